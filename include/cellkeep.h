@@ -1,0 +1,378 @@
+/* cellkeep: run code block by block in a live Jupyter kernel, on the host or in a container.
+ *
+ * These rules hold wherever a function says nothing else:
+ *
+ * Ownership. What a function returns through a pointer that is not const is the caller's, and has
+ *   a _free function that accepts NULL. Const pointers are lent, until their object is freed.
+ *   Arguments are copied.
+ * Blocking. Only functions marked "Blocks" wait for another process.
+ * Threads. An object is used by one thread at a time; different objects are independent.
+ * Failure. A function that can fail returns a status or NULL. If `error` is not NULL, it then
+ *   stores an error there for the caller to free. What executed code does is a result, never a
+ *   failure.
+ * Text is UTF-8 and ends with a NUL. Text that may also hold NULs comes with a size, for which
+ *   getters accept NULL.
+ * Enums only grow: be ready for values that you do not know.
+ */
+#ifndef CELLKEEP_H
+#define CELLKEEP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* The most code in one block, and the largest Markdown file, script or notebook. */
+#define CELLKEEP_MAX_CODE_SIZE ((size_t)16 << 20)
+#define CELLKEEP_MAX_DOCUMENT_SIZE ((size_t)512 << 20)
+
+/* The version of the library in use, such as "0.1.0". */
+const char *cellkeep_version(void);
+
+/* Frees text that the library handed over as `char *`. */
+void cellkeep_text_free(char *text);
+
+/* ---- Errors ---- */
+
+typedef enum cellkeep_status {
+    CELLKEEP_OK,
+    CELLKEEP_INVALID,     /* a bad argument, option or input */
+    CELLKEEP_UNAVAILABLE, /* a kernel, interpreter, engine, image or resource cannot be had */
+    CELLKEEP_NOT_STARTED, /* the executor must be started first */
+    CELLKEEP_BUSY,        /* another operation is under way */
+    CELLKEEP_CANCELLED,   /* an operation other than a block was cancelled */
+    CELLKEEP_UNSUPPORTED, /* this executor cannot do that */
+    CELLKEEP_NO_MEMORY,
+} cellkeep_status;
+
+typedef struct cellkeep_error cellkeep_error;
+
+cellkeep_status cellkeep_error_status(const cellkeep_error *error);
+/* The cause and what to do next. Lines after the first quote another program. */
+const char *cellkeep_error_message(const cellkeep_error *error);
+void cellkeep_error_free(cellkeep_error *error);
+
+/* ---- Options ---- */
+
+/* Each option is text, a list of texts, a number or a flag. docs/options.md describes them. */
+typedef enum cellkeep_option {
+    CELLKEEP_OPTION_EXECUTOR,        /* text: "kernel" (default) or "command" */
+    CELLKEEP_OPTION_KERNEL,          /* text: a kernelspec's name; default: the bundled kernel */
+    CELLKEEP_OPTION_PYTHON,          /* text: an interpreter, or the folder of an environment */
+    CELLKEEP_OPTION_CONNECTION_FILE, /* text: attach to this running kernel, without owning it */
+    CELLKEEP_OPTION_TRANSPORT,       /* text: "ipc" (default) or "tcp" */
+    CELLKEEP_OPTION_TIMEOUT,         /* number: seconds for one block; 60; 0 is none */
+    CELLKEEP_OPTION_GRACE,           /* number: seconds from interrupt to kill; 2 */
+    CELLKEEP_OPTION_START_TIMEOUT,   /* number: seconds for a start or restart; 60; 0 is none */
+    CELLKEEP_OPTION_WORK_DIR,        /* text: default the current folder, or a temporary one */
+    CELLKEEP_OPTION_TEMPORARY_WORK_DIR, /* flag: with no work-dir, use a temporary one */
+    CELLKEEP_OPTION_OUTPUT_DIR,         /* text: where displays are saved */
+    CELLKEEP_OPTION_MAX_OUTPUT,         /* number: bytes of `output`; 32 KiB; 0 is no cap */
+    CELLKEEP_OPTION_MAX_STRUCTURED,     /* number: bytes of `outputs`; 32 MiB; 0 is no cap */
+    CELLKEEP_OPTION_TRACEBACK,          /* text: "short" (default) or "full" */
+    CELLKEEP_OPTION_ENV,                /* list: NAME=VALUE, or NAME to pass the caller's */
+    CELLKEEP_OPTION_INHERIT_ENV,        /* flag: pass the caller's whole environment */
+    CELLKEEP_OPTION_INIT,               /* text: a shell command to run once, before any block */
+    CELLKEEP_OPTION_PRELOAD,            /* text: code to run in each fresh kernel */
+    CELLKEEP_OPTION_ALLOW_INPUT,        /* flag: turn input() into CELLKEEP_EVENT_INPUT */
+    CELLKEEP_OPTION_KEEP_CODE,          /* flag: leave the command executor's code files */
+    CELLKEEP_OPTION_CHECKPOINTS,        /* flag: a checkpoint after each block; on */
+    CELLKEEP_OPTION_CHECKPOINT_MEMORY,  /* number: bytes above which none is taken; 0 adapts */
+    CELLKEEP_OPTION_ATOMIC,             /* flag: undo a block that does not end ok */
+    CELLKEEP_OPTION_DOCKER,             /* flag: run in a container; those below need it */
+    CELLKEEP_OPTION_IMAGE,              /* text */
+    CELLKEEP_OPTION_CONTAINER_NAME,     /* text */
+    CELLKEEP_OPTION_BIND_DIR,           /* text: the work directory as the engine sees it */
+    CELLKEEP_OPTION_VOLUME,             /* list: SOURCE:TARGET[:ro] */
+    CELLKEEP_OPTION_ADD_HOST,           /* list: NAME:ADDRESS */
+    CELLKEEP_OPTION_GPUS,               /* text: "all", a count, or "device=ID,ID" */
+    CELLKEEP_OPTION_NETWORK,            /* text: "none" (default), "bridge" or a network's name */
+    CELLKEEP_OPTION_MEMORY,             /* number: bytes; half the engine's; 0 is no limit */
+    CELLKEEP_OPTION_CPUS,               /* number: 0 (default) is no limit */
+    CELLKEEP_OPTION_PIDS_LIMIT,         /* number: processes and threads; 1024; 0 is no limit */
+    CELLKEEP_OPTION_USER,               /* text: USER[:GROUP]; default the caller; "" the image's */
+    CELLKEEP_OPTION_CAP_ADD,            /* list: a capability to give back, or "default" */
+    CELLKEEP_OPTION_NEW_PRIVILEGES,     /* flag: let setuid programs such as sudo work */
+    CELLKEEP_OPTION_DOCKER_INIT,        /* flag: run the engine's init as process 1; on */
+    CELLKEEP_OPTION_READ_ONLY,          /* flag: a read-only root */
+    CELLKEEP_OPTION_RUNTIME,            /* text: such as "runsc" */
+    CELLKEEP_OPTION_KEEP_CONTAINER,     /* flag: stop the container but do not remove it */
+} cellkeep_option;
+
+typedef struct cellkeep_options cellkeep_options;
+
+/* Both return NULL only when out of memory. */
+cellkeep_options *cellkeep_options_new(void);
+cellkeep_options *cellkeep_options_copy(const cellkeep_options *options);
+void cellkeep_options_free(cellkeep_options *options);
+
+/* Sets a text or adds to a list. NULL puts the default back. */
+cellkeep_status cellkeep_options_set_text(cellkeep_options *options, cellkeep_option option,
+                                          const char *value, cellkeep_error **error);
+cellkeep_status cellkeep_options_set_number(cellkeep_options *options, cellkeep_option option,
+                                            double value, cellkeep_error **error);
+cellkeep_status cellkeep_options_set_flag(cellkeep_options *options, cellkeep_option option,
+                                          bool value, cellkeep_error **error);
+/* Sets an option by its command-line name and spelling: ("memory", "512m"), ("atomic", "on"). */
+cellkeep_status cellkeep_options_parse(cellkeep_options *options, const char *name,
+                                       const char *value, cellkeep_error **error);
+
+/* Getters give the default for an option that is not set, and NULL for a text that has none. */
+bool cellkeep_options_is_set(const cellkeep_options *options, cellkeep_option option);
+const char *cellkeep_options_text(const cellkeep_options *options, cellkeep_option option);
+double cellkeep_options_number(const cellkeep_options *options, cellkeep_option option);
+bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option option);
+
+/* ---- Blocks ---- */
+
+typedef struct cellkeep_block cellkeep_block;
+
+/* `language` is a tag as on a Markdown fence, or NULL for the executor's own language. Code that
+ * is not UTF-8, or is over CELLKEEP_MAX_CODE_SIZE, is refused. */
+cellkeep_block *cellkeep_block_new(const char *language, const char *code, size_t size,
+                                   cellkeep_error **error);
+void cellkeep_block_free(cellkeep_block *block);
+/* In lower case, with aliases resolved; NULL for the executor's own language. */
+const char *cellkeep_block_language(const cellkeep_block *block);
+const char *cellkeep_block_code(const cellkeep_block *block, size_t *size);
+/* These override the executor's options for this block. */
+cellkeep_status cellkeep_block_set_timeout(cellkeep_block *block, double seconds,
+                                           cellkeep_error **error);
+void cellkeep_block_set_atomic(cellkeep_block *block, bool atomic);
+
+/* ---- Results ---- */
+
+typedef enum cellkeep_outcome {
+    CELLKEEP_OUTCOME_OK,
+    CELLKEEP_OUTCOME_ERROR,
+    CELLKEEP_OUTCOME_TIMEOUT,
+    CELLKEEP_OUTCOME_CANCELLED,
+    CELLKEEP_OUTCOME_DIED,
+    CELLKEEP_OUTCOME_UNSUPPORTED,
+} cellkeep_outcome;
+
+typedef enum cellkeep_state {
+    CELLKEEP_STATE_NONE,     /* a command executor has no state */
+    CELLKEEP_STATE_KEPT,     /* variables are as the block left them */
+    CELLKEEP_STATE_RESTORED, /* variables are as after the previous block */
+    CELLKEEP_STATE_LOST,     /* earlier variables are gone */
+} cellkeep_state;
+
+/* The words that the JSON uses: "ok", "timeout", "kept". */
+const char *cellkeep_outcome_name(cellkeep_outcome outcome);
+const char *cellkeep_state_name(cellkeep_state state);
+
+/* A result never changes, so any number of threads may read it. */
+typedef struct cellkeep_result cellkeep_result;
+
+void cellkeep_result_free(cellkeep_result *result);
+/* The block's number in its executor, from 1. */
+size_t cellkeep_result_index(const cellkeep_result *result);
+const char *cellkeep_result_language(const cellkeep_result *result);
+cellkeep_outcome cellkeep_result_outcome(const cellkeep_result *result);
+int cellkeep_result_exit_code(const cellkeep_result *result);
+cellkeep_state cellkeep_result_state(const cellkeep_result *result);
+/* What the block printed and showed, as text for a model to read. */
+const char *cellkeep_result_output(const cellkeep_result *result, size_t *size);
+bool cellkeep_result_truncated(const cellkeep_result *result);
+double cellkeep_result_duration_ms(const cellkeep_result *result);
+/* The exception's class and message, or NULL. */
+const char *cellkeep_result_error_name(const cellkeep_result *result);
+const char *cellkeep_result_error_value(const cellkeep_result *result);
+/* Absolute paths of saved displays; NULL past the last. */
+const char *cellkeep_result_file(const cellkeep_result *result, size_t index);
+/* Files created or modified, relative to the work directory; NULL past the last. */
+const char *cellkeep_result_changed_file(const cellkeep_result *result, size_t index);
+bool cellkeep_result_changed_files_complete(const cellkeep_result *result);
+/* The file that a command executor ran, or NULL. It may since have been deleted. */
+const char *cellkeep_result_code_file(const cellkeep_result *result);
+/* Every field, `outputs` too, as one line of JSON. NULL when out of memory. */
+char *cellkeep_result_to_json(const cellkeep_result *result);
+/* Reads what cellkeep_result_to_json wrote. */
+cellkeep_result *cellkeep_result_from_json(const char *json, size_t size, cellkeep_error **error);
+
+/* ---- Events ---- */
+
+typedef enum cellkeep_event_type {
+    CELLKEEP_EVENT_DONE,     /* the operation has ended; always its last event */
+    CELLKEEP_EVENT_STDOUT,   /* text as printed, with escape sequences and \r */
+    CELLKEEP_EVENT_STDERR,   /* likewise */
+    CELLKEEP_EVENT_DISPLAY,  /* a value or a rich display */
+    CELLKEEP_EVENT_UPDATE,   /* new content for an earlier display */
+    CELLKEEP_EVENT_CLEAR,    /* what the block has shown so far is withdrawn */
+    CELLKEEP_EVENT_ERROR,    /* a traceback */
+    CELLKEEP_EVENT_NOTE,     /* cellkeep's own line on what happened to the block or the state */
+    CELLKEEP_EVENT_INPUT,    /* a prompt, to answer with cellkeep_executor_send_input */
+    CELLKEEP_EVENT_PROGRESS, /* a line about a slow start, such as an image being pulled */
+} cellkeep_event_type;
+
+typedef struct cellkeep_event cellkeep_event;
+typedef struct cellkeep_executor cellkeep_executor;
+
+void cellkeep_event_free(cellkeep_event *event);
+cellkeep_event_type cellkeep_event_get_type(const cellkeep_event *event);
+/* The event as text to show. For DONE, a query's answer in JSON, else empty. */
+const char *cellkeep_event_text(const cellkeep_event *event, size_t *size);
+/* JSON, or NULL. DISPLAY, UPDATE and ERROR: the nbformat output, with every MIME type, and
+ * "display_id" if it has one. INPUT: {"prompt", "password"}. */
+const char *cellkeep_event_json(cellkeep_event *event);
+/* DISPLAY and UPDATE: the absolute paths of the files saved; NULL past the last. */
+const char *cellkeep_event_file(const cellkeep_event *event, size_t index);
+/* DONE: why the operation failed, or NULL. */
+const cellkeep_error *cellkeep_event_error(const cellkeep_event *event);
+/* DONE: hands over a block's result, or a fork's new executor, once. Else NULL. */
+cellkeep_result *cellkeep_event_take_result(cellkeep_event *event);
+cellkeep_executor *cellkeep_event_take_executor(cellkeep_event *event);
+
+/* Sees each event but DONE. The event is lent for the call, in which the handler may cancel and
+ * send input but not otherwise use the executor. */
+typedef void (*cellkeep_event_handler)(cellkeep_event *event, void *data);
+
+/* ---- Executors ---- */
+
+/* Checks the options as a whole and starts nothing. NULL options are the defaults. */
+cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellkeep_error **error);
+/* Stops the executor first. Blocks, unless it is stopped already. */
+void cellkeep_executor_free(cellkeep_executor *executor);
+
+/* Ends the operation under way, if there is one, and never a later one. A stop is not cancelled.
+ * Safe from any thread and in a signal handler, until the executor is freed. */
+void cellkeep_executor_cancel(cellkeep_executor *executor);
+
+/* The rest of this group is known once the executor has started. */
+bool cellkeep_executor_can_run(const cellkeep_executor *executor, const char *language);
+const char *cellkeep_executor_language(const cellkeep_executor *executor);
+/* The work directory's absolute path on the host. */
+const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
+/* JSON: "executor", "language", "work_dir", "container" (its id), "python", "checkpoints" (whether
+ * the kernel has them), "kernelspec" and "language_info" (as in a notebook); null where absent. */
+char *cellkeep_executor_describe(const cellkeep_executor *executor);
+
+/* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */
+typedef enum cellkeep_query {
+    CELLKEEP_QUERY_KERNEL_INFO,
+    CELLKEEP_QUERY_COMPLETE,    /* code, with the cursor as a byte offset */
+    CELLKEEP_QUERY_INSPECT,     /* code, with the cursor as a byte offset */
+    CELLKEEP_QUERY_IS_COMPLETE, /* code */
+    CELLKEEP_QUERY_VARIABLES,
+    CELLKEEP_QUERY_CHECKPOINT,      /* a label: takes a named checkpoint */
+    CELLKEEP_QUERY_CHECKPOINTS,     /* lists them */
+    CELLKEEP_QUERY_ROLLBACK,        /* a label */
+    CELLKEEP_QUERY_DROP_CHECKPOINT, /* a label */
+} cellkeep_query;
+
+/* -- Non-blocking use --
+ *
+ * Begin one operation. Whenever the descriptor is readable, dispatch, then take events until there
+ * are none. An operation that began with CELLKEEP_OK ends with exactly one CELLKEEP_EVENT_DONE. */
+
+/* The same for the executor's life. Poll it for reading; do not read or close it. */
+int cellkeep_executor_fd(const cellkeep_executor *executor);
+/* Does a bounded amount of work. Deadlines are enforced only as often as this is called. */
+void cellkeep_executor_dispatch(cellkeep_executor *executor);
+/* NULL when there is none. */
+cellkeep_event *cellkeep_executor_next_event(cellkeep_executor *executor);
+
+/* Harmless when started already. */
+cellkeep_status cellkeep_executor_begin_start(cellkeep_executor *executor, cellkeep_error **error);
+cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
+                                                const cellkeep_block *block,
+                                                cellkeep_error **error);
+cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellkeep_query query,
+                                              const char *text, size_t cursor,
+                                              cellkeep_error **error);
+/* Makes a started, independent executor with a copy of this one's memory. The two share a place
+ * and its files, which last until both have stopped. */
+cellkeep_status cellkeep_executor_begin_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* A fresh kernel in the same place, with the same files. */
+cellkeep_status cellkeep_executor_begin_restart(cellkeep_executor *executor,
+                                                cellkeep_error **error);
+/* Always possible. An operation under way is cut short, and gets its DONE first. */
+cellkeep_status cellkeep_executor_begin_stop(cellkeep_executor *executor, cellkeep_error **error);
+/* Answers the latest CELLKEEP_EVENT_INPUT. NULL is end of file. */
+cellkeep_status cellkeep_executor_send_input(cellkeep_executor *executor, const char *line,
+                                             cellkeep_error **error);
+
+/* -- Blocking use: each of these is a loop over the calls above -- */
+
+/* Sets who sees events during blocking calls. */
+void cellkeep_executor_set_handler(cellkeep_executor *executor, cellkeep_event_handler handler,
+                                   void *data);
+/* Blocks until the operation under way ends and returns its DONE; NULL if there is none. */
+cellkeep_event *cellkeep_executor_wait(cellkeep_executor *executor);
+
+/* Blocks. */
+cellkeep_status cellkeep_executor_start(cellkeep_executor *executor, cellkeep_error **error);
+/* Blocks. */
+cellkeep_result *cellkeep_executor_execute(cellkeep_executor *executor, const cellkeep_block *block,
+                                           cellkeep_error **error);
+/* Blocks. Runs code in the executor's own language. */
+cellkeep_result *cellkeep_executor_run(cellkeep_executor *executor, const char *code,
+                                       cellkeep_error **error);
+/* Blocks. Stops at a cancel, and at the first failure unless `keep_going`. `results` has room for
+ * `count`; those of blocks that did not run are set to NULL. */
+cellkeep_status cellkeep_executor_execute_all(cellkeep_executor *executor,
+                                              const cellkeep_block *const *blocks, size_t count,
+                                              bool keep_going, cellkeep_result **results,
+                                              cellkeep_error **error);
+/* Blocks. Returns the answer in JSON. */
+char *cellkeep_executor_query(cellkeep_executor *executor, cellkeep_query query, const char *text,
+                              size_t cursor, cellkeep_error **error);
+/* Blocks. */
+cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* Blocks. */
+cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
+/* Blocks, for a second or so at most. The executor can be started again. */
+void cellkeep_executor_stop(cellkeep_executor *executor);
+
+/* ---- Pools ---- */
+
+/* Keeps executors started, with the preload code run, and refills on a thread of its own. Any
+ * thread may take from it. Without a work-dir, each executor gets a temporary one. */
+typedef struct cellkeep_pool cellkeep_pool;
+
+cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
+                                 cellkeep_error **error);
+/* Blocks while it stops the executors that nobody took. Those that were taken live on. */
+void cellkeep_pool_free(cellkeep_pool *pool);
+/* How many can be taken at once. */
+size_t cellkeep_pool_ready(cellkeep_pool *pool);
+/* Blocks until one is ready, for at most `seconds` (negative: no limit), and then fails with
+ * CELLKEEP_BUSY. The executor is the caller's, and never returns to the pool. */
+cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellkeep_error **error);
+
+/* ---- Documents ---- */
+
+typedef enum cellkeep_format {
+    CELLKEEP_FORMAT_MARKDOWN, /* fenced blocks; an untagged fence has no language */
+    CELLKEEP_FORMAT_SCRIPT,   /* cut at "# %%" */
+} cellkeep_format;
+
+typedef struct cellkeep_document cellkeep_document;
+
+/* `language` is that of a script's blocks, or of untagged fences; it may be NULL. */
+cellkeep_document *cellkeep_document_parse(cellkeep_format format, const char *language,
+                                           const char *text, size_t size, cellkeep_error **error);
+void cellkeep_document_free(cellkeep_document *document);
+size_t cellkeep_document_count(const cellkeep_document *document);
+/* NULL past the last. */
+const cellkeep_block *cellkeep_document_block(const cellkeep_document *document, size_t index);
+/* The line on which a block begins, from 1. */
+size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
+
+/* ---- This machine ---- */
+
+/* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path"}]. */
+char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

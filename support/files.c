@@ -1,0 +1,124 @@
+#include "support/files.h"
+
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+bool file_read_all(int fd, struct buffer *content)
+{
+    for (;;) {
+        char chunk[16 * KIB];
+        ssize_t size = read(fd, chunk, sizeof chunk);
+        if (size <= 0)
+            return size == 0;
+        if (!buffer_append(content, chunk, (size_t)size)) {
+            errno = content->size + (size_t)size > content->ceiling ? EFBIG : ENOMEM;
+            return false;
+        }
+    }
+}
+
+bool file_read(const char *path, struct buffer *content)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return false;
+    if ((size_t)status.st_size > content->ceiling) {
+        errno = EFBIG;
+        return false;
+    }
+    return file_read_all(fd, content);
+}
+
+bool file_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
+bool file_create(int folder, const char *name, mode_t mode, const void *data, size_t size)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return false;
+    if (file_write_all(fd, data, size))
+        return true;
+    int cause = errno;
+    unlinkat(folder, name, 0);
+    errno = cause;
+    return false;
+}
+
+bool folder_make(const char *path, mode_t mode)
+{
+    AUTO_FREE char *copy = text_format("%s/", path);
+    if (!copy)
+        return false;
+    for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(copy, mode) < 0 && errno != EEXIST)
+            return false;
+    }
+    /* With its last slash, the path names a folder or nothing. */
+    return access(copy, F_OK) == 0;
+}
+
+int folder_open_parent(int root, const char *path, bool create, const char **name)
+{
+    AUTO_CLOSE int folder = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    while (folder >= 0) {
+        size_t size = strcspn(path, "/");
+        AUTO_FREE char *part = strndup(path, size);
+        if (!part)
+            return -1;
+        if (!size || text_equals(part, "..")) {
+            errno = EXDEV;
+            return -1;
+        }
+        if (!path[size])
+            break;
+        if (create)
+            mkdirat(folder, part, 0777);
+        AUTO_CLOSE int parent = folder;
+        folder = openat(parent, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        path += size + strspn(path + size, "/");
+    }
+    *name = path;
+    return take_descriptor(&folder);
+}
+
+char *path_absolute(const char *path)
+{
+    if (*path == '/')
+        return strdup(path);
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    return current ? text_format("%s/%s", current, path) : NULL;
+}
+
+const char *path_from_env(const char *variable)
+{
+    const char *value = variable ? getenv(variable) : NULL;
+    return value && *value ? value : NULL;
+}
+
+char *path_under_home(const char *variable, const char *fallback, const char *tail)
+{
+    const char *base = path_from_env(variable), *home = path_from_env("HOME");
+    if (base)
+        return text_format("%s%s%s", base, *tail ? "/" : "", tail);
+    char room[2048];
+    struct passwd entry, *found = NULL;
+    if (!home && getpwuid_r(getuid(), &entry, room, sizeof room, &found) == 0 && found)
+        home = found->pw_dir;
+    errno = ENOENT;
+    return home ? text_format("%s/%s%s%s", home, fallback, *tail ? "/" : "", tail) : NULL;
+}

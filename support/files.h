@@ -1,0 +1,26 @@
+/* Files and folders. Failures are reported through errno. */
+#pragma once
+
+#include "support/buffer.h"
+
+#include <sys/types.h>
+
+/* Reads to the end. Past the buffer's ceiling, errno is EFBIG. */
+bool file_read_all(int fd, struct buffer *content);
+bool file_read(const char *path, struct buffer *content);
+bool file_write_all(int fd, const void *data, size_t size);
+/* Makes a new file; an existing one, or a link, is EEXIST. A failed write leaves no file. */
+bool file_create(int folder, const char *name, mode_t mode, const void *data, size_t size);
+
+/* Makes a folder and any parents. */
+bool folder_make(const char *path, mode_t mode);
+/* Opens the folder that holds `path`, a relative path below `root`, following no link and no "..".
+ * Points `name` at the last part. With `create`, makes missing folders. */
+int folder_open_parent(int root, const char *path, bool create, const char **name);
+
+/* Joins a relative path to the current folder, without resolving links. */
+char *path_absolute(const char *path);
+/* An environment variable, or NULL if it is unset or empty. */
+const char *path_from_env(const char *variable);
+/* `tail` under the folder that `variable` names, else under `fallback` in the home folder. */
+char *path_under_home(const char *variable, const char *fallback, const char *tail);

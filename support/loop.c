@@ -1,0 +1,98 @@
+#include "support/loop.h"
+
+#include "support/cleanup.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <time.h>
+
+/* The earliest time that a timerfd takes: zero would disarm it. */
+#define AT_ONCE 1
+
+int64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t clock_after(double seconds)
+{
+    return seconds > 0 ? clock_now() + (int64_t)(seconds * (double)SECOND) : NEVER;
+}
+
+cellkeep_status loop_open(struct loop *loop, cellkeep_error **error)
+{
+    *loop = (struct loop){.fd = -1, .timer = -1, .bell = -1, .wake_at = NEVER, .armed_at = NEVER};
+    if ((loop->fd = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+        (loop->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) >= 0 &&
+        (loop->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+        loop_watch(loop, loop->timer, EPOLLIN) && loop_watch(loop, loop->bell, EPOLLIN))
+        return CELLKEEP_OK;
+    cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make an event loop");
+    loop_close(loop);
+    return status;
+}
+
+void loop_close(struct loop *loop)
+{
+    close_descriptor(&loop->fd);
+    close_descriptor(&loop->timer);
+    close_descriptor(&loop->bell);
+}
+
+bool loop_watch(struct loop *loop, int fd, uint32_t events)
+{
+    struct epoll_event wanted = {.events = events};
+    if (!events)
+        return epoll_ctl(loop->fd, EPOLL_CTL_DEL, fd, NULL) == 0;
+    return epoll_ctl(loop->fd, EPOLL_CTL_MOD, fd, &wanted) == 0 ||
+           epoll_ctl(loop->fd, EPOLL_CTL_ADD, fd, &wanted) == 0;
+}
+
+void loop_ring(struct loop *loop)
+{
+    int saved = errno;
+    eventfd_write(loop->bell, 1);
+    errno = saved;
+}
+
+void loop_begin_round(struct loop *loop)
+{
+    eventfd_t rings;
+    eventfd_read(loop->bell, &rings);
+    loop->wake_at = NEVER;
+}
+
+bool loop_due(struct loop *loop, int64_t when)
+{
+    if (when <= clock_now())
+        return true;
+    if (when < loop->wake_at)
+        loop->wake_at = when;
+    return false;
+}
+
+void loop_again(struct loop *loop)
+{
+    loop->wake_at = AT_ONCE;
+}
+
+bool loop_wants_again(const struct loop *loop)
+{
+    return loop->wake_at == AT_ONCE;
+}
+
+void loop_end_round(struct loop *loop)
+{
+    /* Setting the timer also clears it. One that has fired and is still wanted stays readable. */
+    if (loop->wake_at == loop->armed_at)
+        return;
+    struct itimerspec setting = {0};
+    if (loop->wake_at != NEVER)
+        setting.it_value = (struct timespec){loop->wake_at / SECOND, loop->wake_at % SECOND};
+    timerfd_settime(loop->timer, TFD_TIMER_ABSTIME, &setting, NULL);
+    loop->armed_at = loop->wake_at;
+}

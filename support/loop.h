@@ -1,0 +1,41 @@
+/* One descriptor that is readable whenever its owner has something to do.
+ *
+ * There are no callbacks. In each round the owner advances all its state machines, and each of
+ * them says when it next needs a round. */
+#pragma once
+
+#include "support/error.h"
+
+#include <stdint.h>
+
+#define MILLISECOND ((int64_t)1000000)
+#define SECOND (1000 * MILLISECOND)
+#define NEVER INT64_MAX
+
+struct loop {
+    int fd;
+    int timer;
+    int bell;
+    int64_t wake_at;
+    int64_t armed_at;
+};
+
+/* Monotonic nanoseconds. */
+int64_t clock_now(void);
+/* NEVER for 0 seconds. */
+int64_t clock_after(double seconds);
+
+cellkeep_status loop_open(struct loop *loop, cellkeep_error **error);
+void loop_close(struct loop *loop);
+/* Sets the epoll events wanted from `fd`. Zero forgets it, which must come before closing it. */
+bool loop_watch(struct loop *loop, int fd, uint32_t events);
+/* Asks for a round. Safe from any thread and in a signal handler. */
+void loop_ring(struct loop *loop);
+
+void loop_begin_round(struct loop *loop);
+/* Whether `when` has come. If not, there will be a round then. */
+bool loop_due(struct loop *loop, int64_t when);
+/* Asks for another round at once. */
+void loop_again(struct loop *loop);
+bool loop_wants_again(const struct loop *loop);
+void loop_end_round(struct loop *loop);
