@@ -1,0 +1,1 @@
+"""A Jupyter kernel for Python whose sessions can be checkpointed, restored and forked."""

@@ -1,0 +1,30 @@
+"""What a normal exit would do for the user's files, without its slow teardown."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import io
+from contextlib import suppress
+from typing import Any
+
+from .channel import flush_streams
+from .descriptors import has_writable_file
+
+
+def flush_files() -> None:
+    streams = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+    for each in gc.get_objects():
+        if issubclass(type(each), streams):
+            with suppress(Exception):
+                each.flush()
+
+
+def finish(shell: Any) -> None:
+    atexit._run_exitfuncs()
+    flush_streams()
+    if has_writable_file():
+        flush_files()
+        # Archives and compressed files write their ends only when they are released.
+        shell.reset(new_session=False)
+        flush_files()

@@ -1,0 +1,141 @@
+"""The command line, and the start of the front and of fresh workers."""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import os
+import signal
+import sys
+from types import CodeType
+from typing import NoReturn
+
+CANNOT_RUN = 78
+USAGE = "usage: cellkeep_kernel -f FILE [--checkpoints on|off] [--checkpoint-memory BYTES]"
+# Takes the package from the descriptor in the first argument. It imports only built-in modules,
+# because the work directory is still on the path.
+RELAUNCH = (
+    "import marshal,sys\n"
+    "with open(int(sys.argv.pop(1)),'rb') as f: MODULES=marshal.load(f)\n"
+    "exec(MODULES['cellkeep_kernel.__main__'])"
+)
+
+
+def fail(message: str, code: int) -> NoReturn:
+    os.write(2, " ".join(message.split()).encode(errors="replace") + b"\n")
+    os._exit(code)
+
+
+def cannot_run(error: BaseException) -> NoReturn:
+    fail(f"The bundled kernel cannot run in {sys.executable}: {error}", CANNOT_RUN)
+
+
+class Launch:
+    """How this kernel was started, and so how to start more of its processes."""
+
+    def __init__(self, modules: dict[str, bytes | CodeType], arguments: list[str]) -> None:
+        self.modules = modules
+        options = dict(zip(arguments[::2], arguments[1::2]))
+        self.connection_file = options.pop("-f", "")
+        self.checkpoints = options.pop("--checkpoints", "on")
+        self.checkpoint_memory = options.pop("--checkpoint-memory", "0")
+        # Private: --worker LINK,STDOUT,STDERR,FRONT makes a worker. --adopt WORKER,LINK and both
+        # ends of both pipes makes a front for a worker that already exists.
+        self.as_worker = [int(n) for n in options.pop("--worker", "").split(",") if n]
+        self.adopted = [int(n) for n in options.pop("--adopt", "").split(",") if n]
+        self.execution_count = int(options.pop("--count", "0"))
+        if (
+            options
+            or len(arguments) % 2
+            or not (self.connection_file or self.as_worker)
+            or self.checkpoints not in ("on", "off")
+            or not self.checkpoint_memory.isdecimal()
+        ):
+            fail(USAGE, 2)
+
+    def relaunch(self) -> tuple[list[str], int]:
+        """A command that lacks only the package's descriptor and options; and that descriptor."""
+        from .system import checked, libc
+
+        package = checked(libc.memfd_create(b"cellkeep_kernel", 1))
+        with open(package, "wb", closefd=False) as file:
+            marshal.dump(self.modules, file)
+        os.lseek(package, 0, os.SEEK_SET)
+        flags = {"-I": "isolated", "-E": "ignore_environment", "-s": "no_user_site"}
+        chosen = [flag for flag, name in flags.items() if getattr(sys.flags, name)]
+        return [sys.executable, *chosen, "-c", RELAUNCH], package
+
+    def spawn_worker(self, link: int, pipes: list[int]) -> int:
+        """Start a worker by exec: by now the front holds ZeroMQ, which a worker must not."""
+        command, package = self.relaunch()
+        passed = [package, link, *pipes]
+        command += [str(package), "--worker", ",".join(map(str, [link, *pipes, os.getpid()]))]
+        for descriptor in passed:
+            os.set_inheritable(descriptor, True)
+        try:
+            return os.posix_spawn(command[0], command, os.environ)
+        finally:
+            for descriptor in passed:
+                os.set_inheritable(descriptor, False)
+            os.close(package)
+
+
+def run_worker(link: int, stdout: int, stderr: int, front: int) -> NoReturn:
+    from .channel import Channel
+    from .system import die_with
+
+    os.setsid()
+    die_with(front)
+    channel = Channel(link, [stdout, stderr])
+    try:
+        from .worker import Worker
+
+        worker = Worker(channel)
+    except Exception as error:
+        cannot_run(error)
+    worker.serve()
+
+
+def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
+    gc.disable()  # Start-up makes little garbage, and looking for it is slow.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    launch = Launch(modules, sys.argv[1:])
+    if launch.as_worker:
+        run_worker(*launch.as_worker)
+    try:
+        from .link import Link, link_pair
+        from .system import PR_SET_CHILD_SUBREAPER, close_all, prctl
+
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+    except (ImportError, AttributeError, OSError) as error:
+        cannot_run(error)
+
+    if launch.adopted:
+        worker, near, *ends = launch.adopted
+        link = Link(near)
+    else:
+        link, far = link_pair()
+        ends = [*os.pipe(), *os.pipe()]
+        front = os.getpid()
+        worker = os.fork()
+        if worker == 0:
+            link.close()
+            close_all(ends[::2])
+            run_worker(far, ends[1], ends[3], front)
+        os.close(far)
+
+    try:
+        from .wire import Wire
+    except Exception as error:
+        cannot_run(error)
+    from .capture import Capture
+    from .front import Front
+    from .hub import Hub, Peer
+
+    try:
+        wire = Wire(launch.connection_file)
+    except Exception as error:
+        fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
+    gc.enable()
+    Front(launch, Hub(wire, Capture(wire, ends), Peer(link, worker))).serve()

@@ -1,0 +1,274 @@
+"""IPython's shell, fitted to the kernel: output goes to the front, and nothing to disk."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import os
+import re
+import sys
+import warnings
+from contextlib import nullcontext
+from keyword import iskeyword
+from types import TracebackType
+from typing import Any, Callable, NoReturn
+
+from IPython.core import interactiveshell
+from IPython.core.autocall import ExitAutocall
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.error import UsageError
+from IPython.core.profiledir import ProfileDir
+from traitlets.config import Config
+
+from .channel import Channel
+from .imports import work_dir_hidden
+
+# Text without any of this has no escapes, prompts or leading indent for IPython to transform.
+SPECIAL_SYNTAX = re.compile(r"[%!?]|\A\s|^\s*(?:[,;/]|>>>|\.\.\.|In \[|\[(?:nav|ins)\])", re.M)
+# A line that IPython could take for a magic without its percent sign, or for a macro.
+FIRST_WORD = re.compile(r"([\w.]+)\s*([=(,]?)")
+
+
+class Results(DisplayHook):
+    @property
+    def prompt_count(self) -> int:
+        return int(self.shell.block_number)
+
+    def write_output_prompt(self) -> None:
+        pass
+
+    def write_format_data(self, format_dict: Any, md_dict: Any = None) -> None:
+        content = {"execution_count": self.prompt_count, "data": format_dict}
+        self.shell.channel.publish("execute_result", {**content, "metadata": md_dict or {}})
+
+    def log_output(self, format_dict: Any) -> None:
+        """Only the text: IPython would keep every image and table for the session's life."""
+        reprs = self.shell.history_manager.output_hist_reprs
+        reprs[self.prompt_count] = format_dict.get("text/plain", "")
+
+    def finish_displayhook(self) -> None:
+        self._is_active = False
+
+
+class Displays(DisplayPublisher):
+    def publish(
+        self,
+        data: Any,
+        metadata: Any = None,
+        source: Any = None,
+        *,
+        transient: Any = None,
+        update: bool = False,
+        **ignored: Any,
+    ) -> None:
+        self._validate_data(data, metadata)
+        content = {"data": data, "metadata": metadata or {}, "transient": transient or {}}
+        self.shell.channel.publish("update_display_data" if update else "display_data", content)
+
+    def clear_output(self, wait: bool = False) -> None:
+        self.shell.channel.publish("clear_output", {"wait": bool(wait)})
+
+
+class Exit(ExitAutocall):
+    def __call__(self, code: object = None) -> NoReturn:
+        raise SystemExit(code)
+
+
+def warn_except_on_exit(message: Any, category: Any = None, stacklevel: int = 1) -> None:
+    if not str(message).startswith("To exit:"):
+        warnings.warn(message, category, stacklevel + 1)
+
+
+def page(shell: Shell, data: Any, start: int = 0, screen_lines: int = 0) -> None:
+    bundle = data if isinstance(data, dict) else {"text/plain": data}
+    shell.payload_manager.write_payload({"source": "page", "data": bundle, "start": max(start, 0)})
+
+
+def cut_kernel_frames(traceback: TracebackType | None) -> None:
+    """An interrupt, input() or print() that raises should end at the user's line."""
+    last_foreign = None
+    while traceback:
+        if not traceback.tb_frame.f_code.co_filename.startswith("<cellkeep_kernel"):
+            last_foreign = traceback
+        traceback = traceback.tb_next
+    if last_foreign:
+        last_foreign.tb_next = None
+
+
+def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]:
+    try:
+        text = str(error)
+    except Exception:
+        text = "<exception str() failed>"
+    return {"ename": type(error).__name__, "evalue": text, "traceback": traceback}
+
+
+class Shell(interactiveshell.InteractiveShell):
+    channel: Channel
+    on_code_start: Callable[[], None]
+    block_number = 0
+    last_error: dict[str, Any] | None = None  # As last published in this block.
+    cancelling = False
+    completer: Any = None
+
+    @classmethod
+    def create(cls, channel: Channel, on_code_start: Callable[[], None]) -> Shell:
+        vars(interactiveshell).update(warn=warn_except_on_exit, PickleShareDB=lambda folder: {})
+        config = Config()
+        config.HistoryManager.hist_file = ":memory:"
+        config.Completer.use_jedi = False  # It is slow, and keeps a cache on disk.
+        shell: Shell = cls.instance(
+            config=config,
+            profile_dir=ProfileDir(),
+            displayhook_class=Results,
+            display_pub_class=Displays,
+        )
+        atexit.unregister(shell.atexit_operations)
+        shell.channel = channel
+        shell.on_code_start = on_code_start
+        shell.db = {}
+        shell.loop_runner = shell.run_coroutine
+        shell.set_hook("show_in_pager", page, 99)
+        shell.stock_transforms = shell.transforms()
+        return shell
+
+    def init_ipython_dir(self, ipython_dir: Any) -> None:
+        pass
+
+    def init_virtualenv(self) -> None:
+        pass
+
+    def init_environment(self) -> None:
+        self.exiter = Exit(self)
+        os.environ.update(PAGER="cat", GIT_PAGER="cat")
+        if not os.environ.get("MPLBACKEND"):
+            os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+
+    def init_completer(self) -> None:
+        """Left until it is used."""
+
+    @property
+    def Completer(self) -> Any:
+        if self.completer is None:
+            with work_dir_hidden():
+                super().init_completer()
+        return self.completer
+
+    @Completer.setter
+    def Completer(self, completer: Any) -> None:
+        self.completer = completer
+
+    def enable_gui(self, gui: Any = None) -> None:
+        if gui not in (None, "inline"):
+            raise UsageError(f"This kernel has no {gui} event loop; use %matplotlib inline.")
+
+    def ask_exit(self) -> NoReturn:
+        raise SystemExit
+
+    def set_next_input(self, s: str, replace: bool = False) -> None:
+        payload = {"source": "set_next_input", "text": s, "replace": replace}
+        self.payload_manager.write_payload(payload)
+
+    def _tee(self, channel: str) -> Any:
+        return nullcontext()  # IPython 9 would keep all that was ever printed.
+
+    def _format_exception_for_storage(self, exception: BaseException) -> dict[str, Any]:
+        return self.report_of(exception)  # IPython 9 would format it a second time.
+
+    def transforms(self) -> list[Any]:
+        manager = self.input_transformer_manager
+        return [
+            *manager.cleanup_transforms,
+            *manager.line_transforms,
+            *manager.token_transformers,
+            *self.input_transformers_post,
+            *self.prefilter_manager.transformers,
+            self.autocall,
+        ]
+
+    def transform_cell(self, raw_cell: str) -> str:
+        """Plain Python skips the transforms, which cost more than running a short block."""
+        cell = raw_cell if raw_cell.endswith("\n") else raw_cell + "\n"
+        word = FIRST_WORD.match(cell) if cell.count("\n") == 1 else None
+        if (
+            SPECIAL_SYNTAX.search(raw_cell)
+            or (word and word[2] != "=" and self.may_be_command(word[1]))
+            or self.transforms() != self.stock_transforms
+        ):
+            return str(super().transform_cell(raw_cell))
+        return cell
+
+    def may_be_command(self, name: str) -> bool:
+        if name in self.user_ns:
+            return type(self.user_ns[name]).__module__.startswith(("IPython", __name__))
+        return name.isidentifier() and not (iskeyword(name) or hasattr(builtins, name))
+
+    def should_run_async(self, raw_cell: str, **options: Any) -> bool:
+        cell = options.get("transformed_cell") or raw_cell
+        if "await" not in cell and "async" not in cell:
+            return False
+        return bool(super().should_run_async(raw_cell, **options))
+
+    def run_ast_nodes(self, *arguments: Any, **options: Any) -> Any:
+        self.on_code_start()
+        return super().run_ast_nodes(*arguments, **options)
+
+    def run_coroutine(self, coroutine: Any) -> Any:
+        """Run a block that awaits. An interrupt cancels it, or it would resume in a later one."""
+        from IPython.core import async_helpers
+
+        import asyncio
+
+        loop = getattr(async_helpers, "get_asyncio_loop", asyncio.get_event_loop)()
+        asyncio.set_event_loop(loop)
+        task = loop.create_task(coroutine)
+        try:
+            while not task.done():
+                try:
+                    loop.run_until_complete(task)
+                except KeyboardInterrupt:
+                    self.cancelling = True
+                    task.cancel()
+            return task.result()
+        finally:
+            self.cancelling = False
+
+    def system(self, cmd: str) -> None:
+        """Run a ! command on the worker's own descriptors, so that it reads no terminal."""
+        import shutil
+        import subprocess
+
+        captured = sys.stdout is not sys.__stdout__
+        done = subprocess.run(
+            [shutil.which("bash") or "/bin/sh", "-c", self.var_expand(cmd, depth=1)],
+            stdout=subprocess.PIPE if captured else None,
+            stderr=subprocess.STDOUT,
+        )
+        if captured:
+            sys.stdout.write(done.stdout.decode(errors="replace"))
+        self.user_ns["_exit_code"] = done.returncode
+        if getattr(self, "system_raise_on_error", False):
+            done.check_returncode()
+
+    def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
+        _, error, traceback = exc_tuple or sys.exc_info()
+        if isinstance(error, SystemExit) and sys._getframe(1).f_code.co_name == "run_code":
+            return
+        if self.cancelling and type(error).__name__ == "CancelledError":
+            exc_tuple = (
+                KeyboardInterrupt,
+                KeyboardInterrupt().with_traceback(traceback),
+                traceback,
+            )
+        cut_kernel_frames(traceback)
+        with work_dir_hidden():
+            super().showtraceback(exc_tuple, *arguments, **options)
+
+    def _showtraceback(self, etype: Any, evalue: BaseException, stb: list[str]) -> None:
+        self.last_error = describe_error(evalue, stb)
+        self.channel.publish("error", self.last_error)
+
+    def report_of(self, error: BaseException) -> dict[str, Any]:
+        """IPython prints some errors, such as a magic's misuse, and shows no traceback."""
+        return self.last_error or describe_error(error, [])
