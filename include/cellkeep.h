@@ -60,15 +60,15 @@ void cellkeep_error_free(cellkeep_error *error);
 
 /* Each option is text, a list of texts, a number or a flag. docs/options.md describes them. */
 typedef enum cellkeep_option {
-    CELLKEEP_OPTION_EXECUTOR,        /* text: "kernel" (default) or "command" */
-    CELLKEEP_OPTION_KERNEL,          /* text: a kernelspec's name; default: the bundled kernel */
-    CELLKEEP_OPTION_PYTHON,          /* text: an interpreter, or the folder of an environment */
-    CELLKEEP_OPTION_CONNECTION_FILE, /* text: attach to this running kernel, without owning it */
-    CELLKEEP_OPTION_TRANSPORT,       /* text: "ipc" (default) or "tcp" */
-    CELLKEEP_OPTION_TIMEOUT,         /* number: seconds for one block; 60; 0 is none */
-    CELLKEEP_OPTION_GRACE,           /* number: seconds from interrupt to kill; 2 */
-    CELLKEEP_OPTION_START_TIMEOUT,   /* number: seconds for a start or restart; 60; 0 is none */
-    CELLKEEP_OPTION_WORK_DIR,        /* text: default the current folder, or a temporary one */
+    CELLKEEP_OPTION_EXECUTOR,           /* text: "kernel" (default) or "command" */
+    CELLKEEP_OPTION_KERNEL,             /* text: a kernelspec's name; default: the bundled kernel */
+    CELLKEEP_OPTION_PYTHON,             /* text: an interpreter, or the folder of an environment */
+    CELLKEEP_OPTION_CONNECTION_FILE,    /* text: attach to this running kernel, without owning it */
+    CELLKEEP_OPTION_TRANSPORT,          /* text: "ipc" (default) or "tcp" */
+    CELLKEEP_OPTION_TIMEOUT,            /* number: seconds for one block; 60; 0 is none */
+    CELLKEEP_OPTION_GRACE,              /* number: seconds from interrupt to kill; 2 */
+    CELLKEEP_OPTION_START_TIMEOUT,      /* number: seconds for a start or restart; 60; 0 is none */
+    CELLKEEP_OPTION_WORK_DIR,           /* text: default the current folder, or a temporary one */
     CELLKEEP_OPTION_TEMPORARY_WORK_DIR, /* flag: with no work-dir, use a temporary one */
     CELLKEEP_OPTION_OUTPUT_DIR,         /* text: where displays are saved */
     CELLKEEP_OPTION_MAX_OUTPUT,         /* number: bytes of `output`; 32 KiB; 0 is no cap */
@@ -368,6 +368,17 @@ size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
 
 /* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path"}]. */
 char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error);
+
+/* Blocks. JSON: the Docker engine's "endpoint", "version", "api_version" and "rootless", and as
+ * "leftovers" the containers, [{"id", "name", "state"}], that cellkeep made here and whose owner is
+ * gone. With `clear`, it removes those. */
+char *cellkeep_docker_check(bool clear, cellkeep_error **error);
+
+/* Blocks. Builds a shipped image, "minimal" or "data", on `base`, as `tag`. NULL gives the usual
+ * for each of the three. The handler, which may be NULL, sees CELLKEEP_EVENT_PROGRESS. */
+cellkeep_status cellkeep_image_build(const char *recipe, const char *base, const char *tag,
+                                     cellkeep_event_handler handler, void *data,
+                                     cellkeep_error **error);
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,6 @@
 #include "support/json.h"
 
+#include "support/json_scan.h"
 #include "support/text.h"
 
 #include <ctype.h>
@@ -51,42 +52,17 @@ static const char *skip_non_finite(const char *at, const char *end)
     return at;
 }
 
-/* Returns the closing quote of the string whose content begins at `start`, or `end`. */
-static const char *find_string_end(const char *start, const char *end)
-{
-    for (const char *at = start; (at = memchr(at, '"', (size_t)(end - at))); at++) {
-        const char *run = at;
-        while (run > start && run[-1] == '\\')
-            run--;
-        if ((at - run) % 2 == 0)
-            return at;
-    }
-    return end;
-}
-
-/* The code unit of a \uXXXX at `at`, or -1. */
-static long unicode_escape(const char *at, const char *end)
-{
-    char digits[5] = "";
-    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
-        return -1;
-    memcpy(digits, at + 2, 4);
-    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
-}
-
 static void repair_string(struct buffer *out, const char *at, const char *end, bool is_key)
 {
-    const char *copied = at;
-    while (at < end && (at = memchr(at, '\\', (size_t)(end - at)))) {
-        long unit = unicode_escape(at, end);
-        if (unit >> 10 == 0xD800 >> 10 && unicode_escape(at + 6, end) >> 10 == 0xDC00 >> 10) {
-            at += 12;
-        } else if (unit >> 11 == 0xD800 >> 11 || (unit == 0 && is_key)) {
-            text_append_valid(out, copied, (size_t)(at - copied));
-            buffer_add(out, "\\ufffd");
-            copied = at += 6;
-        } else {
+    const char *copied = at, *escape;
+    while (at < end && (escape = at = memchr(at, '\\', (size_t)(end - at)))) {
+        long character = json_scan_character(&at, end);
+        if (character < 0) {
             at += at + 1 < end ? 2 : 1;
+        } else if (json_scan_is_surrogate(character) || (character == 0 && is_key)) {
+            text_append_valid(out, copied, (size_t)(escape - copied));
+            buffer_add(out, "\\ufffd");
+            copied = at;
         }
     }
     text_append_valid(out, copied, (size_t)(end - copied));
@@ -121,7 +97,7 @@ static void repair(struct buffer *out, const char *at, const char *end)
 {
     for (long depth = 0; at < end;) {
         if (*at == '"') {
-            const char *quote = find_string_end(at + 1, end);
+            const char *quote = json_scan_string_end(at + 1, end);
             const char *next = quote + (quote < end);
             if (depth <= MAX_DEPTH)
                 repair_string(out, at, next, colon_follows(next, end));
@@ -195,8 +171,8 @@ bool json_to_number(const json_t *value, double *number)
     const char *text = json_string_value(value);
     /* jansson, unlike strtod, does not follow the locale's decimal comma. */
     if (text && text_starts(text, NUMBER_MARK))
-        value = unmarked = json_loads(text + strlen(NUMBER_MARK),
-                                      JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+        value = unmarked =
+            json_loads(text + strlen(NUMBER_MARK), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     *number = json_number_value(value);
     return json_is_number(value);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* NULL when out of memory. */
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);

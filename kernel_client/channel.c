@@ -1,0 +1,153 @@
+#include "kernel_client/channel.h"
+
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+
+/* Few enough that large messages cannot pile up here; the rest wait in the kernel. */
+#define QUEUED_MESSAGES 2
+#define RECONNECT_MS 2
+#define RECONNECT_MAX_MS 32
+
+static bool set_int(void *socket, int option, int value)
+{
+    return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
+}
+
+static int get_int(void *socket, int option)
+{
+    int value = 0;
+    size_t size = sizeof value;
+    while (zmq_getsockopt(socket, option, &value, &size) < 0 && errno == EINTR)
+        continue;
+    return value;
+}
+
+static bool configure(void *socket, enum channel_kind kind, const char *identity)
+{
+    int64_t max_size = WIRE_MAX_SIZE;
+    if (!set_int(socket, ZMQ_LINGER, 0) || !set_int(socket, ZMQ_RCVHWM, QUEUED_MESSAGES) ||
+        !set_int(socket, ZMQ_RECONNECT_IVL, RECONNECT_MS) ||
+        !set_int(socket, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MAX_MS) ||
+        zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &max_size, sizeof max_size) < 0)
+        return false;
+    if (kind == CHANNEL_IOPUB)
+        return zmq_setsockopt(socket, ZMQ_SUBSCRIBE, "", 0) == 0;
+    /* With IMMEDIATE, "writable" means "connected", which shows when a kernel goes away. */
+    return set_int(socket, ZMQ_IMMEDIATE, 1) &&
+           zmq_setsockopt(socket, ZMQ_ROUTING_ID, identity, strlen(identity)) == 0;
+}
+
+/* The kernel can write to the sockets' folder. Going through a descriptor of the socket itself
+ * means that no link there is followed, now or on a reconnect, and that any path is short enough.
+ */
+static cellkeep_status pin_socket(const char *path, int *pin, cellkeep_error **error)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 && errno == ENOENT)
+        return CELLKEEP_OK;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot reach the kernel at %s", path);
+    if (!S_ISSOCK(status.st_mode))
+        return fail(error, CELLKEEP_UNAVAILABLE, "the kernel's %s is not a socket", path);
+    *pin = take_descriptor(&fd);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status channel_open(struct channel *channel, void *context, struct loop *loop,
+                             const struct connection *connection, enum channel_kind kind,
+                             const char *identity, cellkeep_error **error)
+{
+    AUTO_CLOSE int pin = -1;
+    if (connection->ipc) {
+        AUTO_FREE char *path = connection_socket_path(connection, kind);
+        TRY(path ? pin_socket(path, &pin, error) : fail_memory(error));
+        if (pin < 0)
+            return CELLKEEP_OK;
+    }
+    AUTO_FREE char *endpoint =
+        connection->ipc ? text_format("ipc:///proc/self/fd/%d", pin)
+                        : text_format("tcp://%s:%d", connection->address, connection->ports[kind]);
+    void *socket = zmq_socket(context, kind == CHANNEL_IOPUB ? ZMQ_SUB : ZMQ_DEALER);
+    *channel = (struct channel){socket, loop, socket ? take_descriptor(&pin) : -1};
+    if (socket && endpoint && configure(socket, kind, identity) &&
+        zmq_connect(socket, endpoint) == 0 && loop_watch(loop, get_int(socket, ZMQ_FD), EPOLLIN))
+        return CELLKEEP_OK;
+    cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE,
+                                        "cannot connect to the kernel at %s", connection->address);
+    channel_close(channel);
+    return status;
+}
+
+void channel_close(struct channel *channel)
+{
+    if (!channel->socket)
+        return;
+    loop_watch(channel->loop, get_int(channel->socket, ZMQ_FD), 0);
+    zmq_close(TAKE(channel->socket));
+    close_descriptor(&channel->pin);
+}
+
+/* ZMQ_FD only signals change, and asking for the events rearms it: what waits needs a round. */
+static int check_events(struct channel *channel)
+{
+    int events = channel->socket ? get_int(channel->socket, ZMQ_EVENTS) : 0;
+    if (events & ZMQ_POLLIN)
+        loop_again(channel->loop);
+    return events;
+}
+
+bool channel_is_connected(struct channel *channel)
+{
+    return check_events(channel) & ZMQ_POLLOUT;
+}
+
+bool channel_send(struct channel *channel, const struct frame *frames, size_t count)
+{
+    size_t sent = 0;
+    while (channel->socket && sent < count) {
+        int flags = ZMQ_DONTWAIT | (sent + 1 < count ? ZMQ_SNDMORE : 0);
+        if (zmq_send(channel->socket, frames[sent].data, frames[sent].size, flags) >= 0)
+            sent++;
+        else if (errno != EINTR)
+            break;
+    }
+    check_events(channel);
+    return sent == count;
+}
+
+bool channel_receive(struct channel *channel, struct delivery *delivery)
+{
+    if (!channel->socket || !(get_int(channel->socket, ZMQ_EVENTS) & ZMQ_POLLIN))
+        return false;
+    bool delimited = false;
+    for (bool more = true; more;) {
+        zmq_msg_t extra;
+        bool wanted = delimited && delivery->count < FRAME_COUNT;
+        zmq_msg_t *part = wanted ? &delivery->parts[delivery->count] : &extra;
+        zmq_msg_init(part);
+        int received;
+        while ((received = zmq_msg_recv(part, channel->socket, ZMQ_DONTWAIT)) < 0 && errno == EINTR)
+            continue;
+        more = received >= 0 && zmq_msg_more(part);
+        struct frame frame = {zmq_msg_data(part), zmq_msg_size(part)};
+        if (wanted) {
+            delivery->frames[delivery->count++] = frame;
+            continue;
+        }
+        delimited |= frame.size == strlen(WIRE_DELIMITER) &&
+                     memcmp(frame.data, WIRE_DELIMITER, frame.size) == 0;
+        zmq_msg_close(part);
+    }
+    return true;
+}
+
+void delivery_clear(struct delivery *delivery)
+{
+    while (delivery->count)
+        zmq_msg_close(&delivery->parts[--delivery->count]);
+}

@@ -1,0 +1,37 @@
+/* Connection files: where a kernel listens, and its key. */
+#pragma once
+
+#include "support/cleanup.h"
+#include "support/error.h"
+
+enum channel_kind {
+    CHANNEL_SHELL,
+    CHANNEL_IOPUB,
+    CHANNEL_STDIN,
+    CHANNEL_CONTROL,
+    CHANNEL_HEARTBEAT,
+    CHANNEL_COUNT,
+};
+
+struct connection {
+    bool ipc;
+    /* An IP address, or the prefix of the sockets' paths. */
+    char *address;
+    int ports[CHANNEL_COUNT];
+    char *key;
+    /* Sockets that keep the chosen TCP ports from being handed to anyone else. */
+    int reserved[CHANNEL_COUNT];
+};
+
+/* Both make a fresh key. */
+struct connection *connection_new_ipc(const char *prefix, cellkeep_error **error);
+struct connection *connection_new_tcp(cellkeep_error **error);
+struct connection *connection_read(const char *path, cellkeep_error **error);
+/* Writes a new file that only the user can read. The kernel, which may know the address by another
+ * name, is told to listen on `address`. */
+cellkeep_status connection_write(const struct connection *connection, const char *path,
+                                 const char *address, cellkeep_error **error);
+/* An ipc socket's path. */
+char *connection_socket_path(const struct connection *connection, enum channel_kind kind);
+void connection_free(struct connection *connection);
+DEFINE_CLEANUP(connection)

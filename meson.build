@@ -1,0 +1,64 @@
+project(
+  'cellkeep',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCELLKEEP_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wno-missing-field-initializers',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+includes = include_directories('.', 'include')
+
+subdir('support')
+library_sources = []
+library_dependencies = support_dependencies
+embedded_inputs = []
+subdir('kernel_client')
+subdir('executors')
+subdir('formats')
+
+# The library with its private names in reach, for tests. packaging/ makes the public ones from it.
+internal_library = static_library(
+  'cellkeep-internal',
+  library_sources,
+  support_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+internal_dep = declare_dependency(
+  link_with: internal_library,
+  include_directories: includes,
+  dependencies: library_dependencies,
+)
+
+subdir('cli')
+if cli_sources.length() > 0
+  command = executable(
+    'cellkeep',
+    cli_sources,
+    dependencies: [internal_dep, cli_dependencies],
+    install: not get_option('python'),
+  )
+endif
+subdir('packaging')
+subdir('python')
+if get_option('tests') and not meson.is_subproject()
+  subdir('examples')
+  subdir('tests')
+  subdir('bench')
+endif

@@ -1,0 +1,17 @@
+support_sources = files(
+  'buffer.c',
+  'error.c',
+  'files.c',
+  'json.c',
+  'json_scan.c',
+  'loop.c',
+  'remove.c',
+  'text.c',
+)
+support_dependencies = [
+  dependency('jansson', version: '>=2.14'),
+  dependency('libsodium'),
+  dependency('threads'),
+  cc.find_library('unistring'),
+  cc.find_library('m'),
+]
