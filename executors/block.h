@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cellkeep.h"
+
+#define LANGUAGE_SIZE 40
+
+struct cellkeep_block {
+    /* Empty for the executor's own. */
+    char language[LANGUAGE_SIZE];
+    /* Negative where the executor's options decide. */
+    double timeout;
+    int atomic;
+    size_t size;
+    char code[];
+};
+
+cellkeep_block *block_copy(const cellkeep_block *block);
+/* A tag's first word, in lower case, with aliases resolved. NULL gives an empty name. */
+void language_from_tag(char name[LANGUAGE_SIZE], const char *tag);

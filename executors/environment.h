@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cellkeep.h"
+
+#include <jansson.h>
+
+/* The variables that code may see, as an object: the caller's harmless ones, and those asked for.
+ */
+json_t *environment_for_code(const cellkeep_options *options);
+/* Adds a NAME=VALUE to such an object. */
+void environment_put(json_t *env, const char *entry);

@@ -1,0 +1,188 @@
+#include "executors/keeper.h"
+
+#include "executors/embedded.h"
+#include "executors/supervisor/protocol.h"
+#include "support/files.h"
+#include "support/json.h"
+#include "support/remove.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+/* A socket's path holds 107 bytes, of which ours below the temporary folder take under 50. */
+#define LONGEST_TMPDIR 56
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U
+#endif
+
+static const char *temporary_root(void)
+{
+    const char *root = path_from_env("TMPDIR");
+    bool usable = root && *root == '/' && strlen(root) <= LONGEST_TMPDIR &&
+                  !text_find_invalid(root, strlen(root)) && access(root, W_OK | X_OK) == 0;
+    return usable ? root : "/tmp";
+}
+
+static int open_program(void)
+{
+    const struct embedded_file *program = embedded_find("/cellkeep-supervisor");
+    AUTO_CLOSE int fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC | MFD_EXEC);
+    /* Linux before 6.3 does not know the flag, and does not need it. */
+    if (fd < 0 && errno == EINVAL)
+        fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC);
+    if (fd < 0 || !file_write_all(fd, program->data, embedded_size(program)))
+        return -1;
+    /* Clear of the three that the child's are moved to, which the caller may have closed. */
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *const *envp)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", program);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    /* Its own session keeps it out of reach of the terminal, and of a kill of the caller's group.
+     */
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int failure = posix_spawn(pid, path, &actions, &attributes, argv, envp);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static cellkeep_status start_supervisor(struct keeper *keeper, const json_t *env,
+                                        cellkeep_error **error)
+{
+    json_auto_t *entries = json_array();
+    AUTO_FREE char **envp = calloc(json_object_size(env) + 1, sizeof *envp);
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)env, name, value) {
+        size_t index = json_array_size(entries);
+        if (!envp || !json_add_raw(entries, "%s=%s", name, json_string_value(value)))
+            return fail_memory(error);
+        envp[index] = (char *)json_string_value(json_array_get(entries, index));
+    }
+    char owner[16];
+    snprintf(owner, sizeof owner, "%d", (int)getpid());
+    char *argv[] = {"cellkeep-supervisor", "host", owner, keeper->folder, NULL};
+
+    int ends[2];
+    AUTO_CLOSE int program = open_program();
+    if (program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    if ((errno = spawn(&keeper->pid, program, theirs, argv, envp)))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
+    keeper->fd = take_descriptor(&ours);
+    return CELLKEEP_OK;
+}
+
+struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_error **error)
+{
+    char token[13];
+    text_random(token, sizeof token);
+    struct keeper *keeper = malloc(sizeof *keeper);
+    if (!keeper)
+        return fail_memory(error), NULL;
+    *keeper = (struct keeper){.users = 1, .fd = -1, .lifeline = -1};
+    keeper->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
+    /* The supervisor comes first, so that the folder never exists without someone to remove it. */
+    cellkeep_status status =
+        keeper->folder ? start_supervisor(keeper, env, error) : fail_memory(error);
+    if (status == CELLKEEP_OK && mkdir(keeper->folder, 0700) < 0)
+        status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", keeper->folder);
+    if (status != CELLKEEP_OK)
+        return keeper_free(keeper);
+    keeper->parent = parent ? keeper_share(parent) : NULL;
+    return keeper;
+}
+
+static void *reap(void *pid)
+{
+    while (waitpid((pid_t)(intptr_t)pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    return NULL;
+}
+
+/* Nobody may wait for a supervisor that is slow to end, yet it must not stay a zombie. */
+static void reap_later(pid_t pid)
+{
+    pthread_t thread;
+    if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0 &&
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        pthread_create(&thread, NULL, reap, (void *)(intptr_t)pid) == 0)
+        pthread_detach(thread);
+}
+
+cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkeep_error **error)
+{
+    /* Only a child that has not been collected is sure to still have its pid. */
+    if (keeper->pid > 0 && waitpid(keeper->pid, NULL, WNOHANG) == 0) {
+        kill(keeper->pid, SIGKILL);
+        reap_later(keeper->pid);
+    }
+    keeper->pid = 0;
+    close_descriptor(&keeper->fd);
+    return start_supervisor(keeper, env, error);
+}
+
+struct keeper *keeper_share(struct keeper *keeper)
+{
+    keeper->users++;
+    return keeper;
+}
+
+bool keeper_release(struct keeper *keeper)
+{
+    if (--keeper->users > 0)
+        return false;
+    /* Unlike close, shutdown works even if a fork of the caller holds a copy. */
+    if (keeper->lifeline >= 0)
+        shutdown(keeper->lifeline, SHUT_RDWR);
+    shutdown(keeper->fd, SHUT_WR);
+    return true;
+}
+
+bool keeper_has_finished(struct keeper *keeper)
+{
+    char unwanted[16 * KIB];
+    ssize_t size = recv(keeper->fd, unwanted, sizeof unwanted, MSG_DONTWAIT);
+    if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
+        return false;
+    /* The stream ends as the supervisor exits, so this is no real wait. */
+    int status = 0;
+    while (keeper->pid > 0 && waitpid(keeper->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    keeper->pid = 0;
+    /* There is nothing left to remove unless the supervisor was killed. */
+    remove_tree(keeper->folder);
+    return true;
+}
+
+struct keeper *keeper_free(struct keeper *keeper)
+{
+    struct keeper *parent = keeper->parent;
+    close_descriptor(&keeper->fd);
+    close_descriptor(&keeper->lifeline);
+    reap_later(keeper->pid);
+    free(keeper->folder);
+    free(keeper);
+    return parent;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "support/error.h"
+
+#include <jansson.h>
+
+/* A list option as an array of strings; NULL when empty. */
+const json_t *options_list(const cellkeep_options *options, cellkeep_option option);
+/* Refuses options that make no sense together. */
+cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error);
+cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error);
+bool options_are_command(const cellkeep_options *options);

@@ -1,0 +1,9 @@
+/* One request to send when the owner has gone: the one that removes its container. */
+#pragma once
+
+#include <stddef.h>
+
+/* Replaces any earlier one. Without an address there is none. */
+void farewell_set(const char *payload, size_t address_size, size_t size);
+/* Sends it and waits, for a bounded time, for the answer. */
+void farewell_send(void);
