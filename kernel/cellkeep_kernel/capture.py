@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import os
 import select
 import time
@@ -74,7 +75,9 @@ class Capture:
             self.due = time.monotonic() + BATCH_SECONDS
 
     def publish(self, text: str) -> None:
-        content = encode({"name": self.name, "text": text})
+        # The default encoder is the quicker by far, but would triple the size of other scripts.
+        quoted = json.dumps(text).encode() if text.isascii() else encode(text)
+        content = b'{"name":"%s","text":%s}' % (self.name.encode(), quoted)
         if len(content) <= MESSAGE_BYTES:
             self.wire.publish("stream", self.parent, content)
         else:

@@ -62,6 +62,13 @@ class Descriptor:
             is_device and os.major(self.status.st_rdev) == MEMORY_DEVICES
         )
 
+    def refers_to(self, status: os.stat_result) -> bool:
+        """A library's at-fork handler may have closed the descriptor, or made a new one."""
+        try:
+            return identity(os.fstat(self.number)) == identity(status)
+        except OSError:
+            return False
+
     def reopen(self) -> str | None:
         """Bring back an unchanged file that was only being read, or else say what is gone."""
         if not self.is_file:
@@ -108,13 +115,16 @@ class Descriptors:
 
         Were it closed, a stale object could write into whichever file got the number next.
         """
+        self.held = [each for each in self.held if each.refers_to(each.status)]
         dead = os.open(os.devnull, os.O_PATH)
         for descriptor in self.held:
             replace(descriptor.number, dead)
         os.close(dead)
 
     def reopen(self, repaired: set[int]) -> list[str]:
-        notes = (each.reopen() for each in self.held if each.number not in repaired)
+        null = os.stat(os.devnull)
+        dead = [each for each in self.held if each.number not in repaired and each.refers_to(null)]
+        notes = (each.reopen() for each in dead)
         return [note for note in notes if note]
 
     def redirect_outputs(self, pipes: list[int]) -> None:

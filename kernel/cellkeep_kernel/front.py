@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import signal
 from contextlib import suppress
@@ -61,13 +62,16 @@ class Front:
         hub, session = self.hub, self.session
         try:
             while True:
+                session.end_stale()
                 self.ensure_worker()
                 if hub.requests and not self.wire.backlog:
                     self.handle(hub.requests[0])
                 elif session.due and not hub.requests:
                     session.ensure_automatic()
+                elif session.automatic and session.automatic.death:
+                    session.retake_killed()
                 else:
-                    hub.wait(lambda: (hub.requests and not self.wire.backlog) or hub.worker.death)
+                    hub.turn(math.inf, [hub.worker])
         except Shutdown as shutdown:
             with suppress(Shutdown):  # A second request cuts the wait short.
                 session.shut_down()
@@ -114,6 +118,8 @@ class Front:
     def start(self, request: Request, **more: Any) -> bool:
         """Hand a request to the worker. False if it died first, or had to be killed."""
         hub, worker = self.hub, self.hub.worker
+        if request.killed and not worker.death:
+            raise Refusal("the request was stopped before it began")
         worker.send(request.kind, {**request.content, **more})
         hub.wait(lambda: "started" in worker.answers or worker.death or request.killed)
         if "started" not in worker.answers:
@@ -162,7 +168,11 @@ class Front:
             raise Invalid("The request has no code.")
         options = request.metadata.get("cellkeep")
         atomic = isinstance(options, dict) and bool(options.get("atomic"))
-        started, count = self.start_block(request, atomic)
+        try:
+            started, count = self.start_block(request, atomic)
+        except Refusal as refusal:
+            stopped = failure("KeyboardInterrupt", str(refusal))
+            return self.conclude(request, stopped, outcome("kept"), session.execution_count)
         if not request.content.get("silent"):
             echo = encode({"code": code, "execution_count": count})
             self.wire.publish("execute_input", request, echo, self.pids())
@@ -175,8 +185,11 @@ class Front:
             report = content.get("cellkeep", {})
             failed = content["status"] != "ok" or request.interrupted
             report.update(session.undo() if atomic and failed else outcome("kept"))
-        if report["state"] == "kept" or not session.wanted:
+        if report["state"] == "kept":
             session.state_changed()
+        return self.conclude(request, content, report, count)
+
+    def conclude(self, request: Request, content: Content, report: Content, count: int) -> Content:
         report["interrupted"] = request.interrupted
         if self.before:
             report["before"], self.before = self.before, None
@@ -225,7 +238,6 @@ class Front:
     def roll_back(self, request: Request) -> Content:
         label = self.label(request, known=True)
         notes = self.session.wake(self.named[label])
-        self.session.state_changed()
         self.before = None
         return {"label": label, "not_restored": notes}
 
@@ -240,7 +252,8 @@ class Front:
             path = order[name] = request.content.get(name)
             if name == "work_dir" and path is None:
                 continue
-            if not isinstance(path, str) or not os.path.exists(path):
+            exists = os.path.isdir if name == "work_dir" else os.path.exists
+            if not isinstance(path, str) or not exists(path):
                 raise Refusal(f"the {name.replace('_', ' ')} {path!r} does not exist")
             order[name] = os.path.abspath(path)
         return {"not_restored": self.session.fork(order)}

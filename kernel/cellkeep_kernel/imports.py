@@ -12,6 +12,8 @@ from types import ModuleType
 from typing import Any, Callable, Iterator
 
 TABLE_WIDTH = 250
+# Slow imports of IPython's that a first block does not need.
+SELDOM_USED = {"asyncio", "pexpect", "pydoc", "stack_data"}
 
 
 class AfterImport:
@@ -54,6 +56,19 @@ def widen_polars(polars: Any) -> None:
     os.environ.setdefault("POLARS_TABLE_WIDTH", str(TABLE_WIDTH))
 
 
+def stand_in_for(name: str) -> ModuleType:
+    """A module that imports the real one when anything is asked of it."""
+    module = ModuleType(name)
+
+    def find(attribute: str) -> Any:
+        if sys.modules.get(name) is module:
+            del sys.modules[name]
+        return getattr(import_module(name), attribute)
+
+    vars(module)["__getattr__"] = find
+    return module
+
+
 def import_ipython() -> None:
     """Import IPython without its terminal front end, which before version 9 is most of the cost."""
     name = "IPython.terminal.embed"
@@ -61,13 +76,16 @@ def import_ipython() -> None:
     def embed(**options: Any) -> Any:
         return import_module(name).embed(**options)
 
-    stand_in: Any = ModuleType(name)
-    stand_in.embed = embed
-    sys.modules[name] = stand_in
+    stand_ins = {each: stand_in_for(each) for each in SELDOM_USED - sys.modules.keys()}
+    stand_ins[name] = ModuleType(name)
+    vars(stand_ins[name])["embed"] = embed
+    sys.modules.update(stand_ins)
     try:
         ipython = import_module("IPython")
     finally:
-        del sys.modules[name]
+        for each, module in stand_ins.items():
+            if sys.modules.get(each) is module:
+                del sys.modules[each]
     if ipython.version_info < (7, 17):
         raise ImportError(f"IPython {ipython.__version__} is older than 7.17")
     if vars(ipython).get("embed") is embed:

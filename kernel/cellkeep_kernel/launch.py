@@ -53,6 +53,13 @@ class Launch:
         ):
             fail(USAGE, 2)
 
+    def compile_package(self) -> dict[str, bytes | CodeType]:
+        """The front does this for the worker, which is still busy importing IPython."""
+        for name, source in self.modules.items():
+            if isinstance(source, bytes):
+                self.modules[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
+        return self.modules
+
     def relaunch(self) -> tuple[list[str], int]:
         """A command that lacks only the package's descriptor and options; and that descriptor."""
         from .system import checked, libc
@@ -80,14 +87,18 @@ class Launch:
             os.close(package)
 
 
-def run_worker(link: int, stdout: int, stderr: int, front: int) -> NoReturn:
+def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) -> NoReturn:
     from .channel import Channel
+    from .imports import import_ipython
     from .system import die_with
 
     os.setsid()
     die_with(front)
     channel = Channel(link, [stdout, stderr])
     try:
+        import_ipython()
+        if compiled := channel.link.receive():
+            launch.modules.update(compiled.body)
         from .worker import Worker
 
         worker = Worker(channel)
@@ -102,7 +113,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     launch = Launch(modules, sys.argv[1:])
     if launch.as_worker:
-        run_worker(*launch.as_worker)
+        run_worker(launch, *launch.as_worker)
     try:
         from .link import Link, link_pair
         from .system import PR_SET_CHILD_SUBREAPER, close_all, prctl
@@ -122,7 +133,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         if worker == 0:
             link.close()
             close_all(ends[::2])
-            run_worker(far, ends[1], ends[3], front)
+            run_worker(launch, far, ends[1], ends[3], front)
         os.close(far)
 
     try:

@@ -18,6 +18,8 @@ from .system import Refusal
 OPENMP_RUNTIME = re.compile(r"/lib[gi]?omp5?[-.][^/\n]*$", re.MULTILINE)
 OMP_PAUSE_SOFT = 1
 JOIN_SECONDS = 1.0
+DUCKDB_NO_THREADS = {"threads": 1, "async_threads": 0}
+DUCKDB_POOLS = f"SELECT name, value FROM duckdb_settings() WHERE name IN {(*DUCKDB_NO_THREADS,)}"
 
 duckdb_connections: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -49,10 +51,9 @@ def pause_duckdb(resume: ExitStack) -> None:
             continue
         resume.callback(cursor.close)
         try:
-            (threads,) = cursor.execute("SELECT current_setting('threads')").fetchone()
-            if threads > 1:
-                cursor.execute("SET threads=1")
-                resume.callback(cursor.execute, f"SET threads={threads:d}")
+            for name, value in cursor.execute(DUCKDB_POOLS).fetchall():
+                cursor.execute(f"SET {name}={DUCKDB_NO_THREADS[name]}")
+                resume.callback(cursor.execute, f"SET {name}={int(value)}")
         except loaded("duckdb", "Error") as error:
             raise Refusal("duckdb's threads could not be paused") from error
 
@@ -70,12 +71,28 @@ def pause_openmp(maps: str) -> None:
 
 def stop_helper_threads() -> None:
     """End idle threads that their libraries start again on demand."""
+    for loop in event_loops():
+        stop_default_executor(loop)
     for thread in threading.enumerate():
         if type(thread) is loaded("tqdm._monitor", "TMonitor"):
             thread.was_killed.set()  # type: ignore[attr-defined]
             thread.join(JOIN_SECONDS)
         elif loaded("IPython.core.magics.script", "ScriptMagics"):
             stop_script_loop(thread)
+
+
+def stop_default_executor(loop: Any) -> None:
+    """The pool that asyncio makes for to_thread() and for looking up host names."""
+    pool: Any = getattr(loop, "_default_executor", None)
+    own_name = "asyncio" if sys.version_info >= (3, 9) else "ThreadPoolExecutor-"
+    if not getattr(pool, "_thread_name_prefix", "").startswith(own_name) or loop.is_running():
+        return
+    frames = map(sys._current_frames().get, (thread.ident for thread in pool._threads))
+    if all(frame and frame.f_code.co_name == "_worker" for frame in frames):
+        loop._default_executor = None
+        pool.shutdown(wait=False)
+        for thread in pool._threads:
+            thread.join(JOIN_SECONDS)
 
 
 def stop_script_loop(thread: threading.Thread) -> None:
@@ -120,10 +137,15 @@ def current_event_loop() -> Any:
     return getattr(getattr(policy, "_local", None), "_loop", None)
 
 
+def event_loops() -> set[Any]:
+    for_await = loaded("IPython.core.async_helpers", "_asyncio_event_loop")
+    return {current_event_loop(), for_await} - {None}
+
+
 def repair_event_loops() -> set[int]:
     """Give the session's loops new descriptors under their old numbers, so their tasks live on."""
     repaired: set[int] = set()
-    for loop in {current_event_loop(), loaded("IPython.core.async_helpers", "_asyncio_event_loop")}:
+    for loop in event_loops():
         selector = getattr(loop, "_selector", None)
         if not isinstance(getattr(selector, "_selector", None), select.epoll):
             continue
@@ -139,18 +161,17 @@ def repair_event_loops() -> set[int]:
     return repaired
 
 
-def fork_as_worker() -> int:
-    """Fork so that libraries hear of it, but keep what the standard library would reset."""
+def announce_fork() -> None:
+    """Run Python's at-fork handlers, put off until now, but keep the state that they reset."""
     generator, loop = loaded("random", "_inst"), current_event_loop()
     state = generator and generator.getstate()
-    pid = os.fork()
-    if pid == 0:
-        if generator:
-            generator.setstate(state)
-        if loop:
-            loaded("asyncio", "set_event_loop")(loop)
-        forget_processes()
-    return pid
+    ctypes.pythonapi.PyOS_BeforeFork()
+    ctypes.pythonapi.PyOS_AfterFork_Child()
+    if generator:
+        generator.setstate(state)
+    if loop:
+        loaded("asyncio", "set_event_loop")(loop)
+    forget_processes()
 
 
 def reseed() -> None:

@@ -7,7 +7,6 @@ import os
 import signal
 from typing import TYPE_CHECKING, Any
 
-from . import libraries
 from .link import Link, link_pair
 from .system import (
     PR_SET_CHILD_SUBREAPER,
@@ -50,13 +49,10 @@ def split_off_supervisor(order: dict[str, Any]) -> None:
 def split_off_front(snapshot: Snapshot, order: dict[str, Any], package: int) -> list[str]:
     """Returns in the new worker, with what it lacks, while its parent execs the front."""
     lead_session()
-    notes = snapshot.revive()
-    if order["work_dir"]:
-        os.chdir(order["work_dir"])
     link, far = link_pair()
     ends = [*os.pipe(), *os.pipe()]
     snapshot.descriptors.redirect_outputs(ends[1::2])
-    worker = libraries.fork_as_worker()
+    worker = exact_fork()
     if worker:
         point_at_null(0, 1, 2)
         os.chdir(order["front_dir"])
@@ -68,6 +64,9 @@ def split_off_front(snapshot: Snapshot, order: dict[str, Any], package: int) -> 
     link.close()
     close_all([package, *ends])
     snapshot.channel.adopt(far)
+    notes = snapshot.revive()
+    if order["work_dir"]:
+        os.chdir(order["work_dir"])
     return notes
 
 

@@ -53,6 +53,7 @@ class Snapshot:
         notes = self.descriptors.reopen(repaired) + self.notes
         if any(each.number <= 2 for each in self.descriptors.held):
             self.channel.attach_standard_descriptors()
+        libraries.announce_fork()
         return notes
 
 
@@ -80,7 +81,7 @@ def await_separation(child: int, pipe: int) -> None:
 
 
 def wait_for_order(link: Link) -> Message:
-    """Where a parked process lives. Returns only in a fork of it, once for each order."""
+    """Where a parked process lives. Returns in a fork for each order, and itself for "become"."""
     os.setsid()
     link.send("parked", os.getpid())
     while True:
@@ -88,6 +89,9 @@ def wait_for_order(link: Link) -> Message:
         if order is None or order.kind == "ping":
             link.send("pong", True)
             continue
+        if order.kind == "become":
+            link.close()
+            return order
         with suppress(OSError):  # The front sees the order's link close.
             child = exact_fork()
             if child == 0:
@@ -110,12 +114,12 @@ def live_as_copy(snapshot: Snapshot, descriptor: int, pipe: list[int]) -> Waking
         from .offspring import start_kernel
 
         return Waking(start_kernel(snapshot, order.body, *order.descriptors), [], order.body)
-    notes = snapshot.revive()
-    if libraries.fork_as_worker():
-        os._exit(0)
-    os.setsid()
+    if order.kind == "wake":
+        if exact_fork():
+            os._exit(0)
+        os.setsid()
     snapshot.channel.adopt(order.descriptors[0])
-    return Waking(order.body, notes, None)
+    return Waking(order.body, snapshot.revive(), None)
 
 
 def park(channel: Channel, descriptors: list[int]) -> Waking | None:

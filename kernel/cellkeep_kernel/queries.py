@@ -54,7 +54,8 @@ def history(shell: Any, request: Content) -> Content:
         entries = manager.get_tail(request.get("n", 10), include_latest=True, **form)
     elif access == "range":
         span = request.get("session", 0), request.get("start", 1), request.get("stop")
-        entries = manager.get_range(*span, **form)
+        found = manager.get_range(*span, **form)  # Which calls the current session 0.
+        entries = [(session or manager.session_number, *rest) for session, *rest in found]
     else:
         limits = {"n": request.get("n"), "unique": request.get("unique", False)}
         entries = manager.search(request.get("pattern", "*"), **limits, **form)

@@ -16,6 +16,11 @@ from .wire import timestamp
 
 ANSWER_SECONDS = 10.0
 SHUTDOWN_SECONDS = 1.0
+# A block that used up all the processes allowed delays a new worker until they are killed.
+SPAWN_ATTEMPTS = 100
+SPAWN_PAUSE_SECONDS = 0.1
+# How long a checkpoint under way may hold up a kill, since the state is lost without it.
+CHECKPOINT_GRACE_SECONDS = 0.2
 NOTE_LIMIT = 20
 NOTE_CHARACTERS = 200
 
@@ -49,15 +54,30 @@ class Session:
         self.due = self.wanted  # Whether to take one when next idle.
         self.why_none = "checkpoints are off"
         self.ready = False
+        self.adopted = hub.worker if launch.adopted else None
+        self.retaken_at = -1
+        self.spawn_link = -1  # A fresh worker's end of its link, until it has been started.
+        self.stale: list[Checkpoint] = []  # Ended after the reply, which they would slow.
+        self.missing: list[str] = []  # What the last restore lacked, until a block has run on it.
 
     def pids(self) -> list[int]:
-        return [peer.pid for peer in (self.hub.worker, *self.hub.parked) if not peer.death]
+        peers = (self.hub.worker, *self.hub.parked)
+        return [peer.pid for peer in peers if peer.pid and not peer.death]
 
     def await_worker(self) -> None:
         """If a new worker fails to start, the kernel ends with its output."""
         if self.ready:
             return
         hub, worker = self.hub, self.hub.worker
+        for _ in range(SPAWN_ATTEMPTS):
+            if worker.pid:
+                break
+            hub.wait(lambda: False, SPAWN_PAUSE_SECONDS)
+            self.spawn()
+        if not worker.pid:
+            worker.kill()
+        if worker is not self.adopted:
+            worker.send("code", self.launch.compile_package())
         hub.wait(lambda: "ready" in worker.answers or worker.death)
         hub.capture.read()
         if "ready" not in worker.answers:
@@ -70,7 +90,7 @@ class Session:
         hub.capture.start_up_text = None
         self.ready = True
 
-    def await_answer(self) -> bool:
+    def await_answer(self, grace: float = 0.0) -> bool:
         """Wait for the worker's reply. False if it died, or was killed on request."""
         hub, worker = self.hub, self.hub.worker
         hub.wait(
@@ -80,7 +100,7 @@ class Session:
                 or (hub.requests and hub.requests[0].killed)
             )
         )
-        if "reply" not in worker.answers:
+        if not hub.wait(lambda: "reply" in worker.answers or worker.death, grace) or worker.death:
             hub.read_peer(worker)
         if "reply" not in worker.answers:
             worker.kill()
@@ -97,7 +117,7 @@ class Session:
         checkpoint = Checkpoint(link)
         worker.send("park", None, [far])
         try:
-            if not self.await_answer():
+            if not self.await_answer(CHECKPOINT_GRACE_SECONDS):
                 raise Refusal("Python ended while a checkpoint was being taken")
             refusal, checkpoint.notes = worker.answers.pop("reply")
             if refusal or not self.await_peer(checkpoint, "parked"):
@@ -106,6 +126,7 @@ class Session:
             checkpoint.close()
             raise
         checkpoint.pid = checkpoint.answers.pop("parked")
+        checkpoint.notes += self.missing
         checkpoint.execution_count = self.execution_count
         checkpoint.created = timestamp()
         self.hub.parked.append(checkpoint)
@@ -117,13 +138,22 @@ class Session:
         return self.await_peer(checkpoint, "pong") and bool(checkpoint.answers.pop("pong"))
 
     def drop(self, checkpoint: Checkpoint) -> None:
-        if not checkpoint.death and not checkpoint.hung_up:
-            with suppress(ProcessLookupError):
-                os.killpg(checkpoint.pid, signal.SIGKILL)  # With any fork of it that is stuck.
-        checkpoint.close()
         self.hub.parked.remove(checkpoint)
+        self.stale.append(checkpoint)
+
+    def end_stale(self) -> None:
+        while self.stale:
+            checkpoint = self.stale.pop()
+            if not checkpoint.death and not checkpoint.hung_up:
+                with suppress(ProcessLookupError):
+                    os.killpg(checkpoint.pid, signal.SIGKILL)  # With any fork of it that is stuck.
+            checkpoint.close()
 
     def state_changed(self) -> None:
+        self.missing = []
+        self.drop_automatic()
+
+    def drop_automatic(self) -> None:
         if self.automatic:
             self.drop(self.automatic)
         self.automatic = None
@@ -132,13 +162,19 @@ class Session:
 
     def ensure_automatic(self) -> None:
         if self.automatic and not self.responds(self.automatic):
-            self.state_changed()
+            self.drop_automatic()
         self.due = False
         if not self.automatic:
             try:
                 self.automatic = self.take(int(self.launch.checkpoint_memory))
-            except Refusal as refusal:
+            except (Refusal, OSError) as refusal:
                 self.why_none = str(refusal)
+
+    def retake_killed(self) -> None:
+        """Once only between blocks, or a shortage of memory would have us fork for ever."""
+        self.drop_automatic()
+        self.due = self.due and self.retaken_at != self.execution_count
+        self.retaken_at = self.execution_count
 
     def replace_worker(self, worker: Peer) -> None:
         old = self.hub.worker
@@ -150,18 +186,27 @@ class Session:
         self.hub.worker = worker
 
     def wake(self, checkpoint: Checkpoint) -> list[str]:
-        """Make a copy of the checkpoint the worker. Returns what did not come back."""
+        """Make the checkpoint the worker. Returns what did not come back.
+
+        A named one is forked again. The automatic one is used up, which takes no time whatever
+        its size, and the next is taken after the reply as usual.
+        """
+        used_up = checkpoint is self.automatic
         link, far = link_pair()
         worker = Peer(link)
         self.hub.exits.clear()
-        checkpoint.send("wake", os.getpid(), [far])
+        checkpoint.send("become" if used_up else "wake", os.getpid(), [far])
         if not self.await_peer(worker, "woken"):
             worker.close()
             raise Refusal("the checkpoint's process had ended or did not wake")
         worker.pid, notes = worker.answers.pop("woken")
         worker.death = self.hub.exits.get(worker.pid)
+        if used_up:
+            checkpoint.close()
         self.replace_worker(worker)
-        return bounded(notes + checkpoint.notes)
+        self.drop_automatic()
+        self.missing = notes + checkpoint.notes
+        return bounded(self.missing)
 
     def undo(self) -> dict[str, Any]:
         """Go back to the automatic checkpoint. The state is "kept" if that cannot be done."""
@@ -169,20 +214,24 @@ class Session:
             try:
                 return outcome("restored", self.wake(self.automatic))
             except Refusal as refusal:
-                self.state_changed()
+                self.drop_automatic()
                 self.why_none = str(refusal)
         return outcome("kept", reason=self.why_none)
+
+    def spawn(self) -> None:
+        with suppress(OSError):
+            pipes = self.hub.capture.write_ends
+            self.hub.worker.pid = self.launch.spawn_worker(self.spawn_link, pipes)
+            os.close(self.spawn_link)
 
     def recover(self) -> dict[str, Any]:
         """Replace a dead worker. A fresh one is only started here, and not waited for."""
         result = self.undo()
         if result["state"] == "restored":
             return result
-        link, far = link_pair()
-        worker = Peer(link)
-        self.replace_worker(worker)
-        worker.pid = self.launch.spawn_worker(far, self.hub.capture.write_ends)
-        os.close(far)
+        link, self.spawn_link = link_pair()
+        self.replace_worker(Peer(link))
+        self.spawn()
         self.hub.capture.start_up_text = ""
         self.ready = False
         self.execution_count = 0
@@ -220,6 +269,7 @@ class Session:
 
     def shut_down(self) -> None:
         hub, worker = self.hub, self.hub.worker
+        self.end_stale()
         for checkpoint in hub.parked:
             checkpoint.kill()
         if self.ready:
@@ -231,7 +281,8 @@ class Session:
         self.end_processes()
 
     def end_processes(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.hub.worker.pid, signal.SIGKILL)
+        if self.hub.worker.pid:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.hub.worker.pid, signal.SIGKILL)
         for peer in (self.hub.worker, *self.hub.parked):
             peer.kill()

@@ -1,5 +1,8 @@
 """IPython's shell, fitted to the kernel: output goes to the front, and nothing to disk."""
 
+# IPython is only partly typed, and differently in each version.
+# mypy: disable-error-code="no-untyped-call, union-attr"
+
 from __future__ import annotations
 
 import atexit
@@ -25,7 +28,9 @@ from .channel import Channel
 from .imports import work_dir_hidden
 
 # Text without any of this has no escapes, prompts or leading indent for IPython to transform.
-SPECIAL_SYNTAX = re.compile(r"[%!?]|\A\s|^\s*(?:[,;/]|>>>|\.\.\.|In \[|\[(?:nav|ins)\])", re.M)
+SPECIAL_SYNTAX = re.compile(
+    r"[%!?]|\A\s|^\s*(?:[,;/]|>>>|\.\.\.|In \[|\[(?:nav|ins)\])", re.MULTILINE
+)
 # A line that IPython could take for a magic without its percent sign, or for a macro.
 FIRST_WORD = re.compile(r"([\w.]+)\s*([=(,]?)")
 
@@ -104,13 +109,38 @@ def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]
     return {"ename": type(error).__name__, "evalue": text, "traceback": traceback}
 
 
+class Deferred:
+    """An attribute of the shell that a method of it sets, called on first use."""
+
+    def __init__(self, method: str) -> None:
+        self.method = method
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, shell: Shell | None, owner: type) -> Any:
+        if shell is None:
+            return self
+        with work_dir_hidden():
+            getattr(shell, self.method)()
+        return vars(shell)[self.name]
+
+
 class Shell(interactiveshell.InteractiveShell):
     channel: Channel
     on_code_start: Callable[[], None]
+    stock_transforms: list[Any]
     block_number = 0
     last_error: dict[str, Any] | None = None  # As last published in this block.
     cancelling = False
-    completer: Any = None
+    Completer = Deferred("load_completer")
+    magics_manager = Deferred("load_magics")
+    register_magics = Deferred("load_magics")
+    alias_manager = Deferred("load_magics")
+    # Plain attributes: as traits, they are validated and announced in every block.
+    execution_count = 1
+    last_execution_succeeded = True
+    last_execution_result: Any = None
 
     @classmethod
     def create(cls, channel: Channel, on_code_start: Callable[[], None]) -> Shell:
@@ -146,18 +176,29 @@ class Shell(interactiveshell.InteractiveShell):
             os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
 
     def init_completer(self) -> None:
-        """Left until it is used."""
+        pass
 
-    @property
-    def Completer(self) -> Any:
-        if self.completer is None:
-            with work_dir_hidden():
-                super().init_completer()
-        return self.completer
+    def init_magics(self) -> None:
+        for formatter in (self.InteractiveTB, self.SyntaxTB):
+            if not hasattr(formatter, "set_theme_name"):  # Before IPython 9, a magic did this.
+                formatter.set_colors(self.colors)
 
-    @Completer.setter
-    def Completer(self, completer: Any) -> None:
-        self.completer = completer
+    def init_alias(self) -> None:
+        pass
+
+    def load_completer(self) -> None:
+        # Jedi goes unused, and its import fails for a user who has no home.
+        modules: dict[str, Any] = sys.modules
+        modules.setdefault("jedi", None)
+        try:
+            super().init_completer()
+        finally:
+            if modules["jedi"] is None:
+                del modules["jedi"]
+
+    def load_magics(self) -> None:
+        super().init_magics()
+        super().init_alias()
 
     def enable_gui(self, gui: Any = None) -> None:
         if gui not in (None, "inline"):
@@ -173,7 +214,7 @@ class Shell(interactiveshell.InteractiveShell):
     def _tee(self, channel: str) -> Any:
         return nullcontext()  # IPython 9 would keep all that was ever printed.
 
-    def _format_exception_for_storage(self, exception: BaseException) -> dict[str, Any]:
+    def _format_exception_for_storage(self, exception: Any, *more: Any, **options: Any) -> Any:
         return self.report_of(exception)  # IPython 9 would format it a second time.
 
     def transforms(self) -> list[Any]:
@@ -216,9 +257,9 @@ class Shell(interactiveshell.InteractiveShell):
 
     def run_coroutine(self, coroutine: Any) -> Any:
         """Run a block that awaits. An interrupt cancels it, or it would resume in a later one."""
-        from IPython.core import async_helpers
-
         import asyncio
+
+        from IPython.core import async_helpers
 
         loop = getattr(async_helpers, "get_asyncio_loop", asyncio.get_event_loop)()
         asyncio.set_event_loop(loop)
@@ -244,6 +285,7 @@ class Shell(interactiveshell.InteractiveShell):
             [shutil.which("bash") or "/bin/sh", "-c", self.var_expand(cmd, depth=1)],
             stdout=subprocess.PIPE if captured else None,
             stderr=subprocess.STDOUT,
+            check=False,
         )
         if captured:
             sys.stdout.write(done.stdout.decode(errors="replace"))

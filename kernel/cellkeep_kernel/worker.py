@@ -12,18 +12,16 @@ import threading
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from . import imports
+import IPython
+from IPython.core.error import StdinNotImplementedError
 
-imports.import_ipython()
-
-import IPython  # noqa: E402
-from IPython.core.error import StdinNotImplementedError  # noqa: E402
-
-from . import libraries  # noqa: E402
-from .channel import Channel, encode, flush_streams  # noqa: E402
-from .link import Message  # noqa: E402
-from .shell import Shell, describe_error  # noqa: E402
-from .system import die_with  # noqa: E402
+from . import imports, libraries
+from .channel import Channel, encode, flush_streams
+from .farewell import finish
+from .link import Message
+from .parking import park
+from .shell import Shell, describe_error
+from .system import die_with
 
 
 def kernel_info() -> dict[str, Any]:
@@ -65,7 +63,7 @@ class Worker:
         self.interrupt_held = False
         self.allow_stdin = False
         sys.argv = [""]
-        self.shell = Shell.create(channel, self.arm)
+        self.shell: Any = Shell.create(channel, self.arm)
         builtins.input = self.input
         hooks = {
             "pandas": imports.widen_pandas,
@@ -208,10 +206,7 @@ class Worker:
 
     def park(self, descriptors: list[int]) -> None:
         """Returns in the worker, and again in every worker that is later woken from the copy."""
-        with imports.work_dir_hidden():
-            from .parking import park
-
-            waking = park(self.channel, descriptors)
+        waking = park(self.channel, descriptors)
         if waking is None:
             return
         if waking.fork:
@@ -227,8 +222,6 @@ class Worker:
 
     def shut_down(self) -> NoReturn:
         try:
-            with imports.work_dir_hidden():
-                from .farewell import finish
             finish(self.shell)
             self.channel.link.send("finished")
         finally:

@@ -7,12 +7,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import zmq
 from jupyter_client import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
 
 PACKAGE = Path(__file__).resolve().parents[2] / "kernel" / "cellkeep_kernel"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CELLKEEP_TEST_PYTHONS", "").split(":"))]
-PATIENCE = 60
+PATIENCE = 40
 
 
 def wait_until(condition):
@@ -68,7 +69,7 @@ class Connection:
     def __init__(self, connection_file):
         self.client = BlockingKernelClient(connection_file=connection_file)
         self.client.load_connection_file()
-        self.client.context.setsockopt(18, 5)  # ZMQ_RECONNECT_IVL, in milliseconds.
+        self.client.context.setsockopt(zmq.RECONNECT_IVL, 5)
         self.client.start_channels(hb=False)
         self.seen = []
         for _ in range(PATIENCE):
@@ -142,7 +143,11 @@ class Kernel(Connection):
     def __init__(self, command, connection_file, work_dir, **options):
         self.work_dir = work_dir
         self.process = subprocess.Popen([*command, "-f", connection_file], cwd=work_dir, **options)
-        super().__init__(connection_file)
+        try:
+            super().__init__(connection_file)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self):
         self.process.kill()
