@@ -1,0 +1,28 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def cellkeep():
+    """The path of the command."""
+    command = Path(os.environ.get("CELLKEEP_BUILD", ROOT / "build"), "cellkeep").resolve()
+    if not command.exists():
+        pytest.fail(f"{command} is missing: run ./dev build, or set CELLKEEP_BUILD")
+    return command
+
+
+@pytest.fixture(scope="session")
+def docker_image():
+    """The name of an image with ipykernel, pandas and matplotlib."""
+    probe = ["docker", "version"]
+    if not shutil.which("docker") or subprocess.run(probe, capture_output=True).returncode:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("no Docker engine answers")
+    subprocess.run([ROOT / "tools/test-image"], check=True)
+    return "cellkeep-test"
