@@ -70,6 +70,8 @@ class Launch:
         os.lseek(package, 0, os.SEEK_SET)
         flags = {"-I": "isolated", "-E": "ignore_environment", "-s": "no_user_site"}
         chosen = [flag for flag, name in flags.items() if getattr(sys.flags, name)]
+        if sys.version_info >= (3, 13):  # Its -c imports linecache, from the work directory.
+            chosen.append("-P")
         return [sys.executable, *chosen, "-c", RELAUNCH], package
 
     def spawn_worker(self, link: int, pipes: list[int]) -> int:
@@ -102,7 +104,7 @@ def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) 
         from .worker import Worker
 
         worker = Worker(channel)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         cannot_run(error)
     worker.serve()
 
@@ -138,7 +140,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
 
     try:
         from .wire import Wire
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         cannot_run(error)
     from .capture import Capture
     from .front import Front
@@ -146,7 +148,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
 
     try:
         wire = Wire(launch.connection_file)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
     gc.enable()
     Front(launch, Hub(wire, Capture(wire, ends), Peer(link, worker))).serve()

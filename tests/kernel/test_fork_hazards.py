@@ -145,6 +145,19 @@ def test_a_duckdb_file_keeps_what_was_committed(kernel):
         assert database.execute("select sum(v) from t").fetchall() == [(3,)]
 
 
+@pytest.mark.parametrize("afterwards", ["db.close()", "db.execute('insert into t values (0)')"])
+def test_a_duckdb_log_begun_after_the_checkpoint_survives(kernel, afterwards):
+    path = str(kernel.work_dir / "a.db")
+    with duckdb.connect(path) as database:
+        database.execute("create table t as select 1 v")
+    kernel.text("import duckdb; db = duckdb.connect('a.db')")
+    kernel.crash("db.execute('insert into t values (2)')")
+    kernel.run(afterwards)
+    kernel.control("shutdown_request")
+    with duckdb.connect(path) as database:
+        assert database.execute("select sum(v) from t").fetchall() == [(3,)]
+
+
 def test_wal_sqlite_refuses_the_restore(kernel):
     kernel.text("""
 import sqlite3; db = sqlite3.connect('a.db')
