@@ -107,10 +107,12 @@ def test_bad_messages_are_ignored(kernel):
 
 def test_interrupts(each_kernel):
     kernel = each_kernel
-    kernel.run("import signal, subprocess; p = subprocess.Popen(['cat'], stdin=subprocess.PIPE)")
+    kernel.run(
+        "import asyncio, signal, subprocess\np = subprocess.Popen(['cat'], stdin=subprocess.PIPE)"
+    )
     kernel.control("interrupt_request")  # While idle.
     assert not kernel.run("signal.signal(2, signal.SIG_IGN)").report["interrupted"]
-    for code in ("while True: pass", "import asyncio; await asyncio.sleep(99)"):
+    for code in ("while True: pass", "await asyncio.sleep(99)"):
         request = kernel.start_and_await_output(f"print('in')\n{code}")
         kernel.process.send_signal(signal.SIGINT)
         result = kernel.finish(request)
