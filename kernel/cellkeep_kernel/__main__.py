@@ -28,7 +28,7 @@ class MemoryImporter:
         code = self.modules[name]
         if isinstance(code, bytes):
             code = self.modules[name] = compile(code, "<" + name + ">", "exec", dont_inherit=True)
-        exec(code, module.__dict__)  # noqa: S102
+        exec(code, module.__dict__)
 
 
 def read_package() -> "dict[str, bytes | CodeType]":

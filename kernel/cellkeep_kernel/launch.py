@@ -104,7 +104,7 @@ def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) 
         from .worker import Worker
 
         worker = Worker(channel)
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         cannot_run(error)
     worker.serve()
 
@@ -140,7 +140,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
 
     try:
         from .wire import Wire
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         cannot_run(error)
     from .capture import Capture
     from .front import Front
@@ -148,7 +148,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
 
     try:
         wire = Wire(launch.connection_file)
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
     gc.enable()
     Front(launch, Hub(wire, Capture(wire, ends), Peer(link, worker))).serve()

@@ -146,7 +146,7 @@ def park(channel: Channel, descriptors: list[int]) -> Waking | None:
                 if child == 0:
                     try:
                         waking = live_as_copy(snapshot, descriptors.pop(), pipe)
-                    except BaseException:  # noqa: BLE001
+                    except BaseException:
                         os._exit(1)
                     pipe.clear()
                     return waking
@@ -157,7 +157,7 @@ def park(channel: Channel, descriptors: list[int]) -> Waking | None:
                 close_all(pipe)
     except Refusal as error:
         refusal = str(error)
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         refusal = f"the checkpoint failed with {error!r}"
     if os.getpid() != worker:  # A woken copy could not resume its libraries.
         os._exit(1)

@@ -104,7 +104,7 @@ def cut_kernel_frames(traceback: TracebackType | None) -> None:
 def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]:
     try:
         text = str(error)
-    except Exception:  # noqa: BLE001
+    except Exception:
         text = "<exception str() failed>"
     return {"ename": type(error).__name__, "evalue": text, "traceback": traceback}
 

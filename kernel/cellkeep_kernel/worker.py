@@ -120,7 +120,7 @@ class Worker:
                     self.answer(kind, body)
         except EOFError:
             pass
-        except BaseException as error:  # noqa: BLE001
+        except BaseException as error:
             os.write(2, f"The kernel cannot go on: {error!r}\n".encode(errors="replace"))
         finally:
             os._exit(1)
@@ -139,7 +139,7 @@ class Worker:
             finally:
                 self.armed = False
             reply = encode(content)
-        except BaseException as error:  # noqa: BLE001
+        except BaseException as error:
             self.armed = False
             content = {"status": "error", **describe_error(error, [])}
             if kind.startswith("cellkeep_"):

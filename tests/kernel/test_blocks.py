@@ -3,7 +3,7 @@
 import json
 import time
 
-from harness import wait_until
+from .harness import wait_until
 
 
 def test_ipython_syntax(each_kernel):
@@ -135,8 +135,8 @@ def test_threads_and_child_processes_print_and_display(each_kernel):
     code = """
 import multiprocessing, threading
 def show(): print('p', end=''); display(1)
-for job in (threading.Thread(target=show), multiprocessing.get_context('fork').Process(target=show)):
-    job.start(); job.join()
+for kind in (threading.Thread, multiprocessing.get_context('fork').Process):
+    job = kind(target=show); job.start(); job.join()
 for method in ('spawn', 'forkserver'):
     job = multiprocessing.get_context(method).Process(target=print, args=(method,))
     job.start(); job.join(); job.close()

@@ -4,9 +4,9 @@ import os
 import shutil
 import signal
 
-from harness import alive, stat_fields, wait_until
+from .harness import alive, stat_fields, wait_until
 
-THREAD = "import threading; go = threading.Event(); t = threading.Thread(target=go.wait, name='T'); t.start()"
+THREAD = "import threading as t; t.Thread(target=t.Event().wait, name='T').start()"
 
 
 def parked_pids(kernel):
@@ -205,6 +205,6 @@ def test_restores_leak_no_descriptors(kernel):
 
     kernel.ask("checkpoint", label="a")
     counts()
-    workers, fronts = zip(*(counts() for _ in range(8)))
+    workers, fronts = zip(*(counts() for _ in range(8)), strict=True)
     assert len(set(workers)) == 1
     assert max(fronts) - min(fronts) <= 3  # A checkpoint may be under way.

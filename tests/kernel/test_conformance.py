@@ -8,7 +8,8 @@ from pathlib import Path
 from unittest import mock
 
 import jupyter_kernel_test
-from harness import PACKAGE
+
+from .harness import PACKAGE
 
 
 class TestConformance(jupyter_kernel_test.KernelTests):

@@ -69,7 +69,8 @@ def test_a_locked_file_that_is_mapped(kernel):
     (kernel.work_dir / "data").write_text("abc")
     kernel.text("""
 import fcntl, mmap
-f = open('data'); fcntl.flock(f, fcntl.LOCK_EX); m = mmap.mmap(f.fileno(), 0, prot=mmap.PROT_READ)""")
+f = open('data'); fcntl.flock(f, fcntl.LOCK_EX)
+m = mmap.mmap(f.fileno(), 0, prot=mmap.PROT_READ)""")
     assert lost_because(kernel) == "locked file data was mapped into memory"
 
 
@@ -176,7 +177,8 @@ def test_a_writable_mapping_refuses_the_restore(kernel):
 
 def test_shared_memory_is_copied(kernel):
     kernel.text(
-        "import mmap, multiprocessing; m = mmap.mmap(-1, 9); m[0] = 1; lock = multiprocessing.Lock()"
+        "import mmap, multiprocessing; m = mmap.mmap(-1, 9); m[0] = 1; "
+        "lock = multiprocessing.Lock()"
     )
     for _ in range(2):
         assert kernel.restore("m[0] = 2; lock.acquire()") == []

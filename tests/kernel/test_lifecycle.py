@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 import zmq
-from harness import PACKAGE, PATIENCE, Kernel, alive, new_connection_file, wait_until
+
+from .harness import PACKAGE, PATIENCE, Kernel, alive, new_connection_file, wait_until
 
 STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(99)"
 

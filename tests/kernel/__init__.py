@@ -1,0 +1,1 @@
+"""Tests of the bundled kernel, through jupyter_client."""
