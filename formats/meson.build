@@ -1,0 +1,7 @@
+library_sources += files(
+  'document.c',
+  'markdown.c',
+  'script.c',
+  'source.c',
+)
+library_dependencies += dependency('libcmark')

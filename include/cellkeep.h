@@ -354,15 +354,18 @@ typedef enum cellkeep_format {
 
 typedef struct cellkeep_document cellkeep_document;
 
-/* `language` is that of a script's blocks, or of untagged fences; it may be NULL. */
+/* `language` is that of a script's blocks, or of untagged fences; it may be NULL. Blank blocks are
+ * left out. A fence that has a language and is never closed is refused. */
 cellkeep_document *cellkeep_document_parse(cellkeep_format format, const char *language,
                                            const char *text, size_t size, cellkeep_error **error);
 void cellkeep_document_free(cellkeep_document *document);
 size_t cellkeep_document_count(const cellkeep_document *document);
 /* NULL past the last. */
 const cellkeep_block *cellkeep_document_block(const cellkeep_document *document, size_t index);
-/* The line on which a block begins, from 1. */
+/* The line on which a block's code begins, from 1. */
 size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
+/* The Markdown before a block, or with the count as `index`, after the last. It may be empty. */
+const char *cellkeep_document_prose(const cellkeep_document *document, size_t index);
 
 /* ---- This machine ---- */
 
