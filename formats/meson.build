@@ -1,6 +1,11 @@
 library_sources += files(
   'document.c',
   'markdown.c',
+  'notebook/notebook.c',
+  'notebook/outputs.c',
+  'notebook/parameters.c',
+  'notebook/read.c',
+  'notebook/save.c',
   'script.c',
   'source.c',
 )

@@ -367,6 +367,60 @@ size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
 /* The Markdown before a block, or with the count as `index`, after the last. It may be empty. */
 const char *cellkeep_document_prose(const cellkeep_document *document, size_t index);
 
+/* ---- Notebooks ---- */
+
+/* A notebook in nbformat 4. Cells of every type count, from 0. */
+typedef struct cellkeep_notebook cellkeep_notebook;
+
+/* An empty one. NULL only when out of memory. */
+cellkeep_notebook *cellkeep_notebook_new(void);
+/* Mends what would not validate, such as missing ids, and keeps all the rest. */
+cellkeep_notebook *cellkeep_notebook_parse(const char *text, size_t size, cellkeep_error **error);
+void cellkeep_notebook_free(cellkeep_notebook *notebook);
+
+/* The kernelspec's name and the language that it declares, or NULL. Lent until it next changes. */
+const char *cellkeep_notebook_kernel(const cellkeep_notebook *notebook);
+const char *cellkeep_notebook_language(const cellkeep_notebook *notebook);
+size_t cellkeep_notebook_count(const cellkeep_notebook *notebook);
+bool cellkeep_notebook_has_tag(const cellkeep_notebook *notebook, size_t cell, const char *tag);
+/* Whether a cell is code, is not blank, and is not tagged "skip-execution". */
+bool cellkeep_notebook_is_runnable(const cellkeep_notebook *notebook, size_t cell);
+/* Makes a block of a code cell. */
+cellkeep_block *cellkeep_notebook_make_block(const cellkeep_notebook *notebook, size_t cell,
+                                             cellkeep_error **error);
+
+/* Names the kernel, from what cellkeep_executor_describe gave. Until then, a notebook that
+ * declares no language is taken to be in Python. */
+cellkeep_status cellkeep_notebook_set_kernel(cellkeep_notebook *notebook, const char *description,
+                                             cellkeep_error **error);
+/* Assigns a value, given as JSON and written as a literal of Python, R or Julia, in a cell tagged
+ * "injected-parameters". That cell replaces the one of an earlier run, or else goes after the cell
+ * tagged "parameters", or else first. */
+cellkeep_status cellkeep_notebook_set_parameter(cellkeep_notebook *notebook, const char *name,
+                                                const char *json, cellkeep_error **error);
+cellkeep_status cellkeep_notebook_add_markdown(cellkeep_notebook *notebook, const char *text,
+                                               cellkeep_error **error);
+/* Adds a code cell, and records `result` in it unless that is NULL. */
+cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
+                                            const cellkeep_block *block,
+                                            const cellkeep_result *result, cellkeep_error **error);
+/* Adds a copy of each cell of `other`. */
+cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
+                                            const cellkeep_notebook *other, cellkeep_error **error);
+/* Replaces a code cell's outputs, and applies the result's updates to displays recorded earlier.
+ * A NULL result clears the cell. */
+cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
+                                         const cellkeep_result *result, cellkeep_error **error);
+
+/* The text of an .ipynb file. NULL when out of memory. */
+char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook);
+/* Writes the file whole or not at all. A link, or anything else but a file, is refused. */
+cellkeep_status cellkeep_notebook_save(const cellkeep_notebook *notebook, const char *path,
+                                       cellkeep_error **error);
+/* Likewise, in an open folder, which running code cannot swap for a link. `name` has no slash. */
+cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int folder,
+                                          const char *name, cellkeep_error **error);
+
 /* ---- This machine ---- */
 
 /* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path"}]. */

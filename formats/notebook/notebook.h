@@ -1,0 +1,39 @@
+#pragma once
+
+#include "support/error.h"
+#include "support/json.h"
+
+/* The first minor version in which cells have ids. */
+#define MINOR_WITH_IDS 5
+
+struct cellkeep_notebook {
+    json_t *root;
+    /* These two are lent by the root. */
+    json_t *cells;
+    json_t *metadata;
+    /* The cell ids in use, as keys. */
+    json_t *ids;
+    /* From each display id to the outputs that show it. */
+    json_t *displays;
+    /* From each parameter's name to its literal. */
+    json_t *parameters;
+};
+
+/* Takes over `root`, which has cells and metadata. */
+cellkeep_notebook *notebook_wrap(json_t *root);
+/* `language` is as a block gives it. A notebook that declares none is in Python. */
+bool notebook_is_in(const cellkeep_notebook *notebook, const char *language);
+/* Gives a cell an id of its own, if the notebook's version has ids. */
+void notebook_claim_id(cellkeep_notebook *notebook, json_t *cell);
+/* A cell of type "code" or "markdown", not yet in the notebook. */
+json_t *notebook_make_cell(cellkeep_notebook *notebook, const char *type, const char *source,
+                           size_t size);
+/* NULL, with an error, unless that cell is code. */
+json_t *notebook_code_cell(const cellkeep_notebook *notebook, size_t index, cellkeep_error **error);
+
+/* Text as Jupyter stores it, a line to a string, so that versions can be compared. */
+json_t *notebook_split_lines(const char *text, size_t size);
+/* A string that is not one of json_read's marked numbers, or a list of such. */
+bool notebook_is_text(const json_t *value);
+/* Makes an output valid. False if it is of no known type. */
+bool notebook_mend_output(json_t *output);

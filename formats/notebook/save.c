@@ -1,0 +1,81 @@
+#include "formats/notebook/notebook.h"
+
+#include "support/files.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
+{
+    AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
+    json_write(&text, notebook->root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN);
+    return text.size && buffer_add(&text, "\n") ? buffer_take(&text) : NULL;
+}
+
+static bool fill(int fd, const char *text, const struct stat *old)
+{
+    /* Some file systems have no modes or owners, which is no reason to lose the work. */
+    if (old && fchmod(fd, old->st_mode & ACCESSPERMS) == 0)
+        (void)!fchown(fd, old->st_uid, old->st_gid);
+    return file_write_all(fd, text, strlen(text)) && fdatasync(fd) == 0;
+}
+
+/* The file gets its name only once it is whole, so that a kill leaves no part of it. */
+static bool write_unnamed(int folder, const char *name, const char *text, const struct stat *old)
+{
+    AUTO_CLOSE int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return fd >= 0 && fill(fd, text, old) &&
+           linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* For file systems without O_TMPFILE, such as NFS. */
+static bool write_named(int folder, const char *name, const char *text, const struct stat *old)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+    return fd >= 0 && fill(fd, text, old);
+}
+
+/* `shown` is the file's name in messages. */
+static cellkeep_status save(const cellkeep_notebook *notebook, int folder, const char *name,
+                            const char *shown, cellkeep_error **error)
+{
+    struct stat status;
+    const struct stat *old = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) ? NULL : &status;
+    if (!*name || strchr(name, '/') || (old && !S_ISREG(old->st_mode)))
+        return fail(error, CELLKEEP_INVALID, "cannot write %s: it is %s", shown,
+                    old && S_ISLNK(old->st_mode) ? "a link; name the file itself" : "not a file");
+    AUTO_FREE char *text = cellkeep_notebook_to_json(notebook);
+    if (!text)
+        return fail_memory(error);
+    char draft[32] = ".cellkeep-";
+    text_random(draft + strlen(draft), 17);
+    if ((write_unnamed(folder, draft, text, old) || write_named(folder, draft, text, old)) &&
+        renameat(folder, draft, folder, name) == 0)
+        return CELLKEEP_OK;
+    cellkeep_status failure = fail_errno(error, CELLKEEP_INVALID, "cannot write %s", shown);
+    unlinkat(folder, draft, 0);
+    return failure;
+}
+
+cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int folder,
+                                          const char *name, cellkeep_error **error)
+{
+    return save(notebook, folder, name, name, error);
+}
+
+cellkeep_status cellkeep_notebook_save(const cellkeep_notebook *notebook, const char *path,
+                                       cellkeep_error **error)
+{
+    const char *name = basename(path);
+    AUTO_FREE char *parent = text_format("%.*s.", (int)(name - path), path);
+    AUTO_CLOSE int folder = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return fail_errno(error, CELLKEEP_INVALID, "cannot write %s", path);
+    return save(notebook, folder, name, path, error);
+}
