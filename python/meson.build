@@ -1,0 +1,11 @@
+if not get_option('python')
+  subdir_done()
+endif
+
+python = import('python').find_installation(pure: false)
+install_subdir(
+  'cellkeep',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['__pycache__', 'autogen/__pycache__'],
+)
+subdir('_cellkeep')

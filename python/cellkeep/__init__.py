@@ -1,0 +1,41 @@
+"""Run code block by block in a live Jupyter kernel, on the host or in a container."""
+
+from . import _native
+from ._async import AsyncExecutor
+from ._blocks import Block, extract_blocks, split_script
+from ._errors import (
+    BusyError,
+    Error,
+    InvalidError,
+    NotStartedError,
+    OperationCancelledError,
+    UnavailableError,
+    UnsupportedError,
+)
+from ._options import Options
+from ._pool import AsyncPool, Pool
+from ._results import CodeError, Event, Result
+from ._sync import Executor
+
+__version__: str = _native.lib.cellkeep_version().decode()
+
+__all__ = [
+    "AsyncExecutor",
+    "AsyncPool",
+    "Block",
+    "BusyError",
+    "CodeError",
+    "Error",
+    "Event",
+    "Executor",
+    "InvalidError",
+    "NotStartedError",
+    "OperationCancelledError",
+    "Options",
+    "Pool",
+    "Result",
+    "UnavailableError",
+    "UnsupportedError",
+    "extract_blocks",
+    "split_script",
+]

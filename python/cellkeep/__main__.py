@@ -1,0 +1,3 @@
+from _cellkeep import main
+
+main()

@@ -1,0 +1,174 @@
+"""The asyncio executor. It uses no thread: the event loop watches the library's descriptor."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ._base import BaseExecutor
+from ._blocks import Block, native_block
+from ._handle import Handle, Operation, Query, execute, fork, plain, query
+from ._native import lib
+from ._results import Event, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+T = TypeVar("T")
+
+# With this many events unread, the block is held back until its reader catches up.
+MAX_UNREAD_EVENTS = 256
+
+
+class Driver:
+    """Pumps a handle from the running loop while it has an operation under way."""
+
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.queue: list[Operation[Any]] = []
+        self.sleepers: list[asyncio.Future[None]] = []
+
+    def watch(self, wanted: bool) -> None:
+        loop = asyncio.get_running_loop() if wanted else None
+        if self.loop and self.loop is not loop:
+            self.loop.remove_reader(self.handle.fd)
+        if loop and self.loop is not loop:
+            loop.add_reader(self.handle.fd, self.pump)
+        self.loop = loop
+
+    def update(self) -> None:
+        pending = self.handle.pending
+        held_back = len(pending) == 1 and len(pending[0].events) >= MAX_UNREAD_EVENTS
+        self.watch(bool(pending) and not held_back)
+
+    def pump(self) -> None:
+        self.handle.pump()
+        self.update()
+        self.wake()
+
+    def wake(self) -> None:
+        sleepers, self.sleepers = self.sleepers, []
+        for sleeper in sleepers:
+            if not sleeper.done():
+                sleeper.set_result(None)
+
+    async def progress(self) -> None:
+        self.update()
+        self.sleepers.append(asyncio.get_running_loop().create_future())
+        await self.sleepers[-1]
+
+    async def await_turn(self, operation: Operation[Any]) -> None:
+        """Not a lock, which a stream that its reader dropped half-way would hold."""
+        self.queue.append(operation)
+        try:
+            while self.handle.pending or self.queue[0] is not operation:
+                await self.progress()
+        finally:
+            self.queue.remove(operation)
+            self.wake()
+
+    async def follow(self, operation: Operation[Any], queue: bool) -> AsyncGenerator[Event, None]:
+        if queue:
+            await self.await_turn(operation)
+        self.handle.begin(operation)
+        try:
+            self.pump()
+            while operation.events or not operation.finished:
+                if operation.events:
+                    yield operation.events.popleft()
+                else:
+                    await self.progress()
+        finally:
+            if not operation.finished:
+                operation.wants_events = False
+                operation.events.clear()
+                self.handle.cancel()
+            # If this wait is cancelled too, the loop still sees the operation to its end.
+            while not operation.finished:
+                await self.progress()
+
+
+class AsyncExecutor(BaseExecutor):
+    """`Executor` for asyncio. Calls take turns, and cancelling a task stops its block."""
+
+    def _attach(self, handle: Handle) -> None:
+        super()._attach(handle)
+        self._driver = Driver(handle)
+
+    async def _perform(self, operation: Operation[T], queue: bool = True) -> T:
+        async for _ in self._driver.follow(operation, queue):
+            pass
+        return operation.outcome()
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.stop()
+
+    async def start(self) -> None:
+        await self._perform(plain(lib.cellkeep_executor_begin_start))
+
+    async def stop(self) -> None:
+        """Does not wait its turn: a block that is running is cut short."""
+        await self._perform(plain(lib.cellkeep_executor_begin_stop), queue=False)
+
+    async def restart(self) -> None:
+        await self._perform(plain(lib.cellkeep_executor_begin_restart))
+
+    async def run(
+        self,
+        code: str | Block,
+        language: str | None = None,
+        *,
+        timeout: float | None = None,
+        atomic: bool | None = None,
+    ) -> Result:
+        return await self._perform(execute(native_block(code, language, timeout, atomic)))
+
+    async def run_all(
+        self, blocks: Iterable[str | Block], *, keep_going: bool = False
+    ) -> list[Result]:
+        results = []
+        for block in self._check_all(blocks):
+            results.append(await self._perform(execute(block)))
+            if self._ends_list(results[-1], keep_going):
+                break
+        return results
+
+    async def stream(
+        self,
+        code: str | Block,
+        language: str | None = None,
+        *,
+        timeout: float | None = None,
+        atomic: bool | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        operation = execute(native_block(code, language, timeout, atomic))
+        operation.wants_events = True
+        async with aclosing(self._driver.follow(operation, queue=True)) as events:
+            async for event in events:
+                yield event
+        yield Event("done", result=operation.outcome())
+
+    async def variables(self) -> dict[str, Any]:
+        return dict(await self._perform(query(Query.VARIABLES)))
+
+    async def checkpoint(self, label: str) -> None:
+        await self._perform(query(Query.CHECKPOINT, label))
+
+    async def checkpoints(self) -> list[dict[str, Any]]:
+        return list((await self._perform(query(Query.CHECKPOINTS)))["checkpoints"])
+
+    async def rollback(self, label: str) -> list[str]:
+        return list((await self._perform(query(Query.ROLLBACK, label)))["not_restored"])
+
+    async def drop_checkpoint(self, label: str) -> None:
+        await self._perform(query(Query.DROP_CHECKPOINT, label))
+
+    async def fork(self) -> Self:
+        return self._adopt(await self._perform(fork()))

@@ -1,0 +1,78 @@
+"""The part of an executor that never waits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._blocks import Block, native_block
+from ._errors import NotStartedError
+from ._handle import Handle
+from ._native import Owned, c_string, call, lib, take_json
+from ._options import Options, native_options
+from ._results import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class BaseExecutor:
+    def __init__(self, **options: Unpack[Options]) -> None:
+        """Check the options. Nothing runs before `start`, or the `with` statement."""
+        self._attach(Handle(call(lib.cellkeep_executor_new, native_options(options))))
+
+    def _attach(self, handle: Handle) -> None:
+        self._handle = handle
+
+    @classmethod
+    def _adopt(cls, handle: Handle) -> Self:
+        executor = cls.__new__(cls)
+        executor._attach(handle)
+        return executor
+
+    def cancel(self) -> None:
+        """End the operation under way, and never a later one. Safe from any thread."""
+        self._handle.cancel()
+
+    def send_input(self, line: str | None) -> None:
+        """Answer the latest event of type "input". None is end of file."""
+        with self._handle.lock:
+            call(lib.cellkeep_executor_send_input, self._handle.native, c_string(line, "input"))
+
+    def can_run(self, language: str | None) -> bool:
+        """Whether the started executor runs blocks with this tag."""
+        tag = c_string(language, "the language")
+        with self._handle.lock:
+            return bool(lib.cellkeep_executor_can_run(self._handle.native, tag))
+
+    def describe(self) -> dict[str, Any]:
+        """What runs and where: the language, interpreter, container, kernelspec and more."""
+        with self._handle.lock:
+            description: dict[str, Any] = take_json(
+                lib.cellkeep_executor_describe(self._handle.native)
+            )
+        return description
+
+    @property
+    def work_dir(self) -> Path:
+        """The work directory on the host."""
+        if not (path := self.describe()["work_dir"]):
+            raise NotStartedError("the work directory is known once the executor has started")
+        return Path(path)
+
+    @property
+    def last_result(self) -> Result | None:
+        """The latest block's result, even if Ctrl-C or a cancelled task kept it from its caller."""
+        return self._handle.last_result
+
+    @staticmethod
+    def _check_all(blocks: Iterable[str | Block]) -> list[Owned]:
+        """Before any runs, so that a bad block cannot cost the results of earlier ones."""
+        if isinstance(blocks, str):
+            raise TypeError("run_all takes a list of blocks; see run and extract_blocks")
+        return [native_block(block) for block in blocks]
+
+    @staticmethod
+    def _ends_list(result: Result, keep_going: bool) -> bool:
+        return result.status == "cancelled" or not (result.ok or keep_going)

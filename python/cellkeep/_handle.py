@@ -1,0 +1,144 @@
+"""One C executor and its operations. Waiting for them is left to the sync and async executors."""
+
+import json
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, Generic, TypeVar
+
+from ._errors import Error
+from ._native import Owned, c_string, call, close_at_exit, exception_from, lib, sized_text
+from ._results import EVENT_TYPES, Event, Result, read_event, take_result
+
+T = TypeVar("T")
+
+
+class Query(IntEnum):
+    KERNEL_INFO = 0
+    COMPLETE = 1
+    INSPECT = 2
+    IS_COMPLETE = 3
+    VARIABLES = 4
+    CHECKPOINT = 5
+    CHECKPOINTS = 6
+    ROLLBACK = 7
+    DROP_CHECKPOINT = 8
+
+
+class Operation(Generic[T]):
+    """A `begin_` call, and what comes of it. `read` makes the value from the DONE event."""
+
+    value: T
+
+    def __init__(self, read: Callable[[Owned], T], begin: Any, *arguments: object) -> None:
+        self.read = read
+        self.begin = begin
+        self.arguments = arguments
+        self.wants_events = False
+        self.events: deque[Event] = deque()
+        self.finished = False
+        self.error: Exception | None = None
+
+    def receive(self, event: Owned, kind: int) -> None:
+        name = EVENT_TYPES.get(kind)
+        try:
+            if name == "done":
+                if error := lib.cellkeep_event_error(event):
+                    raise exception_from(error)
+                self.value = self.read(event)
+            elif name and self.wants_events:
+                self.events.append(read_event(event, name))
+        except Exception as error:  # For the operation's caller, who may not be the one pumping.
+            self.error = error
+
+    def outcome(self) -> T:
+        if self.error:
+            raise self.error
+        return self.value
+
+
+def plain(begin: Any) -> Operation[None]:
+    return Operation(lambda done: None, begin)
+
+
+def execute(block: Owned) -> Operation[Result]:
+    return Operation(take_result, lib.cellkeep_executor_begin_execute, block)
+
+
+def query(kind: Query, label: str | None = None) -> Operation[Any]:
+    return Operation(
+        lambda done: json.loads(sized_text(lib.cellkeep_event_text, done)),
+        lib.cellkeep_executor_begin_query,
+        kind,
+        c_string(label, "the label"),
+        0,
+    )
+
+
+def fork() -> "Operation[Handle]":
+    return Operation(
+        lambda done: Handle(lib.cellkeep_event_take_executor(done)),
+        lib.cellkeep_executor_begin_fork,
+    )
+
+
+class Handle:
+    """The lock is held only around calls into C, so that misuse from threads is a BusyError."""
+
+    def __init__(self, pointer: int) -> None:
+        self.native = Owned(pointer, lib.cellkeep_executor_free)
+        self.fd: int = lib.cellkeep_executor_fd(self.native)
+        self.lock = threading.RLock()
+        # More than one only while a stop cuts another short.
+        self.pending: deque[Operation[Any]] = deque()
+        self.last_result: Result | None = None
+        self.pid = os.getpid()
+        close_at_exit(self.stop_now)
+
+    def begin(self, operation: Operation[Any]) -> None:
+        if self.pid != os.getpid():
+            raise Error("this executor belongs to the parent process; make a new one after a fork")
+        with self.lock:
+            # First, so that Ctrl-C cannot leave an operation running that nobody knows of.
+            self.pending.append(operation)
+            try:
+                call(operation.begin, self.native, *operation.arguments)
+            except Exception:
+                self.pending.pop()
+                raise
+
+    def pump(self) -> None:
+        with self.lock:
+            lib.cellkeep_executor_dispatch(self.native)
+            while self.pending and (event := lib.cellkeep_executor_next_event(self.native)):
+                if self.deliver(self.pending[0], event):
+                    self.pending.popleft()
+
+    def deliver(self, operation: Operation[Any], pointer: int) -> bool:
+        kind = lib.cellkeep_event_get_type(pointer)
+        operation.receive(Owned(pointer, lib.cellkeep_event_free), kind)
+        if EVENT_TYPES.get(kind) == "done":
+            if isinstance(value := getattr(operation, "value", None), Result):
+                self.last_result = value
+            operation.finished = True
+        return operation.finished
+
+    def cancel(self) -> None:
+        lib.cellkeep_executor_cancel(self.native)
+
+    def abandon(self, operation: Operation[Any]) -> None:
+        """End an operation that is still under way. The wait is in C, out of Ctrl-C's reach."""
+        with self.lock:
+            if operation not in self.pending:
+                return
+            self.cancel()
+            while self.pending:
+                oldest = self.pending.popleft()
+                if done := lib.cellkeep_executor_wait(self.native):
+                    self.deliver(oldest, done)
+
+    def stop_now(self) -> None:
+        with self.lock:
+            lib.cellkeep_executor_stop(self.native)

@@ -1,0 +1,88 @@
+"""What comes back from a block: events while it runs, and a result when it ends."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, get_args
+
+from ._native import Owned, items, lib, sized_text, take_json
+
+EventType = Literal[
+    "done", "stdout", "stderr", "display", "update", "clear", "error", "note", "input", "progress"
+]
+EVENT_TYPES: dict[int, EventType] = dict(enumerate(get_args(EventType)))
+
+
+class CodeError(NamedTuple):
+    """The class and message of the exception that ended a block."""
+
+    name: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a block ended, what it showed, and what became of the state."""
+
+    index: int
+    language: str
+    status: Literal["ok", "error", "timeout", "cancelled", "died", "unsupported"]
+    exit_code: int
+    state: Literal["none", "kept", "restored", "lost"]
+    output: str
+    truncated: bool
+    files: list[Path]
+    changed_files: list[Path]
+    changed_files_complete: bool
+    error: CodeError | None
+    outputs: list[dict[str, Any]] = field(repr=False)
+    duration_ms: float
+    note: str | None
+    not_restored: list[str]
+    execution_count: int | None
+    code_file: Path | None
+    _fields: dict[str, Any] = field(repr=False, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    def to_json(self) -> str:
+        """Every field, as `cellkeep run --json` prints it."""
+        return json.dumps(self._fields)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that a running block showed. The last, of type "done", has the result."""
+
+    type: EventType
+    text: str = ""
+    data: dict[str, Any] | None = field(default=None, repr=False)
+    files: list[Path] = field(default_factory=list)
+    result: Result | None = None
+
+
+def take_result(done: Owned) -> Result:
+    native = Owned(lib.cellkeep_event_take_result(done), lib.cellkeep_result_free)
+    fields = take_json(lib.cellkeep_result_to_json(native))
+    values = {name: fields.get(name) for name in Result.__dataclass_fields__}
+    error, code_file = fields["error"], fields["code_file"]
+    values.update(
+        files=[Path(path) for path in fields["files"]],
+        changed_files=[Path(path) for path in fields["changed_files"]],
+        error=error and CodeError(error["name"], error["value"]),
+        code_file=code_file and Path(code_file),
+        _fields=fields,
+    )
+    return Result(**values)
+
+
+def read_event(native: Owned, kind: EventType) -> Event:
+    data = lib.cellkeep_event_json(native)
+    return Event(
+        kind,
+        sized_text(lib.cellkeep_event_text, native),
+        json.loads(data) if data else None,
+        [Path(path.decode()) for path in items(lib.cellkeep_event_file, native)],
+    )

@@ -1,0 +1,122 @@
+"""The blocking executor."""
+
+from __future__ import annotations
+
+import select
+from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ._base import BaseExecutor
+from ._blocks import Block, native_block
+from ._handle import Operation, Query, execute, fork, plain, query
+from ._native import lib
+from ._results import Event, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+T = TypeVar("T")
+
+# Another thread's `stop` may take the events that this one is waiting for.
+RECHECK_MILLISECONDS = 250
+
+
+class Executor(BaseExecutor):
+    """Runs blocks one at a time. Ctrl-C stops the block, and leaves the executor usable."""
+
+    def _follow(self, operation: Operation[Any]) -> Generator[Event, None, None]:
+        handle = self._handle
+        readable = select.poll()
+        readable.register(handle.fd, select.POLLIN)
+        try:
+            handle.begin(operation)
+            while True:
+                handle.pump()
+                while operation.events:
+                    yield operation.events.popleft()
+                if operation.finished:
+                    return
+                readable.poll(RECHECK_MILLISECONDS)
+        finally:
+            handle.abandon(operation)
+
+    def _perform(self, operation: Operation[T]) -> T:
+        for _ in self._follow(operation):
+            pass
+        return operation.outcome()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Harmless when started already."""
+        self._perform(plain(lib.cellkeep_executor_begin_start))
+
+    def stop(self) -> None:
+        """End all that runs. The executor can be started again."""
+        self._perform(plain(lib.cellkeep_executor_begin_stop))
+
+    def restart(self) -> None:
+        """A fresh kernel in the same place, with the same files."""
+        self._perform(plain(lib.cellkeep_executor_begin_restart))
+
+    def run(
+        self,
+        code: str | Block,
+        language: str | None = None,
+        *,
+        timeout: float | None = None,
+        atomic: bool | None = None,
+    ) -> Result:
+        """Run one block. An exception, timeout or crash in it is a result."""
+        return self._perform(execute(native_block(code, language, timeout, atomic)))
+
+    def run_all(self, blocks: Iterable[str | Block], *, keep_going: bool = False) -> list[Result]:
+        """Stops at a cancel, and at the first failure unless `keep_going`."""
+        results = []
+        for block in self._check_all(blocks):
+            results.append(self._perform(execute(block)))
+            if self._ends_list(results[-1], keep_going):
+                break
+        return results
+
+    def stream(
+        self,
+        code: str | Block,
+        language: str | None = None,
+        *,
+        timeout: float | None = None,
+        atomic: bool | None = None,
+    ) -> Generator[Event, None, None]:
+        """Run one block and yield its events as they come. Closing early cancels the block."""
+        operation = execute(native_block(code, language, timeout, atomic))
+        operation.wants_events = True
+        yield from self._follow(operation)
+        yield Event("done", result=operation.outcome())
+
+    def variables(self) -> dict[str, Any]:
+        """The user's `variables`, each with a name, type and shape, and how many were `omitted`."""
+        return dict(self._perform(query(Query.VARIABLES)))
+
+    def checkpoint(self, label: str) -> None:
+        """Keep the kernel's memory as it is now."""
+        self._perform(query(Query.CHECKPOINT, label))
+
+    def checkpoints(self) -> list[dict[str, Any]]:
+        """The named checkpoints, each with `label`, `execution_count` and `created`."""
+        return list(self._perform(query(Query.CHECKPOINTS))["checkpoints"])
+
+    def rollback(self, label: str) -> list[str]:
+        """Return memory, never the disk, to a checkpoint. Gives what did not come back."""
+        return list(self._perform(query(Query.ROLLBACK, label))["not_restored"])
+
+    def drop_checkpoint(self, label: str) -> None:
+        self._perform(query(Query.DROP_CHECKPOINT, label))
+
+    def fork(self) -> Self:
+        """A started, independent executor with a copy of this one's memory, and the same files."""
+        return self._adopt(self._perform(fork()))
