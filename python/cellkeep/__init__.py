@@ -12,6 +12,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
 from ._results import CodeError, Event, Result
@@ -30,6 +31,7 @@ __all__ = [
     "Executor",
     "InvalidError",
     "NotStartedError",
+    "Notebook",
     "OperationCancelledError",
     "Options",
     "Pool",

@@ -75,7 +75,8 @@ class Driver:
             await self.await_turn(operation)
         self.handle.begin(operation)
         try:
-            self.pump()
+            if not operation.finished:
+                self.pump()
             while operation.events or not operation.finished:
                 if operation.events:
                     yield operation.events.popleft()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ._native import Owned, c_string, call, encode, items, lib, sized_text
+from ._native import Owned, c_string, call, encode, items, lib, optional_text, sized_text
 
 MARKDOWN, SCRIPT = range(2)
 
@@ -16,7 +16,7 @@ class Block:
     timeout: float | None = field(default=None, kw_only=True)
     atomic: bool | None = field(default=None, kw_only=True)
     line: int | None = field(default=None, kw_only=True, compare=False)
-    """Where the block began in the text that it was taken from, from 1."""
+    """The line where the code began in the text that it was taken from, from 1."""
 
 
 def native_block(
@@ -39,19 +39,21 @@ def native_block(
     return native
 
 
+def read_block(native: object, line: int | None = None) -> Block:
+    language = optional_text(lib.cellkeep_block_language(native))
+    return Block(sized_text(lib.cellkeep_block_code, native), language, line=line)
+
+
 def parse(kind: int, text: str, language: str | None) -> list[Block]:
     data = encode(text)
     tag = c_string(language, "the language")
     document = Owned(
         call(lib.cellkeep_document_parse, kind, tag, data, len(data)), lib.cellkeep_document_free
     )
-    blocks = []
-    for index, block in enumerate(items(lib.cellkeep_document_block, document)):
-        tag = lib.cellkeep_block_language(block)
-        code = sized_text(lib.cellkeep_block_code, block)
-        line = lib.cellkeep_document_line(document, index)
-        blocks.append(Block(code, tag.decode() if tag else None, line=line))
-    return blocks
+    return [
+        read_block(block, lib.cellkeep_document_line(document, index))
+        for index, block in enumerate(items(lib.cellkeep_document_block, document))
+    ]
 
 
 def extract_blocks(markdown: str, *, language: str | None = None) -> list[Block]:

@@ -99,7 +99,11 @@ class Handle:
 
     def begin(self, operation: Operation[Any]) -> None:
         if self.pid != os.getpid():
-            raise Error("this executor belongs to the parent process; make a new one after a fork")
+            if operation.begin is not lib.cellkeep_executor_begin_stop:
+                raise Error("this executor belongs to the parent process: make a new one")
+            # A child that leaves a `with` statement has nothing of its own to stop.
+            operation.value, operation.finished = None, True
+            return
         with self.lock:
             # First, so that Ctrl-C cannot leave an operation running that nobody knows of.
             self.pending.append(operation)

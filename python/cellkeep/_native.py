@@ -35,6 +35,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "block_set_atomic": (None, c_void_p, c_bool),
     "result_free": (None, c_void_p),
     "result_to_json": (c_void_p, c_void_p),
+    "result_from_json": (c_void_p, c_char_p, c_size_t, ERROR),
     "event_free": (None, c_void_p),
     "event_get_type": (c_int, c_void_p),
     "event_text": (c_void_p, c_void_p, SIZE),
@@ -68,6 +69,21 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "document_free": (None, c_void_p),
     "document_block": (c_void_p, c_void_p, c_size_t),
     "document_line": (c_size_t, c_void_p, c_size_t),
+    "notebook_new": (c_void_p,),
+    "notebook_parse": (c_void_p, c_char_p, c_size_t, ERROR),
+    "notebook_free": (None, c_void_p),
+    "notebook_kernel": (c_char_p, c_void_p),
+    "notebook_count": (c_size_t, c_void_p),
+    "notebook_has_tag": (c_bool, c_void_p, c_size_t, c_char_p),
+    "notebook_is_runnable": (c_bool, c_void_p, c_size_t),
+    "notebook_make_block": (c_void_p, c_void_p, c_size_t, ERROR),
+    "notebook_set_kernel": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_set_parameter": (c_int, c_void_p, c_char_p, c_char_p, ERROR),
+    "notebook_add_markdown": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_add_block": (c_int, c_void_p, c_void_p, c_void_p, ERROR),
+    "notebook_record": (c_int, c_void_p, c_size_t, c_void_p, ERROR),
+    "notebook_to_json": (c_void_p, c_void_p),
+    "notebook_save": (c_int, c_void_p, c_char_p, ERROR),
 }
 
 
@@ -141,6 +157,10 @@ def c_string(text: str | None, what: str) -> bytes | None:
     if text is not None and "\0" in text:
         raise InvalidError(f"{what} holds a NUL character")
     return None if text is None else encode(text)
+
+
+def optional_text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode()
 
 
 def sized_text(getter: Callable[..., int], owner: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from ._native import Owned, items, lib, sized_text, take_json
+from ._native import Owned, call, items, lib, sized_text, take_json
 
 EventType = Literal[
     "done", "stdout", "stderr", "display", "update", "clear", "error", "note", "input", "progress"
@@ -76,6 +76,13 @@ def take_result(done: Owned) -> Result:
         _fields=fields,
     )
     return Result(**values)
+
+
+def native_result(result: Result | None) -> Owned | None:
+    if result is None:
+        return None
+    data = result.to_json().encode()
+    return Owned(call(lib.cellkeep_result_from_json, data, len(data)), lib.cellkeep_result_free)
 
 
 def read_event(native: Owned, kind: EventType) -> Event:

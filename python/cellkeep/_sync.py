@@ -30,13 +30,14 @@ class Executor(BaseExecutor):
         readable.register(handle.fd, select.POLLIN)
         try:
             handle.begin(operation)
-            while True:
-                handle.pump()
-                while operation.events:
+            patience = 0
+            while operation.events or not operation.finished:
+                if operation.events:
                     yield operation.events.popleft()
-                if operation.finished:
-                    return
-                readable.poll(RECHECK_MILLISECONDS)
+                else:
+                    readable.poll(patience)
+                    handle.pump()
+                    patience = RECHECK_MILLISECONDS
         finally:
             handle.abandon(operation)
 
