@@ -10,6 +10,7 @@ from typing import Any
 from autogen_core import CancellationToken, Component
 from autogen_core.code_executor import CodeBlock
 from autogen_ext.code_executors._common import CommandLineCodeResult
+from pydantic import Field
 from typing_extensions import Self
 
 from .. import AsyncExecutor, Options, Result
@@ -31,8 +32,8 @@ class DockerCommandLineCodeExecutorConfig(CommandLineConfig):
     bind_dir: str | None = None
     auto_remove: bool = True
     stop_container: bool = True
-    extra_volumes: dict[str, dict[str, str]] = {}
-    extra_hosts: dict[str, str] = {}
+    extra_volumes: dict[str, dict[str, str]] = Field(default_factory=dict)
+    extra_hosts: dict[str, str] = Field(default_factory=dict)
     init_command: str | None = None
     delete_tmp_files: bool = False
     closed: bool | None = None
