@@ -6,10 +6,10 @@
 #include "support/json.h"
 #include "support/remove.h"
 #include "support/text.h"
+#include "support/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -127,7 +127,7 @@ static void reap_later(pid_t pid)
     pthread_t thread;
     if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0 &&
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        pthread_create(&thread, NULL, reap, (void *)(intptr_t)pid) == 0)
+        thread_start(&thread, reap, (void *)(intptr_t)pid))
         pthread_detach(thread);
 }
 

@@ -187,7 +187,7 @@ void place_advance(struct place *place)
 
 void place_close(struct place *place)
 {
-    if (place->phase >= PLACE_ENDING)
+    if (place->phase == PLACE_CLOSED || place->phase >= PLACE_ENDING)
         return;
     /* A keeper's last user need not ask: everything ends with it. */
     if (place->keeper && (place->keeper->users > 1 || place->keeper->parent))

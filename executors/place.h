@@ -5,6 +5,7 @@
 #include "executors/event.h"
 #include "executors/keeper.h"
 #include "executors/link.h"
+#include "kernel_client/connection.h"
 
 enum place_phase {
     PLACE_CLOSED,
@@ -62,6 +63,9 @@ struct place {
     /* Code runs as someone else, who must be let into the run folder. */
     bool foreign_user;
     long long memory_limit;
+    /* The only TCP ports on which a kernel there can be reached. */
+    bool publishes;
+    int ports[CHANNEL_COUNT];
 
     struct job init;
     struct buffer init_output;

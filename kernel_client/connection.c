@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <stdint.h>
 #include <sys/socket.h>
 
 static const char *const port_names[CHANNEL_COUNT] = {"shell_port", "iopub_port", "stdin_port",

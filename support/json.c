@@ -165,6 +165,11 @@ char *json_to_text(const json_t *value)
     return json_write(&text, value, JSON_COMPACT) ? buffer_take(&text) : NULL;
 }
 
+bool json_is_text(const json_t *value)
+{
+    return json_is_string(value) && !text_starts(json_string_value(value), NUMBER_MARK);
+}
+
 bool json_to_number(const json_t *value, double *number)
 {
     json_auto_t *unmarked = NULL;

@@ -18,6 +18,8 @@ bool json_write(struct buffer *out, const json_t *value, size_t flags);
 /* One line. NULL when out of memory. */
 char *json_to_text(const json_t *value);
 
+/* A string that is not a marked number. */
+bool json_is_text(const json_t *value);
 /* Whether `value` is a finite number, marked or not. */
 bool json_to_number(const json_t *value, double *number);
 /* A number that json_write gives exactly these digits. */

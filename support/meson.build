@@ -7,6 +7,7 @@ support_sources = files(
   'loop.c',
   'remove.c',
   'text.c',
+  'thread.c',
 )
 support_dependencies = [
   dependency('jansson', version: '>=2.14'),

@@ -141,13 +141,19 @@ void transcript_write(struct transcript *transcript, bool is_stderr, const char 
         buffer_append(&transcript->unfinished[is_stderr], data + whole, size - whole);
 }
 
-void transcript_omit(struct transcript *transcript, const char *what)
+static void tell_omission(struct transcript *transcript, const char *what)
 {
     AUTO_BUFFER line = BUFFER(KIB);
     buffer_printf(&line, "[cellkeep: %s]", what);
     if (!transcript->omitted)
         digest_show(&transcript->digest, NULL, &line);
     transcript->omitted = true;
+}
+
+void transcript_omit(struct transcript *transcript, const char *what)
+{
+    tell_omission(transcript, what);
+    transcript->outputs.truncated = true;
 }
 
 static json_t *save_display(struct transcript *transcript, const json_t *bundle, const char *id)
@@ -166,7 +172,7 @@ static json_t *save_display(struct transcript *transcript, const json_t *bundle,
                  errno == EDQUOT    ? "too many, or too large"
                  : errno == EBADMSG ? "it is not base64"
                                     : strerror_r(errno, room, sizeof room));
-        transcript_omit(transcript, what);
+        tell_omission(transcript, what);
     }
     if (json_array_size(paths) || json_object_get(transcript->files, key))
         json_object_set(transcript->files, key, paths);
@@ -358,6 +364,7 @@ void transcript_finish(struct transcript *transcript, json_t *result)
     json_object_foreach(transcript->files, key, paths)
         json_array_extend(files, paths);
     json_object_set_new(result, "files", files);
+    json_object_set_new(result, "outputs_complete", json_boolean(!transcript->outputs.truncated));
     json_object_set(result, "error", transcript->error ? transcript->error : json_null());
     json_object_set_new(
         result, "truncated",

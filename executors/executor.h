@@ -1,0 +1,105 @@
+/* The executor's insides, shared by the files that carry out its operations. */
+#pragma once
+
+#include "executors/kernel/query.h"
+#include "executors/ladder.h"
+#include "executors/results/changes.h"
+
+enum operation_kind {
+    OPERATION_NONE,
+    OPERATION_START,
+    OPERATION_RESTART,
+    OPERATION_STOP,
+    OPERATION_BLOCK,
+    OPERATION_QUERY,
+    OPERATION_FORK,
+};
+
+enum operation_step {
+    OPERATION_WAITING,
+    OPERATION_RUNNING,
+    OPERATION_CLOSING,
+};
+
+struct operation {
+    enum operation_kind kind;
+    enum operation_step step;
+    /* The count of cancels when it began. Any later cancel is meant for it. */
+    unsigned cancels;
+    /* For the wait until the executor is ready. */
+    int64_t start_deadline;
+    int64_t answer_deadline;
+    /* Made beforehand, so that the operation can always end. */
+    cellkeep_event *done;
+
+    /* Blocks, queries and forks. */
+    struct runner *runner;
+    struct ladder ladder;
+    cellkeep_block *block;
+    struct transcript *transcript;
+    int64_t sweep_deadline;
+    struct query query;
+    cellkeep_executor *fork;
+    bool fresh;
+};
+
+struct cellkeep_executor {
+    cellkeep_options *options;
+    struct loop loop;
+    struct events events;
+    struct place place;
+    struct runner *runner;
+    /* For shell blocks beside a kernel; NULL in a command executor. */
+    struct runner *shell;
+    struct store store;
+    struct changes *changes;
+
+    bool started;
+    /* A kernel that was lost in a block is replaced without waiting for the next. */
+    bool replacing;
+    /* The supervisor knows that the processes so far are not the next block's. */
+    bool marked;
+    size_t blocks;
+    /* The process that made it; a forked copy must not stop what it does not own. */
+    int pid;
+
+    atomic_uint cancels;
+    struct operation operation;
+    cellkeep_event_handler handler;
+    void *handler_data;
+};
+
+/* executor.c */
+/* The caller fills in the operation, and then calls executor_launch. */
+cellkeep_status executor_begin(cellkeep_executor *executor, enum operation_kind kind,
+                               cellkeep_error **error);
+cellkeep_status executor_launch(cellkeep_executor *executor);
+/* Queues the operation's DONE. */
+void executor_finish(cellkeep_executor *executor);
+bool executor_is_cancelled(const cellkeep_executor *executor);
+bool executor_has_checkpoints(const cellkeep_executor *executor);
+
+/* lifecycle.c */
+enum readiness {
+    NOT_YET,
+    READY,
+    FAILED,
+};
+/* Brings up whatever is down. A failure goes into the operation's DONE. */
+enum readiness lifecycle_prepare(cellkeep_executor *executor);
+void lifecycle_mark(cellkeep_executor *executor);
+/* Advances a start, a restart, a stop, or no operation at all. */
+void lifecycle_advance(cellkeep_executor *executor);
+
+/* turn.c, ask.c and fork.c each advance one kind of operation. With `now`, they end it at once. */
+void turn_advance(cellkeep_executor *executor, bool now);
+void ask_advance(cellkeep_executor *executor, bool now);
+void fork_advance(cellkeep_executor *executor, bool now);
+/* Takes a query or a fork's request to its answer, which it returns once. Failures go into DONE. */
+enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer);
+/* With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
+cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
+
+/* summary.c */
+/* The block's result, with a note that says what happened to it and to the state. */
+cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending);

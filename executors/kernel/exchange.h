@@ -1,0 +1,32 @@
+/* One request to a kernel, and all that comes back for it. */
+#pragma once
+
+#include "executors/runner.h"
+#include "kernel_client/client.h"
+
+struct exchange {
+    char id[WIRE_ID_SIZE];
+    /* Where output goes; NULL for a request that shows none. */
+    struct transcript *transcript;
+    /* With a kernel of our own, output that threads and tasks of earlier blocks give meanwhile is
+     * this block's. With a shared kernel it may be someone else's. */
+    bool takes_all_output;
+
+    /* When the kernel took the request up, and when it said that the code had begun; 0 before. */
+    int64_t busy_at;
+    int64_t began_at;
+    bool idle;
+    json_t *reply;
+    int64_t heard_at;
+};
+
+void exchange_clear(struct exchange *exchange);
+void exchange_take(struct exchange *exchange, const struct kernel_news *news);
+/* A request is done with its reply and its idle message. When only one comes, this is when to stop
+ * waiting for the other. */
+int64_t exchange_done_at(const struct exchange *exchange);
+/* Reads an execute_request's end. True if it asked for the kernel to exit. */
+bool exchange_conclude(struct exchange *exchange, struct ending *ending);
+/* Reads the bundled kernel's account of the state, if the reply has one, into the runner. True if
+ * the kernel has started afresh. */
+bool exchange_read_state(const struct exchange *exchange, bool is_block, struct runner *runner);

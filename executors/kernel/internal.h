@@ -1,0 +1,64 @@
+/* Shared by the kernel runner's two halves: its life, and its requests. */
+#pragma once
+
+#include "executors/kernel/exchange.h"
+#include "executors/kernel/kernel.h"
+#include "executors/kernel/launch.h"
+#include "executors/kernel/spec_search.h"
+
+/* The steps of RUNNER_STARTING. */
+enum kernel_step {
+    STEP_SEARCH,
+    STEP_CONNECT,
+    STEP_SET_UP,
+    STEP_PRELOAD,
+    STEP_RECONNECT,
+};
+
+struct kernel_runner {
+    struct runner base;
+    bool attached;
+    bool forked;
+    enum kernel_step step;
+    struct spec_search search;
+    struct launch launch;
+    struct kernel_client *client;
+    /* The content of its kernel_info_reply. */
+    json_t *info;
+
+    struct exchange exchange;
+    json_t *answer;
+    bool is_block;
+    bool atomic;
+    bool wants_interrupt;
+    /* When the connection closed; 0 while it is open. */
+    int64_t disconnected_at;
+    /* For the step or phase that it is in. */
+    int64_t deadline;
+};
+
+static inline struct loop *kernel_loop(const struct kernel_runner *self)
+{
+    return self->base.place->loop;
+}
+
+static inline bool kernel_has_ended(const struct kernel_runner *self)
+{
+    return self->attached ? self->disconnected_at != 0 : self->base.job.phase != JOB_RUNNING;
+}
+
+/* life.c */
+void kernel_start(struct runner *runner);
+void kernel_take_ready(struct kernel_runner *self, const struct message *info);
+void kernel_advance_start(struct kernel_runner *self);
+void kernel_reconnect(struct kernel_runner *self);
+/* Waits for a bundled kernel that has lost its state to come back, and preloads it again. */
+void kernel_await_fresh(struct kernel_runner *self);
+void kernel_stop(struct runner *runner);
+/* Kills a kernel of our own, lets go of any other, and is down. */
+void kernel_drop(struct kernel_runner *self);
+bool kernel_is_ipykernel(const struct kernel_runner *self);
+
+/* kernel.c */
+void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
+                    struct transcript *transcript);

@@ -1,0 +1,279 @@
+#include "executors/kernel/launch.h"
+
+#include "executors/embedded.h"
+#include "executors/python.h"
+#include "kernel_client/kernelspec.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/wait.h>
+
+#define BUNDLED_PACKAGE "cellkeep_kernel"
+/* Both Python kernels exit with this in an interpreter that lacks what they need. */
+#define EXIT_NO_KERNEL 78
+
+bool launch_needs_spec(const cellkeep_options *options)
+{
+    const char *name = cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL);
+    return name && strcasecmp(name, "python3") != 0;
+}
+
+static const char *current_python(const struct launch *launch)
+{
+    return json_string_value(json_array_get(launch->pythons, launch->python));
+}
+
+/* For python3, only a kernelspec that the user set up comes before the search for an interpreter.
+ */
+static cellkeep_status find_spec(struct launch *launch, const cellkeep_options *options,
+                                 cellkeep_error **error)
+{
+    AUTO_FREE char *name = strdup(cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL));
+    for (char *letter = name; letter && *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    bool required = launch_needs_spec(options);
+    AUTO_FREE char *prefix = python_prefix(current_python(launch));
+    json_auto_t *folders = kernelspec_folders(prefix, !required);
+    json_auto_t *specs = kernelspec_scan(folders);
+    const char *folder = json_text_or(specs, name, NULL), *other;
+    if (folder && (required || !python_is_chosen(options)))
+        return (launch->spec = kernelspec_read(folder, error)) ? CELLKEEP_OK : CELLKEEP_UNAVAILABLE;
+    if (!required)
+        return CELLKEEP_OK;
+    AUTO_BUFFER known = BUFFER(KIB);
+    json_t *ignored;
+    json_object_foreach(specs, other, ignored)
+        if (!text_equals(other, "python3"))
+            buffer_printf(&known, ", %s", other);
+    return fail(error, CELLKEEP_UNAVAILABLE,
+                "there is no kernel named '%s'; there are python3%s (see `cellkeep kernels`)",
+                cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL), buffer_text(&known));
+}
+
+cellkeep_status launch_plan(struct launch *launch, const struct place *place, json_t *spec,
+                            cellkeep_error **error)
+{
+    const cellkeep_options *options = place->options;
+    bool named = cellkeep_options_is_set(options, CELLKEEP_OPTION_KERNEL);
+    launch_free(launch);
+    launch->spec = json_incref(spec);
+    if (!(launch->pythons = python_candidates(options, error)))
+        return CELLKEEP_UNAVAILABLE;
+    if (named && !place->container)
+        TRY(find_spec(launch, options, error));
+    launch->kind = launch->spec ? LAUNCH_SPEC : named ? LAUNCH_STOCK : LAUNCH_BUNDLED;
+    if (!launch->spec && !current_python(launch))
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "there is no Python on PATH; install one (apt install python3-ipykernel), or "
+                    "name one with --python");
+    return CELLKEEP_OK;
+}
+
+cellkeep_status launch_connect(struct launch *launch, struct place *place, cellkeep_error **error)
+{
+    char token[9];
+    text_random(token, sizeof token);
+    launch_disconnect(launch);
+    AUTO_FREE char *prefix = text_format("%s/%s", place->run_dir, token);
+    AUTO_FREE char *inner_prefix = text_format("%s/%s", place->inner_run_dir, token);
+    launch->file = text_format("%s/%s.json", place->run_dir, token);
+    launch->inner_file = text_format("%s/%s.json", place->inner_run_dir, token);
+    if (!prefix || !inner_prefix || !launch->file || !launch->inner_file)
+        return fail_memory(error);
+    bool ipc = text_equals(cellkeep_options_text(place->options, CELLKEEP_OPTION_TRANSPORT), "ipc");
+    launch->connection = ipc ? connection_new_ipc(prefix, error) : connection_new_tcp(error);
+    if (!launch->connection)
+        return CELLKEEP_UNAVAILABLE;
+    const char *address = ipc ? inner_prefix : launch->connection->address;
+    if (!ipc && place->publishes) {
+        /* The container's ports were published, on the host's loopback, when it was made. */
+        memcpy(launch->connection->ports, place->ports, sizeof place->ports);
+        address = "0.0.0.0";
+    }
+    TRY(connection_write(launch->connection, launch->file, address, error));
+    place_share(place, launch->file);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status bundled_argv(json_t *argv, const struct launch *launch, struct place *place,
+                                    cellkeep_error **error)
+{
+    for (const struct embedded_file *file = embedded_files; file->name; file++)
+        if (text_starts(file->name, BUNDLED_PACKAGE "/"))
+            TRY(place_write(place, file->name, file->data, embedded_size(file), error));
+    json_add_raw(argv, "%s", current_python(launch));
+    json_add_raw(argv, "%s/" BUNDLED_PACKAGE, place->inner_run_dir);
+    json_add_raw(argv, "-f");
+    json_add_raw(argv, "%s", launch->inner_file);
+    json_add_raw(argv, "--checkpoints");
+    json_add_raw(argv, "%s",
+                 cellkeep_options_flag(place->options, CELLKEEP_OPTION_CHECKPOINTS) ? "on" : "off");
+    json_add_raw(argv, "--checkpoint-memory");
+    json_add_raw(argv, "%.0f",
+                 cellkeep_options_number(place->options, CELLKEEP_OPTION_CHECKPOINT_MEMORY));
+    return CELLKEEP_OK;
+}
+
+static void stock_argv(json_t *argv, const struct launch *launch)
+{
+    json_add_raw(argv, "%s", current_python(launch));
+    json_add_raw(argv, "-c");
+    json_add_raw(argv, "%s", embedded_find("kernel/boot_stock.py")->data);
+    json_add_raw(argv, "-f");
+    json_add_raw(argv, "%s", launch->inner_file);
+}
+
+static const char *spec_program(const struct launch *launch)
+{
+    return json_string_value(json_array_get(json_object_get(launch->spec, "argv"), 0));
+}
+
+/* A kernelspec inside an environment means that environment's Python by a bare "python". */
+static char *spec_python(const struct launch *launch, const struct place *place)
+{
+    const char *program = spec_program(launch);
+    if (*program == '/' && text_starts(strrchr(program, '/'), "/python"))
+        return strdup(program);
+    const char *folder = json_text_or(launch->spec, "resource_dir", "");
+    const char *shared = strstr(folder, "/share/jupyter/kernels/");
+    AUTO_FREE char *own = shared && !place->container && !python_is_chosen(place->options)
+                              ? text_format("%.*s/bin/python3", (int)(shared - folder), folder)
+                              : NULL;
+    if (own && kernelspec_has_bare_python(launch->spec) && access(own, X_OK) == 0)
+        return TAKE(own);
+    return current_python(launch) ? strdup(current_python(launch)) : NULL;
+}
+
+cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellkeep_error **error)
+{
+    struct place *place = runner->place;
+    TRY(launch_connect(launch, place, error));
+    AUTO_FREE char *python =
+        launch->spec ? spec_python(launch, place) : strdup(current_python(launch));
+    if (python)
+        python_select(place, python);
+    /* Sockets follow the umask, and the host must be able to connect to another user's. */
+    json_auto_t *argv = place->foreign_user
+                            ? json_pack("[ssss]", "sh", "-c", "umask 0; exec \"$@\"", "sh")
+                            : json_array();
+    json_auto_t *env = kernelspec_env(launch->spec, place->env);
+    if (launch->kind == LAUNCH_BUNDLED) {
+        TRY(bundled_argv(argv, launch, place, error));
+    } else if (launch->kind == LAUNCH_STOCK) {
+        stock_argv(argv, launch);
+    } else {
+        AUTO_FREE char *prefix = python_prefix(python);
+        json_auto_t *words = kernelspec_argv(launch->spec, launch->inner_file, python, prefix);
+        if (json_array_extend(argv, words) < 0)
+            return fail_memory(error);
+        /* R's temporary folder would outlive a kernel that is killed. */
+        if (strcasecmp(json_text_or(launch->spec, "language", ""), "r") == 0 && !place->container)
+            json_add_raw(env, "TMPDIR=%s", place->inner_run_dir);
+    }
+    bool is_ipykernel =
+        launch->kind == LAUNCH_STOCK || (launch->spec && kernelspec_is_ipykernel(launch->spec));
+    if (is_ipykernel)
+        json_add_raw(argv, "--HistoryManager.hist_file=:memory:");
+    buffer_free(&runner->log);
+    buffer_free(&runner->pids);
+    place_spawn(place, &runner->job, !is_ipykernel, argv, env);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status explain_missing(const struct launch *launch, const struct runner *runner,
+                                       cellkeep_error **error)
+{
+    const struct place *place = runner->place;
+    const char *first = json_string_value(json_array_get(launch->pythons, 0));
+    const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
+    if (place->container)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "the image %s has no Python with ipykernel; add `RUN pip install ipykernel` to "
+                    "it, leave out --image, or use --executor command%s%s",
+                    place->image, gap, log);
+    if (python_is_chosen(place->options) && json_array_size(launch->pythons) == 1)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "%s has no Jupyter kernel; install one with `%s -m pip install ipykernel`%s%s",
+                    first, first, gap, log);
+    return fail(error, CELLKEEP_UNAVAILABLE,
+                "no Python on PATH has a Jupyter kernel; install one with `%s -m pip install "
+                "ipykernel` or `apt install python3-ipykernel`, or name another with --python%s%s",
+                first, gap, log);
+}
+
+static cellkeep_status explain_death(const struct launch *launch, const struct runner *runner,
+                                     cellkeep_error **error)
+{
+    const struct job *job = &runner->job;
+    const char *program = launch->spec ? spec_program(launch) : current_python(launch);
+    AUTO_FREE char *remedy =
+        launch->spec
+            ? text_format("mend %s/kernel.json or install that kernel again",
+                          json_text_or(launch->spec, "resource_dir", ""))
+            : text_format("`%s -m pip install --force-reinstall ipykernel` may mend it", program);
+    char room[96];
+    if (!remedy)
+        return fail_memory(error);
+    if (job->phase == JOB_NO_FOLDER)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "the kernel cannot enter the work directory %s: %s", runner->place->work_dir,
+                    strerror_r(job->value, room, sizeof room));
+    if (job->phase == JOB_NO_PROGRAM)
+        return fail(error, CELLKEEP_UNAVAILABLE, "cannot run %s (%s); %s", program,
+                    strerror_r(job->value, room, sizeof room), remedy);
+    struct ending death = {0};
+    ending_set_job_death(&death, "kernel", runner);
+    return fail(error, CELLKEEP_UNAVAILABLE, "t%.*s while starting; %s%s%s",
+                (int)strlen(death.cause) - 2, death.cause + 1,
+                death.signal == SIGKILL ? "it may need more memory" : remedy,
+                runner->log.size ? "\n" : "", buffer_text(&runner->log));
+}
+
+cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
+                             cellkeep_error **error)
+{
+    const struct job *job = &runner->job;
+    int code = job->phase == JOB_EXITED && WIFEXITED(job->value) ? WEXITSTATUS(job->value) : -1;
+    /* 127 is from a version manager's shim, or a shell, that has no such interpreter. */
+    bool no_interpreter = job->phase == JOB_NO_PROGRAM || code == 127;
+    if (launch->spec || job->phase == JOB_LOST || job->phase == JOB_NO_FOLDER)
+        return explain_death(launch, runner, error);
+    if (launch->kind == LAUNCH_BUNDLED && !no_interpreter && code >= 0) {
+        launch->kind = LAUNCH_STOCK;
+        return CELLKEEP_OK;
+    }
+    if (!no_interpreter && code != EXIT_NO_KERNEL)
+        return explain_death(launch, runner, error);
+    if (launch->python + 1 >= json_array_size(launch->pythons))
+        return explain_missing(launch, runner, error);
+    launch->python++;
+    if (!cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
+        launch->kind = LAUNCH_BUNDLED;
+    return CELLKEEP_OK;
+}
+
+void launch_disconnect(struct launch *launch)
+{
+    bool has_sockets = launch->file && launch->connection && launch->connection->ipc;
+    for (int kind = 0; has_sockets && kind < CHANNEL_COUNT; kind++) {
+        AUTO_FREE char *path = connection_socket_path(launch->connection, (enum channel_kind)kind);
+        if (path)
+            unlink(path);
+    }
+    if (launch->file)
+        unlink(launch->file);
+    connection_free(TAKE(launch->connection));
+    free(TAKE(launch->file));
+    free(TAKE(launch->inner_file));
+}
+
+void launch_free(struct launch *launch)
+{
+    launch_disconnect(launch);
+    json_decref(launch->pythons);
+    json_decref(launch->spec);
+    *launch = (struct launch){0};
+}
