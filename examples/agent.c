@@ -13,7 +13,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TURNS = 20, MAX_WAIT_SECONDS = 600 };
+enum {
+    MAX_TURNS = 20,
+    MAX_WAIT_SECONDS = 600
+};
 
 static const char instructions[] =
     "Solve the task by writing code in ```python or ```bash fences. The blocks run in order in one "
@@ -39,7 +42,8 @@ static FILE *open_text(char **text, size_t *size)
 static void show(const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        putchar((unsigned char)text[i] >= ' ' || text[i] == '\n' || text[i] == '\t' ? text[i] : '?');
+        putchar((unsigned char)text[i] >= ' ' || text[i] == '\n' || text[i] == '\t' ? text[i]
+                                                                                    : '?');
     if (size && text[size - 1] != '\n')
         putchar('\n');
 }

@@ -7,11 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKERS = 4, RANGE = 25000 };
+enum {
+    WORKERS = 4,
+    RANGE = 25000
+};
 
 struct worker {
     cellkeep_executor *executor;
-    enum { STARTING, COUNTING, STOPPING, STOPPED } stage;
+    enum {
+        STARTING,
+        COUNTING,
+        STOPPING,
+        STOPPED
+    } stage;
     int first;
     long primes;
 };
