@@ -43,7 +43,7 @@ static const struct definition {
     enum {
         NEEDS_NOTHING,
         NEEDS_KERNEL,
-        NEEDS_CHECKPOINTS
+        NEEDS_OWN_KERNEL
     } needs;
     enum {
         READS,
@@ -60,15 +60,15 @@ static const struct definition {
                       {&code, &language, &session, &timeout, &atomic}},
     [TOOL_VARIABLES] = {"variables",
                         "List variables",
-                        NEEDS_KERNEL,
+                        NEEDS_OWN_KERNEL,
                         READS,
                         {&session},
-                        "List a Python session's variables with their types, shapes, columns and "
+                        "List a session's variables with their types, shapes, columns and "
                         "short values. It changes nothing. Use it to see what is loaded before "
                         "you load or compute it again."},
     [TOOL_CHECKPOINT] = {"checkpoint",
                          "Take a checkpoint",
-                         NEEDS_CHECKPOINTS,
+                         NEEDS_OWN_KERNEL,
                          ADDS,
                          {&label, &session},
                          "Save a session's whole memory under a label, so that rollback can "
@@ -76,7 +76,7 @@ static const struct definition {
                          "loading and before a risky change. Files are not saved."},
     [TOOL_ROLLBACK] = {"rollback",
                        "Return to a checkpoint",
-                       NEEDS_CHECKPOINTS,
+                       NEEDS_OWN_KERNEL,
                        DESTROYS,
                        {&label, &session},
                        "Put a session's variables and imports back as they were at a checkpoint. "
@@ -219,9 +219,7 @@ static const char *type_of(const json_t *value)
         return "boolean";
     if (json_to_number(value, &number))
         return "number";
-    /* NaN and 1e999 are held as strings too, but are not written as strings. */
-    AUTO_FREE char *written = json_is_string(value) ? json_to_text(value) : NULL;
-    return written && *written == '"' ? "string" : "other";
+    return json_is_text(value) ? "string" : "other";
 }
 
 static cellkeep_status check_value(const cellkeep_options *options,
