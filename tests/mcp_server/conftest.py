@@ -1,0 +1,34 @@
+import pytest
+
+from .client import PYTHON, Client
+
+
+def launch(cellkeep, folder, flags):
+    work_dir = folder / "work"
+    work_dir.mkdir(exist_ok=True)
+    python = [] if {"--docker", "--python"} & set(flags) else ["--python", PYTHON]
+    places = ["--work-dir", work_dir, "--output-dir", folder / "output"]
+    return Client([cellkeep, "mcp", *python, *places, *flags], work_dir)
+
+
+@pytest.fixture
+def serve(cellkeep, tmp_path):
+    """Starts a server with the flags given."""
+    clients = []
+
+    def start(*flags):
+        clients.append(launch(cellkeep, tmp_path, flags))
+        return clients[-1]
+
+    yield start
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture(scope="module")
+def shared(cellkeep, tmp_path_factory):
+    """One server for the tests of a module that need none of their own."""
+    client = launch(cellkeep, tmp_path_factory.mktemp("shared"), [])
+    yield client
+    assert client.close() == 0
+    assert client.unclaimed == []
