@@ -152,3 +152,12 @@ const char *arguments_operand(const struct arguments *arguments, size_t index)
             return arguments->items[i].value;
     return NULL;
 }
+
+cellkeep_status arguments_check_notebook_name(const char *path, cellkeep_error **error)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ".ipynb") == 0
+               ? CELLKEEP_OK
+               : fail(error, CELLKEEP_INVALID, "a notebook's name ends in .ipynb, unlike '%s'",
+                      path);
+}

@@ -50,3 +50,6 @@ bool arguments_have(const struct arguments *arguments, const char *name);
 const char *arguments_value(const struct arguments *arguments, const char *name);
 /* NULL past the last. */
 const char *arguments_operand(const struct arguments *arguments, size_t index);
+
+/* Refuses a name that does not end in .ipynb, so that a slip cannot overwrite a script. */
+cellkeep_status arguments_check_notebook_name(const char *path, cellkeep_error **error);

@@ -1,104 +1,98 @@
-/* A runner with an executor in this process. */
-#include "cli/prompt.h"
-#include "cli/runner.h"
-#include "cli/signals.h"
+/* A driver with an executor in this process. */
+#include "cli/driver.h"
 #include "support/error.h"
 #include "support/handles.h"
 #include "support/json.h"
 
-#include <string.h>
-
 struct local {
-    struct runner base;
+    struct driver base;
     cellkeep_executor *executor;
 };
 
-static cellkeep_executor *executor_of(struct runner *runner)
+static cellkeep_executor *executor_of(struct driver *driver)
 {
-    return ((struct local *)runner)->executor;
+    return ((struct local *)driver)->executor;
 }
 
-static void on_event(cellkeep_event *event, void *data)
+/* Waits for the operation that has just begun, and returns its DONE. NULL if it failed. */
+static cellkeep_event *finish(struct driver *driver, cellkeep_error **error)
 {
-    struct runner *runner = data;
-    cellkeep_event_type type = cellkeep_event_get_type(event);
-    size_t size;
-    const char *text = cellkeep_event_text(event, &size);
-    if (type == CELLKEEP_EVENT_INPUT) {
-        AUTO_FREE char *line = prompt_ask(runner->view, cellkeep_event_json(event), -1);
-        if (!signals_stopping())
-            cellkeep_executor_send_input(executor_of(runner), line, NULL);
-    } else {
-        view_event(runner->view, type, text, size,
-                   runner->view->live ? cellkeep_event_json(event) : NULL);
+    cellkeep_executor *executor = executor_of(driver);
+    for (;;) {
+        AUTO(cellkeep_event) *event = cellkeep_executor_next_event(executor);
+        if (!event) {
+            driver_wait(driver, cellkeep_executor_fd(executor));
+            cellkeep_executor_dispatch(executor);
+            continue;
+        }
+        cellkeep_event_type type = cellkeep_event_get_type(event);
+        size_t size;
+        const char *text = cellkeep_event_text(event, &size);
+        bool needs_json = driver->view->live || type == CELLKEEP_EVENT_INPUT;
+        driver_see(driver, type, text, size, needs_json ? cellkeep_event_json(event) : NULL);
+        const cellkeep_error *cause = cellkeep_event_error(event);
+        if (cause)
+            return fail(error, cellkeep_error_status(cause), "%s", cellkeep_error_message(cause)),
+                   NULL;
+        if (type == CELLKEEP_EVENT_DONE)
+            return TAKE(event);
     }
 }
 
-/* Waits for the operation that has just begun. NULL if it failed. */
-static cellkeep_event *finish(struct runner *runner, cellkeep_error **error)
+static bool can_run(struct driver *driver, const char *language)
 {
-    /* A signal that came just before the operation began had nothing to cancel. */
-    if (signals_stopping())
-        cellkeep_executor_cancel(executor_of(runner));
-    AUTO(cellkeep_event) *done = cellkeep_executor_wait(executor_of(runner));
-    if (!done)
-        return fail_memory(error), NULL;
-    const cellkeep_error *cause = cellkeep_event_error(done);
-    if (cause)
-        return fail(error, cellkeep_error_status(cause), "%s", cellkeep_error_message(cause)), NULL;
-    return TAKE(done);
+    return cellkeep_executor_can_run(executor_of(driver), language);
 }
 
-static bool can_run(struct runner *runner, const char *language)
-{
-    return cellkeep_executor_can_run(executor_of(runner), language);
-}
-
-static cellkeep_result *execute(struct runner *runner, const cellkeep_block *block,
+static cellkeep_result *execute(struct driver *driver, const cellkeep_block *block,
                                 cellkeep_error **error)
 {
-    if (cellkeep_executor_begin_execute(executor_of(runner), block, error))
+    if (cellkeep_executor_begin_execute(executor_of(driver), block, error))
         return NULL;
-    AUTO(cellkeep_event) *done = finish(runner, error);
+    AUTO(cellkeep_event) *done = finish(driver, error);
     return done ? cellkeep_event_take_result(done) : NULL;
 }
 
-static json_t *query(struct runner *runner, cellkeep_query kind, const char *text, size_t cursor,
-                     cellkeep_error **error)
+static json_t *query(struct driver *driver, cellkeep_query question, const char *text,
+                     size_t cursor, cellkeep_error **error)
 {
-    if (cellkeep_executor_begin_query(executor_of(runner), kind, text, cursor, error))
+    if (cellkeep_executor_begin_query(executor_of(driver), question, text, cursor, error))
         return NULL;
-    AUTO(cellkeep_event) *done = finish(runner, error);
+    AUTO(cellkeep_event) *done = finish(driver, error);
     size_t size;
-    const char *answer = done ? cellkeep_event_text(done, &size) : NULL;
-    return answer ? json_read(answer, size, NULL) : NULL;
+    const char *reply = done ? cellkeep_event_text(done, &size) : NULL;
+    return reply ? json_read(reply, size, NULL) : NULL;
 }
 
-static void close_local(struct runner *runner)
+static void cancel(struct driver *driver)
 {
-    signals_watch(NULL);
-    cellkeep_executor_free(executor_of(runner));
+    cellkeep_executor_cancel(executor_of(driver));
 }
 
-struct runner *runner_start(const cellkeep_options *options, struct view *view,
+static void answer(struct driver *driver, const char *line)
+{
+    cellkeep_executor_send_input(executor_of(driver), line, NULL);
+}
+
+static void stop(struct driver *driver)
+{
+    cellkeep_executor_free(executor_of(driver));
+}
+
+struct driver *driver_start(const cellkeep_options *options, struct view *view,
                             cellkeep_error **error)
 {
+    static const struct driver_kind kind = {can_run, execute, query, cancel, answer, stop};
     struct local *local = malloc(sizeof *local);
     if (!local)
         return fail_memory(error), NULL;
-    *local = (struct local){{view, NULL, can_run, execute, query, close_local},
-                            cellkeep_executor_new(options, error)};
-    AUTO(runner) *runner = &local->base;
-    if (!local->executor)
+    *local = (struct local){{&kind, view}, cellkeep_executor_new(options, error)};
+    AUTO(driver) *driver = &local->base;
+    if (!local->executor || cellkeep_executor_begin_start(local->executor, error))
         return NULL;
-    cellkeep_executor_set_handler(local->executor, on_event, runner);
-    signals_watch(local->executor);
-    if (cellkeep_executor_begin_start(local->executor, error))
-        return NULL;
-    AUTO(cellkeep_event) *done = finish(runner, error);
+    AUTO(cellkeep_event) *done = finish(driver, error);
     if (!done)
         return NULL;
-    AUTO_FREE char *description = cellkeep_executor_describe(local->executor);
-    runner->description = description ? json_read(description, strlen(description), NULL) : NULL;
-    return TAKE(runner);
+    driver->description = cellkeep_executor_describe(local->executor);
+    return driver->description ? TAKE(driver) : (fail_memory(error), NULL);
 }

@@ -11,6 +11,8 @@ static const struct {
     const char *help;
 } verbs[] = {
     {"run", verb_run, "run a Markdown reply, a script, a notebook or code, block by block"},
+    {"repl", verb_repl, "type code and see its results"},
+    {"session", verb_session, "keep sessions alive in the background, by name"},
 #ifdef HAVE_MCP
     {"mcp", verb_mcp, "serve the Model Context Protocol on stdin and stdout"},
 #endif

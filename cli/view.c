@@ -1,5 +1,6 @@
 #include "cli/view.h"
 
+#include "cli/images.h"
 #include "cli/report.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -31,6 +32,11 @@ static void show_display(struct view *view, struct buffer *out, bool is_update, 
     view->display_row = view->terminal.row;
     terminal_write(&view->terminal, out, text, size);
     terminal_end_line(&view->terminal, out);
+    /* How many rows a picture takes is not known, so nothing above it can be erased. */
+    if (images_draw(out, images_detect(), json_object_get(output, "data"))) {
+        view_free(view);
+        view->terminal.row = 0;
+    }
 }
 
 void view_event(struct view *view, cellkeep_event_type type, const char *text, size_t size,
@@ -73,6 +79,15 @@ void view_result(struct view *view, const cellkeep_result *result)
         if (size && output[size - 1] != '\n')
             print_bytes("\n", 1);
     }
+}
+
+void view_text(const char *text)
+{
+    AUTO_BUFFER out = BUFFER(GIB);
+    struct terminal terminal = terminal_begin(STDOUT_FILENO);
+    terminal_write(&terminal, &out, text, strlen(text));
+    terminal_end_line(&terminal, &out);
+    print_bytes(out.data, out.size);
 }
 
 void view_prompt(struct view *view, const char *prompt)

@@ -22,6 +22,8 @@ void view_free(struct view *view);
 void view_event(struct view *view, cellkeep_event_type type, const char *text, size_t size,
                 const char *json);
 void view_result(struct view *view, const cellkeep_result *result);
+/* Prints lines that hold words from a kernel, such as names, between blocks. */
+void view_text(const char *text);
 
 void view_prompt(struct view *view, const char *prompt);
 /* Keeps track of the cursor after a prompt. `entered` is false if no line came. */

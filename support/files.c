@@ -104,6 +104,11 @@ char *path_absolute(const char *path)
     return current ? text_format("%s/%s", current, path) : NULL;
 }
 
+char *path_folder(const char *path)
+{
+    return text_format("%.*s.", (int)(basename(path) - path), path);
+}
+
 const char *path_from_env(const char *variable)
 {
     const char *value = variable ? getenv(variable) : NULL;

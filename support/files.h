@@ -20,6 +20,8 @@ int folder_open_parent(int root, const char *path, bool create, const char **nam
 
 /* Joins a relative path to the current folder, without resolving links. */
 char *path_absolute(const char *path);
+/* The folder that holds `path`, as "a/." for "a/b" and "." for "b". */
+char *path_folder(const char *path);
 /* An environment variable, or NULL if it is unset or empty. */
 const char *path_from_env(const char *variable);
 /* `tail` under the folder that `variable` names, else under `fallback` in the home folder. */

@@ -1,19 +1,13 @@
 #include "cli/run/plan.h"
 
-#include "support/error.h"
+#include "cli/report.h"
 #include "support/files.h"
 #include "support/handles.h"
+#include "support/json.h"
 #include "support/text.h"
 
 #include <errno.h>
 #include <strings.h>
-
-struct input {
-    const char *file;
-    cellkeep_format format;
-    cellkeep_document *document;
-    cellkeep_block *block;
-};
 
 static const struct file_type {
     const char *extension;
@@ -42,87 +36,213 @@ static struct file_type type_of(const char *path)
                                                                : CELLKEEP_FORMAT_SCRIPT};
 }
 
-static cellkeep_status read_file(struct input *input, const char *path, const char *language,
-                                 cellkeep_error **error)
+/* Takes over the block. If that is NULL, `error` has been set. */
+static cellkeep_status add_step(struct plan *plan, cellkeep_block *block, size_t index,
+                                cellkeep_error **error)
 {
-    bool is_stdin = text_equals(path, "-");
-    struct file_type type = type_of(path);
-    *input = (struct input){.file = is_stdin ? "stdin" : path, .format = type.format};
-    AUTO_BUFFER text = BUFFER(CELLKEEP_MAX_DOCUMENT_SIZE);
-    if (!(is_stdin ? file_read_all(STDIN_FILENO, &text) : file_read(path, &text)))
-        return errno == EFBIG ? fail(error, CELLKEEP_INVALID, "%s is over the limit of %zu MiB",
-                                     input->file, text.ceiling / MIB)
-                              : fail_errno(error, CELLKEEP_INVALID, "cannot read %s", input->file);
-    AUTO(cellkeep_error) *cause = NULL;
-    input->document = cellkeep_document_parse(type.format, type.language ? type.language : language,
-                                              text.data, text.size, &cause);
-    if (!input->document)
-        return fail(error, cellkeep_error_status(cause), "%s: %s", input->file,
-                    cellkeep_error_message(cause));
-    if (!cellkeep_document_count(input->document))
-        return fail(error, CELLKEEP_INVALID, "%s %s", input->file,
-                    !text.size                              ? "is empty"
-                    : type.format == CELLKEEP_FORMAT_SCRIPT ? "has no code"
-                                                            : "has no fenced block of code");
+    if (!block)
+        return CELLKEEP_INVALID;
+    struct step step = {&plan->inputs[plan->input_count - 1], block, index};
+    if (!buffer_append(&plan->room, &step, sizeof step))
+        return cellkeep_block_free(block), fail_memory(error);
+    plan->steps = (struct step *)plan->room.data;
+    plan->count++;
     return CELLKEEP_OK;
 }
 
-static cellkeep_status read_inputs(struct plan *plan, const struct arguments *arguments,
-                                   cellkeep_error **error)
+static cellkeep_status read_document(struct plan *plan, struct input *input, struct file_type type,
+                                     const struct buffer *text, cellkeep_error **error)
 {
+    input->is_markdown = type.format == CELLKEEP_FORMAT_MARKDOWN;
+    input->document =
+        cellkeep_document_parse(type.format, type.language, text->data, text->size, error);
+    if (!input->document)
+        return CELLKEEP_INVALID;
+    size_t count = cellkeep_document_count(input->document), size;
+    for (size_t i = 0; i < count; i++) {
+        const cellkeep_block *block = cellkeep_document_block(input->document, i);
+        const char *code = cellkeep_block_code(block, &size);
+        TRY(add_step(plan, cellkeep_block_new(cellkeep_block_language(block), code, size, error), i,
+                     error));
+    }
+    return count ? CELLKEEP_OK
+                 : fail(error, CELLKEEP_INVALID, "it has no %s",
+                        input->is_markdown ? "fenced block of code" : "code");
+}
+
+/* A value is JSON, or Python's word for a constant, or else text as it stands. */
+static cellkeep_status set_parameter(cellkeep_notebook *notebook, const char *setting,
+                                     cellkeep_error **error)
+{
+    const char *equals = strchr(setting, '=');
+    if (!equals)
+        return fail(error, CELLKEEP_INVALID, "-p takes NAME=VALUE, not '%s'", setting);
+    AUTO_FREE char *name = strndup(setting, (size_t)(equals - setting));
+    const char *value = equals + 1;
+    const char *json = text_equals(value, "True")    ? "true"
+                       : text_equals(value, "False") ? "false"
+                       : text_equals(value, "None")  ? "null"
+                                                     : value;
+    if (!name)
+        return fail_memory(error);
+    if (cellkeep_notebook_set_parameter(notebook, name, json, NULL) == CELLKEEP_OK)
+        return CELLKEEP_OK;
+    json_auto_t *text = json_string(value);
+    AUTO_FREE char *quoted = json_to_text(text);
+    return quoted
+               ? cellkeep_notebook_set_parameter(notebook, name, quoted, error)
+               : fail(error, CELLKEEP_INVALID, "the value of the parameter %s is not UTF-8", name);
+}
+
+static cellkeep_status set_parameters(const struct input *input, const struct arguments *arguments,
+                                      cellkeep_error **error)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        if (text_equals(arguments->items[i].name, "parameter"))
+            TRY(set_parameter(input->notebook, arguments->items[i].value, error));
+    bool has_place = !arguments_have(arguments, "parameter");
+    for (size_t i = 0; !has_place && i < cellkeep_notebook_count(input->notebook); i++)
+        has_place = cellkeep_notebook_has_tag(input->notebook, i, "parameters");
+    if (!has_place)
+        report_notice("%s has no cell tagged 'parameters', so its own values may override yours",
+                      input->name);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status read_notebook(struct plan *plan, struct input *input,
+                                     const struct arguments *arguments, const struct buffer *text,
+                                     cellkeep_error **error)
+{
+    if (!(input->notebook = cellkeep_notebook_parse(text->data, text->size, error)))
+        return CELLKEEP_INVALID;
+    TRY(set_parameters(input, arguments, error));
+    size_t before = plan->count;
+    for (size_t i = 0; i < cellkeep_notebook_count(input->notebook); i++) {
+        AUTO(cellkeep_error) *cause = NULL;
+        if (cellkeep_notebook_is_runnable(input->notebook, i) &&
+            add_step(plan, cellkeep_notebook_make_block(input->notebook, i, &cause), i, &cause))
+            return fail(error, CELLKEEP_INVALID, "cell %zu: %s", i + 1,
+                        cellkeep_error_message(cause));
+    }
+    return plan->count > before ? CELLKEEP_OK
+                                : fail(error, CELLKEEP_INVALID, "it has no code cell to run");
+}
+
+static cellkeep_status read_file(struct plan *plan, const struct arguments *arguments,
+                                 const char *path, const char *language, cellkeep_error **error)
+{
+    bool is_stdin = text_equals(path, "-");
+    struct input *input = &plan->inputs[plan->input_count++];
+    input->name = is_stdin ? "stdin" : path;
+    AUTO_BUFFER text = BUFFER(CELLKEEP_MAX_DOCUMENT_SIZE);
+    if (!(is_stdin ? file_read_all(STDIN_FILENO, &text) : file_read(path, &text)))
+        return errno == EFBIG ? fail(error, CELLKEEP_INVALID, "%s is over the limit of %zu MiB",
+                                     input->name, text.ceiling / MIB)
+                              : fail_errno(error, CELLKEEP_INVALID, "cannot read %s", input->name);
+    if (!text.size)
+        return fail(error, CELLKEEP_INVALID, "%s is empty", input->name);
+    struct file_type type = type_of(path);
+    type.language = type.language ? type.language : language;
+    AUTO(cellkeep_error) *cause = NULL;
+    if (has_extension(path, ".ipynb") ? read_notebook(plan, input, arguments, &text, &cause)
+                                      : read_document(plan, input, type, &text, &cause))
+        return fail(error, cellkeep_error_status(cause), "%s: %s", input->name,
+                    cellkeep_error_message(cause));
+    return CELLKEEP_OK;
+}
+
+static const struct input *first_notebook(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->input_count; i++)
+        if (plan->inputs[i].notebook)
+            return &plan->inputs[i];
+    return NULL;
+}
+
+cellkeep_status plan_read(struct plan *plan, const struct arguments *arguments,
+                          cellkeep_error **error)
+{
+    *plan = (struct plan){.room = BUFFER(2 * GIB),
+                          .inputs = calloc(arguments->count + 1, sizeof *plan->inputs)};
+    if (!plan->inputs)
+        return fail_memory(error);
     const char *language = NULL;
     for (size_t i = 0; i < arguments->count; i++) {
         const char *name = arguments->items[i].name, *value = arguments->items[i].value;
         if (text_equals(name, "language")) {
             language = value;
         } else if (text_equals(name, "code")) {
-            cellkeep_block *block = cellkeep_block_new(language, value, strlen(value), error);
-            if (!(plan->inputs[plan->input_count++].block = block))
-                return CELLKEEP_INVALID;
+            plan->input_count++;
+            TRY(add_step(plan, cellkeep_block_new(language, value, strlen(value), error), 0,
+                         error));
         } else if (!name) {
-            TRY(read_file(&plan->inputs[plan->input_count++], value,
+            TRY(read_file(plan, arguments, value,
                           language ? language : arguments_value(arguments, "language"), error));
         }
     }
-    return plan->input_count ? CELLKEEP_OK
-                             : fail(error, CELLKEEP_INVALID,
-                                    "nothing to run: give a file, - for stdin, or -c CODE");
+    if (!plan->count)
+        return fail(error, CELLKEEP_INVALID,
+                    "nothing to run: give a file, - for stdin, or -c CODE");
+    if (arguments_have(arguments, "parameter") && !first_notebook(plan))
+        return fail(error, CELLKEEP_INVALID, "-p sets a notebook's parameters, and none is given");
+    return CELLKEEP_OK;
 }
 
-static void add_steps(struct buffer *steps, const struct input *input)
+static cellkeep_status choose_kernel_for(const char *language, cellkeep_options *options,
+                                         cellkeep_error **error)
 {
-    if (input->block)
-        buffer_append(steps, &(struct step){.block = input->block}, sizeof(struct step));
-    for (size_t i = 0; input->document && i < cellkeep_document_count(input->document); i++) {
-        struct step step = {.block = cellkeep_document_block(input->document, i),
-                            .file = input->file,
-                            .line = cellkeep_document_line(input->document, i),
-                            .is_fence = input->format == CELLKEEP_FORMAT_MARKDOWN};
-        buffer_append(steps, &step, sizeof step);
+    AUTO_FREE char *list = cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER)
+                               ? NULL
+                               : cellkeep_kernels_list(options, NULL);
+    json_auto_t *kernels = list ? json_read(list, strlen(list), NULL) : NULL;
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const json_t *kernel = json_array_get(kernels, i);
+        if (strcasecmp(json_text_or(kernel, "language", ""), language) == 0)
+            return cellkeep_options_set_text(options, CELLKEEP_OPTION_KERNEL,
+                                             json_text_or(kernel, "name", NULL), error);
     }
+    return fail(error, CELLKEEP_INVALID,
+                "the notebook is in %s and names no kernel; give one with --kernel", language);
 }
 
-cellkeep_status plan_read(struct plan *plan, const struct arguments *arguments,
-                          cellkeep_error **error)
+static cellkeep_status choose_kernel(const cellkeep_notebook *notebook, cellkeep_options *options,
+                                     cellkeep_error **error)
 {
-    *plan = (struct plan){.inputs = calloc(arguments->count + 1, sizeof *plan->inputs)};
-    if (!plan->inputs)
-        return fail_memory(error);
-    TRY(read_inputs(plan, arguments, error));
-    AUTO_BUFFER steps = BUFFER(2 * GIB);
-    for (size_t i = 0; i < plan->input_count; i++)
-        add_steps(&steps, &plan->inputs[i]);
-    plan->count = steps.size / sizeof *plan->steps;
-    plan->steps = (struct step *)buffer_take(&steps);
-    return plan->steps ? CELLKEEP_OK : fail_memory(error);
+    const char *name = cellkeep_notebook_kernel(notebook);
+    const char *language = cellkeep_notebook_language(notebook);
+    bool is_python = !language || strncasecmp(language, "python", strlen("python")) == 0;
+    if (cellkeep_options_is_set(options, CELLKEEP_OPTION_KERNEL) ||
+        text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_EXECUTOR), "command") ||
+        (is_python && (!name || text_among(name, "python python3") ||
+                       cellkeep_options_is_set(options, CELLKEEP_OPTION_PYTHON))))
+        return CELLKEEP_OK;
+    return name ? cellkeep_options_set_text(options, CELLKEEP_OPTION_KERNEL, name, error)
+                : choose_kernel_for(language, options, error);
+}
+
+cellkeep_status plan_adapt_options(const struct plan *plan, cellkeep_options *options,
+                                   cellkeep_error **error)
+{
+    const struct input *input = first_notebook(plan);
+    if (!input || cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE))
+        return CELLKEEP_OK;
+    TRY(choose_kernel(input->notebook, options, error));
+    if (cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ||
+        cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR))
+        return CELLKEEP_OK;
+    AUTO_FREE char *folder = path_folder(input->name);
+    return folder ? cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, folder, error)
+                  : fail_memory(error);
 }
 
 void plan_free(struct plan *plan)
 {
+    for (size_t i = 0; i < plan->count; i++)
+        cellkeep_block_free(plan->steps[i].block);
     for (size_t i = 0; i < plan->input_count; i++) {
         cellkeep_document_free(plan->inputs[i].document);
-        cellkeep_block_free(plan->inputs[i].block);
+        cellkeep_notebook_free(plan->inputs[i].notebook);
     }
     free(plan->inputs);
-    free(plan->steps);
+    buffer_free(&plan->room);
 }

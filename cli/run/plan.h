@@ -4,19 +4,29 @@
 #include "cli/arguments.h"
 #include "support/buffer.h"
 
+/* A file or a -c. It has a document, a notebook or neither. */
+struct input {
+    const char *name;
+    cellkeep_document *document;
+    bool is_markdown;
+    cellkeep_notebook *notebook;
+};
+
 struct step {
-    const cellkeep_block *block;
-    /* NULL for -c. */
-    const char *file;
-    size_t line;
-    /* A Markdown fence, which is skipped if its language cannot run. */
-    bool is_fence;
+    const struct input *input;
+    cellkeep_block *block;
+    /* Of the block in its document, or of the cell in its notebook. */
+    size_t index;
+    bool is_skipped;
+    /* Where the saved notebook has it. */
+    size_t cell;
 };
 
 struct plan {
     struct step *steps;
     size_t count;
-    /* For each argument, what its steps borrow from. */
+    /* Holds the steps. */
+    struct buffer room;
     struct input *inputs;
     size_t input_count;
 };
@@ -25,4 +35,7 @@ struct plan {
 
 cellkeep_status plan_read(struct plan *plan, const struct arguments *arguments,
                           cellkeep_error **error);
+/* Takes the kernel and the work directory from the first notebook, unless they are set. */
+cellkeep_status plan_adapt_options(const struct plan *plan, cellkeep_options *options,
+                                   cellkeep_error **error);
 void plan_free(struct plan *plan);

@@ -1,16 +1,24 @@
+#include "cli/driver.h"
 #include "cli/report.h"
 #include "cli/run/plan.h"
-#include "cli/runner.h"
+#include "cli/run/recording.h"
 #include "cli/signals.h"
 #include "cli/verbs.h"
+#include "support/files.h"
 #include "support/handles.h"
+#include "support/text.h"
 
 #include <stdint.h>
+
+#define HEADING_CHARACTERS 60
 
 static const struct flag flags[] = {
     {"code", "CODE", "one block; repeatable", 'c'},
     {"language", "LANG", "for the -c blocks after it, and for untagged fences", 'l'},
     {"keep-going", NULL, "go on after a block fails"},
+    {"session", "NAME", "run in a named session, not in a new one"},
+    {"notebook", "OUT.ipynb", "save the run as a notebook", 'o'},
+    {"parameter", "NAME=VALUE", "set a notebook's parameter; repeatable", 'p'},
     {"json", NULL, "print one JSON object a line, as each block ends"},
     {0},
 };
@@ -24,36 +32,106 @@ static const struct usage usage = {
     .most_operands = SIZE_MAX,
 };
 
-static bool is_skipped(struct runner *runner, const struct step *step)
+/* Marks the Markdown fences that cannot run here, and returns how many steps are left. */
+static size_t skip_fences(struct driver *driver, struct plan *plan)
 {
-    const char *language = cellkeep_block_language(step->block);
-    if (!step->is_fence || (language && runner->can_run(runner, language)))
-        return false;
-    if (language)
-        report_notice("%s:%zu: skipped a block of %s, which cannot run here", step->file,
-                      step->line, language);
-    else
-        report_notice("%s:%zu: skipped a block with no language; -l gives it one", step->file,
-                      step->line);
-    return true;
+    size_t left = 0;
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        const char *language = cellkeep_block_language(step->block);
+        step->is_skipped =
+            step->input->is_markdown && !(language && driver->kind->can_run(driver, language));
+        left += !step->is_skipped;
+        if (!step->is_skipped)
+            continue;
+        size_t line = cellkeep_document_line(step->input->document, step->index);
+        if (language)
+            report_notice("%s:%zu: skipped a block of %s, which cannot run here", step->input->name,
+                          line, language);
+        else
+            report_notice("%s:%zu: skipped a block with no language; -l gives it one",
+                          step->input->name, line);
+    }
+    return left;
 }
 
-static int run_plan(struct runner *runner, const struct plan *plan, bool keep_going)
+static void show_progress(const struct step *step, size_t number, size_t total)
 {
-    int code = 0;
-    bool ran = false;
-    for (size_t i = 0; i < plan->count && !signals_stopping() && (!code || keep_going); i++) {
-        if (is_skipped(runner, &plan->steps[i]))
+    const char *code = cellkeep_block_code(step->block, NULL);
+    code += strspn(code, " \t\n");
+    size_t size = text_skip_characters(code, strcspn(code, "\n"), HEADING_CHARACTERS);
+    bool plain = getenv("NO_COLOR") || text_equals(getenv("TERM"), "dumb");
+    AUTO_BUFFER out = BUFFER(4 * KIB);
+    struct terminal terminal = terminal_begin(STDERR_FILENO);
+    buffer_printf(&out, "%s[%zu/%zu] ", plain ? "" : "\033[2m", number, total);
+    terminal_write(&terminal, &out, code, size);
+    buffer_add(&out, plain ? "\n" : "\033[0m\n");
+    file_write_all(STDERR_FILENO, out.data, out.size);
+}
+
+/* The exit code that a result counts for. */
+static int judge(const struct step *step, const cellkeep_result *result)
+{
+    const cellkeep_notebook *notebook = step->input->notebook;
+    cellkeep_outcome outcome = cellkeep_result_outcome(result);
+    if (notebook && outcome == CELLKEEP_OUTCOME_ERROR &&
+        cellkeep_notebook_has_tag(notebook, step->index, "raises-exception"))
+        return 0;
+    if (notebook && outcome != CELLKEEP_OUTCOME_OK)
+        report_notice("%s: cell %zu failed (%s)", step->input->name, step->index + 1,
+                      cellkeep_outcome_name(outcome));
+    return cellkeep_result_exit_code(result);
+}
+
+static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
+                                 struct recording *recording, bool keep_going, int *code,
+                                 cellkeep_error **error)
+{
+    size_t total = skip_fences(driver, plan), number = 0;
+    if (!total)
+        return fail(error, CELLKEEP_INVALID, "found no block that can run here");
+    TRY(recording_begin(recording, plan, driver, error));
+    bool is_watched = isatty(STDERR_FILENO);
+    for (size_t i = 0; i < plan->count && !signals_stopping() && (!*code || keep_going); i++) {
+        const struct step *step = &plan->steps[i];
+        if (step->is_skipped)
             continue;
-        ran = true;
-        AUTO(cellkeep_error) *error = NULL;
-        AUTO(cellkeep_result) *result = runner->execute(runner, plan->steps[i].block, &error);
+        number++;
+        if (is_watched && step->input->notebook)
+            show_progress(step, number, total);
+        AUTO(cellkeep_result) *result = driver->kind->execute(driver, step->block, error);
         if (!result)
-            return report_error(error);
-        view_result(runner->view, result);
-        code = code ? code : cellkeep_result_exit_code(result);
+            return CELLKEEP_UNAVAILABLE;
+        view_result(driver->view, result);
+        int own = judge(step, result);
+        *code = *code ? *code : own;
+        TRY(recording_add(recording, step, result, error));
     }
-    return ran || signals_stopping() ? code : report_usage("found no block that can run here");
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status run(const struct arguments *arguments, int *code, cellkeep_error **error)
+{
+    AUTO_PLAN plan;
+    TRY(plan_read(&plan, arguments, error));
+    AUTO_RECORDING recording;
+    TRY(recording_open(&recording, arguments, error));
+    bool had_kernel = cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_KERNEL);
+    if (!arguments_have(arguments, "session"))
+        TRY(plan_adapt_options(&plan, arguments->options, error));
+
+    signals_catch();
+    AUTO_VIEW view = view_new(arguments_have(arguments, "json"));
+    AUTO(driver) *driver = driver_open(arguments, &view, true, error);
+    const char *kernel = cellkeep_options_text(arguments->options, CELLKEEP_OPTION_KERNEL);
+    if (!driver && kernel && !had_kernel && !signals_stopping())
+        report_notice("the notebook asks for the kernel '%s'; --kernel or --python overrides that",
+                      kernel);
+    if (!driver)
+        return CELLKEEP_UNAVAILABLE;
+    cellkeep_status status =
+        run_steps(driver, &plan, &recording, arguments_have(arguments, "keep-going"), code, error);
+    cellkeep_status saved = recording_save(&recording, status ? NULL : error);
+    return status ? status : saved;
 }
 
 int verb_run(int argc, char **argv)
@@ -62,13 +140,6 @@ int verb_run(int argc, char **argv)
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;
     AUTO(cellkeep_error) *error = NULL;
-    AUTO_PLAN plan;
-    if (plan_read(&plan, &arguments, &error))
-        return report_error(error);
-    signals_catch();
-    AUTO_VIEW view = view_new(arguments_have(&arguments, "json"));
-    AUTO(runner) *runner = runner_start(arguments.options, &view, &error);
-    if (!runner)
-        return report_error(error);
-    return run_plan(runner, &plan, arguments_have(&arguments, "keep-going"));
+    int code = 0;
+    return run(&arguments, &code, &error) ? report_error(error) : code;
 }

@@ -133,8 +133,7 @@ cellkeep_status cellkeep_notebook_set_kernel(cellkeep_notebook *notebook, const 
     void *next;
     json_object_foreach_safe(info, next, key, value)
         if (text_among(key, "name codemirror_mode file_extension mimetype pygments_lexer") &&
-            !(json_is_string(value) && notebook_is_text(value)) &&
-            !(json_is_object(value) && text_equals(key, "codemirror_mode")))
+            !json_is_text(value) && !(json_is_object(value) && text_equals(key, "codemirror_mode")))
             json_object_del(info, key);
     if (json_object_get(info, "name"))
         json_object_set(notebook->metadata, "language_info", info);

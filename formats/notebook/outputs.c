@@ -20,21 +20,12 @@ json_t *notebook_split_lines(const char *text, size_t size)
     return lines;
 }
 
-static bool is_plain_string(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    if (!text || (unsigned char)*text < 0x80)
-        return text;
-    AUTO_FREE char *written = json_to_text(value);
-    return written && *written == '"';
-}
-
 bool notebook_is_text(const json_t *value)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (!is_plain_string(json_array_get(value, i)))
+        if (!json_is_text(json_array_get(value, i)))
             return false;
-    return json_is_array(value) || is_plain_string(value);
+    return json_is_array(value) || json_is_text(value);
 }
 
 static void mend_text(json_t *object, const char *key)
@@ -63,11 +54,10 @@ static void mend_member(json_t *output, const char *key)
             json_object_set_new(output, key, json_null());
     } else if (text_equals(key, "traceback")) {
         if (!json_is_array(value) || !notebook_is_text(value))
-            json_object_set_new(output, key,
-                                json_pack("[O*]", is_plain_string(value) ? value : NULL));
+            json_object_set_new(output, key, json_pack("[O*]", json_is_text(value) ? value : NULL));
     } else if (text_equals(key, "text")) {
         mend_text(output, key);
-    } else if (!is_plain_string(value)) {
+    } else if (!json_is_text(value)) {
         json_object_set_new(output, key, json_string(text_equals(key, "name") ? "stdout" : ""));
     }
     const char *mime_type;

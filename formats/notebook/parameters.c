@@ -67,7 +67,7 @@ static bool write_literal(struct buffer *out, const struct dialect *dialect, jso
         buffer_add(out, dialect->nothing);
     } else if (json_is_boolean(value)) {
         buffer_add(out, json_is_true(value) ? dialect->yes : dialect->no);
-    } else if (notebook_is_text(value)) {
+    } else if (json_is_text(value)) {
         write_string(out, dialect, json_string_value(value), json_string_length(value));
     } else {
         AUTO_FREE char *digits = json_to_text(value);

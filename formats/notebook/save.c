@@ -72,10 +72,9 @@ cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int
 cellkeep_status cellkeep_notebook_save(const cellkeep_notebook *notebook, const char *path,
                                        cellkeep_error **error)
 {
-    const char *name = basename(path);
-    AUTO_FREE char *parent = text_format("%.*s.", (int)(name - path), path);
+    AUTO_FREE char *parent = path_folder(path);
     AUTO_CLOSE int folder = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
         return fail_errno(error, CELLKEEP_INVALID, "cannot write %s", path);
-    return save(notebook, folder, name, path, error);
+    return save(notebook, folder, basename(path), path, error);
 }
