@@ -134,11 +134,9 @@ class AsyncExecutor(BaseExecutor):
     async def run_all(
         self, blocks: Iterable[str | Block], *, keep_going: bool = False
     ) -> list[Result]:
-        results = []
-        for block in self._check_all(blocks):
-            results.append(await self._perform(execute(block)))
-            if self._ends_list(results[-1], keep_going):
-                break
+        results: list[Result] = []
+        for operation in self._each(blocks, results, keep_going):
+            results.append(await self._perform(operation))
         return results
 
     async def stream(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._blocks import Block, native_block
 from ._errors import NotStartedError
-from ._handle import Handle
-from ._native import Owned, c_string, call, lib, take_json
+from ._handle import Handle, Operation, execute
+from ._native import c_string, call, lib, take_json
 from ._options import Options, native_options
 from ._results import Result
 
@@ -24,6 +24,7 @@ class BaseExecutor:
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
+        self._cancels = 0
 
     @classmethod
     def _adopt(cls, handle: Handle) -> Self:
@@ -33,6 +34,7 @@ class BaseExecutor:
 
     def cancel(self) -> None:
         """End the operation under way, and never a later one. Safe from any thread."""
+        self._cancels += 1
         self._handle.cancel()
 
     def send_input(self, line: str | None) -> None:
@@ -66,13 +68,17 @@ class BaseExecutor:
         """The latest block's result, even if Ctrl-C or a cancelled task kept it from its caller."""
         return self._handle.last_result
 
-    @staticmethod
-    def _check_all(blocks: Iterable[str | Block]) -> list[Owned]:
-        """Before any runs, so that a bad block cannot cost the results of earlier ones."""
+    def _each(
+        self, blocks: Iterable[str | Block], results: list[Result], keep_going: bool
+    ) -> Iterator[Operation[Result]]:
+        """The operations of `run_all`, for as long as the results so far allow."""
         if isinstance(blocks, str):
             raise TypeError("run_all takes a list of blocks; see run and extract_blocks")
-        return [native_block(block) for block in blocks]
-
-    @staticmethod
-    def _ends_list(result: Result, keep_going: bool) -> bool:
-        return result.status == "cancelled" or not (result.ok or keep_going)
+        cancels = self._cancels
+        # All are checked first, so that a bad block cannot cost the results of earlier ones.
+        for block in [native_block(block) for block in blocks]:
+            yield execute(block)
+            # A cancel that falls between two blocks is still meant for the list.
+            cancelled = results[-1].status == "cancelled" or self._cancels != cancels
+            if cancelled or not (results[-1].ok or keep_going):
+                return

@@ -135,13 +135,14 @@ class Handle:
     def abandon(self, operation: Operation[Any]) -> None:
         """End an operation that is still under way. The wait is in C, out of Ctrl-C's reach."""
         with self.lock:
+            if len(self.pending) > 1:
+                self.pump()  # What a stop has cut short has ended already.
             if operation not in self.pending:
                 return
             self.cancel()
-            while self.pending:
-                oldest = self.pending.popleft()
-                if done := lib.cellkeep_executor_wait(self.native):
-                    self.deliver(oldest, done)
+            self.pending.remove(operation)
+            if done := lib.cellkeep_executor_wait(self.native):
+                self.deliver(operation, done)
 
     def stop_now(self) -> None:
         with self.lock:

@@ -78,11 +78,9 @@ class Executor(BaseExecutor):
 
     def run_all(self, blocks: Iterable[str | Block], *, keep_going: bool = False) -> list[Result]:
         """Stops at a cancel, and at the first failure unless `keep_going`."""
-        results = []
-        for block in self._check_all(blocks):
-            results.append(self._perform(execute(block)))
-            if self._ends_list(results[-1], keep_going):
-                break
+        results: list[Result] = []
+        for operation in self._each(blocks, results, keep_going):
+            results.append(self._perform(operation))
         return results
 
     def stream(

@@ -25,6 +25,7 @@ from ._command_line import (
 from ._common import arguments_from
 
 SIGNAL_BASE = 128
+MAX_IDLE_EXECUTORS = 16
 
 
 class LocalCommandLineCodeExecutorConfig(CommandLineConfig):
@@ -99,6 +100,10 @@ class LocalCommandLineCodeExecutor(
         executor = self._free_executor()
         self._in_use.add(executor)
         try:
+            idle = [each for each in self._environments if each not in self._in_use]
+            if len(idle) > MAX_IDLE_EXECUTORS:
+                del self._environments[idle[0]]
+                await idle[0].stop()
             await executor.start()
             yield executor
         finally:
