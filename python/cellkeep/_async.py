@@ -155,7 +155,7 @@ class AsyncExecutor(BaseExecutor):
         yield Event("done", result=operation.outcome())
 
     async def variables(self) -> dict[str, Any]:
-        return dict(await self._perform(query(Query.VARIABLES)))
+        return await self._perform(query(Query.VARIABLES))
 
     async def checkpoint(self, label: str) -> None:
         await self._perform(query(Query.CHECKPOINT, label))

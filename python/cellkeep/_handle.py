@@ -67,9 +67,15 @@ def execute(block: Owned) -> Operation[Result]:
     return Operation(take_result, lib.cellkeep_executor_begin_execute, block)
 
 
-def query(kind: Query, label: str | None = None) -> Operation[Any]:
+def read_answer(done: Owned) -> dict[str, Any]:
+    answer: dict[str, Any] = json.loads(sized_text(lib.cellkeep_event_text, done))
+    answer.pop("status", None)  # Any but "ok" is an error instead.
+    return answer
+
+
+def query(kind: Query, label: str | None = None) -> Operation[dict[str, Any]]:
     return Operation(
-        lambda done: json.loads(sized_text(lib.cellkeep_event_text, done)),
+        read_answer,
         lib.cellkeep_executor_begin_query,
         kind,
         c_string(label, "the label"),
@@ -141,8 +147,15 @@ class Handle:
                 return
             self.cancel()
             self.pending.remove(operation)
-            if done := lib.cellkeep_executor_wait(self.native):
-                self.deliver(operation, done)
+            if operation.read is take_result and not operation.finished:
+                self.last_result = None  # Better than an older one, should Ctrl-C lose this one.
+            done: list[int | None] = []
+            try:
+                # No bytecode runs between the return and the store, so no signal handler does.
+                done.extend(map(lib.cellkeep_executor_wait, [self.native]))
+            finally:
+                for event in filter(None, done):
+                    self.deliver(operation, event)
 
     def stop_now(self) -> None:
         with self.lock:

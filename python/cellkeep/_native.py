@@ -7,6 +7,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_void_p
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -98,21 +99,17 @@ def load() -> ctypes.CDLL:
 lib = load()
 
 
-def free_in(pid: int, free: Callable[[int], None], pointer: int) -> None:
-    # After os.fork, freeing the child's copy would stop what belongs to the parent.
-    if os.getpid() == pid:
-        free(pointer)
-
-
 class Owned:
     """A C object, freed with this one. It can be passed to C in place of the pointer."""
 
-    def __init__(self, pointer: int | None, free: Callable[[int], None]) -> None:
+    # A `__del__` written in Python would swallow a Ctrl-C that came while it ran.
+    __slots__ = ("__del__", "_as_parameter_")
+
+    def __init__(self, pointer: int | None, free: Callable[[int | None], None]) -> None:
+        self.__del__ = partial(free, pointer)
         if not pointer:
             raise MemoryError
         self._as_parameter_ = pointer
-        self.free = weakref.finalize(self, free_in, os.getpid(), free, pointer)
-        self.free.atexit = False  # A daemon thread may be using it still.
 
 
 closers: set[Callable[[], Callable[[], None] | None]] = set()

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import math
+import os
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ._async import AsyncExecutor
 from ._errors import BusyError, InvalidError, NotStartedError
 from ._handle import Handle
-from ._native import Owned, call, close_at_exit, lib
+from ._native import call, close_at_exit, lib
 from ._options import Options, native_options
 from ._sync import Executor
 
@@ -23,13 +25,19 @@ if TYPE_CHECKING:
 RETRY_SECONDS = 0.005
 
 
+def free_pool(owner: int, pointer: int) -> None:
+    if os.getpid() == owner:  # A forked child has the pool's memory, but not its thread.
+        lib.cellkeep_pool_free(pointer)
+
+
 class BasePool:
     def __init__(self, size: int, **options: Unpack[Options]) -> None:
         """Begin to start `size` executors, each with `preload` run and a work directory."""
         if not 0 <= size < 2**32:  # ctypes would wrap it round.
             raise InvalidError(f"a pool cannot hold {size} executors")
-        pointer = call(lib.cellkeep_pool_new, native_options(options), size)
-        self._native = Owned(pointer, lib.cellkeep_pool_free)
+        self._native: int = call(lib.cellkeep_pool_new, native_options(options), size)
+        self._free = weakref.finalize(self, free_pool, os.getpid(), self._native)
+        self._free.atexit = False  # Without the lock, it could pull the pool from under a thread.
         self._lock = threading.Lock()
         self._closed = False
         close_at_exit(self._close)
@@ -43,7 +51,7 @@ class BasePool:
     def _close(self) -> None:
         with self._lock:
             self._closed = True
-        self._native.free()
+        self._free()
 
     def _attempts(self, timeout: float | None) -> Iterator[Handle | None]:
         deadline = math.inf if timeout is None else time.monotonic() + timeout

@@ -99,7 +99,7 @@ class Executor(BaseExecutor):
 
     def variables(self) -> dict[str, Any]:
         """The user's `variables`, each with a name, type and shape, and how many were `omitted`."""
-        return dict(self._perform(query(Query.VARIABLES)))
+        return self._perform(query(Query.VARIABLES))
 
     def checkpoint(self, label: str) -> None:
         """Keep the kernel's memory as it is now."""
