@@ -1,0 +1,60 @@
+import asyncio
+import inspect
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CELLKEEP_BUILD", ROOT / "build")).resolve()
+STAGE = BUILD / "python-stage"
+
+
+def stage_package():
+    """Lay the package out as the wheel does, from the sources and the ordinary build."""
+    links = {
+        "cellkeep": ROOT / "python/cellkeep",
+        "_cellkeep/__init__.py": ROOT / "python/_cellkeep/__init__.py",
+        "_cellkeep/libcellkeep.so": BUILD / "packaging/libcellkeep.so.0",
+        "_cellkeep/cellkeep": BUILD / "cellkeep",
+    }
+    for name, target in links.items():
+        (STAGE / name).parent.mkdir(parents=True, exist_ok=True)
+        (STAGE / name).unlink(missing_ok=True)
+        (STAGE / name).symlink_to(target)
+    sys.path.insert(0, str(STAGE))
+
+
+stage_package()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    test = pyfuncitem.obj
+    if not inspect.iscoroutinefunction(test):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
+    asyncio.run(asyncio.wait_for(test(**arguments), 180))
+    return True
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(STAGE))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    # Shared, since matplotlib takes seconds to fill a new cache.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
+
+
+@pytest.fixture
+def appears():
+    """Waits until a block has made a file, which shows how far it has got."""
+
+    async def wait(path):
+        while not Path(path).exists():
+            await asyncio.sleep(0.01)
+
+    return wait

@@ -1,0 +1,26 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import cellkeep
+import pytest
+from cellkeep import autogen
+
+PAGE = (Path(__file__).resolve().parents[2] / "docs/python.md").read_text()
+EXAMPLES = [block for block in cellkeep.extract_blocks(PAGE) if block.language == "python"]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda block: f"line {block.line}")
+def test_an_example_runs(example):
+    assert "assert " in example.code
+    subprocess.run([sys.executable, "-c", example.code], check=True, timeout=120)
+
+
+def test_the_page_names_all_that_is_public():
+    classes = [cellkeep.Executor, cellkeep.Pool, cellkeep.Notebook]
+    names = [name for kind in classes for name in dir(kind)]
+    names += [*cellkeep.__all__, *autogen.__all__, *cellkeep.Result.__annotations__]
+    words = set(re.findall(r"\w+", PAGE))
+    assert [name for name in names if name[0] != "_" and name not in words] == []
+    assert {name for name in dir(cellkeep.AsyncExecutor) if name[0] != "_"} <= set(names)

@@ -1,0 +1,39 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import cellkeep
+import pytest
+
+
+def test_threads_take_separate_preloaded_executors():
+    with cellkeep.Pool(2, preload="items = []") as pool, ThreadPoolExecutor() as threads:
+        executors = list(threads.map(pool.take, [60] * 3))
+    assert pool.ready == 0
+    assert len({executor.work_dir for executor in executors}) == 3
+    for executor in executors:
+        with executor:
+            assert executor.run("items.append(1); items").output == "[1]\n"
+    with pytest.raises(cellkeep.NotStartedError, match="closed"):
+        pool.take()
+
+
+def test_take_gives_up_or_says_why_nothing_starts():
+    with cellkeep.Pool(1, init="sleep 600") as pool, pytest.raises(TimeoutError):
+        pool.take(timeout=0.05)
+    with cellkeep.Pool(1, preload="import no_such_module") as pool:  # noqa: SIM117
+        with pytest.raises(cellkeep.Error, match="no_such_module"):
+            pool.take(timeout=60)
+
+
+@pytest.mark.parametrize("size", [-1, 2**64 + 1])
+def test_an_impossible_size_is_refused(size):
+    with pytest.raises(cellkeep.InvalidError):
+        cellkeep.Pool(size)
+
+
+async def test_an_async_pool_fills_while_the_loop_runs():
+    async with cellkeep.AsyncPool(1, preload="x = 5") as pool:
+        async with await pool.take() as executor:
+            assert (await executor.run("x")).output == "5\n"
+        while pool.ready < 1:
+            await asyncio.sleep(0.01)
