@@ -7,19 +7,19 @@
 /* About what an empty cell takes. */
 #define CELL_SIZE KIB
 
-bool history_init(struct history *history)
+bool mcp_history_init(struct mcp_history *history)
 {
-    *history = (struct history){.notebook = cellkeep_notebook_new()};
+    *history = (struct mcp_history){.notebook = cellkeep_notebook_new()};
     return history->notebook;
 }
 
-void history_free(struct history *history)
+void mcp_history_free(struct mcp_history *history)
 {
     cellkeep_notebook_free(history->notebook);
 }
 
 /* Once a cell has been left out, so are all later ones, which may depend on it. */
-static bool take_cell(struct history *history, size_t size)
+static bool take_cell(struct mcp_history *history, size_t size)
 {
     bool had_room = history->code_size <= MAX_CODE;
     history->code_size += CELL_SIZE + size;
@@ -33,15 +33,15 @@ static bool take_cell(struct history *history, size_t size)
     return false;
 }
 
-void history_add_remark(struct history *history, const char *text)
+void mcp_history_add_remark(struct mcp_history *history, const char *text)
 {
     if (take_cell(history, strlen(text)) &&
         cellkeep_notebook_add_markdown(history->notebook, text, NULL) != CELLKEEP_OK)
         history->incomplete = true;
 }
 
-void history_add_block(struct history *history, const cellkeep_block *block,
-                       const cellkeep_result *result, size_t result_size)
+void mcp_history_add_block(struct mcp_history *history, const cellkeep_block *block,
+                           const cellkeep_result *result, size_t result_size)
 {
     size_t size;
     cellkeep_block_code(block, &size);
@@ -53,10 +53,11 @@ void history_add_block(struct history *history, const cellkeep_block *block,
     if (cellkeep_notebook_add_block(history->notebook, block, fits ? result : NULL, NULL) || !fits)
         history->incomplete = true;
     if (!fits)
-        history_add_remark(history, "That output is left out: a session's record holds 64 MiB.");
+        mcp_history_add_remark(history,
+                               "That output is left out: a session's record holds 64 MiB.");
 }
 
-void history_set_kernel(struct history *history, const cellkeep_executor *executor)
+void mcp_history_set_kernel(struct mcp_history *history, const cellkeep_executor *executor)
 {
     AUTO_FREE char *description = cellkeep_executor_describe(executor);
     if (description)

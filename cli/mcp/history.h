@@ -3,7 +3,7 @@
 
 #include "support/error.h"
 
-struct history {
+struct mcp_history {
     cellkeep_notebook *notebook;
     size_t blocks;
     size_t code_size;
@@ -12,11 +12,11 @@ struct history {
     bool incomplete;
 };
 
-bool history_init(struct history *history);
-void history_free(struct history *history);
-void history_set_kernel(struct history *history, const cellkeep_executor *executor);
+bool mcp_history_init(struct mcp_history *history);
+void mcp_history_free(struct mcp_history *history);
+void mcp_history_set_kernel(struct mcp_history *history, const cellkeep_executor *executor);
 /* `result_size` is that of the result's JSON. */
-void history_add_block(struct history *history, const cellkeep_block *block,
-                       const cellkeep_result *result, size_t result_size);
+void mcp_history_add_block(struct mcp_history *history, const cellkeep_block *block,
+                           const cellkeep_result *result, size_t result_size);
 /* A Markdown cell, for what changed the variables between two blocks. */
-void history_add_remark(struct history *history, const char *text);
+void mcp_history_add_remark(struct mcp_history *history, const char *text);

@@ -17,7 +17,7 @@ struct mcp_session {
     /* Whether the executor is starting, or working on the first call. */
     bool busy;
     struct call *calls;
-    struct history history;
+    struct mcp_history history;
     int work_dir;
     /* What became of calls that were cancelled and so got no answer. The next answer tells it. */
     struct buffer untold;
@@ -31,7 +31,7 @@ struct mcp_session *mcp_session_new(const cellkeep_options *options, const char 
         return fail_memory(error), NULL;
     *session =
         (struct mcp_session){.name = strdup(name), .work_dir = -1, .untold = BUFFER(8 * KIB)};
-    if (!session->name || !history_init(&session->history))
+    if (!session->name || !mcp_history_init(&session->history))
         fail_memory(error);
     else if ((session->executor = cellkeep_executor_new(options, error)))
         return session;
@@ -50,7 +50,7 @@ void mcp_session_free(struct mcp_session *session)
     while (session->calls)
         remove_call(&session->calls);
     cellkeep_executor_free(session->executor);
-    history_free(&session->history);
+    mcp_history_free(&session->history);
     close_descriptor(&session->work_dir);
     buffer_free(&session->untold);
     free(session->name);
@@ -147,7 +147,7 @@ static void finish_block(struct mcp_session *session, const cellkeep_result *res
     AUTO_FREE char *text = cellkeep_result_to_json(result);
     size_t size = text ? strlen(text) : 0;
     json_auto_t *fields = text ? json_read(text, size, NULL) : NULL;
-    history_add_block(&session->history, session->calls->block, result, size);
+    mcp_history_add_block(&session->history, session->calls->block, result, size);
     if (!request_is_open(&session->calls->request))
         tell_later(session, "execute", json_text_or(fields, "note", "the code had run already"));
     finish_call(session, fields ? answer_block(fields) : NULL);
@@ -173,7 +173,7 @@ static void finish_order(struct mcp_session *session, const cellkeep_event *done
         answer = answer_text(false, "The kernel was restarted, and earlier variables are gone.");
 
     if (call->tool != TOOL_VARIABLES && !cellkeep_event_error(done))
-        history_add_remark(&session->history, answer_summary(answer));
+        mcp_history_add_remark(&session->history, answer_summary(answer));
     if (call->tool != TOOL_VARIABLES && !request_is_open(&call->request))
         tell_later(session, tool_name(call->tool), answer_summary(answer));
     finish_call(session, answer);
@@ -187,7 +187,7 @@ static void finish_start(struct mcp_session *session, const cellkeep_error *erro
         return;
     }
     session->started = true;
-    history_set_kernel(&session->history, session->executor);
+    mcp_history_set_kernel(&session->history, session->executor);
     /* Held open, so that no link put in its place is followed. */
     session->work_dir =
         open(cellkeep_executor_work_dir(session->executor), O_PATH | O_DIRECTORY | O_CLOEXEC);
