@@ -19,6 +19,7 @@ library_sources += custom_target(
   input: [
     supervisor,
     files('command/run_file.py', 'kernel/boot_stock.py', 'kernel/setup_stock.py'),
+    files('../images/data.Dockerfile', '../images/minimal.Dockerfile'),
     files(kernel_files.stdout().split()),
   ],
   output: 'embedded_files.c',
@@ -31,7 +32,17 @@ library_sources += files(
   'blocking.c',
   'command/code_file.c',
   'command/command.c',
+  'docker/archive.c',
+  'docker/container.c',
+  'docker/credentials.c',
+  'docker/curl.c',
   'docker/docker.c',
+  'docker/endpoint.c',
+  'docker/engine.c',
+  'docker/image.c',
+  'docker/leftovers.c',
+  'docker/multiplex.c',
+  'docker/settings.c',
   'embedded.c',
   'environment.c',
   'event.c',
@@ -66,3 +77,9 @@ library_sources += files(
   'summary.c',
   'turn.c',
 )
+
+# libcurl is loaded when it is needed; see docker/curl.h.
+library_dependencies += [
+  dependency('libcurl', version: '>=7.66').partial_dependency(compile_args: true),
+  dependency('dl'),
+]

@@ -124,8 +124,9 @@ static void advance_opening(struct place *place)
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
     if (place->phase == PLACE_GREETING && place->link.fd < 0)
-        fail(&place->error, CELLKEEP_UNAVAILABLE, "the %s ended as soon as it had started",
-             place->container ? "container" : "supervisor");
+        fail(&place->error, CELLKEEP_UNAVAILABLE, "the %s ended as soon as it had started%s%s",
+             place->container ? "container" : "supervisor", place->init_output.size ? "\n" : "",
+             buffer_text(&place->init_output));
     if (place->phase != PLACE_OPENING && place->link.fd < 0)
         place->phase = PLACE_DOWN;
 }

@@ -85,7 +85,7 @@ static void serve_request(void)
         acknowledge();
         break;
     case REQUEST_FAREWELL:
-        farewell_set(payload, (size_t)request.value, request.size);
+        farewell_set(payload, (size_t)request.value, request.size, request.job);
         break;
     default:
         break;

@@ -39,7 +39,8 @@ enum packet_type {
     REQUEST_SWEEP,     /* SIGKILL to the block's processes, then a mark. Acknowledged. */
     /* Kills all but guests. Acknowledged. */
     REQUEST_END,
-    /* A socket address of `value` bytes, then a request to send there at the end. */
+    /* A socket address of `value` bytes, then an HTTP request to send there at the end. In place
+     * of a job, for how many milliseconds to try again when the answer is "not found". */
     REQUEST_FAREWELL,
 
     REPORT_HELLO,      /* value: the supervisor's pid */

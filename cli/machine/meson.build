@@ -1,0 +1,1 @@
+cli_sources += files('doctor.c', 'image.c', 'kernels.c')

@@ -1,0 +1,23 @@
+/* libcurl, loaded when a container is first wanted. With the thirty or so libraries behind it, it
+ * would add megabytes and milliseconds to every program that never uses one. */
+#pragma once
+
+#include "support/error.h"
+
+#include <curl/curl.h>
+
+#define CURL_FUNCTIONS(X)                                                                          \
+    X(global_init)                                                                                 \
+    X(easy_init)                                                                                   \
+    X(easy_cleanup)                                                                                \
+    X(easy_setopt) X(easy_getinfo) X(easy_escape) X(easy_perform) X(easy_strerror) X(free)         \
+        X(slist_append) X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_add_handle)       \
+            X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
+
+struct libcurl {
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+    CURL_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+const struct libcurl *libcurl_load(cellkeep_error **error);

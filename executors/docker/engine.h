@@ -1,0 +1,54 @@
+/* Calls to the Docker Engine API. They block, and end early when `abandoned` is set. */
+#pragma once
+
+#include "executors/docker/curl.h"
+#include "executors/docker/endpoint.h"
+#include "support/buffer.h"
+
+#include <stdatomic.h>
+
+struct engine {
+    const struct libcurl *curl;
+    struct endpoint endpoint;
+    /* "1.41": the newest that both sides speak. */
+    char api[8];
+    /* GET /info. */
+    json_t *info;
+    atomic_bool abandoned;
+    /* Gets lines about slow work. May be NULL. */
+    void (*on_progress)(void *data, const char *line);
+    void *data;
+};
+
+struct call {
+    const char *method;
+    /* What it is for, to complete "cannot ...". */
+    const char *purpose;
+    const json_t *json;
+    const struct buffer *archive;
+    const char *header;
+    /* For a stream: takes each of its objects, and may fail the call. */
+    cellkeep_status (*on_object)(void *data, const json_t *object, cellkeep_error **error);
+    void *data;
+
+    /* 0 if no answer came. */
+    long status;
+    json_t *answer;
+};
+
+/* The engine must be zeroed, but for its callback. */
+cellkeep_status engine_open(struct engine *engine, cellkeep_error **error);
+void engine_close(struct engine *engine);
+bool engine_has_security(const struct engine *engine, const char *option);
+PRINTF(2) void engine_tell(struct engine *engine, const char *format, ...);
+
+/* Each %s in `path`, and it has no other conversion, is a value that gets escaped. An HTTP error is
+ * a failure, with the engine's message. */
+PRINTF(4)
+cellkeep_status engine_call(struct engine *engine, struct call *call, cellkeep_error **error,
+                            const char *path, ...);
+void call_clear(struct call *call);
+#define AUTO_CALL CLEANUP(call_clear) struct call
+
+/* Returns a socket joined to a container's standard streams, or -1. */
+int engine_attach(struct engine *engine, const char *container, cellkeep_error **error);

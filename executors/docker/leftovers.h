@@ -1,0 +1,7 @@
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* The labels by which a container is known as cellkeep's, made by this process under `name`. */
+json_t *leftovers_labels(const char *name, const char *later_name, bool kept);
