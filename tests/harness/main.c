@@ -1,0 +1,61 @@
+/* Runs a program's tests: PROGRAM [PROFILE] [PATTERN]. */
+#include "tests/harness/check.h"
+#include "tests/harness/profile.h"
+#include "tests/harness/scratch.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#define MAX_TESTS 256
+
+static struct test {
+    const char *name;
+    void (*body)(void);
+    unsigned traits;
+} tests[MAX_TESTS];
+static size_t test_count;
+
+void test_add(const char *name, void (*body)(void), unsigned traits)
+{
+    if (test_count == MAX_TESTS)
+        abort();
+    tests[test_count++] = (struct test){name, body, traits};
+}
+
+static void run_test(void **state)
+{
+    test_context("%s", "");
+    /* Whatever a test does, it stays out of the user's own folders. */
+    set_env("XDG_CACHE_HOME", in_scratch("cache"));
+    set_env("TMPDIR", make_folder("tmp"));
+    ((struct test *)*state)->body();
+    /* Some releases check what was left behind, which is the test's failure. */
+    keep_release(0);
+}
+
+static int clean_up(void **state)
+{
+    (void)state;
+    keep_release(0);
+    return 0;
+}
+
+int main(int count, char **arguments)
+{
+    const char *pattern = "*";
+    for (int i = 1; i < count; i++)
+        if (!profile_select(arguments[i]))
+            pattern = arguments[i];
+    /* An environment that happens to be active must not choose the tests' Python. */
+    unsetenv("VIRTUAL_ENV");
+    unsetenv("CONDA_PREFIX");
+    setvbuf(stdout, NULL, _IOLBF, 0);
+
+    static struct CMUnitTest chosen[MAX_TESTS];
+    size_t chosen_count = 0;
+    for (struct test *test = tests; test < tests + test_count; test++)
+        if (profile_has(test->traits) && fnmatch(pattern, test->name, 0) == 0)
+            chosen[chosen_count++] =
+                (struct CMUnitTest){test->name, run_test, NULL, clean_up, test};
+    return !chosen_count || _cmocka_run_group_tests(*arguments, chosen, chosen_count, NULL, NULL);
+}

@@ -1,0 +1,56 @@
+#include "tests/harness/profile.h"
+
+#include "tests/harness/check.h"
+
+static const struct profile profiles[] = {
+    {"bundled", HOST | KERNEL | BUNDLED | PYTHON},
+    {"ipykernel7", HOST | KERNEL | STOCK | PYTHON, "python3"},
+    {"ipykernel6", HOST | KERNEL | STOCK | PYTHON, "python3", .debian = true},
+    {"r", HOST | KERNEL | STOCK | R, "ir"},
+    {"command", HOST | COMMAND | PYTHON},
+    {"docker-bundled", DOCKER | KERNEL | BUNDLED | PYTHON},
+    {"docker-ipykernel", DOCKER | KERNEL | STOCK | PYTHON, "python3"},
+    {"docker-command", DOCKER | COMMAND | PYTHON},
+};
+
+const struct profile *profile = profiles;
+
+const struct profile *profile_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(profiles); i++)
+        if (text_equals(profiles[i].name, name))
+            return &profiles[i];
+    return NULL;
+}
+
+bool profile_select(const char *name)
+{
+    const struct profile *found = profile_find(name);
+    if (found)
+        profile = found;
+    return found;
+}
+
+bool profile_has(unsigned traits)
+{
+    return (profile->traits & traits) == traits;
+}
+
+static const char *need_variable(const char *name, const char *what)
+{
+    const char *value = getenv(name);
+    if (!value)
+        skip_for_lack_of(format("%s, named in %s", what, name));
+    return value;
+}
+
+const char *profile_python(const struct profile *of)
+{
+    return of->debian ? DEBIAN_PYTHON
+                      : need_variable("CELLKEEP_TEST_PYTHON", "a Python with ipykernel 7");
+}
+
+const char *profile_image(void)
+{
+    return need_variable("CELLKEEP_TEST_IMAGE", "a Docker engine with the test image");
+}

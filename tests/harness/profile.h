@@ -1,0 +1,36 @@
+/* The executors and kernels over which a suite is run. */
+#pragma once
+
+#include <stdbool.h>
+
+enum trait {
+    HOST = 1 << 0,
+    DOCKER = 1 << 1,
+    COMMAND = 1 << 2,
+    KERNEL = 1 << 3,
+    STOCK = 1 << 4,
+    BUNDLED = 1 << 5,
+    PYTHON = 1 << 6,
+    R = 1 << 7,
+};
+
+struct profile {
+    const char *name;
+    unsigned traits;
+    /* A kernelspec's name, or NULL. */
+    const char *kernel;
+    /* Debian's Python, with ipykernel 6, in place of the one with ipykernel 7. */
+    bool debian;
+};
+
+#define DEBIAN_PYTHON "/usr/bin/python3"
+
+extern const struct profile *profile;
+
+/* NULL if there is none of that name. */
+const struct profile *profile_find(const char *name);
+bool profile_select(const char *name);
+bool profile_has(unsigned traits);
+/* These skip the test if what they name is missing. */
+const char *profile_python(const struct profile *of);
+const char *profile_image(void);

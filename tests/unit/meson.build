@@ -1,0 +1,16 @@
+foreach module : [
+  'changes',
+  'connection',
+  'files',
+  'json',
+  'kernelspec',
+  'options',
+  'screen',
+  'stream_text',
+  'traceback',
+  'transcript',
+  'wire',
+]
+  program = executable(module, 'test_@0@.c'.format(module), dependencies: harness)
+  test(module, program, suite: 'unit', timeout: 300)
+endforeach

@@ -1,0 +1,158 @@
+#include "executors/results/changes.h"
+#include "support/remove.h"
+#include "tests/harness/random.h"
+#include "tests/harness/scratch.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+static struct changes *changes;
+
+static void release_changes(void *object)
+{
+    changes_free(object);
+}
+
+static void watch(void)
+{
+    changes = keep(changes_new(make_folder("work")), release_changes);
+    changes_begin(changes);
+}
+
+/* Ends a block and begins the next. */
+static json_t *finish(void)
+{
+    json_t *result = parse("{}");
+    changes_finish(changes, result);
+    changes_begin(changes);
+    return result;
+}
+
+#define assert_changed(files)                                                                      \
+    assert_json(finish(), format("{'changed_files': %s, 'changed_files_complete': true}", files))
+
+static void move(const char *from, const char *to)
+{
+    assert_int_equal(rename(in_scratch(from), in_scratch(to)), 0);
+}
+
+TEST(created_and_modified_files_are_reported_once)
+{
+    write_file("work/old", "1");
+    write_file("work/d/untouched", "1");
+    watch();
+    write_file("work/old", "2");
+    write_file("work/d/e/f/new", "");
+    write_file("work/.env", "");
+    assert_changed("['.env', 'd/e/f/new', 'old']");
+    assert_changed("[]");
+    write_file("work/d/e/f/new", "again");
+    assert_changed("['d/e/f/new']");
+}
+
+TEST(reading_deleting_and_passing_files_are_not_changes)
+{
+    write_file("work/read", "1");
+    write_file("work/deleted", "1");
+    watch();
+    read_file("work/read");
+    unlink(in_scratch("work/deleted"));
+    unlink(write_file("work/passing", "1"));
+    assert_changed("[]");
+}
+
+TEST(hidden_folders_caches_and_our_own_files_are_left_out)
+{
+    make_folder("work/.git");
+    watch();
+    write_file("work/.git/index", "");
+    write_file("work/d/.cache/x", "");
+    write_file("work/d/__pycache__/m.pyc", "");
+    write_file("work/" CODE_FILE_PREFIX "1.py", "");
+    write_file("work/cellkeep-3-0123abcd.png", "");
+    assert_changed("[]");
+}
+
+TEST(links_and_pipes_are_neither_followed_nor_reported)
+{
+    make_link("work/before", make_folder("outside"));
+    watch();
+    make_link("work/during", in_scratch("outside"));
+    make_link("work/file", write_file("outside/secret", ""));
+    make_link("work/loop", ".");
+    assert_int_equal(mkfifo(in_scratch("work/pipe"), 0600), 0);
+    assert_changed("[]");
+}
+
+TEST(a_folder_that_is_swapped_for_a_link_shows_nothing_outside)
+{
+    make_folder("work/d");
+    watch();
+    move("work/d", "outside");
+    make_link("work/d", in_scratch("outside"));
+    write_file("outside/secret", "");
+    assert_changed("[]");
+}
+
+TEST(a_renamed_folder_is_known_by_its_new_name)
+{
+    write_file("work/a/sub/f", "");
+    watch();
+    move("work/a", "work/b");
+    assert_changed("['b/sub/f']");
+    write_file("work/b/sub/g", "");
+    assert_changed("['b/sub/g']");
+}
+
+TEST(a_work_directory_that_was_removed_is_watched_anew)
+{
+    watch();
+    remove_tree(in_scratch("work"));
+    finish();
+    write_file("work/new", "");
+    assert_changed("['new']");
+}
+
+TEST(odd_names_are_valid_text)
+{
+    watch();
+    write_file("work/a \n\"é\xFF", "");
+    assert_changed("['a \\n\\'é" REPLACEMENT_CHARACTER "']");
+}
+
+TEST(a_long_list_is_bounded_and_marked)
+{
+    watch();
+    for (int i = 0; i < 1100; i++)
+        write_file(format("work/%d", i), "");
+    json_t *result = finish();
+    assert_in_range(json_array_size(json_object_get(result, "changed_files")), 1, 1000);
+    assert_json(json_object_get(result, "changed_files_complete"), "false");
+}
+
+static void writes_are_what_is_reported(void)
+{
+    static const char *const sorted[] = {"a/b/c/x", "a/b/x", "a/x", "a/y", "b/x", "x", "y"};
+    remove_tree(in_scratch("work"));
+    watch();
+    for (int block = 0; block < 8; block++) {
+        if (!random_below(3))
+            remove_tree(in_scratch(random_below(2) ? "work/a" : "work/a/b"));
+        json_t *written = parse("[]");
+        for (size_t i = 0; i < COUNT(sorted); i++) {
+            if (random_below(3))
+                continue;
+            const char *path = format("work/%s", sorted[i]);
+            write_file(path, "same size");
+            if (random_below(2))
+                move(write_file("work/saving", "same size"), path);
+            json_array_append_new(written, json_string(sorted[i]));
+        }
+        assert_changed((char *)keep(json_to_text(written), free));
+    }
+}
+
+TEST(any_run_of_blocks_reports_just_its_own_writes)
+{
+    for_seeds(20, writes_are_what_is_reported);
+}

@@ -1,0 +1,113 @@
+#include "kernel_client/wire.h"
+#include "tests/harness/check.h"
+
+#include <fnmatch.h>
+
+#define HEADER "{\"msg_type\": \"status\"}"
+
+static struct frame *sign(const char *key, const char *header, const char *parent,
+                          const char *metadata, const char *content)
+{
+    const char *texts[] = {"", header, parent, metadata, content};
+    struct frame *frames = keep(calloc(FRAME_COUNT, sizeof *frames), free);
+    for (int i = 0; i < FRAME_COUNT; i++)
+        frames[i] = (struct frame){format("%s", texts[i]), strlen(texts[i])};
+    char *signature = keep(malloc(WIRE_SIGNATURE_SIZE), free);
+    wire_sign(key, frames, signature);
+    frames[FRAME_SIGNATURE] = (struct frame){signature, strlen(signature)};
+    return frames;
+}
+
+static void release_message(void *message)
+{
+    message_clear(message);
+    free(message);
+}
+
+static struct message *receive(const char *key, const struct frame *frames)
+{
+    struct message *message = keep(calloc(1, sizeof *message), release_message);
+    return wire_parse(key, frames, message) ? message : NULL;
+}
+
+/* Test cases 2 and 6 of RFC 4231: keys shorter and longer than the hash's block. */
+TEST(signatures_match_known_vectors)
+{
+    assert_text(sign("Jefe", "what do ", "ya want ", "for ", "nothing?")->data,
+                "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+    assert_text(sign(repeat("\xaa", 131), "Test Using Larger ", "Than Block-Size Key", "",
+                     " - Hash Key First")
+                    ->data,
+                "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54");
+}
+
+TEST(a_signed_message_is_parsed)
+{
+    struct message *message =
+        receive("key", sign("key", HEADER, "{\"msg_id\": \"p\"}", "{\"m\": 1}", "{\"c\": 2}"));
+    assert_non_null(message);
+    assert_text(message->type, "status");
+    assert_text(message->parent_id, "p");
+    assert_json(message->metadata, "{'m': 1}");
+    assert_json(message->content, "{'c': 2}");
+}
+
+TEST(an_empty_key_turns_signing_off)
+{
+    struct frame *frames = sign("", HEADER, "{}", "{}", "{}");
+    assert_int_equal(frames[FRAME_SIGNATURE].size, 0);
+    assert_non_null(receive("", frames));
+    assert_null(receive("key", frames));
+}
+
+TEST(any_changed_byte_or_cut_signature_is_refused)
+{
+    struct frame *frames = sign("key", HEADER, "{}", "{}", "{\"n\": 1}");
+    assert_null(receive("other", frames));
+    for (int frame = 0; frame < FRAME_COUNT; frame++) {
+        for (size_t i = 0; i < frames[frame].size; i++) {
+            char *byte = (char *)frames[frame].data + i;
+            *byte ^= 1;
+            REQUIRE(!receive("key", frames), "took a change at %zu of frame %d", i, frame);
+            *byte ^= 1;
+        }
+    }
+    assert_non_null(receive("key", frames));
+    while (frames[FRAME_SIGNATURE].size--)
+        assert_null(receive("key", frames));
+}
+
+TEST(malformed_messages_are_refused)
+{
+    const char *headers[] = {"", "[]", "{}", "{\"msg_type\": 7}", "{\"msg_type\""};
+    for (size_t i = 0; i < COUNT(headers); i++)
+        assert_null(receive("key", sign("key", headers[i], "{}", "{}", "{}")));
+    const char *contents[] = {"", "[]", "null", "\"text\"", "{"};
+    for (size_t i = 0; i < COUNT(contents); i++)
+        assert_null(receive("key", sign("key", HEADER, "{}", "{}", contents[i])));
+}
+
+TEST(a_message_without_a_proper_parent_has_an_empty_one)
+{
+    const char *parents[] = {"{}", "null", "", "{\"msg_id\": []}"};
+    for (size_t i = 0; i < COUNT(parents); i++)
+        assert_text(receive("key", sign("key", HEADER, parents[i], "{}", "{}"))->parent_id, "");
+}
+
+TEST(oversized_content_is_marked_and_not_parsed)
+{
+    const char *content = format("{\"a\": \"%s\"}", repeat(repeat("x", KIB), 64 * KIB));
+    struct message *message = receive("", sign("", HEADER, "{}", "{}", content));
+    assert_true(message && message->too_large);
+    assert_null(message->content);
+}
+
+TEST(a_header_has_what_kernels_insist_on)
+{
+    json_t *header = keep_json(wire_header("s", "i", "t"));
+    const char *date = json_text_or(header, "date", "");
+    REQUIRE(fnmatch("2???-??-??T??:??:??.??????Z", date, 0) == 0, "the date is %s", date);
+    json_object_del(header, "date");
+    assert_json(header, "{'msg_id': 'i', 'msg_type': 't', 'session': 's', 'version': '5.3',"
+                        " 'username': 'cellkeep'}");
+}
