@@ -7,17 +7,23 @@ harness = declare_dependency(
   link_with: static_library(
     'harness',
     'harness/check.c',
+    'harness/leftovers.c',
     'harness/main.c',
     'harness/options.c',
+    'harness/processes.c',
     'harness/profile.c',
     'harness/random.c',
     'harness/scratch.c',
+    'harness/session.c',
+    c_args: '-DCOMMAND_PATH="@0@"'.format(command.full_path()),
     dependencies: [internal_dep, cmocka],
   ),
   dependencies: [internal_dep, cmocka],
 )
 
 subdir('unit')
+subdir('client')
+subdir('executors')
 if import('fs').exists('formats/meson.build')
   subdir('formats')
 endif

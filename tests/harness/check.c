@@ -10,6 +10,7 @@ static struct kept {
 } *kept;
 static size_t kept_count, kept_room;
 static char context[256];
+bool test_is_abandoned;
 
 void *keep(void *object, void (*release)(void *))
 {

@@ -28,6 +28,9 @@
 
 void test_add(const char *name, void (*body)(void), unsigned traits);
 
+/* Set while cleaning up after a failure or a skip. */
+extern bool test_is_abandoned;
+
 /* Calls `release` with `object` after the test, latest first. */
 void *keep(void *object, void (*release)(void *));
 /* Releases all that was kept since keep_mark, for loops that would otherwise pile it up. */

@@ -36,7 +36,9 @@ static void run_test(void **state)
 static int clean_up(void **state)
 {
     (void)state;
+    test_is_abandoned = true;
     keep_release(0);
+    test_is_abandoned = false;
     return 0;
 }
 
