@@ -1,3 +1,8 @@
+fs = import('fs')
+if fs.exists('fuzz/meson.build')
+  subdir('fuzz')
+endif
+
 cmocka = dependency('cmocka', required: false)
 if not cmocka.found()
   subdir_done()
@@ -24,6 +29,6 @@ harness = declare_dependency(
 subdir('unit')
 subdir('client')
 subdir('executors')
-if import('fs').exists('formats/meson.build')
+if fs.exists('formats/meson.build')
   subdir('formats')
 endif

@@ -1,0 +1,35 @@
+host = ['bundled', 'ipykernel7', 'command']
+docker = ['docker-bundled', 'docker-ipykernel', 'docker-command']
+
+# Each program's sources, the profiles that it runs over, and its suite. The longest come first.
+programs = {
+  'contract': [
+    files(
+      'contract/deadlines.c',
+      'contract/lifecycle.c',
+      'contract/outcomes.c',
+      'contract/output.c',
+      'contract/shell.c',
+      'contract/trust.c',
+    ),
+    docker + host + 'ipykernel6',
+    'executors',
+  ],
+  'checkpoints': [files('test_checkpoints.c'), ['docker-bundled', 'bundled'], 'executors'],
+  'cancel': [files('test_cancel.c'), docker + host, 'threads'],
+  'pool': [files('test_pool.c'), ['docker-bundled', 'docker-command'] + host, 'threads'],
+  'faults': [files('test_faults.c'), ['ipykernel7'], 'executors'],
+  'starting': [files('test_starting.c'), host, 'executors'],
+  'r': [files('test_r.c'), ['r'], 'executors'],
+}
+foreach name, entry : programs
+  program = executable(
+    name,
+    entry[0],
+    c_args: '-DFAKE_KERNEL_PATH="@0@"'.format(meson.current_source_dir() / 'fake_kernel.py'),
+    dependencies: harness,
+  )
+  foreach profile : entry[1]
+    test(f'@name@ @profile@', program, args: profile, suite: entry[2], depends: command, timeout: 900)
+  endforeach
+endforeach

@@ -1,0 +1,33 @@
+/* A kernel for another language keeps the same contract. */
+#include "tests/harness/session.h"
+
+#define R_READY "invisible(file.create('ready'))\n"
+
+TEST(blocks_run_in_r)
+{
+    cellkeep_executor *executor = start(NULL);
+    assert_text(cellkeep_executor_language(executor), "r");
+    assert_prints(executor, "x <- c(1, 2, 6)", "");
+    assert_printed(run_in(executor, "R", "mean(x)"), "[1] 3");
+    const cellkeep_result *result = run(executor, "cat('before\\n'); stop('nope')");
+    assert_ends(result, "error 1 kept");
+    assert_true(text_starts(output(result), "before\n"));
+    assert_has(cellkeep_result_error_value(result), "nope");
+    assert_ends(run_in(executor, "python", "1"), "unsupported 1 kept");
+    assert_printed(run_in(executor, "sh", "echo beside"), "beside");
+    assert_prints(executor, "cat(nchar(readline('name? ')))", "0");
+    const char *plot = cellkeep_result_file(run(executor, "plot(x)"), 0);
+    assert_true(plot && text_starts(read_file(plot), "\x89PNG"));
+}
+
+TEST(timeouts_deaths_and_quitting_tell_the_truth_about_the_state)
+{
+    cellkeep_executor *executor = start(NULL);
+    assert_ends(run_past_deadline(executor, NULL, "x <- 1\n" R_READY "Sys.sleep(600)", LONG_GRACE),
+                "timeout 124 kept");
+    assert_prints(executor, "cat(exists('x'))", "TRUE");
+    assert_ends(run(executor, "tools::pskill(Sys.getpid(), 9)"), "died 137 lost");
+    assert_prints(executor, "cat(exists('x')); x <- 1", "FALSE");
+    assert_ends(run(executor, "quit()"), "ok 0 lost");
+    assert_prints(executor, "cat(exists('x'))", "FALSE");
+}
