@@ -77,8 +77,9 @@ static void launch(bool ipc)
     assert_int_equal(connection_write(connection, file, connection->address, NULL), CELLKEEP_OK);
     client = kernel_client_new(&loop, connection, NULL);
     set_env("IPYTHONDIR", in_scratch("ipython"));
-    kernel = spawn(BY_LANGUAGE(ARGV(profile_python(profile), "-m", "ipykernel_launcher", "-f", file),
-                               ARGV("R", "--slave", "-e", "IRkernel::main()", "--args", file)));
+    kernel =
+        spawn(BY_LANGUAGE(ARGV(profile_python(profile), "-m", "ipykernel_launcher", "-f", file),
+                          ARGV("R", "--slave", "-e", "IRkernel::main()", "--args", file)));
     DRIVE_UNTIL(info);
 }
 
@@ -132,8 +133,9 @@ static void use_every_channel(bool ipc)
     assert_text(await_status(), "ok");
     assert_text(buffer_text(heard.printed[0]), BY_LANGUAGE("é\n", "early\n"));
     assert_has(buffer_text(heard.printed[1]), "err\n");
-    assert_has(as_text(json_object_get(heard.contents, BY_LANGUAGE("execute_result", "display_data"))),
-               "42");
+    assert_has(
+        as_text(json_object_get(heard.contents, BY_LANGUAGE("execute_result", "display_data"))),
+        "42");
     assert_text(json_text_or(json_object_get(info, "language_info"), "name", NULL),
                 BY_LANGUAGE("python", "R"));
 
@@ -210,8 +212,8 @@ TEST_ON(PYTHON, a_message_interrupts_and_a_busy_kernel_has_a_pulse)
     begin_sleeping();
     kernel_client_ping(client);
     DRIVE_UNTIL(kernel_client_has_pulse(client));
-    assert_true(
-        kernel_client_send(client, CHANNEL_CONTROL, "interrupt_request", json_object(), NULL, NULL));
+    assert_true(kernel_client_send(client, CHANNEL_CONTROL, "interrupt_request", json_object(),
+                                   NULL, NULL));
     assert_text(json_text_or(await_reply("execute"), "ename", NULL), "KeyboardInterrupt");
 }
 

@@ -18,7 +18,8 @@ static cellkeep_executor *fork_of(cellkeep_executor *executor)
 static const char *labels(cellkeep_executor *executor)
 {
     struct buffer *text = new_buffer();
-    json_t *list = json_object_get(query(executor, CELLKEEP_QUERY_CHECKPOINTS, NULL), "checkpoints");
+    json_t *list =
+        json_object_get(query(executor, CELLKEEP_QUERY_CHECKPOINTS, NULL), "checkpoints");
     for (size_t i = 0; i < json_array_size(list); i++)
         buffer_printf(text, "%s ", json_text_or(json_array_get(list, i), "label", "?"));
     return buffer_text(text);
@@ -64,7 +65,8 @@ TEST(a_restore_names_what_did_not_come_back)
     const cellkeep_result *result = run(executor, CRASH);
     assert_ends(result, "died 139 restored");
     assert_has(closing_line(result), "log.txt");
-    assert_text(cellkeep_result_error_name(run(executor, "log.write('x'); log.flush()")), "OSError");
+    assert_text(cellkeep_result_error_name(run(executor, "log.write('x'); log.flush()")),
+                "OSError");
 }
 
 TEST(an_older_checkpoint_is_never_passed_off_as_current)

@@ -152,9 +152,10 @@ TEST(a_process_that_the_kernel_falsely_calls_its_own_gets_no_signal)
 {
     cellkeep_executor *executor = start_fake(SETTINGS("grace=0.3"));
     struct child *bystander = spawn(ARGV("sleep", "600"));
-    const char *code = format("publish('execute_input', {}, metadata={'cellkeep': {'pids': [%d]}})\n"
-                              "ready(); stay_silent()",
-                              bystander->pid);
+    const char *code =
+        format("publish('execute_input', {}, metadata={'cellkeep': {'pids': [%d]}})\n"
+               "ready(); stay_silent()",
+               bystander->pid);
     assert_ends(run_past_deadline(executor, NULL, code, 0.3), "timeout 124 lost");
     cellkeep_executor_stop(executor);
     assert_int_equal(kill(bystander->pid, SIGTERM), 0);

@@ -133,7 +133,8 @@ TEST_ON(KERNEL, kernels_that_died_in_the_pool_are_not_handed_out_dead)
     open_pool(1, SETTINGS("preload=x = 1"));
     wait_for_ready(1);
     const char *pid;
-    json_t *command, *kernels = find_processes(profile_has(BUNDLED) ? "cellkeep_kernel" : "ipykernel");
+    json_t *command,
+        *kernels = find_processes(profile_has(BUNDLED) ? "cellkeep_kernel" : "ipykernel");
     assert_true(json_object_size(kernels) > 0);
     json_object_foreach(kernels, pid, command)
         kill((pid_t)strtol(pid, NULL, 10), SIGKILL);

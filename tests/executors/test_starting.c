@@ -1,7 +1,6 @@
 /* Finding Python and kernels on the host, and starts that fail. */
 #include "tests/harness/session.h"
 
-
 /* A virtual environment of Debian's Python, which has ipykernel only if it sees the system's. */
 static const char *make_venv(const char *name, bool with_kernel)
 {
@@ -15,7 +14,8 @@ static const char *make_venv(const char *name, bool with_kernel)
 
 static void add_kernelspec(const char *name, const char *spec)
 {
-    write_file(format("jupyter/kernels/%s/kernel.json", name), keep(json_to_text(parse(spec)), free));
+    write_file(format("jupyter/kernels/%s/kernel.json", name),
+               keep(json_to_text(parse(spec)), free));
     set_env("JUPYTER_PATH", in_scratch("jupyter"));
 }
 
@@ -77,8 +77,8 @@ TEST_ON(PYTHON | KERNEL, a_kernel_that_dies_at_start_fails_at_once_with_its_stde
 TEST_ON(BUNDLED, the_stock_kernel_stands_in_where_ours_cannot_run)
 {
     const char *python = write_program(
-        "bin/python", "#!/bin/sh\ncase $1 in *cellkeep_kernel) exit 78; esac\nexec " DEBIAN_PYTHON
-                      " \"$@\"\n");
+        "bin/python",
+        "#!/bin/sh\ncase $1 in *cellkeep_kernel) exit 78; esac\nexec " DEBIAN_PYTHON " \"$@\"\n");
     cellkeep_executor *executor = start(SETTINGS(format("python=%s", python)));
     assert_json(json_object_get(describe(executor), "checkpoints"), "false");
     assert_prints(executor, "6 * 7", "42");

@@ -7,7 +7,7 @@
 static struct kept {
     void *object;
     void (*release)(void *);
-} *kept;
+} * kept;
 static size_t kept_count, kept_room;
 static char context[256];
 bool test_is_abandoned;

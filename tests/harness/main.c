@@ -4,9 +4,13 @@
 #include "tests/harness/scratch.h"
 
 #include <fnmatch.h>
+#include <signal.h>
 #include <stdio.h>
+#include <time.h>
 
 #define MAX_TESTS 256
+/* A test that takes this long has hung, and aborts the program. */
+#define MAX_SECONDS 240
 
 static struct test {
     const char *name;
@@ -14,6 +18,7 @@ static struct test {
     unsigned traits;
 } tests[MAX_TESTS];
 static size_t test_count;
+static timer_t watchdog;
 
 void test_add(const char *name, void (*body)(void), unsigned traits)
 {
@@ -22,8 +27,9 @@ void test_add(const char *name, void (*body)(void), unsigned traits)
     tests[test_count++] = (struct test){name, body, traits};
 }
 
-static void run_test(void **state)
+static void run_one(void **state)
 {
+    timer_settime(watchdog, 0, &(struct itimerspec){.it_value = {MAX_SECONDS}}, NULL);
     test_context("%s", "");
     /* Whatever a test does, it stays out of the user's own folders. */
     set_env("XDG_CACHE_HOME", in_scratch("cache"));
@@ -52,12 +58,14 @@ int main(int count, char **arguments)
     unsetenv("VIRTUAL_ENV");
     unsetenv("CONDA_PREFIX");
     setvbuf(stdout, NULL, _IOLBF, 0);
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGABRT},
+                 &watchdog);
 
     static struct CMUnitTest chosen[MAX_TESTS];
     size_t chosen_count = 0;
     for (struct test *test = tests; test < tests + test_count; test++)
         if (profile_has(test->traits) && fnmatch(pattern, test->name, 0) == 0)
-            chosen[chosen_count++] =
-                (struct CMUnitTest){test->name, run_test, NULL, clean_up, test};
+            chosen[chosen_count++] = (struct CMUnitTest){test->name, run_one, NULL, clean_up, test};
     return !chosen_count || _cmocka_run_group_tests(*arguments, chosen, chosen_count, NULL, NULL);
 }

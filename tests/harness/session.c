@@ -231,9 +231,9 @@ const char *killed_state(void)
 
 void check_end(const char *file, int line, const cellkeep_result *result, const char *wanted)
 {
-    const char *end =
-        format("%s %d %s", cellkeep_outcome_name(cellkeep_result_outcome(result)),
-               cellkeep_result_exit_code(result), cellkeep_state_name(cellkeep_result_state(result)));
+    const char *end = format("%s %d %s", cellkeep_outcome_name(cellkeep_result_outcome(result)),
+                             cellkeep_result_exit_code(result),
+                             cellkeep_state_name(cellkeep_result_state(result)));
     if (!text_equals(end, wanted))
         fail_at(file, line, "wanted %s, got %s with <%s>", wanted, end, excerpt(output(result)));
 }

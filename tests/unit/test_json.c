@@ -126,9 +126,9 @@ TEST(any_document_comes_back_byte_for_byte)
 
 static void reads_as_valid_text(void)
 {
-    static const char *const pieces[] = {"a",       "\xFF",    "\xC3",         "\xA9", "\xF0\x9F",
-                                         "\\ud83d", "\\ude42", "\xED\xA0\x80", "\\\\", "\\u0000",
-                                         NULL};
+    static const char *const pieces[] = {"a",        "\xFF",    "\xC3",    "\xA9",
+                                         "\xF0\x9F", "\\ud83d", "\\ude42", "\xED\xA0\x80",
+                                         "\\\\",     "\\u0000", NULL};
     const char *text = random_text(pieces, random_below(12));
     const char *written = rewritten(format("{\"%s\":\"%s\"}", text, text), 0);
     assert_non_null(keep_json(json_loads(written, JSON_ALLOW_NUL, NULL)));

@@ -25,7 +25,7 @@ TEST(sizes_take_units)
     const struct {
         const char *text;
         double bytes;
-    } cases[] = {{"0", 0},           {"4096", 4096},      {"1k", 1024},   {"512m", 512 * MIB},
+    } cases[] = {{"0", 0},           {"4096", 4096},      {"1k", 1024},  {"512m", 512 * MIB},
                  {"2GB", 2.0 * GIB}, {"1.5MiB", 1572864}, {"100b", 100}, {"0.5", 1}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         cellkeep_options *options = new_options(SETTINGS(format("memory=%s", cases[i].text)));
@@ -36,15 +36,21 @@ TEST(sizes_take_units)
 
 TEST(a_bad_value_is_named_and_changes_nothing)
 {
-    const char *cases[][2] = {
-        {"timeout=-1", "0 or more"},  {"timeout=nan", "timeout"},
-        {"timeout=inf", "at most"},   {"timeout=5m", "'5m'"},
-        {"timeout=1,5", "'1,5'"},     {"timeout", "seconds"},
-        {"memory=lots", "512m"},      {"memory=m", "512m"},
-        {"executor=shell", "kernel"}, {"atomic=yes", "on or off"},
-        {"kernel=", "empty"},         {"kernel=\xFF", "UTF-8"},
-        {"env==1", "name"},           {"time=1", "no option 'time'"},
-        {format("kernel=%s", repeat("k", MIB)), "KiB"}};
+    const char *cases[][2] = {{"timeout=-1", "0 or more"},
+                              {"timeout=nan", "timeout"},
+                              {"timeout=inf", "at most"},
+                              {"timeout=5m", "'5m'"},
+                              {"timeout=1,5", "'1,5'"},
+                              {"timeout", "seconds"},
+                              {"memory=lots", "512m"},
+                              {"memory=m", "512m"},
+                              {"executor=shell", "kernel"},
+                              {"atomic=yes", "on or off"},
+                              {"kernel=", "empty"},
+                              {"kernel=\xFF", "UTF-8"},
+                              {"env==1", "name"},
+                              {"time=1", "no option 'time'"},
+                              {format("kernel=%s", repeat("k", MIB)), "KiB"}};
     cellkeep_options *options = new_options(SETTINGS("timeout=2.5", "kernel=ir"));
     for (size_t i = 0; i < COUNT(cases); i++) {
         cellkeep_error **error = new_error();

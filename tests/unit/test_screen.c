@@ -54,16 +54,17 @@ TEST(an_unfinished_sequence_swallows_at_most_its_line)
 TEST(the_cursor_reaches_back_only_so_far)
 {
     const char *text = render(format("%s\rX", repeat("é", SCREEN_REACH)));
-    assert_text(text, format("%sX%s", repeat("é", SCREEN_REACH / 2),
-                             repeat("é", SCREEN_REACH / 2 - 1)));
+    assert_text(text,
+                format("%sX%s", repeat("é", SCREEN_REACH / 2), repeat("é", SCREEN_REACH / 2 - 1)));
 }
 
 static void splits_render_the_same(void)
 {
     const char *long_line = repeat("漢", SCREEN_REACH / 4);
-    const char *const pieces[] = {"a",      "bcd",   "é",     "🙂",      "\n",     "\r",    "\b",
-                                  "\x1b",   CSI,     CSI "A", CSI "3F", CSI "K",  CSI "1K", CSI "J",
-                                  CSI "2D", CSI "m", "\x1b]", "\a",     long_line, NULL};
+    const char *const pieces[] = {"a",      "bcd",   "é",      "🙂",    "\n",
+                                  "\r",     "\b",    "\x1b",   CSI,       CSI "A",
+                                  CSI "3F", CSI "K", CSI "1K", CSI "J",   CSI "2D",
+                                  CSI "m",  "\x1b]", "\a",     long_line, NULL};
     const char *text = random_text(pieces, random_below(40));
     struct screen screen = SCREEN;
     struct escape escape = {0};

@@ -29,10 +29,9 @@ static void compare_paths(const char *text)
 }
 
 static const char *const pieces[] = {
-    "a",       " ",       "é",       "🙂",       "\\n",     "\\r",     "\\t",  "\\b",
-    "\\f",     "\\/",     "\\\"",    "\\\\",    "\\u0000", "\\u001b", "u",    "\\u00E9",
-    "\\u6f22", "\\ud83d", "\\ude42", "\\uffff", "\xFF",    "\xE6",    "\xBC", "}",
-    NULL};
+    "a",       " ",       "é",    "🙂",    "\\n",     "\\r", "\\t",     "\\b",     "\\f",
+    "\\/",     "\\\"",    "\\\\", "\\u0000", "\\u001b", "u",   "\\u00E9", "\\u6f22", "\\ud83d",
+    "\\ude42", "\\uffff", "\xFF", "\xE6",    "\xBC",    "}",   NULL};
 
 static void short_text_agrees(void)
 {
@@ -46,8 +45,8 @@ TEST(any_text_reads_as_on_the_plain_path)
 
 static void text_at_a_slice_end_agrees(void)
 {
-    compare_paths(format("%*s%s", (int)(STREAM_SLICE_SIZE - random_below(40)), "",
-                         random_text(pieces, 20)));
+    compare_paths(
+        format("%*s%s", (int)(STREAM_SLICE_SIZE - random_below(40)), "", random_text(pieces, 20)));
 }
 
 TEST(an_escape_may_lie_across_the_end_of_a_slice)

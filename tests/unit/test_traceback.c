@@ -56,10 +56,11 @@ static json_t *parse_stderr(const char *before, const char *traceback)
 
 TEST(the_traceback_at_the_end_of_stderr_is_read)
 {
-    assert_json(parse_stderr("warning\n", HEADER FRAME "pkg.Bad: one: two\nthree\n"),
-                "{'ename': 'pkg.Bad', 'evalue': 'one: two\\nthree', 'traceback':"
-                " ['Traceback (most recent call last):',"
-                "  '  File \\'a.py\\', line 1, in <module>\\n    f()', 'pkg.Bad: one: two\\nthree']}");
+    assert_json(
+        parse_stderr("warning\n", HEADER FRAME "pkg.Bad: one: two\nthree\n"),
+        "{'ename': 'pkg.Bad', 'evalue': 'one: two\\nthree', 'traceback':"
+        " ['Traceback (most recent call last):',"
+        "  '  File \\'a.py\\', line 1, in <module>\\n    f()', 'pkg.Bad: one: two\\nthree']}");
 }
 
 TEST(an_exception_may_have_no_message)
@@ -71,10 +72,9 @@ TEST(an_exception_may_have_no_message)
 
 TEST(a_chain_is_one_traceback_and_an_earlier_one_is_not_part_of_it)
 {
-    json_t *content = parse_stderr(
-        HEADER FRAME "Logged: earlier\n", HEADER FRAME
-        "KeyError: 1\n\nDuring handling of the above exception, another exception occurred:\n\n" HEADER
-            FRAME "ValueError: 2\n");
+    json_t *content = parse_stderr(HEADER FRAME "Logged: earlier\n", HEADER FRAME
+                                   "KeyError: 1\n\nDuring handling of the above exception, another "
+                                   "exception occurred:\n\n" HEADER FRAME "ValueError: 2\n");
     assert_text(json_text_or(content, "ename", NULL), "ValueError");
 }
 
@@ -88,7 +88,8 @@ TEST(a_syntax_error_has_no_header)
 
 TEST(other_text_is_no_traceback)
 {
-    const char *start, *texts[] = {"", "Error: no\n", HEADER, HEADER FRAME, FRAME "just some words"};
+    const char *start,
+        *texts[] = {"", "Error: no\n", HEADER, HEADER FRAME, FRAME "just some words"};
     for (size_t i = 0; i < COUNT(texts); i++)
         REQUIRE(!keep_json(traceback_parse(texts[i], &start)), "found one in %s", texts[i]);
 }

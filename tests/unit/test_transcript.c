@@ -42,8 +42,9 @@ static void show(const char *bundle)
 
 static void send_with_id(const char *type, const char *id, const char *bundle)
 {
-    transcript_display(transcript, type,
-                       parse(format("{'data': %s, 'transient': {'display_id': '%s'}}", bundle, id)));
+    transcript_display(
+        transcript, type,
+        parse(format("{'data': %s, 'transient': {'display_id': '%s'}}", bundle, id)));
 }
 
 static const char *finish(void)
@@ -272,8 +273,8 @@ TEST(too_many_structured_outputs_set_truncated)
 
 static void bytes_split_anywhere_agree(void)
 {
-    static const char *const pieces[] = {"ab",   "é",    "🙂",     "\n",     "\r",       "\b",
-                                         "\xFF", "\xE6", "\xBC",  "\x1b[1", "\xF0\x9F", "A",
+    static const char *const pieces[] = {"ab",   "é",    "🙂",  "\n",       "\r",       "\b",
+                                         "\xFF", "\xE6", "\xBC",  "\x1b[1",   "\xF0\x9F", "A",
                                          "m",    "\xC0", "\x1b]", "\xED\xA0", NULL};
     const char *text = random_text(pieces, random_below(30));
     begin(NULL);

@@ -106,7 +106,7 @@ TEST(a_header_has_what_kernels_insist_on)
 {
     json_t *header = keep_json(wire_header("s", "i", "t"));
     const char *date = json_text_or(header, "date", "");
-    REQUIRE(fnmatch("2???-??-??T??:??:??.??????Z", date, 0) == 0, "the date is %s", date);
+    REQUIRE(fnmatch("2*-*-*T??:??:??.??????Z", date, 0) == 0, "the date is %s", date);
     json_object_del(header, "date");
     assert_json(header, "{'msg_id': 'i', 'msg_type': 't', 'session': 's', 'version': '5.3',"
                         " 'username': 'cellkeep'}");

@@ -65,7 +65,8 @@ TEST_ON(KERNEL, queries_are_answered_with_cursors_in_bytes)
 
 TEST(a_restart_gives_a_fresh_kernel_with_the_same_files)
 {
-    cellkeep_executor *executor = start(SETTINGS("work-dir", "temporary-work-dir", "init=echo >> inits"));
+    cellkeep_executor *executor =
+        start(SETTINGS("work-dir", "temporary-work-dir", "init=echo >> inits"));
     json_t *before = describe(executor);
     assert_runs(executor, "x = 1; _ = open('kept', 'w').write('file')");
     assert_succeeds(cellkeep_executor_restart, executor);
@@ -138,18 +139,20 @@ TEST(twenty_started_at_once_all_work_on_one_thread)
     cellkeep_event *done[COUNT(executors)];
     /* Every other one uses ports, over which they could clash. */
     for (size_t i = 0; i < COUNT(executors); i++) {
-        executors[i] = create(i % 2 && profile_has(HOST | KERNEL) ? SETTINGS("transport=tcp") : NULL);
+        executors[i] =
+            create(i % 2 && profile_has(HOST | KERNEL) ? SETTINGS("transport=tcp") : NULL);
         assert_succeeds(cellkeep_executor_begin_start, executors[i]);
     }
     finish_all(executors, COUNT(executors), done);
     /* None ends until all have begun. */
     make_folder("work/begun");
     for (size_t i = 0; i < COUNT(executors); i++)
-        assert_succeeds(cellkeep_executor_begin_execute, executors[i],
-                        new_block(NULL, format("import os, time; os.mkdir('begun/%1$zu')\n"
-                                               "while len(os.listdir('begun')) < 20: time.sleep(0.05)\n"
-                                               "print(%1$zu)",
-                                               i)));
+        assert_succeeds(
+            cellkeep_executor_begin_execute, executors[i],
+            new_block(NULL, format("import os, time; os.mkdir('begun/%1$zu')\n"
+                                   "while len(os.listdir('begun')) < 20: time.sleep(0.05)\n"
+                                   "print(%1$zu)",
+                                   i)));
     finish_all(executors, COUNT(executors), done);
     for (size_t i = 0; i < COUNT(executors); i++) {
         assert_printed(keep_result(cellkeep_event_take_result(done[i])), format("%zu", i));
@@ -161,8 +164,8 @@ TEST(twenty_started_at_once_all_work_on_one_thread)
 TEST(nothing_is_left_after_the_client_is_killed)
 {
     struct child *client = spawn_command(
-        SETTINGS("-c", "import subprocess; subprocess.run('(setsid sleep 701 &)', shell=True)", "-l",
-                 "sh", "-c", "(setsid sleep 701 &)", "-l", "python", "-c",
+        SETTINGS("-c", "import subprocess; subprocess.run('(setsid sleep 701 &)', shell=True)",
+                 "-l", "sh", "-c", "(setsid sleep 701 &)", "-l", "python", "-c",
                  IGNORE_INTERRUPTS READY "sum(range(10 ** 13))"));
     WAIT_FOR(exists("work/ready") && count_processes("sleep 701 ") >= 3, PATIENCE, "%s",
              read_file(client->log));

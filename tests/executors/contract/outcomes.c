@@ -162,7 +162,8 @@ TEST(code_never_reads_the_callers_stdin)
     assert_int_equal(dup2(file, STDIN_FILENO), STDIN_FILENO);
     cellkeep_executor *executor = start(NULL);
     assert_ends(run(executor, "input('age? ')"), ending("error 1"));
-    assert_prints(executor, "import os, sys; print([sys.stdin.read(), os.read(0, 9)])", "['', b'']");
+    assert_prints(executor, "import os, sys; print([sys.stdin.read(), os.read(0, 9)])",
+                  "['', b'']");
     assert_printed(run_in(executor, "sh", "read v; echo \"[$v]\""), "[]");
     assert_int_equal(lseek(STDIN_FILENO, 0, SEEK_CUR), 0);
 }

@@ -5,9 +5,10 @@ TEST(output_is_plain_valid_text_as_a_terminal_would_leave_it)
 {
     cellkeep_executor *executor = start(NULL);
     assert_text(output(run(executor, "for c in 'abc': print(c, end='', flush=True)")), "abc");
-    assert_prints(executor,
-                  "for i in range(100): print(f'\\r\\x1b[2K\\x1b[32m{i}%\\x1b[0m', end='', flush=True)",
-                  "99%");
+    assert_prints(
+        executor,
+        "for i in range(100): print(f'\\r\\x1b[2K\\x1b[32m{i}%\\x1b[0m', end='', flush=True)",
+        "99%");
     assert_prints(executor, "import sys; print('warned', file=sys.stderr)", "warned");
     assert_printed(run_in(executor, "sh", "printf 'p\\377q\\346'"),
                    "p" REPLACEMENT_CHARACTER "q" REPLACEMENT_CHARACTER);
@@ -47,9 +48,9 @@ TEST(past_the_cap_head_and_tail_stay_and_a_file_has_the_rest)
 static void record(cellkeep_event *event, void *log)
 {
     static const char *const names[] = {
-        [CELLKEEP_EVENT_STDOUT] = "",        [CELLKEEP_EVENT_STDERR] = "!",
-        [CELLKEEP_EVENT_DISPLAY] = "show:",  [CELLKEEP_EVENT_UPDATE] = "update:",
-        [CELLKEEP_EVENT_CLEAR] = "clear;",   [CELLKEEP_EVENT_ERROR] = "error:",
+        [CELLKEEP_EVENT_STDOUT] = "",       [CELLKEEP_EVENT_STDERR] = "!",
+        [CELLKEEP_EVENT_DISPLAY] = "show:", [CELLKEEP_EVENT_UPDATE] = "update:",
+        [CELLKEEP_EVENT_CLEAR] = "clear;",  [CELLKEEP_EVENT_ERROR] = "error:",
         [CELLKEEP_EVENT_NOTE] = "note:"};
     buffer_printf(log, "%s%s", names[cellkeep_event_get_type(event)],
                   cellkeep_event_text(event, NULL));
@@ -75,8 +76,8 @@ TEST_ON(KERNEL, values_and_displays_come_in_order_with_updates_and_clears_applie
     cellkeep_executor *executor = start(NULL);
     assert_prints(executor, "print('one'); display(2); print('three'); 2 + 2", "one\n2\nthree\n4");
     assert_has(output(run(executor, "len?")), "number of items");
-    const cellkeep_result *result =
-        run(executor, "display({'application/json': {'n': 10 ** 30}, 'text/plain': 'big'}, raw=True)");
+    const cellkeep_result *result = run(
+        executor, "display({'application/json': {'n': 10 ** 30}, 'text/plain': 'big'}, raw=True)");
     assert_printed(result, "big");
     assert_has(keep(cellkeep_result_to_json(result), free), format("{\"n\":1%s}", repeat("0", 30)));
 
@@ -155,7 +156,8 @@ TEST(the_json_always_has_every_field_and_can_be_read_back)
                 "%s", problem.text);
         const char *text = keep(cellkeep_result_to_json(results[i]), free);
         assert_lacks(text, "\n");
-        const cellkeep_result *copy = keep_result(cellkeep_result_from_json(text, strlen(text), NULL));
+        const cellkeep_result *copy =
+            keep_result(cellkeep_result_from_json(text, strlen(text), NULL));
         assert_text(keep(cellkeep_result_to_json(copy), free), text);
     }
     assert_json(json_object_get(fields(results[0]), "outputs"),
@@ -166,10 +168,11 @@ TEST(the_json_always_has_every_field_and_can_be_read_back)
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST(the_client_stays_small_however_much_is_printed)
 {
-    struct child *client = spawn_command(SETTINGS(
-        "--json", "-c", "x = 1", "-c", "print('hello')", "-c",
-        READY "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)", "-c",
-        "for _ in range(1000): print('z' * 10 ** 5, flush=True)", "-c", "open('end', 'w'); " SLEEP));
+    struct child *client = spawn_command(
+        SETTINGS("--json", "-c", "x = 1", "-c", "print('hello')", "-c",
+                 READY "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)", "-c",
+                 "for _ in range(1000): print('z' * 10 ** 5, flush=True)", "-c",
+                 "open('end', 'w'); " SLEEP));
     WAIT_FOR(exists("work/ready"), PATIENCE, "%s", read_file(client->log));
     assert_in_range(process_memory(client->pid, "VmHWM"), 0, 10 * MIB);
     write_file("work/go", "");

@@ -35,15 +35,16 @@ TEST(a_shell_block_has_the_sessions_python_and_folder)
 TEST(a_background_child_neither_holds_its_block_nor_writes_into_the_next)
 {
     cellkeep_executor *executor = start(NULL);
-    assert_printed(run_in(executor, "sh",
-                          "(until [ -e go ]; do sleep 0.01; done; seq 100000; : > alive) & echo up"),
-                   "up");
+    assert_printed(
+        run_in(executor, "sh",
+               "(until [ -e go ]; do sleep 0.01; done; seq 100000; : > alive) & echo up"),
+        "up");
     assert_printed(run_in(executor, "sh", ": > go; until [ -e alive ]; do sleep 0.01; done"), "");
 }
 
 TEST(files_in_the_work_directory_can_be_imported_and_break_no_start)
 {
-    const char *names[] = {"tempfile", "random",     "json",          "zmq",
+    const char *names[] = {"tempfile", "random",    "json",          "zmq",
                            "IPython",  "ipykernel", "sitecustomize", "ipykernel_launcher"};
     for (size_t i = 0; i < COUNT(names); i++)
         write_file(format("work/%s.py", names[i]), "raise SystemExit(9)");

@@ -70,12 +70,13 @@ TEST(links_in_the_work_and_output_directories_are_not_followed)
 {
     const char *outside = make_outside();
     cellkeep_executor *executor = start(SETTINGS(format("output-dir=%s", in_scratch("work/out"))));
-    const cellkeep_result *result = run(
-        executor, format("import os; outside = '%s'\n"
-                         "os.symlink(outside, 'folder'); os.symlink(outside + '/precious', 'f.py')\n"
-                         "os.symlink(outside + '/new', 'dangling.py')\n"
-                         "os.rename('out', 'moved'); os.symlink(outside, 'out')",
-                         outside));
+    const cellkeep_result *result =
+        run(executor,
+            format("import os; outside = '%s'\n"
+                   "os.symlink(outside, 'folder'); os.symlink(outside + '/precious', 'f.py')\n"
+                   "os.symlink(outside + '/new', 'dangling.py')\n"
+                   "os.rename('out', 'moved'); os.symlink(outside, 'out')",
+                   outside));
     assert_null(cellkeep_result_changed_file(result, 0));
 
     assert_true(cellkeep_result_truncated(run(executor, "print('z' * 10 ** 5)")));
@@ -95,10 +96,11 @@ TEST(links_in_the_work_and_output_directories_are_not_followed)
 TEST(links_in_a_temporary_work_directory_are_removed_and_not_followed)
 {
     cellkeep_executor *executor = start(SETTINGS("work-dir", "temporary-work-dir"));
-    assert_printed(run_in(executor, "sh",
-                          format("mkdir -p a/b; ln -s %1$s link; ln -s %1$s a/b/link; chmod 0 a/b a",
-                                 make_outside())),
-                   "");
+    assert_printed(
+        run_in(executor, "sh",
+               format("mkdir -p a/b; ln -s %1$s link; ln -s %1$s a/b/link; chmod 0 a/b a",
+                      make_outside())),
+        "");
     cellkeep_executor_stop(executor);
     assert_outside_untouched("precious ");
 }
@@ -132,7 +134,8 @@ TEST_ON(KERNEL, links_in_the_socket_directory_are_not_followed)
 TEST_ON(KERNEL, the_key_is_fresh_and_shows_in_no_command_line_environment_or_log)
 {
     const char *wait = READY "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n";
-    struct child *client = spawn_command(SETTINGS("--json", "--keep-going", "-c", wait, "-c", CRASH));
+    struct child *client =
+        spawn_command(SETTINGS("--json", "--keep-going", "-c", wait, "-c", CRASH));
     WAIT_FOR(exists("work/ready"), PATIENCE, "%s", read_file(client->log));
     const char *key = json_text_or(read_connection(), "key", ""), *pid;
     assert_true(strlen(key) >= 32);
@@ -168,8 +171,9 @@ static bool stranger_reaches(const char *path)
     if (pid == 0) {
         if (setgroups(0, NULL) || setgid(stranger) || setuid(stranger))
             _exit(2);
-        _exit(open(path, O_RDONLY) >= 0 || connect(socket(AF_UNIX, SOCK_STREAM, 0),
-                                                   (struct sockaddr *)&address, sizeof address) == 0);
+        _exit(open(path, O_RDONLY) >= 0 ||
+              connect(socket(AF_UNIX, SOCK_STREAM, 0), (struct sockaddr *)&address,
+                      sizeof address) == 0);
     }
     int status = child_wait(&(struct child){pid, "/dev/null"});
     assert_in_range(status, 0, 1);
