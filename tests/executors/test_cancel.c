@@ -37,7 +37,7 @@ TEST(another_thread_can_cancel)
     const cellkeep_result *result = await_result(target);
     pthread_join(thread, NULL);
     assert_ends(result, cancelled(kept_state()));
-    assert_true(text_starts(output(result), "step\n"));
+    assert_starts(output(result), "step\n");
     assert_has(closing_line(result), "cancelled");
     assert_prints(target, "print('x' in dir())", profile_has(KERNEL) ? "True" : "False");
 }

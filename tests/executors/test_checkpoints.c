@@ -97,7 +97,7 @@ TEST(atomic_undoes_any_block_that_does_not_end_ok)
     assert_runs(executor, "rows = [1]");
     const cellkeep_result *result = run(executor, "rows.append(2); print('half'); 1 / 0");
     assert_ends(result, "error 1 restored");
-    assert_true(text_starts(output(result), "half\n"));
+    assert_starts(output(result), "half\n");
     assert_text(cellkeep_result_error_name(result), "ZeroDivisionError");
     assert_ends(run(executor, "rows.append(3); exit(3)"), "error 3 restored");
     assert_ends(run_past_deadline(executor, NULL, "rows.append(4)\n" READY SLEEP, LONG_GRACE),

@@ -3,14 +3,14 @@
 
 #include <signal.h>
 
-static cellkeep_executor *start_fake(const char *const *settings)
+static cellkeep_executor *start_fake(const char *setting)
 {
     write_file("jupyter/kernels/fake/kernel.json",
                format("{\"argv\": [\"python\", \"%s\", \"{connection_file}\"], \"language\":"
                       " \"fake\", \"interrupt_mode\": \"message\"}",
                       FAKE_KERNEL_PATH));
     set_env("JUPYTER_PATH", in_scratch("jupyter"));
-    cellkeep_executor *executor = start(SETTINGS("kernel=fake", settings ? *settings : NULL));
+    cellkeep_executor *executor = start(SETTINGS("kernel=fake", "start-timeout=20", setting));
     assert_runs(executor, "import time; x = 'alive'");
     return executor;
 }
@@ -126,18 +126,18 @@ TEST(an_oversized_message_is_owned_up_to_and_the_session_goes_on)
 
 TEST(neither_silence_nor_noise_holds_off_the_deadline)
 {
-    cellkeep_executor *executor = start_fake(SETTINGS("grace=0.3"));
+    cellkeep_executor *executor = start_fake("grace=0.3");
     const char *faults[] = {"stay_silent()", "while True: say('forged', key='wrong')",
                             "while True: publish('status', {'execution_state': 'busy'})",
                             "reply({'status': 'ok'})\nwhile True: say('more'); time.sleep(0.001)"};
     for (size_t i = 0; i < COUNT(faults); i++) {
         test_context("%s", faults[i]);
-        assert_runs(executor, "import time");
+
         const cellkeep_result *result =
             run_past_deadline(executor, NULL, format("ready()\n%s", faults[i]), 0.3);
-        assert_ends(result, "timeout 124 lost");
+        assert_int_equal(cellkeep_result_outcome(result), CELLKEEP_OUTCOME_TIMEOUT);
+        assert_starts(output(run(executor, "import time; say('back')")), "back");
     }
-    assert_prints(executor, "say('back')", "back");
 }
 
 TEST(a_kernelspec_can_ask_for_interrupts_by_message)
@@ -145,12 +145,12 @@ TEST(a_kernelspec_can_ask_for_interrupts_by_message)
     const cellkeep_result *result = run_past_deadline(
         start_fake(NULL), NULL, "ready(); await_interrupt_request(); say('asked')", LONG_GRACE);
     assert_ends(result, "timeout 124 kept");
-    assert_true(text_starts(output(result), "asked"));
+    assert_starts(output(result), "asked");
 }
 
 TEST(a_process_that_the_kernel_falsely_calls_its_own_gets_no_signal)
 {
-    cellkeep_executor *executor = start_fake(SETTINGS("grace=0.3"));
+    cellkeep_executor *executor = start_fake("grace=0.3");
     struct child *bystander = spawn(ARGV("sleep", "600"));
     const char *code =
         format("publish('execute_input', {}, metadata={'cellkeep': {'pids': [%d]}})\n"

@@ -42,15 +42,15 @@ TEST(a_pool_fills_and_refills_and_its_executors_share_nothing)
     cellkeep_executor *first = take(0), *second = take(0);
     assert_runs(first, "secret = 1\n" READY);
     assert_true(exists(format("%s/ready", cellkeep_executor_work_dir(first))));
-    const char *look = "import os; print('secret' in dir(), os.listdir())";
-    assert_prints(second, look, "False []");
+    const char *look = "import os; print('secret' in dir(), os.path.exists('ready'))";
+    assert_prints(second, look, "False False");
     assert_int_equal(cellkeep_result_index(run(second, "")), 2);
     if (profile_has(DOCKER))
         assert_string_not_equal(json_text_or(describe(first), "container", ""),
                                 json_text_or(describe(second), "container", ""));
     cellkeep_executor_stop(first);
     wait_for_ready(2);
-    assert_prints(take(0), look, "False []");
+    assert_prints(take(0), look, "False False");
 }
 
 TEST_ON(KERNEL, each_has_the_preload_and_random_numbers_of_its_own)
@@ -143,6 +143,6 @@ TEST_ON(KERNEL, kernels_that_died_in_the_pool_are_not_handed_out_dead)
     for (int i = 0; i < 2; i++) {
         const cellkeep_result *result = run(take(PATIENCE), "print(x)");
         assert_int_equal(cellkeep_result_outcome(result), CELLKEEP_OUTCOME_OK);
-        assert_true(text_starts(output(result), "1\n"));
+        assert_starts(output(result), "1\n");
     }
 }

@@ -11,7 +11,7 @@ TEST(blocks_run_in_r)
     assert_printed(run_in(executor, "R", "mean(x)"), "[1] 3");
     const cellkeep_result *result = run(executor, "cat('before\\n'); stop('nope')");
     assert_ends(result, "error 1 kept");
-    assert_true(text_starts(output(result), "before\n"));
+    assert_starts(output(result), "before\n");
     assert_has(cellkeep_result_error_value(result), "nope");
     assert_ends(run_in(executor, "python", "1"), "unsupported 1 kept");
     assert_printed(run_in(executor, "sh", "echo beside"), "beside");

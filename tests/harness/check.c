@@ -142,6 +142,12 @@ void check_text(const char *file, int line, const char *text, const char *wanted
         fail_at(file, line, "wanted <%s>, got <%s>", excerpt(wanted), excerpt(text));
 }
 
+void check_start(const char *file, int line, const char *text, const char *start)
+{
+    if (!text || !text_starts(text, start))
+        fail_at(file, line, "<%s> does not start with <%s>", excerpt(text), start);
+}
+
 void check_part(const char *file, int line, const char *text, const char *part, bool present)
 {
     if (!text || (strstr(text, part) != NULL) != present)

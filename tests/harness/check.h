@@ -57,12 +57,14 @@ _Noreturn void skip_for_lack_of(const char *what);
 #define HERE __FILE__, __LINE__
 #define assert_text(text, wanted) check_text(HERE, text, wanted)
 #define assert_has(text, part) check_part(HERE, text, part, true)
+#define assert_starts(text, start) check_start(HERE, text, start)
 #define assert_lacks(text, part) check_part(HERE, text, part, false)
 /* `wanted` is as for parse(). */
 #define assert_json(value, wanted) check_json(HERE, value, wanted)
 #define assert_error(error, status, part) check_error(HERE, error, status, part)
 
 void check_text(const char *file, int line, const char *text, const char *wanted);
+void check_start(const char *file, int line, const char *text, const char *start);
 void check_part(const char *file, int line, const char *text, const char *part, bool present);
 void check_json(const char *file, int line, const json_t *value, const char *wanted);
 void check_error(const char *file, int line, const cellkeep_error *error, cellkeep_status status,

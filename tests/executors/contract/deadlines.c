@@ -14,7 +14,7 @@ TEST(a_timeout_keeps_the_output_and_the_state)
         const cellkeep_result *result = run_past_deadline(
             executor, NULL, format("x = %zu; print('step')\n" READY "%s", i, waits[i]), LONG_GRACE);
         assert_ends(result, timed_out(kept_state()));
-        assert_true(text_starts(output(result), "step\n"));
+        assert_starts(output(result), "step\n");
         assert_has(closing_line(result), "timed out");
         assert_true(cellkeep_result_duration_ms(result) >= 500);
         assert_prints(executor, "print(globals().get('x'))",
@@ -63,7 +63,7 @@ TEST(a_block_that_catches_the_interrupt_and_finishes_is_still_late)
         "try:\n " READY " " SLEEP "except KeyboardInterrupt:\n time.sleep(0.2); print('tidied')",
         LONG_GRACE);
     assert_ends(result, timed_out(kept_state()));
-    assert_true(text_starts(output(result), "tidied\n"));
+    assert_starts(output(result), "tidied\n");
 }
 
 /* A child, a deaf child, and an orphan in a session of its own, all running before it goes on. */

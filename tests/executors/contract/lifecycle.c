@@ -42,7 +42,7 @@ TEST(an_executor_describes_itself)
         cellkeep_block *block = new_block(NULL, READY);
         cellkeep_block_set_atomic(block, true);
         assert_null(cellkeep_executor_execute(executor, block, undoing));
-        assert_has(cellkeep_error_message(*undoing), "checkpoints");
+        assert_error(*undoing, CELLKEEP_INVALID, "atomic");
         assert_false(exists("work/ready"));
     }
 }
@@ -80,6 +80,31 @@ TEST(a_restart_gives_a_fresh_kernel_with_the_same_files)
     assert_false(exists(work_dir));
 }
 
+/* Drives them all in one poll loop until each has given its DONE. */
+static void finish_all(cellkeep_executor **executors, size_t count, cellkeep_event **done)
+{
+    struct pollfd *watched = keep(calloc(count, sizeof *watched), free);
+    for (size_t i = 0; i < count; i++)
+        watched[i] = (struct pollfd){cellkeep_executor_fd(executors[i]), POLLIN};
+    for (size_t left = count; left;) {
+        assert_true(poll(watched, count, 2000 * PATIENCE) > 0);
+        for (size_t i = 0; i < count; i++) {
+            if (!watched[i].revents)
+                continue;
+            cellkeep_executor_dispatch(executors[i]);
+            for (cellkeep_event *event;
+                 watched[i].fd >= 0 && (event = cellkeep_executor_next_event(executors[i]));) {
+                if (cellkeep_event_get_type(keep_event(event)) != CELLKEEP_EVENT_DONE)
+                    continue;
+                const cellkeep_error *error = cellkeep_event_error(done[i] = event);
+                REQUIRE(!error, "%s", cellkeep_error_message(error));
+                watched[i].fd = -1;
+                left--;
+            }
+        }
+    }
+}
+
 TEST(a_stop_cuts_a_running_block_short_and_nothing_else_may_begin)
 {
     cellkeep_executor *executor = start(NULL);
@@ -90,7 +115,9 @@ TEST(a_stop_cuts_a_running_block_short_and_nothing_else_may_begin)
 
     int64_t begun = clock_now();
     assert_succeeds(cellkeep_executor_begin_stop, executor);
-    assert_ends(await_result(executor),
+    cellkeep_event *done;
+    finish_all(&executor, 1, &done);
+    assert_ends(keep_result(cellkeep_event_take_result(done)),
                 profile_has(KERNEL) ? "cancelled 125 lost" : "cancelled 125 none");
     assert_null(await_result(executor));
     assert_null(cellkeep_executor_wait(executor));
@@ -106,30 +133,6 @@ TEST(an_idle_executor_asks_for_no_attention)
         REQUIRE(wakes < 20, "the descriptor does not fall quiet");
         cellkeep_executor_dispatch(executor);
         assert_null(cellkeep_executor_next_event(executor));
-    }
-}
-
-/* Drives them all in one poll loop until each has given its DONE. */
-static void finish_all(cellkeep_executor **executors, size_t count, cellkeep_event **done)
-{
-    struct pollfd *watched = keep(calloc(count, sizeof *watched), free);
-    for (size_t i = 0; i < count; i++)
-        watched[i] = (struct pollfd){cellkeep_executor_fd(executors[i]), POLLIN};
-    for (size_t left = count; left;) {
-        assert_true(poll(watched, count, 2000 * PATIENCE) > 0);
-        for (size_t i = 0; i < count; i++) {
-            if (!watched[i].revents)
-                continue;
-            cellkeep_executor_dispatch(executors[i]);
-            for (cellkeep_event *event; (event = cellkeep_executor_next_event(executors[i]));) {
-                if (cellkeep_event_get_type(keep_event(event)) != CELLKEEP_EVENT_DONE)
-                    continue;
-                const cellkeep_error *error = cellkeep_event_error(done[i] = event);
-                REQUIRE(!error, "%s", cellkeep_error_message(error));
-                watched[i].fd = -1;
-                left--;
-            }
-        }
     }
 }
 
@@ -194,7 +197,7 @@ TEST(long_and_odd_paths_work)
     const char *work_dir = in_scratch("it's: a, \"dir\" $x é");
     cellkeep_executor *executor = start(SETTINGS(format("work-dir=%s", work_dir)));
     assert_prints(executor, READY "print(1)", "1");
-    assert_printed(run_in(executor, "sh", "ls"), "ready");
+    assert_printed(run_in(executor, "sh", "ls r*"), "ready");
     assert_true(exists(format("%s/ready", work_dir)));
 }
 

@@ -30,7 +30,7 @@ TEST(an_exception_is_an_error_with_its_name_and_the_output_before_it)
     cellkeep_executor *executor = start(NULL);
     const cellkeep_result *result = run(executor, "x = 1; print('bef' + 'ore'); [][0]");
     assert_ends(result, ending("error 1"));
-    assert_true(text_starts(output(result), "before\n"));
+    assert_starts(output(result), "before\n");
     assert_true(text_ends(output(result), "IndexError: list index out of range\n"));
     assert_text(cellkeep_result_error_name(result), "IndexError");
     assert_text(cellkeep_result_error_value(result), "list index out of range");
@@ -107,7 +107,7 @@ TEST(output_before_a_death_is_returned)
     const char *code = profile_has(STOCK) ? "print('last words', flush=True)\n"
                                             "import time; time.sleep(1)\n" CRASH
                                           : "print('last words')\n" CRASH;
-    assert_true(text_starts(output(run(start(NULL), code)), "last words\n"));
+    assert_starts(output(run(start(NULL), code)), "last words\n");
 }
 
 TEST_ON(KERNEL, a_death_between_blocks_is_not_passed_over)
@@ -116,10 +116,13 @@ TEST_ON(KERNEL, a_death_between_blocks_is_not_passed_over)
     assert_runs(executor, "import os, subprocess; x = 1\n"
                           "subprocess.Popen(f'until [ -e go ]; do sleep 0.01; done;"
                           " kill -9 {os.getpid()}; sleep 0.2; : > gone', shell=True);");
+    /* The answer comes after the checkpoint has been taken. */
+    if (profile_has(BUNDLED))
+        query(executor, CELLKEEP_QUERY_VARIABLES, NULL);
     write_file("work/go", "");
     WAIT_FOR(exists("work/gone"), PATIENCE, "the kernel was not killed");
     const cellkeep_result *result = run(executor, "print('x' in dir())");
-    assert_true(text_starts(output(result), profile_has(BUNDLED) ? "True\n" : "False\n"));
+    assert_starts(output(result), profile_has(BUNDLED) ? "True\n" : "False\n");
     assert_has(closing_line(result), "SIGKILL");
     if (!profile_has(BUNDLED))
         assert_ends(result, "ok 0 lost");

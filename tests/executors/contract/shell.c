@@ -16,7 +16,7 @@ TEST(shell_blocks_run_beside_the_kernel_with_their_true_exit_code)
         const cellkeep_result *result =
             run_in(executor, cases[i][0], format("echo out\n%s", cases[i][1]));
         assert_ends(result, format("%s %s", cases[i][2], kept_state()));
-        assert_true(text_starts(output(result), "out\n"));
+        assert_starts(output(result), "out\n");
     }
     assert_prints(executor, "print(open('a.txt').read().strip(), 'x' in dir())",
                   profile_has(KERNEL) ? "hi True" : "hi False");
