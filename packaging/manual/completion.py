@@ -67,8 +67,7 @@ def zsh_function(command: Command) -> Iterator[str]:
             quote(f"{word}:{says}" if says else word) for word, says in command.operands.items()
         )
         specs.append(f"1:word:(({' '.join(described)}))")
-    if command.takes_files:
-        specs.append("*:file:_files")
+    specs.append("*:file:_files" if command.takes_files else "*:word:()")
     yield f"{name}() {{"
     if command.verbs:
         yield f"  if (( CURRENT > 2 && $+functions[{name}_$words[2]] )); then"

@@ -29,7 +29,8 @@ def describe_verb(verb: Command, shared: dict[str, list[Flag]]) -> Iterator[str]
     if shared.keys() & verb.groups.keys():
         yield "Takes the executor options."
     for title, flags in verb.groups.items():
-        if title not in shared:
+        # A verb with verbs of its own leaves the flags to them.
+        if title not in shared and not verb.verbs:
             yield from describe_flags(flag for flag in flags if flag.name != "help")
 
 

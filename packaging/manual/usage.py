@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 FLAG = re.compile(r" +(?:-(\w), )?--([\w-]+)(?: (\S+))?  +(.+)")
-VERB = re.compile(r"  ([a-z-]+)  +(.+)")
+VERB = re.compile(r"  ([a-z-]+)(?: \S+)*  +(.+)")
 
 
 def literal_words(alternatives: str) -> list[str]:
@@ -55,7 +55,7 @@ class Command:
 
     @property
     def takes_files(self) -> bool:
-        return "FILE" in self.synopsis
+        return "FILE" in self.synopsis or ".ipynb" in self.synopsis
 
     @property
     def operands(self) -> dict[str, str]:
@@ -71,11 +71,11 @@ class Command:
             yield from verb.walk()
 
 
-def read_flag(line: str) -> Flag:
-    match = FLAG.fullmatch(line)
+def read_line(layout: re.Pattern[str], line: str) -> tuple[str, ...]:
+    match = layout.fullmatch(line)
     if not match:
-        raise ValueError(f"a line of the help is not laid out as a flag: {line!r}")
-    return Flag(*match.groups(""))
+        raise ValueError(f"a line of the help is not laid out like its neighbours: {line!r}")
+    return match.groups("")
 
 
 def read_help(program: str, words: tuple[str, ...] = (), summary: str = "") -> Command:
@@ -85,10 +85,12 @@ def read_help(program: str, words: tuple[str, ...] = (), summary: str = "") -> C
     for paragraph in paragraphs:
         title, *lines = paragraph.split("\n")
         if title == "Verbs:":
-            verbs = VERB.findall(paragraph)
+            verbs = [read_line(VERB, line) for line in lines]
             command.verbs = [read_help(program, (*words, name), says) for name, says in verbs]
         elif lines and FLAG.fullmatch(lines[0]):
-            command.groups[title.removesuffix(":")] = [read_flag(line) for line in lines]
+            command.groups[title.removesuffix(":")] = [
+                Flag(*read_line(FLAG, line)) for line in lines
+            ]
         else:
             command.about.append(paragraph)
     return command

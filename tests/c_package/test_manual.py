@@ -11,6 +11,8 @@ import pytest
 COMPLETIONS = {
     "se": "session",
     "session sta": "session start",
+    "session start a --idle": "session start a --idle-timeout",
+    "session export a rep": "session export a reply.md",
     "run --keep-g": "run --keep-going",
     "mcp --max-se": "mcp --max-sessions",
     "run --docker --network b": "run --docker --network bridge",
