@@ -1,6 +1,7 @@
 #include "cli/mcp/answers.h"
 
 #include "cli/mcp/images.h"
+#include "cli/session/answers.h"
 #include "support/text.h"
 
 #include <stdarg.h>
@@ -47,15 +48,15 @@ const char *answer_summary(const json_t *answer)
     return json_text_or(json_array_get(json_object_get(answer, "content"), 0), "text", "");
 }
 
-static void add_list(struct buffer *text, const json_t *items, size_t most)
+static void name_files(struct buffer *text, const json_t *files)
 {
-    size_t count = json_array_size(items);
-    for (size_t i = 0; i < count && i < most; i++) {
+    size_t count = json_array_size(files);
+    for (size_t i = 0; i < count && i < MAX_NAMED_FILES; i++) {
         buffer_add(text, i ? ", " : "");
-        json_join(text, json_array_get(items, i));
+        json_join(text, json_array_get(files, i));
     }
-    if (count > most)
-        buffer_printf(text, " and %zu more", count - most);
+    if (count > MAX_NAMED_FILES)
+        buffer_printf(text, " and %zu more", count - MAX_NAMED_FILES);
 }
 
 static void begin_remark(struct buffer *text)
@@ -102,7 +103,7 @@ json_t *answer_block(const json_t *fields)
     if (json_array_size(changed)) {
         begin_remark(&text);
         buffer_add(&text, "wrote ");
-        add_list(&text, changed, MAX_NAMED_FILES);
+        name_files(&text, changed);
         buffer_add(&text, "]");
     }
     json_auto_t *images = json_array();
@@ -119,58 +120,18 @@ json_t *answer_block(const json_t *fields)
     return answer;
 }
 
-static long long number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static void describe_variable(struct buffer *text, const json_t *variable)
-{
-    const json_t *shape = json_object_get(variable, "shape"), *item;
-    const char *dtype = json_text_or(variable, "dtype", NULL);
-    const char *value = json_text_or(variable, "value", NULL);
-    size_t index;
-    buffer_printf(text, "%s: %s", json_text_or(variable, "name", "?"),
-                  json_text_or(variable, "type", "?"));
-    json_array_foreach(shape, index, item)
-        buffer_printf(text, "%s%lld", index ? " x " : ", shape ", json_integer_value(item));
-    if (json_object_get(variable, "length"))
-        buffer_printf(text, ", length %lld", number_at(variable, "length"));
-    if (dtype)
-        buffer_printf(text, ", dtype %s", dtype);
-    if (number_at(variable, "size_bytes") >= 1000000)
-        buffer_printf(text, ", %lld MB", number_at(variable, "size_bytes") / 1000000);
-    json_array_foreach(json_object_get(variable, "columns"), index, item)
-        buffer_printf(text, "%s%s (%s)", index ? ", " : ", columns ",
-                      json_text_or(item, "name", "?"), json_text_or(item, "dtype", "?"));
-    if (number_at(variable, "columns_omitted"))
-        buffer_printf(text, " and %lld more", number_at(variable, "columns_omitted"));
-    buffer_printf(text, "%s%s\n", value ? " = " : "", value ? value : "");
-}
-
 json_t *answer_variables(const json_t *listing)
 {
     AUTO_BUFFER text = BUFFER(4 * MIB);
-    const json_t *variable;
-    size_t index;
-    json_array_foreach(json_object_get(listing, "variables"), index, variable)
-        describe_variable(&text, variable);
-    if (number_at(listing, "omitted"))
-        buffer_printf(&text, "and %lld more\n", number_at(listing, "omitted"));
-    if (!text.size)
-        buffer_add(&text, "The session has no variables.");
+    answers_variables(&text, listing);
     return answer_buffer(false, &text);
 }
 
 json_t *answer_rollback(const char *label, const json_t *reply)
 {
     AUTO_BUFFER text = BUFFER(MIB);
-    const json_t *missing = json_object_get(reply, "not_restored");
-    buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.", label);
-    if (json_array_size(missing)) {
-        buffer_add(&text, " Not restored: ");
-        add_list(&text, missing, SIZE_MAX);
-        buffer_add(&text, ".");
-    }
+    buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.\n", label);
+    answers_not_restored(&text, reply);
+    buffer_resize(&text, text.size - (text.size > 0));
     return answer_buffer(false, &text);
 }

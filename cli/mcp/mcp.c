@@ -3,10 +3,10 @@
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "cli/verbs.h"
+#include "cli/waiting.h"
 #include "support/handles.h"
 
 #include <errno.h>
-#include <poll.h>
 
 #define DEFAULT_MAX_SESSIONS 8
 /* A client that is this far behind in reading is not read from. */
@@ -67,14 +67,6 @@ static bool read_requests(struct server *server)
     return size > 0;
 }
 
-static int milliseconds_until(int64_t when)
-{
-    if (when == NEVER)
-        return -1;
-    int64_t left = when - clock_now();
-    return left > 0 ? (int)(left / MILLISECOND) + 1 : 0;
-}
-
 static void serve(struct server *server)
 {
     enum {
@@ -95,7 +87,7 @@ static void serve(struct server *server)
         for (size_t i = 0; i < server->sessions.count; i++)
             watched[SESSIONS + i] =
                 (struct pollfd){mcp_session_fd(server->sessions.all[i]), POLLIN};
-        poll(watched, SESSIONS + server->sessions.count, milliseconds_until(due));
+        poll_until(watched, SESSIONS + server->sessions.count, due);
         if (signals_stopping() || (watched[INPUT].revents && !read_requests(server)))
             return;
     }

@@ -22,7 +22,8 @@ def serve(cellkeep, tmp_path):
 
     yield start
     for client in clients:
-        client.close()
+        ended_by_the_test = client.process.returncode is not None
+        assert client.close() == 0 or ended_by_the_test
 
 
 @pytest.fixture(scope="module")

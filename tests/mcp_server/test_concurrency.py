@@ -64,8 +64,8 @@ def test_state_lost_to_a_cancel_is_told(serve):
     client.wait_for_file()
     client.cancel(number)
     told, own = client.call("variables")["content"]
-    assert "lost" in told["text"] or "gone" in told["text"]
-    assert own["text"] == "The session has no variables."
+    assert "lost" in told["text"]
+    assert own["text"] == "There are no variables.\n"
 
 
 def test_cancel_during_the_start_runs_nothing(serve):

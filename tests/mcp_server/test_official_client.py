@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -21,7 +22,7 @@ async def analyse(client):
         ("export_notebook", {"path": "a.ipynb"}),
     ]:
         assert not (await client.call_tool(tool, arguments)).is_error
-    assert "data: list, length 3" in (await client.call_tool("variables")).content[0].text
+    assert re.search(r"data +list +3 ", (await client.call_tool("variables")).content[0].text)
 
     _, image = (await client.call_tool("execute", {"code": "plt.plot(data);"})).content
     assert image.mime_type == "image/png"
