@@ -54,6 +54,18 @@ static inline bool same_bytes(const struct buffer *one, const struct buffer *oth
     return one->size == other->size && memcmp(buffer_text(one), buffer_text(other), one->size) == 0;
 }
 
+/* `play` feeds a parser, in pieces if `cut`, and logs what comes of it. */
+static inline void require_same_when_cut(void (*play)(struct buffer *log, const char *data,
+                                                      size_t size, bool cut),
+                                         const char *data, size_t size)
+{
+    AUTO_BUFFER whole = BUFFER(GIB);
+    AUTO_BUFFER pieces = BUFFER(GIB);
+    play(&whole, data, size, false);
+    play(&pieces, data, size, true);
+    REQUIRE(same_bytes(&whole, &pieces));
+}
+
 /* UTF-8 that a terminal would show as it stands. */
 static inline bool is_plain_text(const char *text, size_t size)
 {

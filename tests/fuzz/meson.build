@@ -1,9 +1,10 @@
 # Each target, with the sources that it needs beyond the library.
 targets = {
   'document': [],
+  'frames': files('../../cli/session/frames.c'),
   'json': [],
   'link': [],
-  'mcp': mcp_server_sources,
+  'mcp': mcp_server_sources + files('../../cli/session/answers.c'),
   'notebook': [],
   'screen': [],
   'terminal': files('../../cli/terminal.c'),

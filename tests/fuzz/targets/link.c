@@ -42,9 +42,5 @@ static void play(struct buffer *log, const char *data, size_t size, bool cut)
 
 void fuzz(const char *data, size_t size)
 {
-    AUTO_BUFFER whole = BUFFER(GIB);
-    AUTO_BUFFER cut = BUFFER(GIB);
-    play(&whole, data, size, false);
-    play(&cut, data, size, true);
-    REQUIRE(same_bytes(&whole, &cut));
+    require_same_when_cut(play, data, size);
 }
