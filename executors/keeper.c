@@ -1,7 +1,6 @@
 #include "executors/keeper.h"
 
 #include "executors/embedded.h"
-#include "executors/supervisor/protocol.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/remove.h"
@@ -141,6 +140,13 @@ cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkee
     keeper->pid = 0;
     close_descriptor(&keeper->fd);
     return start_supervisor(keeper, env, error);
+}
+
+void keeper_tell(const struct keeper *keeper, struct packet request, const void *payload)
+{
+    struct iovec parts[] = {{&request, sizeof request}, {(void *)payload, request.size}};
+    sendmsg(keeper->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT(parts)},
+            MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 struct keeper *keeper_share(struct keeper *keeper)

@@ -2,6 +2,7 @@
  * the last executor that uses it lets go or this process dies. */
 #pragma once
 
+#include "executors/supervisor/protocol.h"
 #include "support/error.h"
 
 #include <jansson.h>
@@ -25,6 +26,8 @@ struct keeper {
 struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_error **error);
 /* Replaces a supervisor that was killed or does not answer, and keeps the folder. */
 cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkeep_error **error);
+/* Sends a short request to a supervisor that no link is talking to. */
+void keeper_tell(const struct keeper *keeper, struct packet request, const void *payload);
 struct keeper *keeper_share(struct keeper *keeper);
 /* True for the last user, who has now told the supervisor to clean up, and must free the keeper. */
 bool keeper_release(struct keeper *keeper);

@@ -79,7 +79,6 @@ library_sources += files(
 )
 
 # libcurl is loaded when it is needed; see docker/curl.h.
-library_dependencies += [
-  dependency('libcurl', version: '>=7.66').partial_dependency(compile_args: true),
-  dependency('dl'),
-]
+library_dependencies += dependency('libcurl', version: '>=7.66').partial_dependency(
+  compile_args: true,
+)

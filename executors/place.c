@@ -224,6 +224,15 @@ cellkeep_status place_write(struct place *place, const char *path, const char *d
     return CELLKEEP_OK;
 }
 
+void place_discard_later(struct place *place, const char *path)
+{
+    if (place->link.fd == place->keeper->fd)
+        link_send(&place->link, REQUEST_DISCARD, 0, 0, path, strlen(path));
+    else
+        keeper_tell(place->keeper, (struct packet){REQUEST_DISCARD, 0, 0, (uint32_t)strlen(path)},
+                    path);
+}
+
 void place_share(const struct place *place, const char *path)
 {
     if (place->foreign_user)

@@ -91,5 +91,7 @@ void place_spawn(struct place *place, struct job *job, bool in_work_dir, const j
 /* Writes a file below the run folder, unless it is there already. */
 cellkeep_status place_write(struct place *place, const char *path, const char *data, size_t size,
                             cellkeep_error **error);
+/* Has a file on the host removed at the end, should this process not live to do it. */
+void place_discard_later(struct place *place, const char *path);
 /* Lets the code's user use something that was just made in the run folder. */
 void place_share(const struct place *place, const char *path);

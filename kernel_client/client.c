@@ -219,7 +219,7 @@ static bool present_message(struct kernel_client *client, struct kernel_news *ne
         client->input_request = json_incref(message->header);
     }
     const json_t *text = json_object_get(message->content, "text");
-    if (text_equals(message->type, "stream") && json_is_string(text)) {
+    if (text_equals(message->type, "stream") && json_is_text(text)) {
         news->type = KERNEL_TEXT;
         news->is_stderr = text_equals(json_text_or(message->content, "name", NULL), "stderr");
         news->text = json_string_value(text);

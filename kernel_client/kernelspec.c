@@ -75,7 +75,7 @@ json_t *kernelspec_parse(const char *resource_dir, const char *text, size_t size
                NULL;
     const json_t *argv = json_object_get(spec, "argv");
     size_t words = 0;
-    while (json_is_string(json_array_get(argv, words)))
+    while (json_is_text(json_array_get(argv, words)))
         words++;
     if (!words || words < json_array_size(argv))
         return fail(error, CELLKEEP_UNAVAILABLE, "%s/kernel.json needs \"argv\", a list of strings",
@@ -163,7 +163,7 @@ json_t *kernelspec_env(const json_t *spec, const json_t *variables)
     const char *name;
     json_object_foreach(json_object_get(spec, "env"), name, value) {
         AUTO_BUFFER expanded = BUFFER(MIB);
-        if (!json_is_string(value))
+        if (!json_is_text(value))
             continue;
         expand(&expanded, json_string_value(value), variables, true);
         json_add_raw(env, "%s=%s", name, buffer_text(&expanded));

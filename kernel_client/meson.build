@@ -3,8 +3,14 @@ library_sources += files(
   'client.c',
   'connection.c',
   'context.c',
+  'fast_hmac.c',
   'kernelspec.c',
   'stream_text.c',
   'wire.c',
 )
-library_dependencies += dependency('libzmq')
+# libcrypto is loaded when it is needed; see fast_hmac.h.
+library_dependencies += [
+  dependency('libzmq'),
+  dependency('libcrypto', version: '>=3').partial_dependency(compile_args: true),
+  dependency('dl'),
+]

@@ -1,10 +1,23 @@
 #include "kernel_client/wire.h"
 
+#include "kernel_client/fast_hmac.h"
 #include "support/json.h"
 #include "support/text.h"
 
 #include <sodium.h>
 #include <time.h>
+
+#define LARGE_CONTENT (512 * KIB)
+
+static void plain_hmac(const char *key, const struct frame *frames, unsigned char *digest)
+{
+    crypto_auth_hmacsha256_state state;
+    crypto_auth_hmacsha256_init(&state, (const unsigned char *)key, strlen(key));
+    for (int i = FRAME_HEADER; i < FRAME_COUNT; i++)
+        crypto_auth_hmacsha256_update(&state, (const unsigned char *)frames[i].data,
+                                      frames[i].size);
+    crypto_auth_hmacsha256_final(&state, digest);
+}
 
 void wire_sign(const char *key, const struct frame *frames, char signature[WIRE_SIGNATURE_SIZE])
 {
@@ -12,12 +25,9 @@ void wire_sign(const char *key, const struct frame *frames, char signature[WIRE_
     if (!*key)
         return;
     unsigned char digest[crypto_auth_hmacsha256_BYTES];
-    crypto_auth_hmacsha256_state state;
-    crypto_auth_hmacsha256_init(&state, (const unsigned char *)key, strlen(key));
-    for (int i = FRAME_HEADER; i < FRAME_COUNT; i++)
-        crypto_auth_hmacsha256_update(&state, (const unsigned char *)frames[i].data,
-                                      frames[i].size);
-    crypto_auth_hmacsha256_final(&state, digest);
+    if (frames[FRAME_CONTENT].size < LARGE_CONTENT ||
+        !fast_hmac(key, frames + FRAME_HEADER, FRAME_COUNT - FRAME_HEADER, digest))
+        plain_hmac(key, frames, digest);
     sodium_bin2hex(signature, WIRE_SIGNATURE_SIZE, digest, sizeof digest);
 }
 

@@ -4,15 +4,29 @@
 #include "support/text.h"
 
 #include <ctype.h>
-#include <math.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 
-/* Two noncharacters, which Unicode sets aside for a program's own use. */
-#define NUMBER_MARK "\xEF\xB7\x90\xEF\xB7\xAF"
+#define MARK_SIZE 12
 #define MAX_DEPTH 1000
 #define MAX_SAFE_DIGITS 18
+
+/* A quote and the mark, which is random so that no text can be mistaken for a number. */
+static char opening[1 + MARK_SIZE + 1] = "\"";
+
+static void choose_mark(void)
+{
+    text_random(opening + 1, MARK_SIZE + 1);
+}
+
+static const char *number_mark(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_mark);
+    return opening + 1;
+}
 
 static const char *skip_digits(const char *at, const char *end)
 {
@@ -87,7 +101,8 @@ static const char *repair_token(struct buffer *out, const char *at, const char *
         buffer_append(out, at, (size_t)(next - at));
         return next;
     }
-    buffer_add(out, "\"" NUMBER_MARK);
+    buffer_add(out, "\"");
+    buffer_add(out, number_mark());
     buffer_append(out, at, (size_t)(next - at));
     buffer_add(out, "\"");
     return next;
@@ -114,7 +129,7 @@ static void repair(struct buffer *out, const char *at, const char *end)
 
 json_t *json_read(const char *text, size_t size, json_error_t *problem)
 {
-    AUTO_BUFFER repaired = BUFFER(4 * size + 16);
+    AUTO_BUFFER repaired = BUFFER(6 * size + 16);
     repair(&repaired, text, text + size);
     return json_loadb(buffer_text(&repaired), repaired.failed ? 0 : repaired.size,
                       JSON_ALLOW_NUL | JSON_DECODE_ANY, problem);
@@ -128,15 +143,15 @@ static int append_chunk(const char *data, size_t size, void *buffer)
 /* Rewrites marked strings in place, from `start` on; each gets shorter. */
 static void restore_numbers(struct buffer *out, size_t start, bool keep_non_finite)
 {
-    static const char opening[] = "\"" NUMBER_MARK;
+    const char *quoted_mark = number_mark() - 1;
     const char *at = out->data + start, *end = out->data + out->size, *copied = at;
     char *written = out->data + start;
-    while ((at = memmem(at, (size_t)(end - at), opening, sizeof opening - 1))) {
-        const char *mark = at, *digits = at + sizeof opening - 1;
+    while ((at = memmem(at, (size_t)(end - at), quoted_mark, 1 + MARK_SIZE))) {
+        const char *mark = at, *digits = at + 1 + MARK_SIZE;
         bool finite = (at = skip_number(digits, end)) > digits;
         if (!finite)
             at = skip_non_finite(digits, end);
-        /* Text that only looks marked stays text: inside a string, or as a key. */
+        /* A number that was taken for text, and became part of a string or a key, stays there. */
         if (at == digits || *at != '"' || at[1] == ':' || (mark > copied && mark[-1] == '\\'))
             continue;
         size_t size = (size_t)(at - digits);
@@ -167,7 +182,7 @@ char *json_to_text(const json_t *value)
 
 bool json_is_text(const json_t *value)
 {
-    return json_is_string(value) && !text_starts(json_string_value(value), NUMBER_MARK);
+    return json_is_string(value) && !text_starts(json_string_value(value), number_mark());
 }
 
 bool json_to_number(const json_t *value, double *number)
@@ -175,16 +190,16 @@ bool json_to_number(const json_t *value, double *number)
     json_auto_t *unmarked = NULL;
     const char *text = json_string_value(value);
     /* jansson, unlike strtod, does not follow the locale's decimal comma. */
-    if (text && text_starts(text, NUMBER_MARK))
+    if (text && !json_is_text(value))
         value = unmarked =
-            json_loads(text + strlen(NUMBER_MARK), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+            json_loads(text + MARK_SIZE, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     *number = json_number_value(value);
     return json_is_number(value);
 }
 
 json_t *json_literal(const char *digits)
 {
-    return json_sprintf(NUMBER_MARK "%s", digits);
+    return json_sprintf("%s%s", number_mark(), digits);
 }
 
 json_t *json_from_bytes(const char *data, size_t size)
@@ -206,15 +221,17 @@ bool json_add_raw(json_t *array, const char *format, ...)
 
 const char *json_text_or(const json_t *object, const char *key, const char *fallback)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : fallback;
+    const json_t *value = json_object_get(object, key);
+    return json_is_text(value) ? json_string_value(value) : fallback;
 }
 
 void json_join(struct buffer *out, const json_t *text)
 {
     for (size_t i = 0; i < json_array_size(text); i++) {
         const json_t *part = json_array_get(text, i);
-        buffer_append(out, json_string_value(part), json_string_length(part));
+        if (json_is_text(part))
+            buffer_append(out, json_string_value(part), json_string_length(part));
     }
-    buffer_append(out, json_string_value(text), json_string_length(text));
+    if (json_is_text(text))
+        buffer_append(out, json_string_value(text), json_string_length(text));
 }

@@ -147,6 +147,8 @@ static void command_run(struct runner *runner, const cellkeep_block *block,
     json_auto_t *path = json_sprintf("%s/%s", root, self->file.name);
     if (!self->beside_kernel)
         ending_set_field(&runner->ending, "code_file", path);
+    if (!self->beside_kernel && self->file.temporary && path)
+        place_discard_later(runner->place, json_string_value(path));
     spawn(self);
 }
 

@@ -4,7 +4,6 @@
 #include "executors/docker/image.h"
 #include "executors/docker/leftovers.h"
 #include "executors/embedded.h"
-#include "executors/supervisor/protocol.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -26,17 +25,16 @@ static void arrange_farewell(const struct container *container, const char *name
     struct packet packet = {REQUEST_FAREWELL, patience, name ? (int32_t)endpoint->address_size : 0};
     bool keep = started && is_kept(container);
     AUTO_BUFFER request = BUFFER(4 * KIB);
-    buffer_append(&request, &packet, sizeof packet);
+
     buffer_append(&request, &endpoint->address, (size_t)packet.value);
     buffer_printf(
         &request,
         "%s /v%s/containers/%s%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n",
         keep ? "POST" : "DELETE", container->engine.api, name ? name : "",
         keep ? "/stop?t=0" : "?force=1&v=1");
-    packet.size = (uint32_t)(request.size - sizeof packet);
+    packet.size = (uint32_t)request.size;
     if (!request.failed)
-        send(container->keeper, memcpy(request.data, &packet, sizeof packet), request.size,
-             MSG_NOSIGNAL);
+        keeper_tell(container->keeper, packet, request.data);
 }
 
 /* Its name, if the user gave one, must be free again. */

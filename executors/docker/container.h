@@ -2,12 +2,13 @@
 #pragma once
 
 #include "executors/docker/settings.h"
+#include "executors/keeper.h"
 
 struct container {
     struct engine engine;
     struct settings settings;
-    /* The stream to the supervisor on the host that will remove the container. */
-    int keeper;
+    /* Removes the container at the end. */
+    const struct keeper *keeper;
     /* A container of this executor's that was lost, to be removed first; or NULL. */
     const char *predecessor;
     /* Set while an image is pulled or built. */

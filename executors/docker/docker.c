@@ -102,7 +102,7 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     pthread_mutex_init(&opening->lock, NULL);
     struct container *container = &opening->container;
     container->stream = -1;
-    container->keeper = place->keeper->fd;
+    container->keeper = place->keeper;
     container->predecessor = place->container;
     container->engine.on_progress = note_progress;
     container->engine.data = opening;

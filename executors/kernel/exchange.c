@@ -165,7 +165,7 @@ static void read_account(struct ending *ending, const json_t *account, const jso
     size_t index;
     json_t *phrase;
     json_array_foreach(json_object_get(account, "not_restored"), index, phrase)
-        if (json_is_string(phrase) && json_string_length(phrase) < 4 * KIB && index < 100)
+        if (json_is_text(phrase) && json_string_length(phrase) < 4 * KIB && index < 100)
             json_array_append(missing, phrase);
     ending_set_field(ending, "not_restored", missing);
     if (death)

@@ -35,6 +35,7 @@ struct kernel_runner {
     int64_t disconnected_at;
     /* For the step or phase that it is in. */
     int64_t deadline;
+    int64_t looked_at;
 };
 
 static inline struct loop *kernel_loop(const struct kernel_runner *self)

@@ -94,11 +94,14 @@ static void take_input_request(struct kernel_runner *self, const json_t *content
         kernel_send_input(&self->base, NULL);
 }
 
-static void note_pids(struct runner *runner, const struct message *message)
+/* A block's reply adds to the list: the sweep needs to know a worker that died in it too. */
+static void note_pids(struct kernel_runner *self, const struct message *message)
 {
+    struct runner *runner = &self->base;
     json_t *pids = json_object_get(json_object_get(message->metadata, "cellkeep"), "pids"), *pid;
     size_t index;
-    if (json_is_array(pids))
+    if (json_is_array(pids) && !self->exchange.reply &&
+        !text_equals(message->type, "execute_reply"))
         buffer_resize(&runner->pids, 0);
     json_array_foreach(pids, index, pid)
         buffer_append(&runner->pids, &(int32_t){(int32_t)json_integer_value(pid)}, sizeof(int32_t));
@@ -113,14 +116,12 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
     } else if (news->type == KERNEL_DISCONNECTED) {
         self->disconnected_at = clock_now();
     } else if (news->type == KERNEL_READY) {
-        note_pids(runner, news->message);
+        note_pids(self, news->message);
         kernel_take_ready(self, news->message);
     } else if (text_equals(news->message->type, "input_request")) {
         take_input_request(self, news->message->content);
     } else {
-        /* The reply names the latest processes; what was published before it may come later. */
-        if (!self->exchange.reply)
-            note_pids(runner, news->message);
+        note_pids(self, news->message);
         exchange_take(&self->exchange, news);
     }
 }

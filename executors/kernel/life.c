@@ -9,6 +9,7 @@
 #include <sodium.h>
 
 #define WAIT_FOR_PULSE (3 * SECOND)
+#define WAIT_FOR_RECONNECT (5 * SECOND)
 #define WAIT_FOR_SHUTDOWN (500 * MILLISECOND)
 
 void kernel_drop(struct kernel_runner *self)
@@ -89,6 +90,7 @@ void kernel_start(struct runner *runner)
 void kernel_reconnect(struct kernel_runner *self)
 {
     self->exchange.transcript = NULL;
+    self->looked_at = 0;
     if (connect_client(self, STEP_RECONNECT) != CELLKEEP_OK)
         self->base.ops->abandon(&self->base);
 }
@@ -196,6 +198,17 @@ static cellkeep_status finish_search(struct kernel_runner *self)
     return spawn(self);
 }
 
+/* A handshake takes several rounds, so time in which the caller did not dispatch does not count. */
+static bool is_stuck(struct kernel_runner *self)
+{
+    int64_t now = clock_now();
+    if (now - self->looked_at > SECOND)
+        self->deadline = now + WAIT_FOR_RECONNECT;
+    self->looked_at = now;
+    loop_due(kernel_loop(self), now + SECOND / 4);
+    return !self->attached && now > self->deadline;
+}
+
 static cellkeep_status advance_start(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
@@ -203,7 +216,7 @@ static cellkeep_status advance_start(struct kernel_runner *self)
     bool ended = kernel_has_ended(self);
     if (self->step == STEP_SEARCH)
         return self->search.job.phase == JOB_RUNNING ? CELLKEEP_OK : finish_search(self);
-    if (ended && self->step == STEP_RECONNECT) {
+    if (self->step == STEP_RECONNECT && (ended || is_stuck(self))) {
         runner->ops->abandon(runner);
     } else if (ended && (self->step != STEP_CONNECT || self->forked)) {
         return fail(error, CELLKEEP_UNAVAILABLE, "the kernel died %s",

@@ -79,10 +79,11 @@ static bool decode_base64(struct buffer *content)
     AUTO_BUFFER decoded = BUFFER(content->size);
     unsigned char *room = (unsigned char *)buffer_reserve(&decoded, content->size);
     size_t size;
-    errno = EBADMSG;
     if (!room || sodium_base642bin(room, content->size, content->data, content->size, " \r\n",
-                                   &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0)
+                                   &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0) {
+        errno = room ? EBADMSG : ENOMEM;
         return false;
+    }
     buffer_resize(content, 0);
     return buffer_append(content, room, size);
 }

@@ -273,7 +273,7 @@ void transcript_error(struct transcript *transcript, const json_t *content)
     json_t *entries = json_array(), *entry;
     size_t index;
     json_array_foreach(json_object_get(content, "traceback"), index, entry)
-        if (json_is_string(entry))
+        if (json_is_text(entry))
             json_array_append(entries, entry);
     json_auto_t *output = json_pack("{ss ss ss so}", "output_type", "error", "ename", name,
                                     "evalue", value, "traceback", entries);

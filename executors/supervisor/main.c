@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 
 static struct mark mark;
+static char *discarded;
 
 /* The owner's other descriptors would otherwise live as long as the session. */
 static void close_inherited(void)
@@ -87,6 +88,10 @@ static void serve_request(void)
     case REQUEST_FAREWELL:
         farewell_set(payload, (size_t)request.value, request.size, request.job);
         break;
+    case REQUEST_DISCARD:
+        free(discarded);
+        discarded = strdup(payload);
+        break;
     default:
         break;
     }
@@ -147,6 +152,8 @@ int main(int argc, char **argv)
     processes_kill_all(guest);
     jobs_reap();
     farewell_send();
+    if (discarded)
+        unlink(discarded);
     for (int i = 3; host && i < argc; i++)
         remove_tree(argv[i]);
     return 0;

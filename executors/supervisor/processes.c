@@ -149,12 +149,17 @@ static bool in_root_group(const struct process *process, const struct runner_pro
            (process->group == runner->root && !began_after(process, runner->settled));
 }
 
-static bool is_runner(const struct process *process, const struct runner_processes *runner)
+static bool is_listed(pid_t pid, const struct runner_processes *runner)
 {
     for (size_t i = 0; i < runner->other_count; i++)
-        if (runner->others[i] == process->pid)
+        if (runner->others[i] == pid)
             return true;
-    return in_root_group(process, runner);
+    return pid == runner->root;
+}
+
+static bool is_runner(const struct process *process, const struct runner_processes *runner)
+{
+    return is_listed(process->pid, runner) || in_root_group(process, runner);
 }
 
 /* Whether `process` is ours. With `spare_guests`, a forked kernel's processes are not. */
@@ -174,15 +179,15 @@ static bool is_below(const struct table *table, const struct process *process, b
 static bool in_older_session(const struct table *table, const struct process *process,
                              const struct choice *choice)
 {
-    const struct process *leader = find(table, process->session);
-    if (process->session == choice->runner->root || (leader && is_runner(leader, choice->runner)))
-        return false;
+    bool older = false;
     for (size_t i = 0; i < table->count; i++) {
         const struct process *other = &table->rows[i];
-        if (other->session == process->session && !began_after(other, choice->since))
-            return true;
+        if (other->session == process->session && is_runner(other, choice->runner))
+            return false;
+        older |= other->session == process->session && !began_after(other, choice->since);
     }
-    return false;
+    /* The kernel's own session says nothing, even once its leader has died. */
+    return older && !is_listed(process->session, choice->runner);
 }
 
 /* A block's process is new, and was not started by a background process of an earlier block. */

@@ -42,6 +42,8 @@ enum packet_type {
     /* A socket address of `value` bytes, then an HTTP request to send there at the end. In place
      * of a job, for how many milliseconds to try again when the answer is "not found". */
     REQUEST_FAREWELL,
+    /* The path of a file to remove at the end, in place of any earlier one. */
+    REQUEST_DISCARD,
 
     REPORT_HELLO,      /* value: the supervisor's pid */
     REPORT_STDOUT,     /* bytes */

@@ -1,0 +1,44 @@
+#include "kernel_client/fast_hmac.h"
+
+#include <dlfcn.h>
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <pthread.h>
+#include <string.h>
+
+#define FUNCTIONS(X) X(fetch) X(CTX_new) X(CTX_free) X(init) X(update) X(final)
+
+static struct {
+#define DECLARE(name) __typeof__(EVP_MAC_##name) *(name);
+    FUNCTIONS(DECLARE)
+#undef DECLARE
+} mac;
+static EVP_MAC *algorithm;
+
+static void load(void)
+{
+    void *library = dlopen("libcrypto.so.3", RTLD_NOW | RTLD_LOCAL);
+    bool whole = library;
+#define FIND(name) whole = whole && (mac.name = dlsym(library, "EVP_MAC_" #name));
+    FUNCTIONS(FIND)
+#undef FIND
+    algorithm = whole ? mac.fetch(NULL, "HMAC", NULL) : NULL;
+}
+
+bool fast_hmac(const char *key, const struct frame *parts, size_t count, unsigned char digest[32])
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (!algorithm)
+        return false;
+    char hash[] = "SHA256";
+    OSSL_PARAM settings[] = {OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, hash, sizeof hash - 1),
+                             OSSL_PARAM_END};
+    EVP_MAC_CTX *context = mac.CTX_new(algorithm);
+    bool made = context && mac.init(context, (const unsigned char *)key, strlen(key), settings);
+    for (size_t i = 0; made && i < count; i++)
+        made = mac.update(context, (const unsigned char *)parts[i].data, parts[i].size);
+    made = made && mac.final(context, digest, &(size_t){0}, 32);
+    mac.CTX_free(context);
+    return made;
+}

@@ -1,0 +1,8 @@
+/* HMAC-SHA256 by libcrypto, which uses the processor's SHA instructions and is several times faster
+ * than libsodium. Loading it costs megabytes, so that waits for the first large message. */
+#pragma once
+
+#include "kernel_client/wire.h"
+
+/* False where libcrypto 3 is not installed. */
+bool fast_hmac(const char *key, const struct frame *parts, size_t count, unsigned char digest[32]);

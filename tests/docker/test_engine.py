@@ -1,0 +1,191 @@
+"""Finding the engine, and an engine that is missing, odd or stuck."""
+
+import contextlib
+import hashlib
+import http.server
+import json
+import os
+import select
+import socket
+import socketserver
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+REAL = "/var/run/docker.sock"
+
+
+@pytest.fixture
+def serve():
+    """Serves a handler class on a Unix socket, and returns the DOCKER_HOST for it."""
+    with contextlib.ExitStack() as stack:
+
+        def start(handler):
+            path = f"{stack.enter_context(tempfile.TemporaryDirectory())}/engine"
+            server = stack.enter_context(socketserver.ThreadingUnixStreamServer(path, handler))
+            server.daemon_threads = True
+            threading.Thread(target=server.serve_forever).start()
+            stack.callback(server.shutdown)
+            return {"DOCKER_HOST": f"unix://{path}"}
+
+        yield start
+
+
+def relay(flowing):
+    """Passes everything on to the real engine while the event is set."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as engine, contextlib.suppress(OSError):
+                engine.connect(REAL)
+                other = {engine: self.request, self.request: engine}
+                while source := select.select(list(other), [], [])[0][0]:
+                    flowing.wait()
+                    if not (data := source.recv(65536)):
+                        return
+                    other[source].sendall(data)
+
+    return Relay
+
+
+def scripted(version, info, stream=""):
+    """An engine with no images, whose pulls give `stream`."""
+
+    class Engine(http.server.BaseHTTPRequestHandler):
+        requests = []  # noqa: RUF012
+
+        def do_GET(self):
+            self.requests.append(self.path)
+            body = (stream if "/create" in self.path else json.dumps(info)).encode()
+            self.send_response_only(404 if self.path.endswith("/json") else 200)
+            self.send_header("Api-Version", version)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_POST = do_GET
+
+    return Engine
+
+
+@pytest.mark.parametrize(
+    ("host", "words"),
+    [
+        ("unix:///nonexistent/docker.sock", "no Docker engine is running"),
+        ("ssh://me@elsewhere.invalid", "is remote"),
+        ("tcp://elsewhere.invalid:2376", "is remote"),
+    ],
+)
+def test_an_engine_out_of_reach_gets_one_line(run, host, words):
+    done = run("-c", "1", env={"DOCKER_HOST": host})
+    assert done.returncode == 126
+    assert words in done.stderr
+    assert host in done.stderr
+    assert done.stderr.count("\n") == 1
+
+
+def test_no_permission_on_the_socket(command, serve):
+    env = serve(scripted("1.41", {}))
+    path = Path(env["DOCKER_HOST"].removeprefix("unix://"))
+    path.chmod(0)
+    powerless = [] if os.getuid() else ["setpriv", "--bounding-set=-all"]
+    done = subprocess.run(
+        [*powerless, *command("-c", "1")], env=os.environ | env, capture_output=True
+    )
+    assert b"no permission to use the Docker engine" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("offered", "used"), [("1.40", "1.40"), ("1.44", "1.44"), ("1.99", "1.47")]
+)
+def test_the_version_is_negotiated_and_errors_in_a_stream_count(run, serve, offered, used):
+    stream = '{"status": "Waiting"}\r\n{"errorDetail": {"message": "disk is full"}}'
+    engine = scripted(offered, {}, stream)
+    done = run("-c", "1", env=serve(engine), image="some/image")
+    assert "cannot pull the image some/image: disk is full" in done.stderr
+    assert engine.requests[-1] == f"/v{used}/images/create?fromImage=some%2Fimage%3Alatest"
+
+
+def test_the_default_images(run, serve):
+    engine = scripted("1.41", {}, '{"error": "no"}')
+    done = run("--executor", "command", "-c", "1", env=serve(engine), image=None)
+    assert "cannot pull the image python:3-slim" in done.stderr
+    done = run("-c", "1", env=serve(engine), image=None)
+    assert "Building the image cellkeep-data on python:3-slim" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("info", "flags"),
+    [
+        ({"OperatingSystem": "Docker Desktop"}, []),
+        ({"Runtimes": {"safe": {"path": "/usr/bin/runsc"}}}, ["--runtime", "safe"]),
+    ],
+)
+def test_sockets_that_cannot_cross_are_refused_at_once(run, serve, info, flags):
+    engine = scripted("1.45", info)
+    assert "--transport tcp --network bridge" in run(*flags, "-c", "1", env=serve(engine)).stderr
+    assert engine.requests == ["/_ping", "/v1.45/info"]
+
+
+def test_contexts_choose_the_engine(run, serve, tmp_path):
+    engine = scripted("1.10", {})
+    meta = tmp_path / "contexts/meta" / hashlib.sha256(b"mine").hexdigest() / "meta.json"
+    meta.parent.mkdir(parents=True)
+    meta.write_text(json.dumps({"Endpoints": {"docker": {"Host": serve(engine)["DOCKER_HOST"]}}}))
+    (tmp_path / "config.json").write_text('\ufeff{"currentContext": "mine"}\r\n')
+    env = {"DOCKER_CONFIG": str(tmp_path), "DOCKER_HOST": ""}
+    assert "API 1.40 or later" in run("-c", "1", env=env).stderr
+    assert "no Docker context named 'b'" in run("-c", "1", env=env | {"DOCKER_CONTEXT": "b"}).stderr
+    assert run("-c", "1", env=env | {"DOCKER_CONTEXT": "default"}).outputs == ["1"]
+
+
+def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists, eventually):
+    flowing = threading.Event()
+    flowing.set()
+    limits = ["--timeout", "2", "--grace", "0.2", "--start-timeout", "20"]
+    blocks = ["-l", "sh", "-c", "true", "-c", "sleep 60", "-c", "true"]
+    flags = ["--executor", "command", "--container-name", name]
+    process = running(*flags, *limits, *blocks, env=serve(relay(flowing)))
+    eventually(lambda: "sleep 60" in subprocess.check_output(["docker", "top", name], text=True))
+    flowing.clear()
+    try:
+        assert process.next()["status"] == "timeout"
+        assert "stopped answering" in process.next()["fatal"]
+        assert process.wait(30) == 124
+    finally:
+        flowing.set()
+    eventually(lambda: not exists(name))
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "words"),
+    [
+        (["--volume", "/nonexistent/cellkeep:/x"], 126, "/nonexistent/cellkeep"),
+        (["--volume", "./nonexistent:/x"], 2, "cannot use the volume ./nonexistent"),
+        (["--volume", "/tmp"], 2, "SOURCE:/TARGET"),
+        (["--volume", "/tmp:/x:fast"], 2, "SOURCE:/TARGET"),
+        (["--gpus", "some"], 2, "gpus is all"),
+        (["--gpus", "device=nonexistent"], 126, "device"),
+        (["--transport", "tcp"], 2, "add --network bridge"),
+        (["--network", "nonexistent"], 126, "nonexistent"),
+        (["--runtime", "nonexistent"], 126, "nonexistent"),
+        (["--user", "nonexistent"], 126, "nonexistent"),
+        (["--image", "../containers"], 2, "not an image's name"),
+        (["--init", "echo oh; exit 4"], 126, "exited with code 4"),
+    ],
+)
+def test_bad_options_leave_nothing(run, name, exists, flags, code, words):
+    done = run("--container-name", name, *flags, "-c", "1")
+    assert (done.returncode, words in done.stderr) == (code, True), done.stderr
+    assert not exists(name)
+
+
+def test_an_image_without_python_runs_shell_blocks_only(run, shell_image):
+    assert "has no Python with ipykernel" in run("-c", "1", image=shell_image).stderr
+    blocks = ["-l", "shell", "-c", "echo hi", "-l", "python", "-c", "1"]
+    done = run("--executor", "command", *blocks, image=shell_image)
+    assert [result["status"] for result in done.results] == ["ok", "unsupported"]
+    assert done.outputs[0] == "hi"
