@@ -1,5 +1,6 @@
 # Each target, with the sources that it needs beyond the library.
 targets = {
+  'docker': [],
   'document': [],
   'frames': files('../../cli/session/frames.c'),
   'json': [],
