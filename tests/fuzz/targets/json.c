@@ -20,8 +20,7 @@ void fuzz(const char *data, size_t size)
     for (size_t i = 0; i < size; i++)
         openings += data[i] == '[' || data[i] == '{';
     json_auto_t *strict_again = strict_json(written.data, written.size);
-    /* Past 1,000 levels, and in a string that begins with U+FDD0, a change is meant. */
-    if (strict && openings <= 1000 && !memmem(data, size, "\xEF\xB7\x90", 3) &&
-        !memmem(data, size, "\\uf", 3) && !memmem(data, size, "\\uF", 3))
+    /* Past 1,000 levels, a change is meant. */
+    if (strict && openings <= 1000)
         REQUIRE(json_equal(strict, strict_again));
 }
