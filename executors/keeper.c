@@ -163,6 +163,9 @@ bool keeper_release(struct keeper *keeper)
     if (keeper->lifeline >= 0)
         shutdown(keeper->lifeline, SHUT_RDWR);
     shutdown(keeper->fd, SHUT_WR);
+    /* Code may have stopped it. */
+    if (keeper->pid > 0)
+        kill(keeper->pid, SIGCONT);
     return true;
 }
 

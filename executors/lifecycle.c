@@ -134,8 +134,10 @@ static void advance_start(cellkeep_executor *executor)
             executor->runner->ops->stop(executor->runner);
         if (executor->runner->phase == RUNNER_STOPPING || place->phase >= PLACE_ENDING)
             return;
-        if (operation->kind == OPERATION_RESTART)
+        if (operation->kind == OPERATION_RESTART) {
             ending_clear(&executor->runner->before);
+            link_send(&place->link, REQUEST_RESET, 0, 0, NULL, 0);
+        }
         operation->step = OPERATION_RUNNING;
     }
     if (operation->step == OPERATION_RUNNING) {

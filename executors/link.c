@@ -57,7 +57,8 @@ void link_send(struct link *link, enum packet_type type, uint32_t job, int32_t v
     if (link->fd < 0)
         return;
     struct packet packet = {type, job, value, (uint32_t)size};
-    link->unacknowledged += type == REQUEST_MARK || type == REQUEST_SWEEP || type == REQUEST_END;
+    link->unacknowledged += type == REQUEST_MARK || type == REQUEST_SWEEP ||
+                            type == REQUEST_RESET || type == REQUEST_END;
     buffer_append(&link->outgoing, &packet, sizeof packet);
     buffer_append(&link->outgoing, data, size);
     flush(link);

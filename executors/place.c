@@ -91,6 +91,7 @@ static void check_init(struct place *place)
     if (job->phase == JOB_EXITED && job->value == 0) {
         place->phase = PLACE_OPEN;
         place->initialised = true;
+        link_send(&place->link, REQUEST_BASELINE, 0, 0, NULL, 0);
     } else if (job->phase != JOB_RUNNING) {
         char end[64] = "could not be run by sh";
         if (job->phase == JOB_EXITED)

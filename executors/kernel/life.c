@@ -163,6 +163,11 @@ void kernel_take_ready(struct kernel_runner *self, const struct message *info)
     language_from_tag(runner->language,
                       json_text_or(json_object_get(self->info, "language_info"), "name",
                                    json_text_or(self->launch.spec, "language", "python")));
+    static const char fell_back[] = "The bundled kernel cannot run in this Python; using the stock "
+                                    "one, which has no checkpoints";
+    if (self->launch.kind == LAUNCH_STOCK &&
+        !cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
+        events_add(runner->place->events, CELLKEEP_EVENT_PROGRESS, fell_back, strlen(fell_back));
     link_send(&runner->place->link, REQUEST_SETTLE, runner->job.id, 0, NULL, 0);
     if (self->forked)
         runner->phase = RUNNER_IDLE;

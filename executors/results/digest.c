@@ -107,6 +107,8 @@ static void set_lines(struct buffer *lines, const struct buffer *text)
 
 void digest_show(struct digest *digest, const char *id, const struct buffer *text)
 {
+    if (!id && !text->size)
+        return;
     if (id && !digest->anchors)
         digest->anchors = calloc(DIGEST_MAX_ANCHORS, sizeof *digest->anchors);
     if (id && digest->anchor_count == DIGEST_MAX_ANCHORS)

@@ -14,7 +14,7 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-static struct mark mark;
+static struct mark mark, baseline;
 static char *discarded;
 
 /* The owner's other descriptors would otherwise live as long as the session. */
@@ -79,6 +79,13 @@ static void serve_request(void)
         break;
     case REQUEST_SWEEP:
         processes_sweep(&runner, mark_within(mark, request.value));
+        acknowledge();
+        break;
+    case REQUEST_BASELINE:
+        baseline = mark_now();
+        break;
+    case REQUEST_RESET:
+        processes_sweep(&runner, baseline);
         acknowledge();
         break;
     case REQUEST_END:

@@ -37,6 +37,10 @@ enum packet_type {
     REQUEST_INTERRUPT, /* SIGINT to the job and the block's processes */
     REQUEST_KILL,      /* SIGKILL to the job and the kernel's processes */
     REQUEST_SWEEP,     /* SIGKILL to the block's processes, then a mark. Acknowledged. */
+    /* What runs now belongs to the place, as the init command's daemons do. */
+    REQUEST_BASELINE,
+    /* Kills all but that and guests. Acknowledged. */
+    REQUEST_RESET,
     /* Kills all but guests. Acknowledged. */
     REQUEST_END,
     /* A socket address of `value` bytes, then an HTTP request to send there at the end. In place
