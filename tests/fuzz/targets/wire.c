@@ -28,8 +28,21 @@ static void compare_with_plain_path(const struct frame *content, size_t filler)
     REQUIRE(text_equals(json_text_or(plain, "name", NULL), stream.is_stderr ? "stderr" : "stdout"));
 }
 
+/* Few changes leave a whole message valid, so the input is also tried as the text alone. */
+static void try_as_text(const char *data, size_t size)
+{
+    AUTO_BUFFER content = BUFFER(GIB);
+    buffer_add(&content, "{\"name\":\"stdout\",\"text\":\"");
+    buffer_append(&content, data, size);
+    buffer_add(&content, "\"}");
+    struct frame frame = {content.data, content.size};
+    if (stream_text_open(&(struct stream_text){0}, frame.data, frame.size))
+        compare_with_plain_path(&frame, 0);
+}
+
 void fuzz(const char *data, size_t size)
 {
+    try_as_text(data, size);
     char signature[WIRE_SIGNATURE_SIZE];
     struct frame frames[FRAME_COUNT] = {{signature, sizeof signature - 1}};
     const char *end = data + size;
