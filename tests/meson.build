@@ -26,9 +26,14 @@ harness = declare_dependency(
   dependencies: [internal_dep, cmocka],
 )
 
+# The four executors, with both of Python's kernels.
+host = ['bundled', 'ipykernel7', 'command']
+docker = ['docker-bundled', 'docker-ipykernel', 'docker-command']
+
 subdir('unit')
 subdir('client')
 subdir('executors')
+subdir('soak')
 if fs.exists('formats/meson.build')
   subdir('formats')
 endif

@@ -1,6 +1,3 @@
-host = ['bundled', 'ipykernel7', 'command']
-docker = ['docker-bundled', 'docker-ipykernel', 'docker-command']
-
 # Each program's sources, the profiles that it runs over, and its suite. The longest come first.
 programs = {
   'contract': [

@@ -28,6 +28,8 @@
 
 void test_add(const char *name, void (*body)(void), unsigned traits);
 
+/* Tells the watchdog that a long test has not hung. */
+void test_is_alive(void);
 /* Set while cleaning up after a failure or a skip. */
 extern bool test_is_abandoned;
 

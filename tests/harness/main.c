@@ -27,9 +27,14 @@ void test_add(const char *name, void (*body)(void), unsigned traits)
     tests[test_count++] = (struct test){name, body, traits};
 }
 
-static void run_one(void **state)
+void test_is_alive(void)
 {
     timer_settime(watchdog, 0, &(struct itimerspec){.it_value = {MAX_SECONDS}}, NULL);
+}
+
+static void run_one(void **state)
+{
+    test_is_alive();
     test_context("%s", "");
     /* Whatever a test does, it stays out of the user's own folders. */
     set_env("XDG_CACHE_HOME", in_scratch("cache"));

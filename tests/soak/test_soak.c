@@ -1,0 +1,112 @@
+/* A seeded mix of blocks and faults in one executor, with every result checked against a model.
+ * CELLKEEP_SOAK_BLOCKS and CELLKEEP_SOAK_SEED set its length and its seed. */
+#include "tests/harness/random.h"
+#include "tests/soak/drive.h"
+#include "tests/soak/steps.h"
+
+#include "support/remove.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/wait.h>
+
+#define BLOCKS_PER_SESSION 400
+#define MOST_PROCESSES 10
+#define MOST_HEAP_GROWTH (64 * KIB)
+
+static const struct step *steps[32];
+static size_t step_count, total_weight;
+
+static unsigned long number_from(const char *variable, unsigned long fallback)
+{
+    const char *text = getenv(variable);
+    return text ? strtoul(text, NULL, 10) : fallback;
+}
+
+static void add_steps(const struct step *step)
+{
+    for (; step->name; step++) {
+        if (!profile_has(step->traits))
+            continue;
+        size_t place = random_below(step_count + 1);
+        steps[step_count++] = steps[place];
+        steps[place] = step;
+        total_weight += step->weight;
+    }
+}
+
+/* Every kind comes once, so that a short run misses none; after that they come by weight. */
+static const struct step *choose_step(size_t number)
+{
+    if (number < step_count)
+        return steps[number];
+    const struct step **step = steps;
+    for (size_t left = random_below(total_weight); left >= (*step)->weight; step++)
+        left -= (*step)->weight;
+    return *step;
+}
+
+static void empty_the_output_folder(void)
+{
+    char *names = keep(strdup(list_folder("out")), free);
+    for (char *name; *(name = strsep(&names, " "));)
+        remove_tree(in_scratch(format("out/%s", name)));
+}
+
+static size_t heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+/* Stops the executor, which must then hold no more than it did the first time. */
+static void check_for_leaks(size_t descriptors, size_t *heap)
+{
+    size_t mark = keep_mark();
+    settle();
+    assert_in_range(count_processes(""), 1, MOST_PROCESSES);
+    cellkeep_executor_stop(soak.executor);
+    model_forget(&soak.model);
+    soak.model.index = 0;
+    assert_no_leftovers(0.1 + slack());
+    assert_lacks(list_folder("work"), "tmp_code");
+    WAIT_FOR(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD,
+             0.1 + slack(), "a child was not collected");
+    WAIT_FOR(count_descriptors() <= descriptors, 0.1 + slack(), "descriptors leak");
+    keep_release(mark);
+    if (!*heap)
+        *heap = heap_in_use();
+    assert_in_range(heap_in_use(), 0, *heap + MOST_HEAP_GROWTH);
+}
+
+TEST(no_hang_no_wrong_result_and_no_leak)
+{
+    size_t blocks = number_from("CELLKEEP_SOAK_BLOCKS", 100), heap = 0, number = 0;
+    unsigned long seed = number_from("CELLKEEP_SOAK_SEED", 1);
+    random_seed(seed << 8 | profile->traits);
+    add_steps(block_steps);
+    add_steps(fault_steps);
+    soak.endings = parse("{}");
+    soak.executor = create(
+        SETTINGS(format("grace=%g", SOAK_GRACE), profile_has(DOCKER) ? "memory=256m" : NULL));
+    model_forget(&soak.model);
+    /* The output directory stays open from the first start on. */
+    size_t descriptors = count_descriptors() + 1;
+
+    while (soak.blocks < blocks || number < step_count) {
+        assert_succeeds(cellkeep_executor_start, soak.executor);
+        for (size_t end = soak.blocks + BLOCKS_PER_SESSION;
+             number < step_count || (soak.blocks < end && soak.blocks < blocks); number++) {
+            size_t mark = keep_mark();
+            const struct step *step = choose_step(number);
+            test_context("seed %lu, step %zu (%s)", seed, number, step->name);
+            test_is_alive();
+            step->take();
+            empty_the_output_folder();
+            keep_release(mark);
+        }
+        check_for_leaks(descriptors, &heap);
+    }
+    print_message("%s, seed %lu: %zu blocks: %s\n", profile->name, seed, soak.blocks,
+                  (char *)keep(json_dumps(soak.endings, JSON_SORT_KEYS), free));
+}
