@@ -40,7 +40,6 @@ static void write_string(struct buffer *out, const struct dialect *dialect, cons
 }
 
 /* False for NaN and the infinities, which are not JSON. json_read bounds the depth. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool write_literal(struct buffer *out, const struct dialect *dialect, json_t *value)
 {
     bool valid = true;
