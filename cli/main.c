@@ -13,14 +13,10 @@ static const struct {
     {"run", verb_run, "run a Markdown reply, a script, a notebook or code, block by block"},
     {"repl", verb_repl, "type code and see its results"},
     {"session", verb_session, "keep sessions alive in the background, by name"},
-#ifdef HAVE_MCP
     {"mcp", verb_mcp, "serve the Model Context Protocol on stdin and stdout"},
-#endif
-#ifdef HAVE_MACHINE
     {"kernels", verb_kernels, "list the Jupyter kernels on this machine"},
     {"image", verb_image, "build a Docker image to run code in"},
     {"doctor", verb_doctor, "check Python and Docker, and say what mends them"},
-#endif
 };
 
 static int print_help(void)

@@ -28,9 +28,5 @@ cli_sources = files(
 )
 cli_dependencies = [dependency('libedit')]
 
-foreach folder : ['mcp', 'machine']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-    cli_dependencies += declare_dependency(compile_args: '-DHAVE_' + folder.to_upper())
-  endif
-endforeach
+subdir('mcp')
+subdir('machine')

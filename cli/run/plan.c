@@ -220,13 +220,18 @@ static cellkeep_status choose_kernel(const cellkeep_notebook *notebook, cellkeep
                 : choose_kernel_for(language, options, error);
 }
 
-cellkeep_status plan_adapt_options(const struct plan *plan, cellkeep_options *options,
+cellkeep_status plan_adapt_options(const struct plan *plan, const struct arguments *arguments,
                                    cellkeep_error **error)
 {
+    cellkeep_options *options = arguments->options;
     const struct input *input = first_notebook(plan);
     if (!input || cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE))
         return CELLKEEP_OK;
     TRY(choose_kernel(input->notebook, options, error));
+    /* A run that ends at its first crash would pay for a checkpoint at each cell and use none. */
+    if (!arguments_have(arguments, "keep-going") && !arguments_have(arguments, "checkpoints") &&
+        !cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
+        TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_CHECKPOINTS, false, error));
     if (cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ||
         cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR))
         return CELLKEEP_OK;

@@ -3,17 +3,27 @@
 #include "support/files.h"
 #include "support/text.h"
 
-#include <errno.h>
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* Jupyter writes \u001b where jansson writes \u001B, which would show in every diff. */
+static void lower_escapes(char *at)
+{
+    for (; (at = strchr(at, '\\')); at += 2)
+        if (at[1] == 'u')
+            at[5] = (char)tolower((unsigned char)at[5]);
+}
+
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
-    json_write(&text, notebook->root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN);
-    return text.size && buffer_add(&text, "\n") ? buffer_take(&text) : NULL;
+    if (!json_write(&text, notebook->root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
+        return NULL;
+    lower_escapes(text.data);
+    return buffer_add(&text, "\n") ? buffer_take(&text) : NULL;
 }
 
 static bool fill(int fd, const char *text, const struct stat *old)
