@@ -1,0 +1,92 @@
+"""Runs the benchmarks and prints each row. A full run also rewrites the figures under docs/."""
+
+import argparse
+import os
+import pickle
+import resource
+import sys
+import time
+from pathlib import Path
+
+from .clients import Wrong
+from .figures import Row
+from .stage import BUILD, Skipped, Stage
+from .works import WORKS
+
+SAVED = BUILD / "bench" / "figures"
+
+
+def level_the_field() -> None:
+    """AutoGen hands its whole environment to Python, and cellkeep only a few variables."""
+    for name in [name for name in os.environ if name.startswith("PYTHON")]:
+        del os.environ[name]
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def show(row: Row) -> None:
+    judged = f"  [{row.target}: {row.verdict}]" if row.target else ""
+    print(f"  {row.work}; {row.ours.name}: {row.ours}{judged}")
+    for other in row.beside:
+        print(f"      {row.comparison(other)} than {other.name}: {other}")
+    sys.stdout.flush()
+
+
+def measure(name: str, quick: bool) -> list[Row]:
+    found = []
+    with Stage(quick) as stage:
+        for row in WORKS[name](stage):
+            show(row)
+            found.append(row)
+    if not quick:
+        SAVED.mkdir(parents=True, exist_ok=True)
+        (SAVED / name).write_bytes(pickle.dumps(found))
+    return found
+
+
+def write_docs() -> None:
+    from .report import publish
+
+    if missing := [name for name in WORKS if not (SAVED / name).exists()]:
+        sys.exit(f"The docs were not rewritten: there are no figures for {', '.join(missing)}.")
+    publish([row for name in WORKS for row in pickle.loads((SAVED / name).read_bytes())])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("bench/run", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("--only", action="append", choices=WORKS, metavar="NAME", help=", ".join(WORKS))
+    add("--quick", action="store_true", help="small sizes and few rounds, to try things out")
+    add(
+        "--write", action="store_true", help="with --only: rewrite the docs from the latest figures"
+    )
+    arguments = parser.parse_args()
+    if arguments.quick and arguments.write:
+        parser.error("the figures of a quick run are not fit for the docs")
+    level_the_field()
+    rows, failed, skipped = [], [], []
+    for name in arguments.only or WORKS:
+        print(name, flush=True)
+        begun = time.monotonic()
+        try:
+            rows += measure(name, arguments.quick)
+        except Skipped as reason:
+            print(f"  SKIPPED: {reason}")
+            skipped.append(name)
+        except Wrong as fault:
+            print(f"  FAILED: {fault}")
+            failed.append(name)
+        print(f"  ({time.monotonic() - begun:.0f} s)")
+    verdicts = [row.verdict for row in rows]
+    print(
+        f"{verdicts.count('met')} targets met, {verdicts.count('MISSED')} missed; "
+        f"{len(failed)} benchmarks failed, {len(skipped)} skipped"
+    )
+    if not (failed or skipped or arguments.quick) and (arguments.write or not arguments.only):
+        write_docs()
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,121 @@
+"""The peers' client. It takes the same orders as the C driver, in a process of its own.
+
+Each peer imports only what it needs, so that the memory is its own.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from typing import Any, Protocol
+
+TIMEOUT = 300
+OUTPUT_TAIL = 4096
+
+
+class Peer(Protocol):
+    async def start(self) -> None: ...
+    async def restart(self) -> None: ...
+    async def stop(self) -> None: ...
+    async def run(self, code: str) -> tuple[bool, str]: ...
+
+
+class AutoGen:
+    def __init__(self, executor: Any) -> None:
+        from autogen_core import CancellationToken
+        from autogen_core.code_executor import CodeBlock
+
+        self.executor, self.block, self.token = executor, CodeBlock, CancellationToken
+        self.start, self.restart, self.stop = executor.start, executor.restart, executor.stop
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        result = await self.executor.execute_code_blocks([self.block(code, "python")], self.token())
+        return result.exit_code == 0, result.output
+
+
+class JupyterClient:
+    """The asynchronous client, which the blocking one only wraps."""
+
+    def __init__(self) -> None:
+        from jupyter_client.manager import start_new_async_kernel
+
+        self.start_kernel = start_new_async_kernel
+
+    async def start(self) -> None:
+        self.manager, self.client = await self.start_kernel(kernel_name="python3")
+
+    async def restart(self) -> None:
+        await self.manager.restart_kernel()
+        await self.client.wait_for_ready()
+
+    async def stop(self) -> None:
+        self.client.stop_channels()
+        await self.manager.shutdown_kernel()
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        texts = []
+
+        def collect(message: dict[str, Any]) -> None:
+            if message["msg_type"] == "stream":
+                texts.append(message["content"]["text"])
+
+        reply = await self.client.execute_interactive(
+            code, output_hook=collect, allow_stdin=False, timeout=TIMEOUT
+        )
+        return reply["content"]["status"] == "ok", "".join(texts)
+
+
+def make_peer(kind: str, image: str = "") -> Peer:
+    if kind == "jupyter_client":
+        return JupyterClient()
+    if kind == "jupyter":
+        from autogen_ext.code_executors.jupyter import JupyterCodeExecutor
+
+        return AutoGen(JupyterCodeExecutor(timeout=TIMEOUT, output_dir="."))
+    if kind == "local":
+        from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
+
+        return AutoGen(LocalCommandLineCodeExecutor(timeout=TIMEOUT, work_dir=os.getcwd()))
+    from autogen_ext.code_executors.docker import DockerCommandLineCodeExecutor
+
+    return AutoGen(DockerCommandLineCodeExecutor(image, timeout=TIMEOUT, work_dir=os.getcwd()))
+
+
+async def run(peer: Peer, code: str, repeat: int, pause: float) -> dict[str, Any]:
+    times, ok, output = [], True, ""
+    while ok and len(times) < repeat:
+        if pause:
+            await asyncio.sleep(pause)
+        begun = time.perf_counter()
+        ok, output = await peer.run(code)
+        times.append(time.perf_counter() - begun)
+    return {
+        "times": times,
+        "status": "ok" if ok else "error",
+        "output": output[-OUTPUT_TAIL:],
+        "printed": len(output) - output.count("\n"),
+    }
+
+
+async def serve(peer: Peer) -> None:
+    # Kernels inherit descriptor 1, and must not write among the answers.
+    with open(os.dup(1), "w", buffering=1) as answers:
+        os.dup2(2, 1)
+        print("{}", file=answers)
+        started = False
+        for line in sys.stdin:
+            order = json.loads(line)
+            name, answer, begun = order.pop("order"), {}, time.perf_counter()
+            if name == "run":
+                answer = await run(peer, **order)
+            else:
+                await getattr(peer, name)()
+                started = name != "stop"
+            print(json.dumps({**answer, "seconds": time.perf_counter() - begun}), file=answers)
+        if started:
+            await peer.stop()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(make_peer(*sys.argv[1:])))

@@ -1,0 +1,26 @@
+"""The benchmarks, by the names that --only takes."""
+
+from collections.abc import Callable, Iterable
+
+from ..figures import Row
+from ..stage import Stage
+from . import blocks, command_line, crowds, lifecycle, output
+
+WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
+    "trivial": blocks.trivial,
+    "command": blocks.command,
+    "docker-command": blocks.docker_command,
+    "docker-kernel": blocks.docker_kernel,
+    "changed-files": blocks.changed_files,
+    "prints": output.prints,
+    "bulk": output.bulk,
+    "start": lifecycle.cold_start,
+    "pool": lifecycle.pool,
+    "restore": lifecycle.restore,
+    "forks": crowds.forks,
+    "sessions": crowds.sessions,
+    "kill": crowds.kill,
+    "analysis": command_line.analysis,
+    "notebook": command_line.notebook,
+    "named": command_line.named,
+}
