@@ -1,9 +1,8 @@
 # A Python kernel and nothing more.
 ARG BASE=python:3-slim
 FROM ${BASE}
-RUN PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
-    python3 -m pip install --no-cache-dir ipykernel
 # The usual base ships no bytecode, and a user other than root cannot save any.
-RUN python3 -m compileall -qq -x '/(test|site-packages|lib2to3)/' \
-    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
-WORKDIR /workspace
+RUN PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
+    python3 -m pip install --no-cache-dir ipykernel \
+    && python3 -m compileall -qq -x '/(test|site-packages|lib2to3)/' \
+        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"

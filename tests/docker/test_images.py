@@ -95,7 +95,7 @@ def test_the_shipped_dockerfiles_build(cellkeep, docker_image, run, tag, recipe,
     words = [cellkeep, "image", "build", recipe, "--base", docker_image, "--tag", tag]
     done = subprocess.run(words, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
-    assert f"pip install --no-cache-dir {' '.join(modules)}\n" in done.stderr
+    assert f"pip install --no-cache-dir {' '.join(modules)} " in done.stderr
     assert run("-c", f"import {', '.join(modules)}; 6 * 7", image=tag).outputs == ["42"]
 
 
