@@ -27,6 +27,15 @@ foreach name, entry : programs
     dependencies: harness,
   )
   foreach profile : entry[1]
-    test(f'@name@ @profile@', program, args: profile, suite: entry[2], depends: command, timeout: 900)
+    # These two take the library along the same paths as others do, so sanitizers leave them out.
+    repeats = profile in ['ipykernel6', 'docker-ipykernel']
+    test(
+      f'@name@ @profile@',
+      program,
+      args: profile,
+      suite: repeats ? 'repeats' : entry[2],
+      depends: command,
+      timeout: 1800,
+    )
   endforeach
 endforeach

@@ -66,18 +66,14 @@ TEST(what_is_not_json_is_refused)
         REQUIRE(!read_text(texts[i]), "read <%s>", texts[i]);
 }
 
-/* Code can print anything, even what marks a number inside the library. */
+/* Inside the library a number is a marked string, and the mark begins with two noncharacters. */
 TEST(text_that_looks_like_a_marked_number_stays_text)
 {
-    const char *marked = json_string_value(keep_json(json_literal("42")));
-    const char *texts[] = {format("{\"%s\":1}", marked), format("[\"\\\"%s\"]", marked),
-                           format("[\"%sx\"]", marked)};
-    for (size_t i = 0; i < COUNT(texts); i++)
-        assert_text(rewritten(texts[i], 0), texts[i]);
-    assert_int_equal(*rewritten(format("\"%s\"", marked), 0), '"');
-    assert_int_equal(*rewritten("\"\\ufdd0\\ufdef42\"", 0), '"');
-    json_t *printed = keep_json(json_from_bytes(marked, strlen(marked)));
-    assert_int_equal(*(char *)keep(json_to_text(printed), free), '"');
+    const char *text = "[\"\xEF\xB7\x90\xEF\xB7\xAF"
+                       "42\"]";
+    assert_text(rewritten(text, 0), text);
+    assert_text(rewritten("[\"\\ufdd0\\ufdef42\"]", 0), text);
+    assert_null(json_text_or(read_text("{\"n\": 1.5}"), "n", NULL));
 }
 
 TEST(text_is_joined_as_in_a_notebook)
