@@ -11,7 +11,7 @@ struct engine {
     const struct libcurl *curl;
     struct endpoint endpoint;
     /* "1.41": the newest that both sides speak. */
-    char api[8];
+    char api[16];
     /* GET /info. */
     json_t *info;
     atomic_bool abandoned;
