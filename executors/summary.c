@@ -143,6 +143,7 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
         long long microseconds = (clock_now() - operation->runner->began_at) / 1000;
         snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
         json_object_set_new(fields, "duration_ms", json_literal(digits));
+        changes_hurry(executor->changes, operation->ladder.last_moment);
         changes_finish(executor->changes, fields);
     }
     return result_new(fields);

@@ -20,6 +20,7 @@
 #define MAX_FOLDERS 4096
 #define FIRST_WALK_TIME (250 * MILLISECOND)
 #define WALK_TIME (100 * MILLISECOND)
+#define LEAST_TIME (20 * MILLISECOND)
 #define WATCHED_EVENTS (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR)
 #define KEY_SIZE 16
 
@@ -40,6 +41,7 @@ struct changes {
 
     int64_t since;
     int64_t give_up_at;
+    int64_t finish_by;
     bool complete;
     /* From paths to stamps, for this block and the one before. */
     json_t *found;
@@ -233,6 +235,12 @@ void changes_begin(struct changes *changes)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     changes->since = nanoseconds(now);
+    changes->finish_by = NEVER;
+}
+
+void changes_hurry(struct changes *changes, int64_t by)
+{
+    changes->finish_by = by;
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -242,7 +250,10 @@ static int compare_paths(const void *left, const void *right)
 
 void changes_finish(struct changes *changes, json_t *result)
 {
-    changes->give_up_at = clock_now() + WALK_TIME;
+    int64_t now = clock_now(), left = changes->finish_by - now;
+    changes->give_up_at = now + (left > WALK_TIME    ? WALK_TIME
+                                 : left > LEAST_TIME ? left
+                                                     : LEAST_TIME);
     changes->complete = true;
     if (changes->inotify >= 0) {
         take_events(changes, true);

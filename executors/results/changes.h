@@ -5,6 +5,7 @@
 #include "support/cleanup.h"
 
 #include <jansson.h>
+#include <stdint.h>
 
 /* Every file that a command executor makes for a block's code begins with this. */
 #define CODE_FILE_PREFIX "tmp_code_"
@@ -15,5 +16,7 @@ void changes_free(struct changes *changes);
 DEFINE_CLEANUP(changes)
 
 void changes_begin(struct changes *changes);
+/* Makes the next changes_finish give up by then, on the monotonic clock, if that is sooner. */
+void changes_hurry(struct changes *changes, int64_t by);
 /* Sets "changed_files" and "changed_files_complete". */
 void changes_finish(struct changes *changes, json_t *result);
