@@ -35,7 +35,7 @@ def describe_verb(verb: Command, shared: dict[str, list[Flag]]) -> Iterator[str]
 
 
 def man_page(root: Command, template: str, version: str) -> str:
-    verbs = list(root.walk())[1:]
+    verbs = [each for each in root.walk() if each.words and each.synopsis]
     uses = Counter(title for verb in verbs for title in verb.groups)
     shared = {
         title: flags

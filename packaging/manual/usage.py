@@ -82,6 +82,10 @@ def read_help(program: str, words: tuple[str, ...] = (), summary: str = "") -> C
     text = subprocess.check_output([program, *words, "--help"], encoding="utf-8")
     usage, *paragraphs = text.strip().split("\n\n")
     command = Command(words, summary, usage.removeprefix("Usage: "))
+    # A verb with just one of its own, as in "image build", shows that one's help.
+    further = command.synopsis.split()[1 + len(words) :][:1]
+    if further and further[0].isalpha() and further[0].islower():
+        return Command(words, summary, verbs=[read_help(program, (*words, *further), summary)])
     for paragraph in paragraphs:
         title, *lines = paragraph.split("\n")
         if title == "Verbs:":

@@ -13,6 +13,8 @@ COMPLETIONS = {
     "session sta": "session start",
     "session start a --idle": "session start a --idle-timeout",
     "session export a rep": "session export a reply.md",
+    "image b": "image build",
+    "image build m": "image build minimal",
     "run --keep-g": "run --keep-going",
     "mcp --max-se": "mcp --max-sessions",
     "run --docker --network b": "run --docker --network bridge",
