@@ -48,7 +48,6 @@ def test_cancelled_block_gets_no_answer_and_the_next_tells_of_it(serve):
     client = serve()
     number = client.begin("execute", code="x = 1\n" + until_file("never"))
     client.wait_for_file()
-    client.cancel(str(number))
     client.cancel(number)
     told, own = client.call("execute", code="x")["content"]
     assert "cancelled" in told["text"]
