@@ -23,6 +23,8 @@ from .parking import park
 from .shell import Shell, describe_error
 from .system import die_with
 
+END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
+
 
 def kernel_info() -> dict[str, Any]:
     version = sys.version.split()[0]
@@ -199,6 +201,8 @@ class Worker:
         message = self.next_message()
         if message.kind == "shutdown":
             self.shut_down()
+        if message.body == END_OF_INPUT:
+            raise EOFError("EOF when reading a line")
         return str(message.body)
 
     def getpass(self, prompt: str = "Password: ", stream: object = None, **ignored: object) -> str:

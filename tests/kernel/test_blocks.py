@@ -65,6 +65,10 @@ def test_input(kernel):
     assert kernel.client.get_stdin_msg(timeout=60)["content"]["prompt"] == "age? "
     kernel.client.input("7")
     assert kernel.finish(request).text == "'7'"
+    request = kernel.start("input()", allow_stdin=True)
+    kernel.client.get_stdin_msg(timeout=60)
+    kernel.client.input("\x04")
+    assert kernel.finish(request).content["ename"] == "EOFError"
 
 
 def test_plots_and_frames(launch):
