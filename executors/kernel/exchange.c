@@ -182,6 +182,5 @@ bool exchange_read_state(const struct exchange *exchange, bool is_block, struct 
     read_account(&runner->ending, account, json_object_get(account, "died"));
     if (json_object_get(before, "state") && runner->before.state != CELLKEEP_STATE_LOST)
         read_account(&runner->before, before, before);
-    return runner->ending.state == CELLKEEP_STATE_LOST ||
-           text_equals(json_text_or(before, "state", NULL), "lost");
+    return runner->ending.state == CELLKEEP_STATE_LOST;
 }
