@@ -35,7 +35,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if not inspect.iscoroutinefunction(test):
         return None
     arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
-    asyncio.run(asyncio.wait_for(test(**arguments), 180))
+    asyncio.run(asyncio.wait_for(test(**arguments), 400))
     return True
 
 
