@@ -156,4 +156,4 @@ def test_a_dockerfile_reaches_the_engine(installation, empty_image, recipe):
     script = '! "$0" image build "$1" --base "$2" --tag "$2-built" 2>&1'
     printed = installation("sh", "-c", script, installation.command, recipe, empty_image)
     dockerfile = (ROOT / f"images/{recipe}.Dockerfile").read_text()
-    assert re.search(r"pip install .*", dockerfile)[0] in printed
+    assert re.search(r"pip install[\w -]*\w", dockerfile)[0] in printed
