@@ -71,12 +71,14 @@ has_engine() {
     timeout 20 docker version >/dev/null 2>&1
 }
 
-# build_strict NAME [MESON OPTION...]: builds everything in .dev/NAME, with warnings as errors.
+# build_strict NAME [MESON OPTION...]: builds in .dev/NAME, with warnings as errors: everything, or
+# the Ninja targets in $targets.
 build_strict() {
     need_build_packages
     need_packages libcmocka-dev
     configure "$state/$1" -Dwerror=true "${@:2}"
-    ninja -C "$state/$1" --quiet
+    # shellcheck disable=SC2086 # one target a word
+    ninja -C "$state/$1" --quiet ${targets-}
 }
 
 # Installs the kernels and the image that the core's tests run, and says where they are.
