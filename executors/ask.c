@@ -69,7 +69,7 @@ enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer)
         return NOT_YET;
 
     operation->step = OPERATION_CLOSING;
-    lifecycle_mark(executor);
+    lifecycle_renew_mark(executor);
     json_t *reply = kernel_answer(runner);
     /* An order that was carried out stays so, even if a cancel came just too late. */
     bool stopped = operation->ladder.verdict != CELLKEEP_OUTCOME_OK;

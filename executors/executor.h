@@ -59,6 +59,8 @@ struct cellkeep_executor {
     bool replacing;
     /* The supervisor knows that the processes so far are not the next block's. */
     bool marked;
+    /* The latest pid given out before that mark; 0 if unknown. */
+    long marked_pid;
     size_t blocks;
     /* The process that made it; a forked copy must not stop what it does not own. */
     int pid;
@@ -88,6 +90,8 @@ enum readiness {
 /* Brings up whatever is down. A failure goes into the operation's DONE. */
 enum readiness lifecycle_prepare(cellkeep_executor *executor);
 void lifecycle_mark(cellkeep_executor *executor);
+/* The same, but free if no process has begun anywhere since the last mark. */
+void lifecycle_renew_mark(cellkeep_executor *executor);
 /* Advances a start, a restart, a stop, or no operation at all. */
 void lifecycle_advance(cellkeep_executor *executor);
 

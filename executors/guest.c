@@ -96,6 +96,7 @@ cellkeep_status guest_place_prepare(struct place *place, const struct place *sou
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->offline = source->offline;
+    place->shares_pids = source->shares_pids;
     place->foreign_user = source->foreign_user;
     place->memory_limit = source->memory_limit;
     place->initialised = !fresh;

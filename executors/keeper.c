@@ -1,6 +1,6 @@
 #include "executors/keeper.h"
 
-#include "executors/embedded.h"
+#include "executors/program.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/remove.h"
@@ -12,16 +12,12 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 /* A socket's path holds 107 bytes, of which ours below the temporary folder take under 50. */
 #define LONGEST_TMPDIR 56
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
 
 static const char *temporary_root(void)
 {
@@ -29,19 +25,6 @@ static const char *temporary_root(void)
     bool usable = root && *root == '/' && strlen(root) <= LONGEST_TMPDIR &&
                   !text_find_invalid(root, strlen(root)) && access(root, W_OK | X_OK) == 0;
     return usable ? root : "/tmp";
-}
-
-static int open_program(void)
-{
-    const struct embedded_file *program = embedded_find("/cellkeep-supervisor");
-    AUTO_CLOSE int fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC | MFD_EXEC);
-    /* Linux before 6.3 does not know the flag, and does not need it. */
-    if (fd < 0 && errno == EINVAL)
-        fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC);
-    if (fd < 0 || !file_write_all(fd, program->data, embedded_size(program)))
-        return -1;
-    /* Clear of the three that the child's are moved to, which the caller may have closed. */
-    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *const *envp)
@@ -82,12 +65,13 @@ static cellkeep_status start_supervisor(struct keeper *keeper, const json_t *env
     char *argv[] = {"cellkeep-supervisor", "host", owner, keeper->folder, NULL};
 
     int ends[2];
-    AUTO_CLOSE int program = open_program();
-    if (program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (keeper->program < 0)
+        keeper->program = program_acquire();
+    if (keeper->program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    if ((errno = spawn(&keeper->pid, program, theirs, argv, envp)))
+    if ((errno = spawn(&keeper->pid, keeper->program, theirs, argv, envp)))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     keeper->fd = take_descriptor(&ours);
     return CELLKEEP_OK;
@@ -100,7 +84,7 @@ struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_err
     struct keeper *keeper = malloc(sizeof *keeper);
     if (!keeper)
         return fail_memory(error), NULL;
-    *keeper = (struct keeper){.users = 1, .fd = -1, .lifeline = -1};
+    *keeper = (struct keeper){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
     keeper->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
     cellkeep_status status =
@@ -190,6 +174,8 @@ struct keeper *keeper_free(struct keeper *keeper)
     struct keeper *parent = keeper->parent;
     close_descriptor(&keeper->fd);
     close_descriptor(&keeper->lifeline);
+    if (keeper->program >= 0)
+        program_release();
     reap_later(keeper->pid);
     free(keeper->folder);
     free(keeper);

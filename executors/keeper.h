@@ -13,6 +13,7 @@ struct keeper {
     atomic_uint users;
     /* Short enough for sockets, and mode 0700. */
     char *folder;
+    int program;
     pid_t pid;
     /* The stream to the supervisor. */
     int fd;

@@ -157,7 +157,7 @@ void link_advance(struct link *link)
 {
     if (link->fd >= 0 && link->congested)
         flush(link);
-    if (link->fd < 0)
+    if (link->fd < 0 || !loop_take_ready(link->loop, link->fd))
         return;
     char chunk[READ_SIZE];
     ssize_t got = recv(link->fd, chunk, sizeof chunk, MSG_DONTWAIT);

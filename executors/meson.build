@@ -64,6 +64,7 @@ library_sources += files(
   'options.c',
   'place.c',
   'pool.c',
+  'program.c',
   'python.c',
   'results/changes.c',
   'results/digest.c',

@@ -63,6 +63,8 @@ struct place {
     /* Code runs as someone else, who must be let into the run folder. */
     bool foreign_user;
     long long memory_limit;
+    /* Its processes take pids from this process's namespace too. */
+    bool shares_pids;
     /* The only TCP ports on which a kernel there can be reached. */
     bool publishes;
     int ports[CHANNEL_COUNT];

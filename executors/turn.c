@@ -95,8 +95,10 @@ static void begin_closing(cellkeep_executor *executor)
     executor->place.link.memory_kills = 0;
     if (cut_short)
         runner_request(operation->runner, REQUEST_SWEEP);
-    else
+    else if (ending->outcome != CELLKEEP_OUTCOME_OK)
         lifecycle_mark(executor);
+    else
+        lifecycle_renew_mark(executor);
     operation->step = OPERATION_CLOSING;
     if (cut_short || ending->outcome != CELLKEEP_OUTCOME_OK)
         operation->sweep_deadline = clock_now() + WAIT_FOR_SWEEP;

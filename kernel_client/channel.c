@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 /* Few enough that large messages cannot pile up here; the rest wait in the kernel. */
-#define QUEUED_MESSAGES 2
+#define QUEUED_MESSAGES 8
 #define RECONNECT_MS 2
 #define RECONNECT_MAX_MS 32
 
@@ -73,9 +73,10 @@ cellkeep_status channel_open(struct channel *channel, void *context, struct loop
         connection->ipc ? text_format("ipc:///proc/self/fd/%d", pin)
                         : text_format("tcp://%s:%d", connection->address, connection->ports[kind]);
     void *socket = zmq_socket(context, kind == CHANNEL_IOPUB ? ZMQ_SUB : ZMQ_DEALER);
-    *channel = (struct channel){socket, loop, socket ? take_descriptor(&pin) : -1};
+    *channel = (struct channel){socket, loop, socket ? take_descriptor(&pin) : -1,
+                                socket ? get_int(socket, ZMQ_FD) : -1, .used = true};
     if (socket && endpoint && configure(socket, kind, identity) &&
-        zmq_connect(socket, endpoint) == 0 && loop_watch(loop, get_int(socket, ZMQ_FD), EPOLLIN))
+        zmq_connect(socket, endpoint) == 0 && loop_watch(loop, channel->fd, EPOLLIN))
         return CELLKEEP_OK;
     cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE,
                                         "cannot connect to the kernel at %s", connection->address);
@@ -87,15 +88,26 @@ void channel_close(struct channel *channel)
 {
     if (!channel->socket)
         return;
-    loop_watch(channel->loop, get_int(channel->socket, ZMQ_FD), 0);
+    loop_watch(channel->loop, channel->fd, 0);
     zmq_close(TAKE(channel->socket));
     close_descriptor(&channel->pin);
 }
 
-/* ZMQ_FD only signals change, and asking for the events rearms it: what waits needs a round. */
+/* ZMQ_FD only signals change, and asking for the events rearms it. */
+static int current_events(struct channel *channel)
+{
+    if (!channel->socket)
+        return 0;
+    if (loop_take_ready(channel->loop, channel->fd) || channel->used)
+        channel->events = get_int(channel->socket, ZMQ_EVENTS);
+    channel->used = false;
+    return channel->events;
+}
+
+/* A message found here will not be signalled, and needs a round. */
 static int check_events(struct channel *channel)
 {
-    int events = channel->socket ? get_int(channel->socket, ZMQ_EVENTS) : 0;
+    int events = current_events(channel);
     if (events & ZMQ_POLLIN)
         loop_again(channel->loop);
     return events;
@@ -116,14 +128,16 @@ bool channel_send(struct channel *channel, const struct frame *frames, size_t co
         else if (errno != EINTR)
             break;
     }
+    channel->used = true;
     check_events(channel);
     return sent == count;
 }
 
 bool channel_receive(struct channel *channel, struct delivery *delivery)
 {
-    if (!channel->socket || !(get_int(channel->socket, ZMQ_EVENTS) & ZMQ_POLLIN))
+    if (!(current_events(channel) & ZMQ_POLLIN))
         return false;
+    channel->used = true;
     bool delimited = false;
     for (bool more = true; more;) {
         zmq_msg_t extra;

@@ -12,6 +12,10 @@ struct channel {
     struct loop *loop;
     /* An O_PATH descriptor of the ipc socket, through which it is reached. */
     int pin;
+    /* ZMQ_FD, and ZMQ_EVENTS, which holds until that is ready or the socket is used. */
+    int fd;
+    int events;
+    bool used;
 };
 
 /* A message as it came in. The frames point into the parts. */

@@ -1,5 +1,5 @@
 /* HMAC-SHA256 by libcrypto, which uses the processor's SHA instructions and is several times faster
- * than libsodium. Loading it costs megabytes, so that waits for the first large message. */
+ * than libsodium. Loading it costs megabytes, so that waits for a flood. */
 #pragma once
 
 #include "kernel_client/wire.h"

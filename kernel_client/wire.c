@@ -5,9 +5,18 @@
 #include "support/text.h"
 
 #include <sodium.h>
+#include <stdatomic.h>
 #include <time.h>
 
-#define LARGE_CONTENT (512 * KIB)
+/* An ordinary session never gets to the second, and so never loads libcrypto. */
+#define LARGE_CONTENT (4 * KIB)
+#define FLOOD (16 * MIB)
+
+static bool is_part_of_flood(const struct frame *content)
+{
+    static atomic_size_t total;
+    return content->size >= LARGE_CONTENT && (total += content->size) > FLOOD;
+}
 
 static void plain_hmac(const char *key, const struct frame *frames, unsigned char *digest)
 {
@@ -25,7 +34,7 @@ void wire_sign(const char *key, const struct frame *frames, char signature[WIRE_
     if (!*key)
         return;
     unsigned char digest[crypto_auth_hmacsha256_BYTES];
-    if (frames[FRAME_CONTENT].size < LARGE_CONTENT ||
+    if (!is_part_of_flood(&frames[FRAME_CONTENT]) ||
         !fast_hmac(key, frames + FRAME_HEADER, FRAME_COUNT - FRAME_HEADER, digest))
         plain_hmac(key, frames, digest);
     sodium_bin2hex(signature, WIRE_SIGNATURE_SIZE, digest, sizeof digest);

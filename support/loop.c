@@ -45,7 +45,7 @@ void loop_close(struct loop *loop)
 
 bool loop_watch(struct loop *loop, int fd, uint32_t events)
 {
-    struct epoll_event wanted = {.events = events};
+    struct epoll_event wanted = {.events = events, .data.fd = fd};
     if (!events)
         return epoll_ctl(loop->fd, EPOLL_CTL_DEL, fd, NULL) == 0;
     return epoll_ctl(loop->fd, EPOLL_CTL_MOD, fd, &wanted) == 0 ||
@@ -61,9 +61,24 @@ void loop_ring(struct loop *loop)
 
 void loop_begin_round(struct loop *loop)
 {
-    eventfd_t rings;
-    eventfd_read(loop->bell, &rings);
+    struct epoll_event events[LOOP_MAX_READY];
+    loop->ready_count = epoll_wait(loop->fd, events, LOOP_MAX_READY, 0);
+    for (int i = 0; i < loop->ready_count; i++)
+        loop->ready[i] = events[i].data.fd;
+    if (loop_take_ready(loop, loop->bell))
+        eventfd_read(loop->bell, &(eventfd_t){0});
     loop->wake_at = NEVER;
+}
+
+bool loop_take_ready(struct loop *loop, int fd)
+{
+    for (int i = 0; i < loop->ready_count; i++) {
+        if (loop->ready[i] == fd) {
+            loop->ready[i] = loop->ready[--loop->ready_count];
+            return true;
+        }
+    }
+    return false;
 }
 
 bool loop_due(struct loop *loop, int64_t when)
@@ -87,8 +102,10 @@ bool loop_wants_again(const struct loop *loop)
 
 void loop_end_round(struct loop *loop)
 {
-    /* Setting the timer also clears it. One that has fired and is still wanted stays readable. */
-    if (loop->wake_at == loop->armed_at)
+    /* Setting the timer also clears it. One that has fired and is still wanted stays readable, and
+     * one that is merely early costs a single round for nothing. */
+    if (loop->wake_at == loop->armed_at ||
+        (loop->wake_at > loop->armed_at && loop->armed_at > clock_now()))
         return;
     struct itimerspec setting = {0};
     if (loop->wake_at != NEVER)

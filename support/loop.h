@@ -11,6 +11,7 @@
 #define MILLISECOND ((int64_t)1000000)
 #define SECOND (1000 * MILLISECOND)
 #define NEVER INT64_MAX
+#define LOOP_MAX_READY 16
 
 struct loop {
     int fd;
@@ -18,6 +19,9 @@ struct loop {
     int bell;
     int64_t wake_at;
     int64_t armed_at;
+    /* The descriptors that were ready when the round began. */
+    int ready[LOOP_MAX_READY];
+    int ready_count;
 };
 
 /* Monotonic nanoseconds. */
@@ -33,6 +37,8 @@ bool loop_watch(struct loop *loop, int fd, uint32_t events);
 void loop_ring(struct loop *loop);
 
 void loop_begin_round(struct loop *loop);
+/* True once in a round for a descriptor that was ready when it began. */
+bool loop_take_ready(struct loop *loop, int fd);
 /* Whether `when` has come. If not, there will be a round then. */
 bool loop_due(struct loop *loop, int64_t when);
 /* Asks for another round at once. */

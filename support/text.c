@@ -44,7 +44,13 @@ void text_random(char *text, size_t size)
 
 const char *text_find_invalid(const char *data, size_t size)
 {
-    return (const char *)u8_check((const uint8_t *)data, size);
+    /* libunistring goes byte by byte, and most output is ASCII. */
+    uint64_t word;
+    size_t ascii = 0;
+    while (size - ascii >= sizeof word && memcpy(&word, data + ascii, sizeof word) &&
+           !(word & EACH_BYTE(0x80)))
+        ascii += sizeof word;
+    return size ? (const char *)u8_check((const uint8_t *)data + ascii, size - ascii) : NULL;
 }
 
 void text_append_valid(struct buffer *buffer, const char *data, size_t size)

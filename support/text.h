@@ -4,10 +4,14 @@
 #include "support/buffer.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* For looking at eight bytes at once. */
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* NULL when out of memory. */
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);

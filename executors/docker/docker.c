@@ -7,11 +7,15 @@
 #include "executors/docker/multiplex.h"
 #include "executors/options.h"
 #include "support/json.h"
+#include "support/text.h"
 #include "support/thread.h"
 
-#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 
 #define MAX_WAITING_LINES 1000
+/* Linux gives it this inode always. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct opening {
     struct container container;
@@ -121,6 +125,20 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     return CELLKEEP_OK;
 }
 
+/* Not so in a virtual machine, under a runtime with a kernel of its own, or from a container. */
+static bool shares_pids(const struct place *place, const struct engine *engine)
+{
+    const char *runtime = cellkeep_options_text(place->options, CELLKEEP_OPTION_RUNTIME);
+    struct utsname system;
+    struct stat space;
+    return uname(&system) == 0 &&
+           text_equals(json_text_or(engine->info, "Name", NULL), system.nodename) &&
+           text_equals(json_text_or(engine->info, "KernelVersion", NULL), system.release) &&
+           text_among(runtime ? runtime : json_text_or(engine->info, "DefaultRuntime", NULL),
+                      "runc crun") &&
+           stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE;
+}
+
 static void take_up(struct place *place, struct opening *opening)
 {
     struct container *container = &opening->container;
@@ -129,6 +147,7 @@ static void take_up(struct place *place, struct opening *opening)
     json_object_update(place->env, container->settings.env);
     place->foreign_user = container->settings.foreign_user;
     place->memory_limit = container->settings.memory_limit;
+    place->shares_pids = shares_pids(place, &container->engine);
     /* A new container has none of what the init command did. */
     place->initialised = false;
     if (opening->ports)

@@ -13,6 +13,7 @@ static cellkeep_status host_open(struct place *place, cellkeep_error **error)
     }
     if (!place->inner_work_dir || !place->inner_run_dir)
         return fail_memory(error);
+    place->shares_pids = true;
     link_open(&place->link, place->loop, place->keeper->fd);
     return place->link.fd < 0 ? fail_memory(error) : CELLKEEP_OK;
 }

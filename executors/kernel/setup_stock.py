@@ -55,14 +55,28 @@ def send_in_pieces(stream: Any) -> None:
     stream.write = bounded_write
 
 
+def bound_output(shell: Any) -> None:
+    """IPython 9 keeps a copy of all output, and puts `write` back as it was when a cell ends."""
+
+    def before_first_block() -> None:
+        shell.events.callbacks["pre_execute"] = [
+            each for each in shell.events.callbacks["pre_execute"] if each is not before_first_block
+        ]
+        with contextlib.suppress(AttributeError):
+            send_in_pieces(sys.stdout)
+            send_in_pieces(sys.stderr)
+
+    shell._tee = lambda channel: contextlib.nullcontext()
+    shell.events.register("pre_execute", before_first_block)
+
+
 def set_up(work_dir: str) -> None:
     shell: Any = get_ipython()
     enter(shell, work_dir)
     # The rest is tuning, through names that another version may not have.
     with contextlib.suppress(AttributeError):
         make_exit_exit(shell)
-        send_in_pieces(sys.stdout)
-        send_in_pieces(sys.stderr)
+        bound_output(shell)
         # The pause is for clients that do not wait for the idle message.
         shell.kernel._execute_sleep = 0
         # Without a limit the kernel queues output for a slow client rather than dropping it.

@@ -117,17 +117,27 @@ static bool continue_escape(struct screen *screen, struct escape *escape, unsign
     return true;
 }
 
+/* Whether any of the next eight bytes is ESC or below. */
+static bool has_control(const char *data)
+{
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    return (word - EACH_BYTE(ESC + 1)) & ~word & EACH_BYTE(0x80);
+}
+
 /* At the end of the text, a newline is like any other character. */
 static size_t plain_size(const char *data, size_t size, bool at_end)
 {
-    size_t plain = 0;
-    for (; plain < size; plain++) {
-        unsigned char byte = (unsigned char)data[plain];
-        if (byte <= ESC &&
-            (byte == ESC || byte == '\r' || byte == '\b' || (byte == '\n' && !at_end)))
-            break;
+    for (size_t plain = 0; plain < size;) {
+        size_t stop = size - plain < sizeof(uint64_t) ? size : plain + sizeof(uint64_t);
+        if (stop - plain == sizeof(uint64_t) && !has_control(data + plain))
+            plain = stop;
+        for (; plain < stop; plain++)
+            if (data[plain] == ESC || data[plain] == '\r' || data[plain] == '\b' ||
+                (data[plain] == '\n' && !at_end))
+                return plain;
     }
-    return plain;
+    return size;
 }
 
 void screen_write(struct screen *screen, struct escape *escape, const char *data, size_t size)

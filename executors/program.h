@@ -1,0 +1,6 @@
+/* The supervisor's program as a file in memory, of which all keepers share one copy. */
+#pragma once
+
+/* Lends a descriptor until the matching release. -1, with errno, on failure. */
+int program_acquire(void);
+void program_release(void);
