@@ -12,8 +12,8 @@ enum {
     EXIT_SIGNAL = 128,
 };
 
-/* These write to stdout at once. If it cannot be written, they cancel the watched executor and
- * make signals_stopping() true, so that the verb winds up as after a signal. */
+/* These write to stdout at once. If it cannot be written, they call signals_stop(), so that the
+ * verb winds up as after a signal. */
 void print_bytes(const char *data, size_t size);
 PRINTF(1) void print_format(const char *format, ...);
 /* One line. */

@@ -40,26 +40,26 @@ static void do_nothing(int number)
     (void)number;
 }
 
-static void handle(int number, void (*handler)(int))
+void signals_handle(int number, void (*handler)(int))
 {
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
 }
 
 void signals_survive_broken_pipes(void)
 {
-    handle(SIGPIPE, do_nothing);
+    signals_handle(SIGPIPE, do_nothing);
 }
 
 void signals_catch(void)
 {
     if (bell < 0)
         bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    handle(SIGINT, on_signal);
-    handle(SIGTERM, on_signal);
+    signals_handle(SIGINT, on_signal);
+    signals_handle(SIGTERM, on_signal);
     /* nohup keeps its meaning. */
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        handle(SIGHUP, on_signal);
+        signals_handle(SIGHUP, on_signal);
 }
 
 void signals_watch(cellkeep_executor *executor)

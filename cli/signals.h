@@ -3,6 +3,8 @@
 
 #include "cellkeep.h"
 
+/* Of the calls that it interrupts, only waits such as poll() fail. */
+void signals_handle(int number, void (*handler)(int));
 /* Makes a write to a closed pipe an error, here but not in children. */
 void signals_survive_broken_pipes(void);
 /* Catches SIGINT, SIGTERM and SIGHUP. The third to come ends the process at once. */

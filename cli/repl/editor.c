@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <histedit.h>
 #include <locale.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <wchar.h>
 
@@ -29,6 +30,13 @@ struct editor {
     const struct buffer *earlier;
 };
 
+static volatile sig_atomic_t was_suspended;
+
+static bool is_editing(const struct editor *editor)
+{
+    return editor->is_interactive && editor->driver->view->live;
+}
+
 static struct editor *editor_of(EditLine *line)
 {
     void *editor = NULL;
@@ -46,23 +54,43 @@ static bool has_typeahead(void)
     return poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) > 0;
 }
 
+static void on_continue(int number)
+{
+    (void)number;
+    was_suspended = true;
+}
+
+/* After Ctrl-Z, the shell has had the terminal and left it in its own modes. */
+static void resume(EditLine *line)
+{
+    was_suspended = false;
+    if (!is_editing(editor_of(line)))
+        return;
+    el_set(line, EL_PREP_TERM, 0);
+    el_set(line, EL_PREP_TERM, 1);
+    print_format("\r" PASTE_MODE_ON);
+    el_set(line, EL_REFRESH);
+}
+
 /* As read() does, but a signal ends the wait, even one that came just before it. */
-static int read_byte(char *byte)
+static int read_byte(EditLine *line, char *byte)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals_fd(), POLLIN}};
-    while (!sources[0].revents && !signals_stopping())
+    while (!sources[0].revents && !signals_stopping()) {
         poll_until(sources, COUNT(sources), NEVER);
+        if (was_suspended)
+            resume(line);
+    }
     errno = EINTR;
     return signals_stopping() ? -1 : (int)read(STDIN_FILENO, byte, 1);
 }
 
 static int read_character(EditLine *line, wchar_t *character)
 {
-    (void)line;
     mbstate_t state = {0};
     for (;;) {
         char byte;
-        int count = read_byte(&byte);
+        int count = read_byte(line, &byte);
         if (count <= 0)
             return *character = 0, count;
         size_t size = mbrtowc(character, &byte, 1, &state);
@@ -81,7 +109,7 @@ static unsigned char on_paste(EditLine *line, int key)
     char byte, previous = 0, tail[sizeof PASTE_END] = {0};
     for (size_t last = sizeof tail - 2; memcmp(tail, PASTE_END, sizeof tail) != 0;
          previous = byte) {
-        if (read_byte(&byte) != 1)
+        if (read_byte(line, &byte) != 1)
             return CC_ERROR;
         memmove(tail, tail + 1, last);
         tail[last] = byte;
@@ -168,6 +196,7 @@ struct editor *editor_new(struct driver *driver)
     el_set(editor->line, EL_HIST, history, editor->history);
     if (editor->is_interactive) {
         bind_keys(editor->line);
+        signals_handle(SIGCONT, on_continue);
         editor->history_file =
             path_under_home("XDG_STATE_HOME", ".local/state", "cellkeep/history");
         load_history(editor);
@@ -189,22 +218,22 @@ void editor_free(struct editor *editor)
 
 bool editor_read(struct editor *editor, const char *prompt, const char *indent, struct buffer *code)
 {
-    bool is_editing = editor->is_interactive && editor->driver->view->live;
+    was_suspended = false;
     editor->prompt = prompt;
     editor->earlier = code;
     /* Lines that come faster than anyone types are pasted, and bring their own indent. */
-    if (!is_editing || has_typeahead())
+    if (!is_editing(editor) || has_typeahead())
         indent = "";
     if (*indent)
         el_push(editor->line, indent);
-    if (is_editing) {
+    if (is_editing(editor)) {
         el_resize(editor->line);
         print_format(PASTE_MODE_ON);
     }
     int count = 0;
     const char *text = el_gets(editor->line, &count);
     (void)fflush(stdout);
-    if (is_editing)
+    if (is_editing(editor))
         print_format(PASTE_MODE_OFF);
     if (!text || count <= 0 || signals_stopping())
         return false;

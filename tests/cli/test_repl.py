@@ -1,3 +1,6 @@
+import signal
+import termios
+
 import pytest
 
 UP = "\x1b[A"
@@ -79,6 +82,28 @@ def test_history_outlasts_the_repl(command):
     second.shows(">>>")
     second.type(UP + "\r")
     second.shows("[42]", ">>>")
+
+
+def test_editing_goes_on_after_a_suspension_and_the_terminal_is_put_back(command):
+    repl = command.terminal("repl")
+    repl.shows(">>>")
+    repl.type("isinst")
+    repl.shows(">>> isinst")
+
+    def is_cooked():
+        return termios.tcgetattr(repl.child)[3] & termios.ICANON
+
+    repl.child.kill(signal.SIGSTOP)
+    modes = termios.tcgetattr(repl.child)
+    modes[3] |= termios.ICANON | termios.ECHO
+    termios.tcsetattr(repl.child, termios.TCSANOW, modes)
+    repl.child.kill(signal.SIGCONT)
+    command.wait_until(lambda: not is_cooked())
+    repl.type("\t")
+    repl.shows(">>> isinstance")
+    repl.child.kill(signal.SIGTERM)
+    assert repl.finish() == 143
+    assert is_cooked()
 
 
 def test_an_idle_repl_leaves_the_session_to_others_and_sees_it_go(command):
