@@ -9,7 +9,7 @@
 enum image_protocol images_detect(void)
 {
     const char *choice = getenv("CELLKEEP_IMAGES");
-    if (text_among(choice, "kitty iterm2 off"))
+    if (choice && text_among(choice, "kitty iterm2 off"))
         return *choice == 'k' ? IMAGES_KITTY : *choice == 'i' ? IMAGES_ITERM2 : IMAGES_OFF;
     /* A multiplexer inherits the variables below, but does not pass pictures on. */
     if (getenv("TMUX") || getenv("STY"))

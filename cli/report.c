@@ -11,11 +11,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Declares `name` as the text that a function's `format` and `...` give, or NULL. */
-#define FORMATTED(name)                                                                            \
+/* Declares `text` as what a function's `format` and `...` give, or NULL. */
+#define FORMAT_TEXT()                                                                              \
     va_list arguments;                                                                             \
     va_start(arguments, format);                                                                   \
-    AUTO_FREE char *name = format_list(format, arguments);                                         \
+    AUTO_FREE char *text = format_list(format, arguments);                                         \
     va_end(arguments)
 
 static bool as_json;
@@ -47,7 +47,7 @@ void print_bytes(const char *data, size_t size)
 
 void print_format(const char *format, ...)
 {
-    FORMATTED(text);
+    FORMAT_TEXT();
     if (text)
         print_bytes(text, strlen(text));
 }
@@ -60,7 +60,7 @@ void print_json(const json_t *value)
 
 void report_notice(const char *format, ...)
 {
-    FORMATTED(text);
+    FORMAT_TEXT();
     dprintf(STDERR_FILENO, "cellkeep: %s\n", text ? text : "out of memory");
 }
 
@@ -90,7 +90,7 @@ int report_error(const cellkeep_error *error)
 
 int report_usage(const char *format, ...)
 {
-    FORMATTED(text);
+    FORMAT_TEXT();
     AUTO(cellkeep_error) *error = NULL;
     fail(&error, CELLKEEP_INVALID, "%s", text ? text : "out of memory");
     return report_error(error);
