@@ -21,30 +21,52 @@ static const struct usage usage = {
     .flags =
         (const struct flag[]){
             {"max-sessions", "COUNT", "how many sessions may be open at once (8)"},
+            {"pool", "COUNT", "how many sessions to keep started ahead of need (0)"},
             {0},
         },
     .executor_flags = true,
 };
 
-static cellkeep_status read_session_limit(const struct arguments *arguments, size_t *limit,
-                                          cellkeep_error **error)
+/* Leaves `*count` as it is if the flag was not given. */
+static cellkeep_status read_count(const struct arguments *arguments, const char *name, size_t least,
+                                  size_t *count, cellkeep_error **error)
+{
+    const char *text = arguments_value(arguments, name);
+    if (!text)
+        return CELLKEEP_OK;
+    char *rest;
+    *count = strtoul(text, &rest, 10);
+    if (rest == text || *rest || *count < least || *count > MAX_SESSIONS)
+        return fail(error, CELLKEEP_INVALID, "--%s takes %zu to %d, not '%s'", name, least,
+                    MAX_SESSIONS, text);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status read_counts(const struct arguments *arguments, size_t *limit, size_t *ahead,
+                                   cellkeep_error **error)
 {
     /* A second session would reach the same kernel, or want the same container. */
     bool single = cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_CONNECTION_FILE) ||
                   cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_CONTAINER_NAME);
-    const char *text = arguments_value(arguments, "max-sessions");
     *limit = single ? 1 : DEFAULT_MAX_SESSIONS;
-    if (!text)
-        return CELLKEEP_OK;
-    char *rest;
-    *limit = strtoul(text, &rest, 10);
-    if (*rest || *limit < 1 || *limit > MAX_SESSIONS)
-        return fail(error, CELLKEEP_INVALID, "--max-sessions takes 1 to %d, not '%s'", MAX_SESSIONS,
-                    text);
-    if (single && *limit > 1)
+    *ahead = 0;
+    TRY(read_count(arguments, "max-sessions", 1, limit, error));
+    TRY(read_count(arguments, "pool", 0, ahead, error));
+    if (single && *limit + *ahead > 1)
         return fail(error, CELLKEEP_INVALID,
-                    "--connection-file and --container-name allow only one session");
+                    "--connection-file and --container-name allow only one session, and no pool");
     return CELLKEEP_OK;
+}
+
+static cellkeep_pool *make_pool(cellkeep_options *options, size_t size, cellkeep_error **error)
+{
+    /* Where an executor would work in the current folder, a pool would make a temporary one. */
+    bool works_here = !cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
+                      !cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) &&
+                      !cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER);
+    if (works_here && cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, ".", error))
+        return NULL;
+    return cellkeep_pool_new(options, size, error);
 }
 
 static cellkeep_status check_options(const cellkeep_options *options, cellkeep_error **error)
@@ -99,14 +121,17 @@ int verb_mcp(int argc, char **argv)
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;
     AUTO(cellkeep_error) *error = NULL;
-    size_t limit;
-    if (read_session_limit(&arguments, &limit, &error) != CELLKEEP_OK ||
-        check_options(arguments.options, &error) != CELLKEEP_OK)
+    AUTO(cellkeep_pool) *pool = NULL;
+    size_t limit, ahead;
+    if (read_counts(&arguments, &limit, &ahead, &error) != CELLKEEP_OK ||
+        check_options(arguments.options, &error) != CELLKEEP_OK ||
+        (ahead && !(pool = make_pool(arguments.options, ahead, &error))))
         return report_error(error);
 
     signals_catch();
     struct server server;
     server_init(&server, arguments.options, limit);
+    server.sessions.pool = pool;
     serve(&server);
     sessions_close(&server.sessions);
     outbox_flush(&server.outbox, STDOUT_FILENO, FAREWELL_MS);

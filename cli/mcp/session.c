@@ -23,8 +23,8 @@ struct mcp_session {
     struct buffer untold;
 };
 
-struct mcp_session *mcp_session_new(const cellkeep_options *options, const char *name,
-                                    cellkeep_error **error)
+struct mcp_session *mcp_session_new(const cellkeep_options *options, cellkeep_pool *pool,
+                                    const char *name, cellkeep_error **error)
 {
     struct mcp_session *session = malloc(sizeof *session);
     if (!session)
@@ -33,7 +33,8 @@ struct mcp_session *mcp_session_new(const cellkeep_options *options, const char 
         (struct mcp_session){.name = strdup(name), .work_dir = -1, .untold = BUFFER(8 * KIB)};
     if (!session->name || !mcp_history_init(&session->history))
         fail_memory(error);
-    else if ((session->executor = cellkeep_executor_new(options, error)))
+    else if ((pool && (session->executor = cellkeep_pool_take(pool, 0, NULL))) ||
+             (session->executor = cellkeep_executor_new(options, error)))
         return session;
     mcp_session_free(session);
     return NULL;

@@ -4,8 +4,9 @@
 
 #include "cli/mcp/call.h"
 
-struct mcp_session *mcp_session_new(const cellkeep_options *options, const char *name,
-                                    cellkeep_error **error);
+/* Takes its executor from `pool`, which may be NULL, if one is ready there. */
+struct mcp_session *mcp_session_new(const cellkeep_options *options, cellkeep_pool *pool,
+                                    const char *name, cellkeep_error **error);
 /* Blocks while it stops. */
 void mcp_session_free(struct mcp_session *session);
 void mcp_session_begin_stop(struct mcp_session *session);

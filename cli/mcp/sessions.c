@@ -25,7 +25,7 @@ static struct mcp_session *find_or_open(struct sessions *sessions, enum tool too
                     "this server's limit on sessions is %zu; use one that is open: %s",
                     sessions->limit, buffer_text(&names)),
                NULL;
-    struct mcp_session *session = mcp_session_new(sessions->options, name, error);
+    struct mcp_session *session = mcp_session_new(sessions->options, sessions->pool, name, error);
     if (session)
         sessions->all[sessions->count++] = session;
     return session;

@@ -7,6 +7,8 @@
 
 struct sessions {
     const cellkeep_options *options;
+    /* Borrowed; may be NULL. */
+    cellkeep_pool *pool;
     size_t limit;
     size_t count;
     struct mcp_session *all[MAX_SESSIONS];

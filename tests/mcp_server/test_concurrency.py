@@ -1,11 +1,12 @@
 """Sessions side by side, cancellation, progress and the server's end."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from .client import PATIENCE, facts_of, text_of, until_file, wait_for
+from .client import PATIENCE, PYTHON, Client, facts_of, text_of, until_file, wait_for
 
 
 def test_sessions_run_side_by_side_and_calls_in_order(serve):
@@ -19,6 +20,26 @@ def test_sessions_run_side_by_side_and_calls_in_order(serve):
     client.run("touch go", language="sh", session="b")
     assert [client.receive()["id"], (last := client.receive())["id"]] == [waiting, queued]
     assert text_of(last["result"]) == "'a'\n"
+
+
+def test_pool_starts_sessions_ahead_in_the_usual_folder(cellkeep, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    preload = "import os, time; loaded_at = time.time(); open('began', 'w').close()"
+    flags = ["--python", PYTHON, "--pool", "1", "--preload", preload]
+    client = Client([cellkeep, "mcp", *flags], tmp_path)
+    try:
+        client.wait_for_file()
+        # A session that finds none ready starts its own, so one of the first few is from the pool.
+        for session in "abcdefgh":
+            asked_at = time.time()
+            code = f"print(os.getcwd(), 'x' in dir(), loaded_at < {asked_at}); x = 1"
+            folder, shared, ahead = client.run(code, session=session).split()
+            assert (folder, shared) == (str(tmp_path), "False")
+            if ahead == "True" and session != "a":
+                break
+        assert ahead == "True"
+    finally:
+        assert client.close() == 0
 
 
 def test_session_limit(serve):
