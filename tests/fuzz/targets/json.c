@@ -3,6 +3,11 @@
 
 void fuzz(const char *data, size_t size)
 {
+    /* libFuzzer watches comparisons, and so learns the random mark that no outside text can know.
+     */
+    json_auto_t *mark = json_literal("");
+    if (memmem(data, size, json_string_value(mark), json_string_length(mark)))
+        return;
     json_auto_t *value = json_read(data, size, NULL);
     json_auto_t *strict = memchr(data, 0, size) ? NULL : strict_json(data, size);
     REQUIRE(value || !strict);
