@@ -27,7 +27,9 @@ static void play(struct buffer *log, const char *data, size_t size, bool cut)
         piece = cut ? piece_size(data + at, size - at) : size - at;
         piece = piece < 32 * KIB ? piece : 32 * KIB;
         REQUIRE(write(ends[1], data + at, piece) == (ssize_t)piece);
+        loop_begin_round(&loop);
         link_advance(&link);
+        REQUIRE(recv(ends[0], &(char){0}, 1, MSG_DONTWAIT) < 0);
     }
     buffer_printf(log, "%d %d %d", link.fd < 0, link.pid, link.memory_kills);
     link_close(&link);
