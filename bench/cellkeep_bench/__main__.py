@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .clients import Wrong
 from .figures import Row
+from .report import publish
 from .stage import BUILD, Skipped, Stage
 from .works import WORKS
 
@@ -46,8 +47,6 @@ def measure(name: str, quick: bool) -> list[Row]:
 
 
 def write_docs() -> None:
-    from .report import publish
-
     if missing := [name for name in WORKS if not (SAVED / name).exists()]:
         sys.exit(f"The docs were not rewritten: there are no figures for {', '.join(missing)}.")
     publish([row for name in WORKS for row in pickle.loads((SAVED / name).read_bytes())])

@@ -83,7 +83,8 @@ def make_peer(kind: str, image: str = "") -> Peer:
 
 
 async def run(peer: Peer, code: str, repeat: int, pause: float) -> dict[str, Any]:
-    times, ok, output = [], True, ""
+    times: list[float] = []
+    ok, output = True, ""
     while ok and len(times) < repeat:
         if pause:
             await asyncio.sleep(pause)

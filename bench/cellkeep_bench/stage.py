@@ -15,9 +15,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("CELLKEEP_BUILD", "build")
 COMMAND = str(BUILD / "cellkeep")
 IMAGE = os.environ.get("CELLKEEP_TEST_IMAGE", "cellkeep-test")
+# Debian's interpreter and kernel, as in an image that was made without a registry.
+SYSTEM_PYTHON = "/usr/bin/python3"
 COMMAND_SECONDS = 600
 
 STOCK, BUNDLED, UNCHECKED = "stock kernel", "bundled kernel", "bundled, no checkpoints"
+PER_BLOCK, AUTOGEN, JUPYTER_EXECUTE = "command executor", "AutoGen", "jupyter execute"
 KERNELS = {STOCK: {"kernel": "python3"}, BUNDLED: {}, UNCHECKED: {"checkpoints": "off"}}
 
 
@@ -64,7 +67,7 @@ class Stage(ExitStack):
         return self.launch(name, [sys.executable, "-P", script, *arguments])
 
     def autogen(self) -> Client:
-        return self.peer("AutoGen", "jupyter")
+        return self.peer(AUTOGEN, "jupyter")
 
     def field(self, *kernels: str) -> list[Client]:
         """AutoGen, jupyter_client, and then cellkeep with each of the kernels."""

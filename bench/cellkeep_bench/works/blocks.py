@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from ..clients import Client, expect
 from ..figures import Figure, Row, difference, interleave, rows
 from ..processes import cpu_seconds
-from ..stage import BUNDLED, IMAGE, STOCK, UNCHECKED, Stage, started
+from ..stage import (
+    AUTOGEN,
+    BUNDLED,
+    IMAGE,
+    PER_BLOCK,
+    STOCK,
+    SYSTEM_PYTHON,
+    UNCHECKED,
+    Stage,
+    started,
+)
 
-TRIVIAL = "A trivial block"
 BATCH = 40
-# Debian's interpreter and kernel, as in an image that was made without a registry.
-SYSTEM_PYTHON = "/usr/bin/python3"
 
 
 def trivial(stage: Stage) -> Iterator[Row]:
@@ -25,9 +32,9 @@ def trivial(stage: Stage) -> Iterator[Row]:
         return seconds
 
     figures = interleave(clients, stage.size(11, 3), batch)
-    yield from rows(TRIVIAL, figures[2:], figures[:2], [1.3, 6, None])
+    yield from rows("A trivial block", figures[2:], figures[:2], [1.3, 6, None])
     figures = list(cpu.values())
-    yield from rows("Client CPU for that block", figures[2:], figures[:2], [8, None, None])
+    yield from rows("Client CPU for a trivial block", figures[2:], figures[:2], [8, None, None])
 
     autogen, _, stock, _, bundled = clients
     figures = interleave(
@@ -48,13 +55,13 @@ def one_process_a_block(stage: Stage, work: str, clients: list[Client], repeat: 
 
 
 def command(stage: Stage) -> Iterator[Row]:
-    ours = stage.cellkeep(BUNDLED, {"executor": "command"}, "command executor")
-    yield one_process_a_block(stage, "One block, host", [stage.peer("AutoGen", "local"), ours], 10)
+    ours = stage.cellkeep(BUNDLED, {"executor": "command"}, PER_BLOCK)
+    yield one_process_a_block(stage, "One block, host", [stage.peer(AUTOGEN, "local"), ours], 10)
 
 
 def docker_command(stage: Stage) -> Iterator[Row]:
-    ours = stage.cellkeep(BUNDLED, {"executor": "command", **stage.in_docker()}, "command executor")
-    clients = [stage.peer("AutoGen", "docker", IMAGE), ours]
+    ours = stage.cellkeep(BUNDLED, {"executor": "command", **stage.in_docker()}, PER_BLOCK)
+    clients = [stage.peer(AUTOGEN, "docker", IMAGE), ours]
     yield one_process_a_block(stage, "One block, Docker", clients, 3)
     peer, stop = interleave(clients, 1, lambda each: each.time("stop"))
     yield Row("Stop, Docker", stop, [peer], under=1)
@@ -84,7 +91,7 @@ def changed_files(stage: Stage) -> Iterator[Row]:
     for kernel in (STOCK, BUNDLED):
         full = stage.cellkeep(kernel, {"work-dir": str(tree)})
         clients = started([full, stage.cellkeep(kernel, name="an empty folder")])
-        figures = interleave(clients, stage.size(7, 3), lambda each: each.time_trivial(10))
+        figures = interleave(clients, stage.size(9, 3), lambda each: each.time_trivial(10))
         deep = f"{(folders - 1) // 30}/{folders - 1}/7.csv"
         for code, changed in (
             ("pass", []),

@@ -9,10 +9,8 @@ from statistics import median
 
 from ..clients import Client, expect
 from ..figures import Figure, Row, difference, interleave, rows
-from ..stage import BUNDLED, COMMAND, ROOT, STOCK, Stage, started
+from ..stage import BUNDLED, COMMAND, JUPYTER_EXECUTE, ROOT, STOCK, Stage, started
 
-NOTEBOOK = "A notebook of 1,000 cells"
-JUPYTER = "jupyter execute"
 # Longer than a checkpoint takes, as a caller's thinking is.
 PAUSE_SECONDS = 0.02
 
@@ -45,7 +43,7 @@ def run_notebook(stage: Stage, runner: str, count: int) -> tuple[float, int]:
     folder = stage.folder()
     source, result = folder / "in.ipynb", folder / "out.ipynb"
     write_notebook(source, count)
-    if runner == JUPYTER:
+    if runner == JUPYTER_EXECUTE:
         command = ["jupyter-execute", "--kernel_name=python3", f"--output={result}", str(source)]
     else:
         command = [COMMAND, "run", *stage.flags(runner), str(source), "-o", str(result)]
@@ -59,7 +57,7 @@ def run_notebook(stage: Stage, runner: str, count: int) -> tuple[float, int]:
 
 
 def notebook(stage: Stage) -> Iterator[Row]:
-    count, runners = stage.size(1000, 100), [JUPYTER, STOCK, BUNDLED]
+    count, runners = stage.size(1000, 100), [JUPYTER_EXECUTE, STOCK, BUNDLED]
     peaks = {runner: Figure(runner, [], "bytes") for runner in runners}
 
     def measure(runner: str) -> float:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from itertools import pairwise
 
 import psutil
 
@@ -28,16 +27,22 @@ def check_each(client: Client, count: int) -> None:
 
 def forks(stage: Stage) -> Iterator[Row]:
     client = stage.cellkeep(BUNDLED, {"preload": PRELOAD})
-    client.ask("fill", size=1)
-    totals = []
-    for _ in range(stage.size(9, 3)):
-        client.ask("take")
-        client.time_block(*USE_PRELOAD)
-        client.ask("fill")
+    unused, used = Figure(BUNDLED, [], "bytes"), Figure(BUNDLED, [], "bytes")
+
+    def total() -> int:
+        client.ask("fill", size=1)
         time.sleep(SETTLE_SECONDS)
-        totals.append(private_memory(client.descendants()))
-    growth = Figure(BUNDLED, [after - before for before, after in pairwise(totals)], "bytes")
-    yield Row("Private memory of an idle forked session", growth, under=15e6)
+        return private_memory(client.descendants())
+
+    before = total()
+    for _ in range(stage.size(5, 2)):
+        client.ask("take")
+        unused.samples.append(total() - before)
+        client.time_block(*USE_PRELOAD)
+        used.samples.append(total() - before)
+        before += int(used.samples[-1])
+    yield Row("Private memory of an idle forked session, unused", unused, under=15e6)
+    yield Row("Private memory of an idle forked session, after a block", used, under=15e6)
 
 
 def sessions(stage: Stage) -> Iterator[Row]:

@@ -6,10 +6,8 @@ from functools import partial
 
 from ..clients import Client, expect
 from ..figures import Figure, Row, interleave, rows
-from ..stage import BUNDLED, STOCK, Stage, started
+from ..stage import AUTOGEN, BUNDLED, STOCK, Stage, started
 
-COLD = "Start, one block, stop"
-POOLED = "A pooled session with pandas and pyplot"
 PRELOAD = "import pandas as pd, matplotlib.pyplot as plt"
 USE_PRELOAD = "print(pd.__name__, plt.__name__)", "pandas matplotlib.pyplot"
 # Lets one contender's work in the background end before the next is timed.
@@ -23,7 +21,7 @@ def cold_start(stage: Stage) -> Iterator[Row]:
     clients = stage.field(STOCK, BUNDLED)
     interleave(clients, 1, cycle)
     figures = interleave(clients, stage.size(5, 1), cycle)
-    yield from rows(COLD, figures[2:], figures[:2], [None, 2.5])
+    yield from rows("Start, one block, stop", figures[2:], figures[:2], [None, 2.5])
 
 
 def pool(stage: Stage) -> Iterator[Row]:
@@ -45,8 +43,8 @@ def pool(stage: Stage) -> Iterator[Row]:
         return seconds
 
     figures = interleave([autogen, *pools], stage.size(3, 1), first_result)
-    yield from rows(POOLED, figures[1:], figures[:1], [None, 50])
-    yield from rows("Refilling the pool with one", refills.values(), figures[:1], [None, None])
+    yield from rows("A pooled session with pandas and pyplot", figures[1:], figures[:1], [None, 50])
+    yield from rows("Making another for the pool", refills.values(), figures[:1], [None, None])
 
 
 def restore(stage: Stage) -> Iterator[Row]:
@@ -66,10 +64,10 @@ def restore(stage: Stage) -> Iterator[Row]:
 
     # NumPy asks for huge pages, which make a fork far cheaper.
     for kind, make in (
-        ("a NumPy array", f"__import__('numpy').ones({size}, 'uint8')"),
-        ("Python's own memory", f"bytearray(b'1') * {size}"),
+        ("in NumPy", f"__import__('numpy').ones({size}, 'uint8')"),
+        ("in small pages", f"bytearray(b'1') * {size}"),
     ):
         restart, figure = interleave([autogen, ours], stage.size(3, 1), partial(recover, make=make))
-        restart.name = "AutoGen's empty restart"
-        work = f"Crash, restore and next block, with {size / 1e9:g} GB in {kind}"
+        restart.name = f"{AUTOGEN}'s restart alone"
+        work = f"Crash, restore, next block: {size / 1e9:g} GB {kind}"
         yield Row(work, figure, [restart], ratio=20)

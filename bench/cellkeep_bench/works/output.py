@@ -9,8 +9,6 @@ from ..processes import peak_resident
 from ..stage import BUNDLED, STOCK, Stage, started
 
 MB = 10**6
-PRINTS = "10,000 flushed prints"
-BULK = "200 MB of stdout, in 1 KB lines"
 
 
 def time_printing(client: Client, code: str, characters: int) -> float:
@@ -50,9 +48,9 @@ def bulk(stage: Stage) -> Iterator[Row]:
         figures = interleave(clients, stage.size(3, 1), partial(flood, total=total, width=width))
         work = f"{amount(total, 'bytes')} of stdout, in {amount(width, 'bytes')} lines"
         yield from rows(work, figures[2:], figures[:2], [1.5, None])
-    figures = peaks(clients)
+    figures, work = peaks(clients), f"Client's peak memory at {amount(total, 'bytes')}"
     for figure in figures[2:]:
-        yield Row("Client's peak memory for those", figure, figures[:2], under=40 * MB)
+        yield Row(work, figure, figures[:2], under=40 * MB)
     for client in clients[:2]:
         client.close()
     for client in clients[2:]:

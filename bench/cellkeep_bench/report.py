@@ -1,0 +1,69 @@
+"""Writes the figures into the docs."""
+
+import platform
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from .chart import draw
+from .figures import Row, amount
+from .stage import COMMAND, IMAGE, ROOT, SYSTEM_PYTHON
+
+PAGE = ROOT / "docs/performance.md"
+CHART = ROOT / "docs/benchmarks.svg"
+BEGIN, END = "<!-- bench/run writes from here -->\n", "<!-- to here -->\n"
+PACKAGES = ("autogen-ext", "jupyter_client", "nbclient", "ipykernel", "IPython", "pyzmq", "pandas")
+KERNEL_VERSIONS = (
+    "import platform, ipykernel, IPython\n"
+    "print(f'Python {platform.python_version()}, ipykernel {ipykernel.__version__}, '"
+    "f'IPython {IPython.__version__}')"
+)
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def setting() -> list[tuple[str, str]]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = f"{psutil.cpu_count()} cores of {model[1] if model else platform.machine()}"
+    system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    linux = platform.release().partition("-")[0]
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    ours = output_of(COMMAND, "--version")
+    engine = output_of("docker", "version", "--format={{.Server.Version}}")
+    inside = ("docker", "run", "--rm", "--network=none", IMAGE, "python3")
+    return [
+        ("Machine", f"{cores}, {amount(psutil.virtual_memory().total, 'bytes')} of memory"),
+        ("System", f"{system}, Linux {linux}, Docker {engine}"),
+        (
+            "Host",
+            f"{ours}, Python {platform.python_version()}, {packages}",
+        ),
+        ("Container", output_of(*inside, "-c", KERNEL_VERSIONS)),
+        ("Host, beside a container", output_of(SYSTEM_PYTHON, "-c", KERNEL_VERSIONS)),
+    ]
+
+
+def table(heads: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
+    return "".join(f"| {' | '.join(line)} |\n" for line in [heads, ("---",) * len(heads), *lines])
+
+
+def cells(row: Row) -> tuple[str, ...]:
+    beside = [f"{row.comparison(other)} than {other.name}: {other}" for other in row.beside]
+    verdict = "**missed**" if row.verdict == "MISSED" else row.verdict
+    target = f"{row.target}: {verdict}" if row.target else ""
+    return row.work, row.ours.name, str(row.ours), "<br>".join(beside), target
+
+
+def publish(rows: list[Row]) -> None:
+    before, _, rest = PAGE.read_text().partition(BEGIN)
+    _, _, after = rest.partition(END)
+    figures = table(("Work", "With", "cellkeep", "Beside", "Target"), list(map(cells, rows)))
+    machine = table(("Measured on", ""), [*setting()])
+    PAGE.write_text(f"{before}{BEGIN}\n{figures}\n{machine}\n{END}{after}")
+    draw(rows, CHART)
+    print(f"Wrote {PAGE.relative_to(ROOT)} and {CHART.relative_to(ROOT)}.")
