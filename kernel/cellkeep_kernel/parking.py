@@ -13,6 +13,7 @@ from . import hazards, libraries, mappings
 from .channel import Channel
 from .descriptors import Descriptors
 from .link import Link, Message
+from .offspring import start_kernel
 from .system import Refusal, close_all, exact_fork, read_file
 
 FORK_MILLISECONDS = 5000
@@ -111,8 +112,6 @@ def live_as_copy(snapshot: Snapshot, descriptor: int, pipe: list[int]) -> Waking
     close_all(pipe)
     order = wait_for_order(Link(descriptor))
     if order.kind == "fork":
-        from .offspring import start_kernel
-
         return Waking(start_kernel(snapshot, order.body, *order.descriptors), [], order.body)
     if order.kind == "wake":
         if exact_fork():

@@ -218,7 +218,10 @@ class Worker:
                 os.environ["PWD"] = waking.fork["work_dir"]
             if waking.fork["fresh"]:
                 libraries.reseed()
-                self.shell.history_manager.reset()
+                history = self.shell.history_manager
+                history.dir_hist[:] = [type(history.dir_hist[0])(os.getcwd())]
+                if len(history.input_hist_raw) > 1:  # A reset unshares nearly 1 MB of pages.
+                    history.reset()
             self.channel.link.send("ready", kernel_info())
         else:
             self.channel.link.send("woken", (os.getpid(), waking.notes))
