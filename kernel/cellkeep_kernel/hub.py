@@ -135,16 +135,28 @@ class Hub:
             socket.unchecked |= socket.descriptor in ready
         self.read_sockets()
         if self.signals in ready:
+            self.read_signals()
+
+    def read_signals(self) -> None:
+        try:
             numbers = os.read(self.signals, 4096)
-            if signal.SIGINT in numbers:
-                self.interrupt()
-            if signal.SIGCHLD in numbers:
-                self.reap()
+        except BlockingIOError:
+            return
+        if signal.SIGINT in numbers:
+            self.interrupt()
+        if signal.SIGCHLD in numbers:
+            self.reap()
+
+    def read_requests(self) -> None:
+        """A signal that is still unread may be older than these requests, so it is not for them."""
+        if arrived := list(self.wire.requests(self.wire.shell)):
+            self.read_signals()
+            self.requests.extend(arrived)
 
     def read_sockets(self) -> None:
         wire = self.wire
         if wire.shell.unchecked:
-            self.requests.extend(wire.requests(wire.shell))
+            self.read_requests()
         if wire.control.unchecked:
             for request in wire.requests(wire.control):
                 self.control(request)
@@ -193,9 +205,10 @@ class Hub:
         if request.kind == "shutdown_request":
             raise Shutdown(request)
         if request.kind == "interrupt_request":
+            self.read_requests()
             self.interrupt()
         elif request.kind == "cellkeep_kill_request":
-            self.requests.extend(self.wire.requests(self.wire.shell))
+            self.read_requests()
             for target in self.requests:
                 if target.id == request.content.get("msg_id"):
                     target.killed = target.interrupted = True
@@ -206,7 +219,6 @@ class Hub:
         self.wire.reply(request, content)
 
     def interrupt(self) -> None:
-        self.requests.extend(self.wire.requests(self.wire.shell))
         if self.requests:
             self.requests[0].interrupted = True
             if self.interruptible:

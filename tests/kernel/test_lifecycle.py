@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import zmq
 
-from .harness import PACKAGE, PATIENCE, Kernel, alive, new_connection_file, wait_until
+from .harness import PACKAGE, PATIENCE, Kernel, alive, new_connection_file, stat_fields, wait_until
 
 STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(99)"
 
@@ -131,6 +131,18 @@ def test_an_early_interrupt_is_held(kernel):
         kernel.control("interrupt_request")
         assert kernel.finish(request).content["ename"] == "KeyboardInterrupt"
         assert kernel.text("1") == "1"
+
+
+def test_a_late_signal_spares_the_next_block(launch):
+    kernel = launch("--checkpoints", "off")
+    for _ in range(20):
+        kernel.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: stat_fields(kernel.process.pid)[0] == "T")
+        kernel.process.send_signal(signal.SIGINT)
+        request = kernel.start("1")
+        kernel.process.send_signal(signal.SIGCONT)
+        result = kernel.finish(request)
+        assert (result.status, result.report["interrupted"]) == ("ok", False)
 
 
 def test_kill_and_heartbeat_while_busy(kernel):
