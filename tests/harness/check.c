@@ -14,7 +14,7 @@ bool test_is_abandoned;
 
 void *keep(void *object, void (*release)(void *))
 {
-    if (kept_count == kept_room && !(kept = reallocarray(kept, kept_room += 4096, sizeof *kept)))
+    if (kept_count == COUNT(kept))
         abort();
     kept[kept_count++] = (struct kept){object, release};
     return object;

@@ -8,5 +8,12 @@ program = executable(
   dependencies: harness,
 )
 foreach profile : docker + host
-  test('soak ' + profile, program, args: profile, suite: 'soak', timeout: 0)
+  test(
+    'soak ' + profile,
+    program,
+    args: profile,
+    env: {'GLIBC_TUNABLES': 'glibc.malloc.tcache_count=0'},
+    suite: 'soak',
+    timeout: 0,
+  )
 endforeach
