@@ -78,7 +78,7 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
     if (!*heap)
         *heap = heap_in_use();
     print_message("%zu blocks, %zu bytes of heap\n", soak.blocks, heap_in_use());
-assert_in_range(heap_in_use(), 0, *heap + MOST_HEAP_GROWTH);
+    assert_in_range(heap_in_use(), 0, *heap + MOST_HEAP_GROWTH);
 }
 
 TEST(no_hang_no_wrong_result_and_no_leak)
