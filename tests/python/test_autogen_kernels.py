@@ -17,6 +17,8 @@ from cellkeep.autogen import DockerJupyterCodeExecutor, DockerJupyterServer, Jup
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
 FOREVER = "import time\nprint('begun', flush=True)\nopen('begun', 'w').close()\ntime.sleep(600)"
+# ipykernel is slow to start in a container on a busy machine.
+PATIENT = {"start_timeout": 180}
 CALLS = [
     [],
     ["x = 21"],
@@ -166,7 +168,7 @@ async def test_docker_jupyter_gives_what_autogen_gives(docker_image, gateway):
     async with (
         docker_jupyter.DockerJupyterCodeExecutor(gateway, output_dir=Path("out")) as theirs,
         DockerJupyterServer(custom_image_name=docker_image) as server,
-        DockerJupyterCodeExecutor(server, output_dir=Path("out")) as ours,
+        DockerJupyterCodeExecutor(server, output_dir=Path("out"), options=PATIENT) as ours,
     ):
         for call in [*CALLS, [show], ["{}['k']"], ["print(1)", "{}['k']", "print(2)"]]:
             assert comparable(await run(ours, *call)) == comparable(await run(theirs, *call)), call
@@ -176,7 +178,7 @@ async def test_docker_jupyter_gives_what_autogen_gives(docker_image, gateway):
 
     async with DockerJupyterServer(custom_image_name=docker_image) as server:
         theirs = docker_jupyter.DockerJupyterCodeExecutor(gateway, timeout=3)
-        ours = DockerJupyterCodeExecutor(server, timeout=3)
+        ours = DockerJupyterCodeExecutor(server, timeout=3, options=PATIENT)
         await theirs.start()
         while (await run(theirs, "1")).exit_code:  # Its timeout covers the kernel's start too.
             pass
@@ -214,8 +216,8 @@ async def test_a_server_s_executors_share_its_folder_and_end_with_it(docker_imag
         bind_dir="shared",
         closed=True,
     ) as server:
-        first = DockerJupyterCodeExecutor(server)
-        second = DockerJupyterCodeExecutor(server, checkpoints=True)
+        first = DockerJupyterCodeExecutor(server, options=PATIENT)
+        second = DockerJupyterCodeExecutor(server, checkpoints=True, options=PATIENT)
         await run(first, "import os; open('f', 'w').write(os.environ['GREETING'] + os.getcwd())")
         assert Path("shared/f").read_text() == "hi/home/it's mine"
         crash = await run(second, "text = open('f').read()", "import os; print(1); os.abort()")
