@@ -29,6 +29,7 @@ struct operation {
     /* For the wait until the executor is ready. */
     int64_t start_deadline;
     int64_t answer_deadline;
+    bool reopened;
     /* Made beforehand, so that the operation can always end. */
     cellkeep_event *done;
 

@@ -133,6 +133,12 @@ void keeper_tell(const struct keeper *keeper, struct packet request, const void 
             MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+void keeper_keep_folder(struct keeper *keeper)
+{
+    keeper->keeps_folder = true;
+    keeper_tell(keeper, (struct packet){REQUEST_KEEP_FOLDERS}, NULL);
+}
+
 struct keeper *keeper_share(struct keeper *keeper)
 {
     keeper->users++;
@@ -160,12 +166,12 @@ bool keeper_has_finished(struct keeper *keeper)
     if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
         return false;
     /* The stream ends as the supervisor exits, so this is no real wait. */
-    int status = 0;
-    while (keeper->pid > 0 && waitpid(keeper->pid, &status, 0) < 0 && errno == EINTR)
+    while (keeper->pid > 0 && waitpid(keeper->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     keeper->pid = 0;
     /* There is nothing left to remove unless the supervisor was killed. */
-    remove_tree(keeper->folder);
+    if (!keeper->keeps_folder)
+        remove_tree(keeper->folder);
     return true;
 }
 

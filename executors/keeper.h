@@ -13,6 +13,7 @@ struct keeper {
     atomic_uint users;
     /* Short enough for sockets, and mode 0700. */
     char *folder;
+    bool keeps_folder;
     int program;
     pid_t pid;
     /* The stream to the supervisor. */
@@ -29,6 +30,8 @@ struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_err
 cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkeep_error **error);
 /* Sends a short request to a supervisor that no link is talking to. */
 void keeper_tell(const struct keeper *keeper, struct packet request, const void *payload);
+/* Leaves the folder in place at the end. The same holds as for keeper_tell. */
+void keeper_keep_folder(struct keeper *keeper);
 struct keeper *keeper_share(struct keeper *keeper);
 /* True for the last user, who has now told the supervisor to clean up, and must free the keeper. */
 bool keeper_release(struct keeper *keeper);

@@ -34,6 +34,12 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
 {
     struct place *place = &executor->place;
     struct runner *runner = executor->runner;
+    /* A replacement that went down with its place gets one more try, in the new one. */
+    if (runner->error && place->phase == PLACE_DOWN && executor->started &&
+        !executor->operation.reopened) {
+        cellkeep_error_free(TAKE(runner->error));
+        executor->operation.reopened = true;
+    }
     cellkeep_error **failure = place->error ? &place->error : &runner->error;
     if (*failure) {
         fail_with(error, failure);

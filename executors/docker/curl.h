@@ -18,8 +18,9 @@
     X(free)                                                                                        \
     X(slist_append)                                                                                \
     X(slist_free_all)                                                                              \
-    X(multi_init) X(multi_cleanup) X(multi_add_handle) X(multi_remove_handle) X(multi_perform)     \
-        X(multi_poll) X(multi_info_read)
+    X(multi_init)                                                                                  \
+    X(multi_cleanup)                                                                               \
+    X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
 
 struct libcurl {
 #define DECLARE(name) __typeof__(curl_##name) *(name);

@@ -155,6 +155,9 @@ static void take_up(struct place *place, struct opening *opening)
     connection_free(TAKE(opening->ports));
     engine_close(&container->engine);
 
+    /* The engine can neither start a container nor copy from it once a folder it mounts is gone. */
+    if (cellkeep_options_flag(place->options, CELLKEEP_OPTION_KEEP_CONTAINER))
+        keeper_keep_folder(place->keeper);
     close_descriptor(&place->keeper->lifeline);
     place->keeper->lifeline = take_descriptor(&container->stream);
     link_open(&place->link, place->loop, place->keeper->lifeline);

@@ -16,6 +16,7 @@
 
 static struct mark mark, baseline;
 static char *discarded;
+static bool keeps_folders;
 
 /* The owner's other descriptors would otherwise live as long as the session. */
 static void close_inherited(void)
@@ -99,6 +100,9 @@ static void serve_request(void)
         free(discarded);
         discarded = strdup(payload);
         break;
+    case REQUEST_KEEP_FOLDERS:
+        keeps_folders = true;
+        break;
     default:
         break;
     }
@@ -161,7 +165,7 @@ int main(int argc, char **argv)
     farewell_send();
     if (discarded)
         unlink(discarded);
-    for (int i = 3; host && i < argc; i++)
+    for (int i = 3; host && !keeps_folders && i < argc; i++)
         remove_tree(argv[i]);
     return 0;
 }

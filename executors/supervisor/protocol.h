@@ -48,6 +48,8 @@ enum packet_type {
     REQUEST_FAREWELL,
     /* The path of a file to remove at the end, in place of any earlier one. */
     REQUEST_DISCARD,
+    /* The folders are not to be removed after all. */
+    REQUEST_KEEP_FOLDERS,
 
     REPORT_HELLO,      /* value: the supervisor's pid */
     REPORT_STDOUT,     /* bytes */

@@ -32,9 +32,13 @@ def test_killing_the_client_removes_all(running, docker, name, exists, eventuall
 
 
 def test_a_container_can_be_kept(run, docker, name, cellkeep):
-    run("--container-name", name, "--keep-container", "-c", "open('/tmp/kept', 'w').write('yes')")
-    assert docker("inspect", "--format", "{{.State.Running}}", name) == "false"
-    assert "yes" in docker("cp", f"{name}:/tmp/kept", "-")
+    write = "echo one > /tmp/a; echo two > b"
+    with tempfile.TemporaryDirectory() as folder:
+        keep = ["--container-name", name, "--keep-container"]
+        run(*keep, "-l", "sh", "-c", write, env={"TMPDIR": folder})
+        assert docker("inspect", "--format", "{{.State.Running}}", name) == "false"
+        assert "one" in docker("cp", f"{name}:/tmp/a", "-")
+        assert "two" in docker("cp", f"{name}:/workspace/b", "-")
     assert name not in subprocess.check_output([cellkeep, "doctor"], text=True)
 
 
