@@ -15,7 +15,8 @@
 static bool is_part_of_flood(const struct frame *content)
 {
     static atomic_size_t total;
-    return content->size >= LARGE_CONTENT && (total += content->size) > FLOOD;
+    return content->size >= LARGE_CONTENT &&
+           atomic_fetch_add(&total, content->size) + content->size > FLOOD;
 }
 
 static void plain_hmac(const char *key, const struct frame *frames, unsigned char *digest)
