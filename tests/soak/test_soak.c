@@ -12,8 +12,9 @@
 
 #define BLOCKS_PER_SESSION 400
 #define MOST_PROCESSES 10
-/* glibc counts its caches of freed memory as in use, unless they are off, as Meson has them. */
-#define MOST_HEAP_GROWTH ((getenv("GLIBC_TUNABLES") ? 32 : 1024) * KIB)
+/* glibc counts its caches of freed memory as in use, unless they are off, as Meson has them.
+ * And the first flood loads libcrypto, which keeps about 150 KB for good. */
+#define MOST_HEAP_GROWTH ((getenv("GLIBC_TUNABLES") ? 200 : 1200) * KIB)
 
 static const struct step *steps[32];
 static size_t step_count, total_weight;
@@ -77,7 +78,7 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
     keep_release(mark);
     if (!*heap)
         *heap = heap_in_use();
-    print_message("%zu blocks, %zu bytes of heap\n", soak.blocks, heap_in_use());
+
     assert_in_range(heap_in_use(), 0, *heap + MOST_HEAP_GROWTH);
 }
 
