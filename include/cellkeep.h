@@ -326,7 +326,7 @@ char *cellkeep_executor_query(cellkeep_executor *executor, cellkeep_query query,
 cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error);
 /* Blocks. */
 cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
-/* Blocks, for under a second unless the Docker engine is slow. The executor can be started again. */
+/* Blocks, for under a second unless the Docker engine is slow. It can be started again. */
 void cellkeep_executor_stop(cellkeep_executor *executor);
 
 /* ---- Pools ---- */
