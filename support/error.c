@@ -34,7 +34,10 @@ make_error(cellkeep_error **error, cellkeep_status status, const char *reason, c
     AUTO_FREE char *start = made;
     AUTO_FREE char *whole = text_format("%s%s%s", start, reason ? ": " : "", reason ? reason : "");
     /* Messages quote paths and other programs, yet must fit into JSON. */
-    AUTO_FREE char *message = whole ? text_valid_copy(whole, strlen(whole), NULL) : NULL;
+    size_t size = whole ? strlen(whole) : 0;
+    while (size && whole[size - 1] == '\n')
+        size--;
+    AUTO_FREE char *message = whole ? text_valid_copy(whole, size, NULL) : NULL;
     cellkeep_error *failure = message ? malloc(sizeof *failure) : NULL;
     if (!failure)
         return fail_memory(error);
