@@ -8,7 +8,7 @@ import os
 import select
 import time
 
-from .system import unread_bytes
+from .system import reuse_freed_memory, unread_bytes
 from .wire import Request, Wire, encode
 
 BATCH_SECONDS = 0.02
@@ -21,6 +21,7 @@ REST_SECONDS = 0.001
 
 class Capture:
     def __init__(self, wire: Wire, ends: list[int]) -> None:
+        reuse_freed_memory(8 * MESSAGE_BYTES)
         self.wire = wire
         self.write_ends = ends[1::2]  # For later workers.
         self.names = dict(zip(ends[::2], ("stdout", "stderr")))

@@ -13,6 +13,8 @@ from typing import Iterable
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 
 # PyDLL keeps the interpreter lock during a call, which fork needs.
 libc = ctypes.PyDLL(None, use_errno=True)
@@ -36,6 +38,13 @@ def exact_fork() -> int:
 
 def prctl(option: int, value: int) -> None:
     checked(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
+
+
+def reuse_freed_memory(size: int) -> None:
+    """Else glibc gives back each large buffer, and faults the next one in page by page."""
+    if hasattr(libc, "mallopt"):
+        libc.mallopt(M_MMAP_THRESHOLD, size)
+        libc.mallopt(M_TRIM_THRESHOLD, size)
 
 
 def die_with(front: int) -> None:
