@@ -47,27 +47,38 @@ def pool(stage: Stage) -> Iterator[Row]:
     yield from rows("Making another for the pool", refills.values(), figures[:1], [None, None])
 
 
+def crash(client: Client, make: str, size: int) -> tuple[float, float]:
+    """The times of a block that kills Python, and of the next."""
+    client.run(f"data = None\ndata = {make}\ndata[-1] = 7")
+    time.sleep(2 * SETTLE_SECONDS)
+    answer = client.run("data[-1] = 0; import os; os.kill(os.getpid(), 9)", status="died")
+    expect(client, "the state", answer["state"], "restored")
+    after = client.time_block("print(len(data), data[-1])", f"{size} 7")
+    time.sleep(SETTLE_SECONDS)
+    return answer["times"][0], after
+
+
 def restore(stage: Stage) -> Iterator[Row]:
     size = stage.size(1000, 100) * 10**6
     autogen, ours = started([stage.autogen(), stage.cellkeep(BUNDLED)])
-
-    def recover(client: Client, make: str) -> float:
-        if client is autogen:
-            return client.time("restart") + client.time_block("print(6 * 7)", "42")
-        client.run(f"data = None\ndata = {make}\ndata[-1] = 7")
-        time.sleep(SETTLE_SECONDS)
-        crash = client.run("data[-1] = 0; import os; os.kill(os.getpid(), 9)", status="died")
-        expect(client, "the state", crash["state"], "restored")
-        return float(crash["times"][0]) + client.time_block(
-            "print(len(data), data[-1])", f"{size} 7"
-        )
-
     # NumPy asks for huge pages, which make a fork far cheaper.
-    for kind, make in (
-        ("in NumPy", f"__import__('numpy').ones({size}, 'uint8')"),
-        ("in small pages", f"bytearray(b'1') * {size}"),
-    ):
-        restart, figure = interleave([autogen, ours], stage.size(3, 1), partial(recover, make=make))
-        restart.name = f"{AUTOGEN}'s restart alone"
-        work = f"Crash, restore, next block: {size / 1e9:g} GB {kind}"
-        yield Row(work, figure, [restart], ratio=20)
+    makers = {
+        "in NumPy": f"__import__('numpy').ones({size}, 'uint8')",
+        "in small pages": f"bytearray(b'1') * {size}",
+    }
+    restart = f"{AUTOGEN}'s restart alone"
+    with_block = {way: Figure(BUNDLED, []) for way in makers} | {restart: Figure(restart, [])}
+
+    def recover(way: str) -> float:
+        if way == restart:
+            seconds, after = autogen.time("restart"), autogen.time_block("print(6 * 7)", "42")
+        else:
+            seconds, after = crash(ours, makers[way], size)
+        with_block[way].samples.append(seconds + after)
+        return seconds
+
+    peer, *figures = interleave([restart, *makers], stage.size(3, 1), recover)
+    for way, figure in zip(makers, figures, strict=True):
+        work = f"Crash and restore, {size / 1e9:g} GB {way}"
+        yield Row(work, Figure(BUNDLED, figure.samples), [peer], ratio=20)
+        yield Row(f"{work}, and a block at once", with_block[way], [with_block[restart]])
