@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from ..clients import Client, expect
 from ..figures import Figure, Row, interleave, rows
