@@ -103,9 +103,9 @@ bool loop_wants_again(const struct loop *loop)
 void loop_end_round(struct loop *loop)
 {
     /* Setting the timer also clears it. One that has fired and is still wanted stays readable, and
-     * one that is merely early costs a single round for nothing. */
+     * one that is merely early costs a single round for nothing, which an idle owner is spared. */
     if (loop->wake_at == loop->armed_at ||
-        (loop->wake_at > loop->armed_at && loop->armed_at > clock_now()))
+        (loop->wake_at != NEVER && loop->wake_at > loop->armed_at && loop->armed_at > clock_now()))
         return;
     struct itimerspec setting = {0};
     if (loop->wake_at != NEVER)
