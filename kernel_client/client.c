@@ -29,6 +29,7 @@ struct kernel_client {
     enum client_phase phase;
     cellkeep_error *error;
 
+    int64_t made_at;
     int64_t ask_at;
     bool heard_iopub;
     struct message info;
@@ -51,6 +52,7 @@ struct kernel_client *kernel_client_new(struct loop *loop, const struct connecti
     if (!client)
         return fail_memory(error), NULL;
     client->loop = loop;
+    client->made_at = clock_now();
     client->connection = connection;
     client->slice = BUFFER(STREAM_SLICE_SIZE);
     text_random(client->session, sizeof client->session);
@@ -142,8 +144,11 @@ static bool open_channel(struct kernel_client *client, enum channel_kind kind)
     if (!channel->socket && !client->error)
         channel_open(channel, client->context->zmq, client->loop, client->connection, kind,
                      client->session, &client->error);
+    /* The slower a kernel is to start, the less often it is looked for. */
+    int64_t now = clock_now(), pause = (now - client->made_at) / 50;
     if (!channel->socket)
-        loop_due(client->loop, clock_now() + LOOK_FOR_SOCKETS_EVERY);
+        loop_due(client->loop,
+                 now + (pause > LOOK_FOR_SOCKETS_EVERY ? pause : LOOK_FOR_SOCKETS_EVERY));
     return channel->socket && (kind == CHANNEL_IOPUB || channel_is_connected(channel));
 }
 
