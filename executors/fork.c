@@ -85,15 +85,16 @@ static enum readiness advance_start(cellkeep_executor *executor, bool now)
 void fork_advance(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
-    enum readiness readiness =
-        operation->step == OPERATION_CLOSING ? READY : advance_request(executor, now);
+    enum readiness readiness = operation->fork && operation->step == OPERATION_CLOSING
+                                   ? READY
+                                   : advance_request(executor, now);
     if (readiness == READY)
         readiness = advance_start(executor, now);
     if (readiness == NOT_YET)
         return;
     if (operation->fork)
         loop_watch(&executor->loop, operation->fork->loop.fd, 0);
-    if (readiness == READY) {
+    if (readiness == READY && operation->fork) {
         operation->fork->blocks = operation->fresh ? 0 : executor->blocks;
         operation->done->executor = operation->fork;
     } else {
