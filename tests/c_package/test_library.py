@@ -87,7 +87,8 @@ def test_meson_subproject(installed, tmp_path):
     options = ["--buildtype=plain", "--force-fallback-for=cellkeep"]
     installed.run("meson", "setup", *options, "build", cwd=tmp_path)
     for kind in "shared", "static":
-        installed.run("meson", "configure", f"-Ddefault_library={kind}", "build", cwd=tmp_path)
+        choice = f"-Dcellkeep:default_library={kind}"
+        installed.run("meson", "configure", choice, "build", cwd=tmp_path)
         installed.run("ninja", "-C", "build", "program", cwd=tmp_path)
         assert installed.run("build/program", cwd=tmp_path) == "42\n\n"
         needs = installed.run("readelf", "--dynamic", "build/program", cwd=tmp_path)
