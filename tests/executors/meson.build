@@ -35,6 +35,8 @@ foreach name, entry : programs
       args: profile,
       suite: repeats ? 'repeats' : entry[2],
       depends: command,
+      # Beside other work, a container's share of the processors is too small for a deadline.
+      is_parallel: not profile.startswith('docker'),
       timeout: 1800,
     )
   endforeach
