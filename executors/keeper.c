@@ -86,9 +86,10 @@ struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_err
         return fail_memory(error), NULL;
     *keeper = (struct keeper){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
     keeper->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
+    if (!keeper->folder)
+        return fail_memory(error), keeper_free(keeper);
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
-    cellkeep_status status =
-        keeper->folder ? start_supervisor(keeper, env, error) : fail_memory(error);
+    cellkeep_status status = start_supervisor(keeper, env, error);
     if (status == CELLKEEP_OK && mkdir(keeper->folder, 0700) < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", keeper->folder);
     if (status != CELLKEEP_OK)
