@@ -12,7 +12,8 @@
 #include <sys/wait.h>
 
 #define END_PATIENCE (700 * MILLISECOND)
-#define RELEASE_PATIENCE (5 * SECOND)
+/* A busy engine can take this long to remove a container. After it, the keeper goes on alone. */
+#define RELEASE_PATIENCE (15 * SECOND)
 
 void place_init(struct place *place, const struct place_ops *ops, struct loop *loop,
                 struct events *events, const cellkeep_options *options)

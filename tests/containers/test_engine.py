@@ -154,7 +154,7 @@ def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists, 
     try:
         assert process.next()["status"] == "timeout"
         assert "stopped answering" in process.next()["fatal"]
-        assert process.wait(30) == 126
+        assert process.wait(60) == 126
     finally:
         flowing.set()
     eventually(lambda: not exists(name))

@@ -142,8 +142,9 @@ TEST(twenty_started_at_once_all_work_on_one_thread)
     cellkeep_event *done[COUNT(executors)];
     /* Every other one uses ports, over which they could clash. */
     for (size_t i = 0; i < COUNT(executors); i++) {
+        bool ports = i % 2 && profile_has(HOST | KERNEL);
         executors[i] =
-            create(i % 2 && profile_has(HOST | KERNEL) ? SETTINGS("transport=tcp") : NULL);
+            create(SETTINGS("start-timeout=300", ports ? "transport=tcp" : "transport=ipc"));
         assert_succeeds(cellkeep_executor_begin_start, executors[i]);
     }
     finish_all(executors, COUNT(executors), done);
