@@ -52,13 +52,13 @@ void context_release(struct context *context)
     if (!context)
         return;
     pthread_mutex_lock(&lock);
-    bool last = --context->users == 0;
-    if (last && context == shared)
-        shared = NULL;
+    /* Under the lock: libzmq's libraries have global state, which a new context would set up. */
+    if (--context->users == 0) {
+        if (context == shared)
+            shared = NULL;
+        while (context->pid == getpid() && zmq_ctx_term(context->zmq) < 0 && errno == EINTR)
+            continue;
+        free(context);
+    }
     pthread_mutex_unlock(&lock);
-    if (!last)
-        return;
-    while (context->pid == getpid() && zmq_ctx_term(context->zmq) < 0 && errno == EINTR)
-        continue;
-    free(context);
 }
