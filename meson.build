@@ -25,7 +25,6 @@ includes = include_directories('.', 'include')
 subdir('support')
 library_sources = []
 library_dependencies = support_dependencies
-embedded_inputs = []
 subdir('kernel_client')
 subdir('executors')
 subdir('formats')
@@ -47,14 +46,12 @@ internal_dep = declare_dependency(
 )
 
 subdir('cli')
-if cli_sources.length() > 0
-  command = executable(
-    'cellkeep',
-    cli_sources,
-    dependencies: [internal_dep, cli_dependencies],
-    install: not get_option('python'),
-  )
-endif
+command = executable(
+  'cellkeep',
+  cli_sources,
+  dependencies: [internal_dep, cli_dependencies],
+  install: not get_option('python'),
+)
 subdir('packaging')
 subdir('python')
 if get_option('tests') and not meson.is_subproject()

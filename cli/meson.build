@@ -3,18 +3,22 @@ cli_sources = files(
   'driver.c',
   'executor_flags.c',
   'images.c',
+  'listings.c',
   'local.c',
+  'machine/doctor.c',
+  'machine/image.c',
+  'machine/kernels.c',
   'main.c',
   'prompt.c',
   'repl/completion.c',
   'repl/editor.c',
   'repl/repl.c',
   'report.c',
+  'run/adapt.c',
   'run/plan.c',
   'run/recording.c',
   'run/run.c',
   'session/address.c',
-  'session/answers.c',
   'session/caller.c',
   'session/client.c',
   'session/frames.c',
@@ -29,4 +33,3 @@ cli_sources = files(
 cli_dependencies = [dependency('libedit')]
 
 subdir('mcp')
-subdir('machine')

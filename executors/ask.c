@@ -53,19 +53,11 @@ enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer)
         enum readiness readiness = lifecycle_prepare(executor);
         if (readiness != READY)
             return readiness;
-        operation->step = OPERATION_RUNNING;
-        ending_clear(&runner->ending);
-        runner->began_at = clock_now();
-        ladder_begin(&operation->ladder,
-                     cellkeep_options_number(executor->options, CELLKEEP_OPTION_TIMEOUT),
-                     cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
+        executor_hand_over(executor, runner,
+                           cellkeep_options_number(executor->options, CELLKEEP_OPTION_TIMEOUT));
         kernel_ask(runner, operation->query.type, json_incref(operation->query.content));
     }
-    if (runner->phase == RUNNER_BUSY && now)
-        ladder_jump(&operation->ladder, runner);
-    else if (runner->phase == RUNNER_BUSY)
-        ladder_advance(&operation->ladder, runner, executor_is_cancelled(executor));
-    if (runner->phase == RUNNER_BUSY)
+    if (!executor_await_runner(executor, now))
         return NOT_YET;
 
     operation->step = OPERATION_CLOSING;

@@ -186,6 +186,28 @@ cellkeep_status executor_launch(cellkeep_executor *executor)
     return CELLKEEP_OK;
 }
 
+void executor_hand_over(cellkeep_executor *executor, struct runner *runner, double timeout)
+{
+    struct operation *operation = &executor->operation;
+    operation->runner = runner;
+    operation->step = OPERATION_RUNNING;
+    ending_clear(&runner->ending);
+    runner->began_at = clock_now();
+    ladder_begin(&operation->ladder, timeout,
+                 cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
+}
+
+bool executor_await_runner(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct runner *runner = operation->runner;
+    if (runner->phase == RUNNER_BUSY && now)
+        ladder_jump(&operation->ladder, runner);
+    else if (runner->phase == RUNNER_BUSY)
+        ladder_advance(&operation->ladder, runner, executor_is_cancelled(executor));
+    return runner->phase != RUNNER_BUSY;
+}
+
 void executor_finish(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;

@@ -77,6 +77,10 @@ struct cellkeep_executor {
 cellkeep_status executor_begin(cellkeep_executor *executor, enum operation_kind kind,
                                cellkeep_error **error);
 cellkeep_status executor_launch(cellkeep_executor *executor);
+/* Starts the clock of a block or a request, which the caller then gives to `runner`. */
+void executor_hand_over(cellkeep_executor *executor, struct runner *runner, double timeout);
+/* Holds that runner to its deadline, or with `now` ends its work. True once it is not busy. */
+bool executor_await_runner(cellkeep_executor *executor, bool now);
 /* Queues the operation's DONE. */
 void executor_finish(cellkeep_executor *executor);
 bool executor_is_cancelled(const cellkeep_executor *executor);

@@ -71,14 +71,10 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     if (readiness != READY)
         return;
     struct runner *runner = executor->runner;
-    operation->runner = runner =
-        runner->ops->accepts(runner, block->language) ? runner : executor->shell;
-    operation->step = OPERATION_RUNNING;
+    if (!runner->ops->accepts(runner, block->language))
+        runner = executor->shell;
     changes_begin(executor->changes);
-    ending_clear(&runner->ending);
-    runner->began_at = clock_now();
-    ladder_begin(&operation->ladder, block->timeout,
-                 cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
+    executor_hand_over(executor, runner, block->timeout);
     runner->ops->run(runner, block, operation->transcript);
 }
 
@@ -111,19 +107,12 @@ void turn_advance(cellkeep_executor *executor, bool now)
     struct operation *operation = &executor->operation;
     if (operation->step == OPERATION_WAITING)
         send_when_ready(executor, now);
-    struct runner *runner = operation->runner;
-    if (operation->step == OPERATION_RUNNING) {
-        if (runner->phase == RUNNER_BUSY && now)
-            ladder_jump(&operation->ladder, runner);
-        else if (runner->phase == RUNNER_BUSY)
-            ladder_advance(&operation->ladder, runner, executor_is_cancelled(executor));
-        if (runner->phase != RUNNER_BUSY)
-            begin_closing(executor);
-    }
+    if (operation->step == OPERATION_RUNNING && executor_await_runner(executor, now))
+        begin_closing(executor);
     if (operation->step == OPERATION_CLOSING &&
         (now || !executor->place.link.unacknowledged ||
          loop_due(&executor->loop, operation->sweep_deadline))) {
         executor->replacing = !now && executor->runner->phase != RUNNER_IDLE;
-        finish(executor, &runner->ending);
+        finish(executor, &operation->runner->ending);
     }
 }

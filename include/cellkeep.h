@@ -248,8 +248,9 @@ bool cellkeep_executor_can_run(const cellkeep_executor *executor, const char *la
 const char *cellkeep_executor_language(const cellkeep_executor *executor);
 /* The work directory's absolute path on the host. */
 const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
-/* JSON: "executor", "language", "work_dir", "container" (its id), "python", "checkpoints" (whether
- * the kernel has them), "kernelspec" and "language_info" (as in a notebook); null where absent. */
+/* JSON: "executor", "language", "work_dir", "container" (its id), "image", "python", "checkpoints"
+ * (whether the kernel has them), "kernelspec" and "language_info" (as in a notebook); null where
+ * absent. */
 char *cellkeep_executor_describe(const cellkeep_executor *executor);
 
 /* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */
@@ -423,7 +424,8 @@ cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int
 
 /* ---- This machine ---- */
 
-/* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path"}]. */
+/* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path", "error"}].
+ * "error" is null unless the kernelspec cannot be read. */
 char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error);
 
 /* Blocks. JSON: the Docker engine's "endpoint", "version", "api_version" and "rootless", and as

@@ -1,6 +1,7 @@
 #include "kernel_client/fast_hmac.h"
 
-#include <dlfcn.h>
+#include "support/library.h"
+
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <pthread.h>
@@ -17,12 +18,10 @@ static EVP_MAC *algorithm;
 
 static void load(void)
 {
-    void *library = dlopen("libcrypto.so.3", RTLD_NOW | RTLD_LOCAL);
-    bool whole = library;
-#define FIND(name) whole = whole && (mac.name = dlsym(library, "EVP_MAC_" #name));
-    FUNCTIONS(FIND)
-#undef FIND
-    algorithm = whole ? mac.fetch(NULL, "HMAC", NULL) : NULL;
+#define NAME(name) "EVP_MAC_" #name,
+    static const char *const names[] = {FUNCTIONS(NAME) NULL};
+    if (library_load("libcrypto.so.3", names, &mac))
+        algorithm = mac.fetch(NULL, "HMAC", NULL);
 }
 
 bool fast_hmac(const char *key, const struct frame *parts, size_t count, unsigned char digest[32])

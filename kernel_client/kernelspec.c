@@ -67,8 +67,7 @@ json_t *kernelspec_parse(const char *resource_dir, const char *text, size_t size
                          cellkeep_error **error)
 {
     json_error_t problem;
-    size_t mark = size >= 3 && text_starts(text, BYTE_ORDER_MARK) ? 3 : 0;
-    json_auto_t *spec = json_read(text + mark, size - mark, &problem);
+    json_auto_t *spec = json_read(text, size, &problem);
     if (!spec)
         return fail(error, CELLKEEP_UNAVAILABLE, "%s/kernel.json, line %d, is not JSON: %s",
                     resource_dir, problem.line, problem.text),

@@ -12,5 +12,4 @@ library_sources += files(
 library_dependencies += [
   dependency('libzmq'),
   dependency('libcrypto', version: '>=3').partial_dependency(compile_args: true),
-  dependency('dl'),
 ]

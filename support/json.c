@@ -130,7 +130,9 @@ static void repair(struct buffer *out, const char *at, const char *end)
 json_t *json_read(const char *text, size_t size, json_error_t *problem)
 {
     AUTO_BUFFER repaired = BUFFER(6 * size + 16);
-    repair(&repaired, text, text + size);
+    const char *end = text + size;
+    repair(&repaired, has_word(text, end, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text,
+           end);
     return json_loadb(buffer_text(&repaired), repaired.failed ? 0 : repaired.size,
                       JSON_ALLOW_NUL | JSON_DECODE_ANY, problem);
 }
@@ -223,6 +225,23 @@ const char *json_text_or(const json_t *object, const char *key, const char *fall
 {
     const json_t *value = json_object_get(object, key);
     return json_is_text(value) ? json_string_value(value) : fallback;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+const char **json_sorted_keys(json_t *object)
+{
+    const char **keys = calloc(json_object_size(object) + 1, sizeof *keys);
+    size_t count = 0;
+    if (!keys)
+        return NULL;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        keys[count++] = json_object_iter_key(at);
+    qsort(keys, count, sizeof *keys, compare_keys);
+    return keys;
 }
 
 void json_join(struct buffer *out, const json_t *text)

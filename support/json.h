@@ -6,10 +6,10 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* Parses after a repair. Bad UTF-8, lone surrogates and NULs in keys become U+FFFD, and what is
- * nested over 1,000 deep becomes null. Reals, integers past 64 bits, NaN and Infinity are held as
- * marked strings, which json_write turns back into their very digits: read them with
- * json_to_number. `problem` may be NULL. */
+/* Parses after a repair. A byte order mark is skipped. Bad UTF-8, lone surrogates and NULs in keys
+ * become U+FFFD, and what is nested over 1,000 deep becomes null. Reals, integers past 64 bits, NaN
+ * and Infinity are held as marked strings, which json_write turns back into their very digits: read
+ * them with json_to_number. `problem` may be NULL. */
 json_t *json_read(const char *text, size_t size, json_error_t *problem);
 
 /* With this among jansson's flags, NaN and Infinity are written as Python does, not as null. */
@@ -31,5 +31,7 @@ __attribute__((format(printf, 2, 3))) bool json_add_raw(json_t *array, const cha
 
 /* A member that is a string, else `fallback`. */
 const char *json_text_or(const json_t *object, const char *key, const char *fallback);
+/* An array to free, of the object's own keys and then NULL. NULL when out of memory. */
+const char **json_sorted_keys(json_t *object);
 /* Appends a string, or a list of strings joined with nothing, as nbformat stores text. */
 void json_join(struct buffer *out, const json_t *text);

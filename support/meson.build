@@ -4,6 +4,7 @@ support_sources = files(
   'files.c',
   'json.c',
   'json_scan.c',
+  'library.c',
   'loop.c',
   'remove.c',
   'text.c',
@@ -13,6 +14,7 @@ support_dependencies = [
   dependency('jansson', version: '>=2.14'),
   dependency('libsodium'),
   dependency('threads'),
+  dependency('dl'),
   cc.find_library('unistring'),
   cc.find_library('m'),
 ]

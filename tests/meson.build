@@ -1,7 +1,4 @@
-fs = import('fs')
-if fs.exists('fuzz/meson.build')
-  subdir('fuzz')
-endif
+subdir('fuzz')
 
 cmocka = dependency('cmocka', required: false)
 if not cmocka.found()
@@ -34,6 +31,4 @@ subdir('unit')
 subdir('client')
 subdir('executors')
 subdir('soak')
-if fs.exists('formats/meson.build')
-  subdir('formats')
-endif
+subdir('formats')

@@ -1,7 +1,7 @@
 #include "cli/mcp/answers.h"
 
+#include "cli/listings.h"
 #include "cli/mcp/images.h"
-#include "cli/session/answers.h"
 #include "support/text.h"
 
 #include <stdarg.h>
@@ -123,7 +123,7 @@ json_t *answer_block(const json_t *fields)
 json_t *answer_variables(const json_t *listing)
 {
     AUTO_BUFFER text = BUFFER(4 * MIB);
-    answers_variables(&text, listing);
+    listing_variables(&text, listing);
     return answer_buffer(false, &text);
 }
 
@@ -131,7 +131,7 @@ json_t *answer_rollback(const char *label, const json_t *reply)
 {
     AUTO_BUFFER text = BUFFER(MIB);
     buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.\n", label);
-    answers_not_restored(&text, reply);
+    listing_not_restored(&text, reply);
     buffer_resize(&text, text.size - (text.size > 0));
     return answer_buffer(false, &text);
 }

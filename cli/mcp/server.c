@@ -216,7 +216,6 @@ static void serve_line(struct server *server)
         return;
     }
     const char *text = buffer_text(&server->lines.text), *end = text + server->lines.text.size;
-    text += text_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     if (text + strspn(text, " \t\r") == end)
         return;
     /* json_read would repair it, and so change the code. */

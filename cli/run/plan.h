@@ -35,7 +35,6 @@ struct plan {
 
 cellkeep_status plan_read(struct plan *plan, const struct arguments *arguments,
                           cellkeep_error **error);
-/* Takes the kernel and the work directory from the first notebook, unless they are set. */
-cellkeep_status plan_adapt_options(const struct plan *plan, const struct arguments *arguments,
-                                   cellkeep_error **error);
+/* NULL if there is none. */
+const struct input *plan_first_notebook(const struct plan *plan);
 void plan_free(struct plan *plan);

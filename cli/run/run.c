@@ -1,6 +1,6 @@
 #include "cli/driver.h"
 #include "cli/report.h"
-#include "cli/run/plan.h"
+#include "cli/run/adapt.h"
 #include "cli/run/recording.h"
 #include "cli/signals.h"
 #include "cli/verbs.h"
@@ -117,7 +117,7 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
     TRY(recording_open(&recording, arguments, error));
     bool had_kernel = cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_KERNEL);
     if (!arguments_have(arguments, "session"))
-        TRY(plan_adapt_options(&plan, arguments, error));
+        TRY(adapt_to_notebook(plan_first_notebook(&plan), arguments, error));
 
     signals_catch();
     AUTO_VIEW view = view_new(arguments_have(arguments, "json"));

@@ -1,5 +1,5 @@
+#include "cli/listings.h"
 #include "cli/report.h"
-#include "cli/session/answers.h"
 #include "cli/session/client.h"
 #include "cli/session/server.h"
 #include "cli/signals.h"
@@ -142,22 +142,22 @@ static json_t *export(struct call *call, cellkeep_error **error)
 
 static const struct action actions[] = {
     {"start", "NAME", 1, "start an executor in the background", start},
-    {"list", "", 0, "list your sessions", list, NULL, answers_sessions},
+    {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
     {"stop", "NAME", 1, "end a session, and any block that runs in it", order, "Stopped"},
     {"restart", "NAME", 1, "replace the kernel, and keep the files", order, "Restarted"},
     {"interrupt", "NAME", 1, "cancel the block that is running", interrupt},
-    {"vars", "NAME", 1, "list the variables", query, NULL, answers_variables,
+    {"vars", "NAME", 1, "list the variables", query, NULL, listing_variables,
      CELLKEEP_QUERY_VARIABLES},
     {"checkpoint", "NAME LABEL", 2, "take a named checkpoint", query, "Took the checkpoint", NULL,
      CELLKEEP_QUERY_CHECKPOINT},
-    {"checkpoints", "NAME", 1, "list the named checkpoints", query, NULL, answers_checkpoints,
+    {"checkpoints", "NAME", 1, "list the named checkpoints", query, NULL, listing_checkpoints,
      CELLKEEP_QUERY_CHECKPOINTS},
     {"rollback", "NAME LABEL", 2, "go back to a named checkpoint", query, "Rolled back to",
-     answers_not_restored, CELLKEEP_QUERY_ROLLBACK},
+     listing_not_restored, CELLKEEP_QUERY_ROLLBACK},
     {"drop", "NAME LABEL", 2, "free a named checkpoint", query, "Dropped the checkpoint", NULL,
      CELLKEEP_QUERY_DROP_CHECKPOINT},
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one that shares its files", order,
-     "Forked, with files shared, as", answers_not_restored},
+     "Forked, with files shared, as", listing_not_restored},
     {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
 };
 

@@ -79,7 +79,7 @@ static cellkeep_status heed_warnings(struct container *container, const json_t *
             return fail(error, CELLKEEP_UNAVAILABLE, "the engine cannot apply an option: %s",
                         warning);
         if (warning)
-            engine_tell(&container->engine, "%s", warning);
+            audience_tell(&container->engine.audience, "%s", warning);
     }
     return CELLKEEP_OK;
 }

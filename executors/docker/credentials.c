@@ -83,7 +83,7 @@ static json_t *ask_helper(struct engine *engine, const char *helper, const char 
     posix_spawnattr_destroy(&attributes);
     close(ends[1]);
     if (failure) {
-        engine_tell(engine, "Cannot run %s; pulling without credentials", program);
+        audience_tell(&engine->audience, "Cannot run %s; pulling without credentials", program);
         return NULL;
     }
     AUTO_BUFFER output = BUFFER(MIB);

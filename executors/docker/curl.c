@@ -1,6 +1,7 @@
 #include "executors/docker/curl.h"
 
-#include <dlfcn.h>
+#include "support/library.h"
+
 #include <pthread.h>
 
 static struct libcurl functions;
@@ -8,12 +9,10 @@ static bool loaded;
 
 static void load(void)
 {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-    bool whole = library;
-#define FIND(name) whole = whole && (functions.name = dlsym(library, "curl_" #name));
-    CURL_FUNCTIONS(FIND)
-#undef FIND
-    loaded = whole && functions.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+#define NAME(name) "curl_" #name,
+    static const char *const names[] = {CURL_FUNCTIONS(NAME) NULL};
+    loaded = library_load("libcurl.so.4", names, &functions) &&
+             functions.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
 const struct libcurl *libcurl_load(cellkeep_error **error)

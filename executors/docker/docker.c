@@ -108,8 +108,7 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     container->stream = -1;
     container->keeper = place->keeper;
     container->predecessor = place->container;
-    container->engine.on_progress = note_progress;
-    container->engine.data = opening;
+    container->engine.audience = (struct audience){note_progress, opening};
     if (place->publishes && !(opening->ports = connection_new_tcp(error)))
         return CELLKEEP_UNAVAILABLE;
     container->settings = (struct settings){

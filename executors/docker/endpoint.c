@@ -20,8 +20,7 @@ json_t *docker_config_read(const char *name, cellkeep_error **error)
     if (!path || !file_read(path, &text) || !text.size)
         return json_object();
     json_error_t problem;
-    size_t mark = text_starts(text.data, BYTE_ORDER_MARK) ? 3 : 0;
-    json_t *config = json_read(text.data + mark, text.size - mark, &problem);
+    json_t *config = json_read(text.data, text.size, &problem);
     if (!config)
         fail(error, CELLKEEP_UNAVAILABLE, "%s, line %d, is not JSON", path, problem.line);
     return config;

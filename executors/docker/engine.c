@@ -25,37 +25,22 @@ struct transfer {
     struct call *call;
     CURL *handle;
     struct buffer body;
+    struct image_progress progress;
     int64_t heard_at;
     int api_minor;
     cellkeep_error *error;
 };
-
-static void take_objects(struct transfer *transfer, bool to_the_end)
-{
-    struct buffer *body = &transfer->body;
-    size_t used = 0;
-    while (used < body->size && !transfer->error) {
-        const char *line = body->data + used, *newline = memchr(line, '\n', body->size - used);
-        if (!newline && !to_the_end)
-            break;
-        size_t size = newline ? (size_t)(newline - line) + 1 : body->size - used;
-        json_auto_t *object = json_read(line, size, NULL);
-        if (object)
-            transfer->call->on_object(transfer->call->data, object, &transfer->error);
-        used += size;
-    }
-    buffer_drop_front(body, used);
-}
 
 static size_t take_body(char *data, size_t one, size_t size, void *user)
 {
     struct transfer *transfer = user;
     const struct libcurl *curl = transfer->engine->curl;
     transfer->heard_at = clock_now();
-    buffer_append(&transfer->body, data, one * size);
     curl->easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &transfer->call->status);
-    if (transfer->call->on_object && transfer->call->status == 200)
-        take_objects(transfer, false);
+    if (transfer->call->is_streamed && transfer->call->status == 200)
+        image_progress_read(&transfer->progress, data, one * size, &transfer->error);
+    else
+        buffer_append(&transfer->body, data, one * size);
     return transfer->error || transfer->body.failed ? 0 : size;
 }
 
@@ -164,13 +149,17 @@ static CURLcode exchange(struct transfer *transfer, const char *path, int64_t pa
 static cellkeep_status request(struct engine *engine, struct call *call, const char *path,
                                int *api_minor, cellkeep_error **error)
 {
-    struct transfer transfer = {.engine = engine, .call = call, .body = BUFFER(64 * MIB)};
+    struct transfer transfer = {.engine = engine,
+                                .call = call,
+                                .body = BUFFER(64 * MIB),
+                                .progress = image_progress_new(&engine->audience, call->purpose)};
     CURLcode code = exchange(&transfer, path,
-                             api_minor         ? PING_PATIENCE
-                             : call->on_object ? STREAM_PATIENCE
-                                               : CALL_PATIENCE);
-    if (code == CURLE_OK && call->on_object && call->status == 200)
-        take_objects(&transfer, true);
+                             api_minor           ? PING_PATIENCE
+                             : call->is_streamed ? STREAM_PATIENCE
+                                                 : CALL_PATIENCE);
+    if (code == CURLE_OK)
+        image_progress_read(&transfer.progress, "\n", 1, &transfer.error);
+    image_progress_free(&transfer.progress);
     AUTO_BUFFER body = transfer.body;
     if (api_minor)
         *api_minor = transfer.api_minor;
@@ -240,18 +229,6 @@ bool engine_has_security(const struct engine *engine, const char *option)
         if (json_is_string(entry) && text_starts(json_string_value(entry), option))
             return true;
     return false;
-}
-
-void engine_tell(struct engine *engine, const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    line[text_whole_size(line, strlen(line))] = '\0';
-    if (engine->on_progress)
-        engine->on_progress(engine->data, line);
 }
 
 /* Byte by byte, since what follows the headers is the container's. */

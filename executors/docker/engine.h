@@ -3,7 +3,7 @@
 
 #include "executors/docker/curl.h"
 #include "executors/docker/endpoint.h"
-#include "support/buffer.h"
+#include "executors/docker/progress.h"
 
 #include <stdatomic.h>
 
@@ -15,9 +15,7 @@ struct engine {
     /* GET /info. */
     json_t *info;
     atomic_bool abandoned;
-    /* Gets lines about slow work. May be NULL. */
-    void (*on_progress)(void *data, const char *line);
-    void *data;
+    struct audience audience;
 };
 
 struct call {
@@ -27,20 +25,18 @@ struct call {
     const json_t *json;
     const struct buffer *archive;
     const char *header;
-    /* For a stream: takes each of its objects, and may fail the call. */
-    cellkeep_status (*on_object)(void *data, const json_t *object, cellkeep_error **error);
-    void *data;
+    /* The answer is a stream of progress. */
+    bool is_streamed;
 
     /* 0 if no answer came. */
     long status;
     json_t *answer;
 };
 
-/* The engine must be zeroed, but for its callback. */
+/* The engine must be zeroed, but for its audience. */
 cellkeep_status engine_open(struct engine *engine, cellkeep_error **error);
 void engine_close(struct engine *engine);
 bool engine_has_security(const struct engine *engine, const char *option);
-PRINTF(2) void engine_tell(struct engine *engine, const char *format, ...);
 
 /* Each %s in `path`, and it has no other conversion, is a value that gets escaped. An HTTP error is
  * a failure, with the engine's message. */

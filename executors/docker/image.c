@@ -6,23 +6,12 @@
 #include "executors/event.h"
 #include "support/files.h"
 #include "support/json.h"
-#include "support/loop.h"
 #include "support/text.h"
 
 #include <ctype.h>
 
 #define OWN_PREFIX "cellkeep-"
 #define RECIPES "minimal data"
-#define TELL_EVERY SECOND
-
-struct stream {
-    struct engine *engine;
-    const char *purpose;
-    int64_t told_at;
-    /* A build's output: the line that is not whole yet, and the end of it all. */
-    struct buffer line;
-    struct buffer log;
-};
 
 cellkeep_status image_check_name(const char *image, cellkeep_error **error)
 {
@@ -46,62 +35,13 @@ cellkeep_status image_inspect(struct engine *engine, const char *image, json_t *
     return CELLKEEP_OK;
 }
 
-static void tell_lines(struct stream *stream, const char *text)
-{
-    buffer_keep_tail(&stream->log, text, strlen(text));
-    buffer_keep_tail(&stream->line, text, strlen(text));
-    for (size_t size;
-         buffer_text(&stream->line)[size = strcspn(buffer_text(&stream->line), "\n")];) {
-        if (size)
-            engine_tell(stream->engine, "%.*s", (int)size, stream->line.data);
-        buffer_drop_front(&stream->line, size + 1);
-    }
-}
-
-/* Once a stream has begun, a failure comes as one of its objects, under status 200. */
-static cellkeep_status take_object(void *data, const json_t *object, cellkeep_error **error)
-{
-    struct stream *stream = data;
-    const json_t *detail = json_object_get(object, "errorDetail");
-    if (detail || json_object_get(object, "error"))
-        return fail(error, CELLKEEP_UNAVAILABLE, "cannot %s: %s%s%s", stream->purpose,
-                    json_text_or(detail, "message", json_text_or(object, "error", "")),
-                    stream->log.size ? "\n" : "", buffer_text(&stream->log));
-    tell_lines(stream, json_text_or(object, "stream", ""));
-
-    const char *status = json_text_or(object, "status", NULL), *id = json_text_or(object, "id", "");
-    const json_t *amounts = json_object_get(object, "progressDetail");
-    json_int_t total = json_integer_value(json_object_get(amounts, "total"));
-    if (status && !total) {
-        engine_tell(stream->engine, "%s%s%s", id, *id ? ": " : "", status);
-    } else if (status && clock_now() - stream->told_at > TELL_EVERY) {
-        stream->told_at = clock_now();
-        engine_tell(stream->engine, "%s: %s, %lld of %lld MB", id, status,
-                    json_integer_value(json_object_get(amounts, "current")) / 1000000,
-                    total / 1000000);
-    }
-    return CELLKEEP_OK;
-}
-
-static void stream_clear(struct stream *stream)
-{
-    buffer_free(&stream->line);
-    buffer_free(&stream->log);
-}
-
-static struct stream stream_for(struct engine *engine, const char *purpose)
-{
-    return (struct stream){engine, purpose, 0, BUFFER(KIB), BUFFER(2 * KIB)};
-}
-
 static cellkeep_status pull(struct engine *engine, const char *image, cellkeep_error **error)
 {
     AUTO_FREE char *header = NULL;
     AUTO_FREE char *purpose = text_format("pull the image %s", image);
     TRY(purpose ? credentials_header(engine, image, &header, error) : fail_memory(error));
-    engine_tell(engine, "Pulling the image %s", image);
-    CLEANUP(stream_clear) struct stream stream = stream_for(engine, purpose);
-    AUTO_CALL call = {"POST", purpose, .header = header, .on_object = take_object, .data = &stream};
+    audience_tell(&engine->audience, "Pulling the image %s", image);
+    AUTO_CALL call = {"POST", purpose, .header = header, .is_streamed = true};
     /* With no tag at all, the engine would pull every one. */
     const char *last = strrchr(image, '/');
     return engine_call(engine, &call, error, "/images/create?fromImage=%s%s", image,
@@ -121,7 +61,7 @@ static char *build_arguments(const char *base)
 static cellkeep_status build(struct engine *engine, const char *recipe, const char *base,
                              const char *tag, cellkeep_error **error)
 {
-    engine_tell(engine, "Building the image %s on %s", tag, base);
+    audience_tell(&engine->audience, "Building the image %s on %s", tag, base);
     json_auto_t *config = NULL;
     TRY(image_inspect(engine, base, &config, error));
     TRY(config ? CELLKEEP_OK : pull(engine, base, error));
@@ -135,9 +75,7 @@ static cellkeep_status build(struct engine *engine, const char *recipe, const ch
     AUTO_BUFFER context = BUFFER(MIB);
     archive_add(&context, "Dockerfile", 0644, 0, file->data, embedded_size(file));
     archive_end(&context);
-    CLEANUP(stream_clear) struct stream stream = stream_for(engine, purpose);
-    AUTO_CALL call = {"POST", purpose, .archive = &context, .on_object = take_object,
-                      .data = &stream};
+    AUTO_CALL call = {"POST", purpose, .archive = &context, .is_streamed = true};
     return engine_call(engine, &call, error, "/build?forcerm=1&t=%s&buildargs=%s", tag, arguments);
 }
 
@@ -176,7 +114,7 @@ cellkeep_status cellkeep_image_build(const char *recipe, const char *base, const
     TRY(name ? image_check_name(name, error) : fail_memory(error));
     TRY(image_check_name(base, error));
     struct listener listener = {handler, data};
-    CLEANUP(engine_close) struct engine engine = {.on_progress = tell_listener, .data = &listener};
+    CLEANUP(engine_close) struct engine engine = {.audience = {tell_listener, &listener}};
     TRY(engine_open(&engine, error));
     return build(&engine, recipe, base, name, error);
 }

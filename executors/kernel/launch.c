@@ -7,13 +7,9 @@
 #include "support/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <strings.h>
-#include <sys/wait.h>
 
 #define BUNDLED_PACKAGE "cellkeep_kernel"
-/* Both Python kernels exit with this in an interpreter that lacks what they need. */
-#define EXIT_NO_KERNEL 78
 
 bool launch_needs_spec(const cellkeep_options *options)
 {
@@ -21,7 +17,7 @@ bool launch_needs_spec(const cellkeep_options *options)
     return name && strcasecmp(name, "python3") != 0;
 }
 
-static const char *current_python(const struct launch *launch)
+const char *launch_python(const struct launch *launch)
 {
     return json_string_value(json_array_get(launch->pythons, launch->python));
 }
@@ -35,7 +31,7 @@ static cellkeep_status find_spec(struct launch *launch, const cellkeep_options *
     for (char *letter = name; letter && *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     bool required = launch_needs_spec(options);
-    AUTO_FREE char *prefix = python_prefix(current_python(launch));
+    AUTO_FREE char *prefix = python_prefix(launch_python(launch));
     json_auto_t *folders = kernelspec_folders(prefix, !required);
     json_auto_t *specs = kernelspec_scan(folders);
     const char *folder = json_text_or(specs, name, NULL), *other;
@@ -65,7 +61,7 @@ cellkeep_status launch_plan(struct launch *launch, const struct place *place, js
     if (named && !place->container)
         TRY(find_spec(launch, options, error));
     launch->kind = launch->spec ? LAUNCH_SPEC : named ? LAUNCH_STOCK : LAUNCH_BUNDLED;
-    if (!launch->spec && !current_python(launch))
+    if (!launch->spec && !launch_python(launch))
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "there is no Python on PATH; install one (apt install python3-ipykernel), or "
                     "name one with --python");
@@ -104,7 +100,7 @@ static cellkeep_status bundled_argv(json_t *argv, const struct launch *launch, s
     for (const struct embedded_file *file = embedded_files; file->name; file++)
         if (text_starts(file->name, BUNDLED_PACKAGE "/"))
             TRY(place_write(place, file->name, file->data, embedded_size(file), error));
-    json_add_raw(argv, "%s", current_python(launch));
+    json_add_raw(argv, "%s", launch_python(launch));
     json_add_raw(argv, "%s/" BUNDLED_PACKAGE, place->inner_run_dir);
     json_add_raw(argv, "-f");
     json_add_raw(argv, "%s", launch->inner_file);
@@ -119,14 +115,14 @@ static cellkeep_status bundled_argv(json_t *argv, const struct launch *launch, s
 
 static void stock_argv(json_t *argv, const struct launch *launch)
 {
-    json_add_raw(argv, "%s", current_python(launch));
+    json_add_raw(argv, "%s", launch_python(launch));
     json_add_raw(argv, "-c");
     json_add_raw(argv, "%s", embedded_find("kernel/boot_stock.py")->data);
     json_add_raw(argv, "-f");
     json_add_raw(argv, "%s", launch->inner_file);
 }
 
-static const char *spec_program(const struct launch *launch)
+const char *launch_spec_program(const struct launch *launch)
 {
     return json_string_value(json_array_get(json_object_get(launch->spec, "argv"), 0));
 }
@@ -134,7 +130,7 @@ static const char *spec_program(const struct launch *launch)
 /* A kernelspec inside an environment means that environment's Python by a bare "python". */
 static char *spec_python(const struct launch *launch, const struct place *place)
 {
-    const char *program = spec_program(launch);
+    const char *program = launch_spec_program(launch);
     if (*program == '/' && text_starts(strrchr(program, '/'), "/python"))
         return strdup(program);
     const char *folder = json_text_or(launch->spec, "resource_dir", "");
@@ -144,7 +140,7 @@ static char *spec_python(const struct launch *launch, const struct place *place)
                               : NULL;
     if (own && kernelspec_has_bare_python(launch->spec) && access(own, X_OK) == 0)
         return TAKE(own);
-    return current_python(launch) ? strdup(current_python(launch)) : NULL;
+    return launch_python(launch) ? strdup(launch_python(launch)) : NULL;
 }
 
 cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellkeep_error **error)
@@ -152,7 +148,7 @@ cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellk
     struct place *place = runner->place;
     TRY(launch_connect(launch, place, error));
     AUTO_FREE char *python =
-        launch->spec ? spec_python(launch, place) : strdup(current_python(launch));
+        launch->spec ? spec_python(launch, place) : strdup(launch_python(launch));
     if (python)
         python_select(place, python);
     /* Sockets follow the umask, and the host must be able to connect to another user's. */
@@ -180,78 +176,6 @@ cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellk
     buffer_free(&runner->log);
     buffer_free(&runner->pids);
     place_spawn(place, &runner->job, !is_ipykernel, argv, env);
-    return CELLKEEP_OK;
-}
-
-static cellkeep_status explain_missing(const struct launch *launch, const struct runner *runner,
-                                       cellkeep_error **error)
-{
-    const struct place *place = runner->place;
-    const char *first = json_string_value(json_array_get(launch->pythons, 0));
-    const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
-    if (place->container)
-        return fail(error, CELLKEEP_UNAVAILABLE,
-                    "the image %s has no Python with ipykernel; add `RUN pip install ipykernel` to "
-                    "it, leave out --image, or use --executor command%s%s",
-                    place->image, gap, log);
-    if (python_is_chosen(place->options) && json_array_size(launch->pythons) == 1)
-        return fail(error, CELLKEEP_UNAVAILABLE,
-                    "%s has no Jupyter kernel; install one with `%s -m pip install ipykernel`%s%s",
-                    first, first, gap, log);
-    return fail(error, CELLKEEP_UNAVAILABLE,
-                "no Python on PATH has a Jupyter kernel; install one with `%s -m pip install "
-                "ipykernel` or `apt install python3-ipykernel`, or name another with --python%s%s",
-                first, gap, log);
-}
-
-static cellkeep_status explain_death(const struct launch *launch, const struct runner *runner,
-                                     cellkeep_error **error)
-{
-    const struct job *job = &runner->job;
-    const char *program = launch->spec ? spec_program(launch) : current_python(launch);
-    AUTO_FREE char *remedy =
-        launch->spec
-            ? text_format("mend %s/kernel.json or install that kernel again",
-                          json_text_or(launch->spec, "resource_dir", ""))
-            : text_format("`%s -m pip install --force-reinstall ipykernel` may mend it", program);
-    char room[96];
-    if (!remedy)
-        return fail_memory(error);
-    if (job->phase == JOB_NO_FOLDER)
-        return fail(error, CELLKEEP_UNAVAILABLE,
-                    "the kernel cannot enter the work directory %s: %s", runner->place->work_dir,
-                    strerror_r(job->value, room, sizeof room));
-    if (job->phase == JOB_NO_PROGRAM)
-        return fail(error, CELLKEEP_UNAVAILABLE, "cannot run %s (%s); %s", program,
-                    strerror_r(job->value, room, sizeof room), remedy);
-    struct ending death = {0};
-    ending_set_job_death(&death, "kernel", runner);
-    return fail(error, CELLKEEP_UNAVAILABLE, "t%.*s while starting; %s%s%s",
-                (int)strlen(death.cause) - 2, death.cause + 1,
-                death.signal == SIGKILL ? "it may need more memory" : remedy,
-                runner->log.size ? "\n" : "", buffer_text(&runner->log));
-}
-
-cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
-                             cellkeep_error **error)
-{
-    const struct job *job = &runner->job;
-    int code = job->phase == JOB_EXITED && WIFEXITED(job->value) ? WEXITSTATUS(job->value) : -1;
-    /* 127 is from a version manager's shim, or a shell, that has no such interpreter. */
-    bool no_interpreter = job->phase == JOB_NO_PROGRAM || code == 127;
-    if (launch->spec || job->phase == JOB_LOST || job->phase == JOB_NO_FOLDER)
-        return explain_death(launch, runner, error);
-    if (launch->kind == LAUNCH_BUNDLED && !no_interpreter && code >= 0) {
-        launch->kind = LAUNCH_STOCK;
-        return CELLKEEP_OK;
-    }
-    if (!no_interpreter && code != EXIT_NO_KERNEL)
-        return explain_death(launch, runner, error);
-    if (launch->python + 1 >= json_array_size(launch->pythons))
-        return explain_missing(launch, runner, error);
-    launch->python++;
-    if (!cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
-        launch->kind = LAUNCH_BUNDLED;
     return CELLKEEP_OK;
 }
 

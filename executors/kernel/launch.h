@@ -34,5 +34,8 @@ cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
 void launch_disconnect(struct launch *launch);
 void launch_free(struct launch *launch);
 
+/* The interpreter being tried, and a kernelspec's first word; NULL if there is none. */
+const char *launch_python(const struct launch *launch);
+const char *launch_spec_program(const struct launch *launch);
 /* Whether the options name a kernelspec other than Python's own. */
 bool launch_needs_spec(const cellkeep_options *options);

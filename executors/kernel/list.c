@@ -3,8 +3,6 @@
 #include "support/handles.h"
 #include "support/json.h"
 
-#include <string.h>
-
 static json_t *describe_spec(const char *name, const char *folder)
 {
     AUTO(cellkeep_error) *fault = NULL;
@@ -13,11 +11,6 @@ static json_t *describe_spec(const char *name, const char *folder)
                      json_text_or(spec, "display_name", name), "language",
                      json_text_or(spec, "language", ""), "path", folder, "error",
                      fault ? cellkeep_error_message(fault) : NULL);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error)
@@ -29,16 +22,10 @@ char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **er
     json_auto_t *folders = kernelspec_folders(prefix, false);
     json_auto_t *specs = kernelspec_scan(folders);
     json_auto_t *list = json_array();
-    AUTO_FREE const char **names = calloc(json_object_size(specs) + 1, sizeof *names);
+    AUTO_FREE const char **names = json_sorted_keys(specs);
     if (!names)
         return fail_memory(error), NULL;
-    size_t count = 0;
-    const char *name;
-    json_t *folder;
-    json_object_foreach(specs, name, folder)
-        names[count++] = name;
-    qsort(names, count, sizeof *names, compare_names);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; names[i]; i++)
         json_array_append_new(list, describe_spec(names[i], json_text_or(specs, names[i], "")));
     char *text = json_to_text(list);
     if (!text)

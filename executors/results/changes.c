@@ -243,11 +243,6 @@ void changes_hurry(struct changes *changes, int64_t by)
     changes->finish_by = by;
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 void changes_finish(struct changes *changes, json_t *result)
 {
     int64_t now = clock_now(), left = changes->finish_by - now;
@@ -261,13 +256,10 @@ void changes_finish(struct changes *changes, json_t *result)
     } else {
         walk(changes, "", LOOK_RECENT);
     }
-    const char *paths[MAX_REPORTED], *path;
-    size_t count = 0;
-    json_t *stamp, *list = json_array();
-    json_object_foreach(changes->found, path, stamp)
-        paths[count++] = path;
-    qsort(paths, count, sizeof *paths, compare_paths);
-    for (size_t i = 0; i < count; i++)
+    AUTO_FREE const char **paths = json_sorted_keys(changes->found);
+    json_t *list = json_array();
+    changes->complete &= paths != NULL;
+    for (size_t i = 0; paths && paths[i]; i++)
         json_array_append_new(list, json_from_bytes(paths[i], strlen(paths[i])));
     json_object_set_new(result, "changed_files", list);
     json_object_set_new(result, "changed_files_complete", json_boolean(changes->complete));

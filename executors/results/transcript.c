@@ -1,23 +1,18 @@
 #include "executors/results/transcript.h"
 
 #include "executors/results/digest.h"
+#include "executors/results/displays.h"
 #include "executors/results/outputs.h"
 #include "executors/results/traceback.h"
+#include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
 
-#include <errno.h>
-#include <stdio.h>
-
-#define MAX_SAVED_DISPLAYS 1000
-#define MAX_SAVED_BYTES (512 * MIB)
 #define MAX_ERROR_TEXT (16 * KIB)
 #define STDERR_TAIL (64 * KIB)
 
 struct transcript {
-    struct store *store;
     struct events *events;
-    size_t index;
     bool short_tracebacks;
 
     struct digest digest;
@@ -27,10 +22,7 @@ struct transcript {
     struct buffer stderr_tail;
     bool clear_pending;
 
-    /* From each display that has files, by its id or its number, to their paths. */
-    json_t *files;
-    size_t displays;
-    size_t file_room;
+    struct displays displays;
     bool omitted;
 
     json_t *error;
@@ -45,15 +37,12 @@ struct transcript *transcript_new(const cellkeep_options *options, struct store 
     if (!transcript)
         return NULL;
     *transcript = (struct transcript){
-        .store = store,
         .events = events,
-        .index = index,
         .short_tracebacks =
             text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_TRACEBACK), "short"),
         .unfinished = {BUFFER(GIB), BUFFER(GIB)},
         .stderr_tail = BUFFER(STDERR_TAIL),
-        .files = json_object(),
-        .file_room = MAX_SAVED_BYTES,
+        .displays = displays_new(store, index),
         .traceback = BUFFER(GIB),
         .notes = BUFFER(64 * KIB),
     };
@@ -73,17 +62,11 @@ void transcript_free(struct transcript *transcript)
     buffer_free(&transcript->unfinished[0]);
     buffer_free(&transcript->unfinished[1]);
     buffer_free(&transcript->stderr_tail);
-    json_decref(transcript->files);
+    displays_free(&transcript->displays);
     json_decref(transcript->error);
     buffer_free(&transcript->traceback);
     buffer_free(&transcript->notes);
     free(transcript);
-}
-
-static void remove_files(struct transcript *transcript, const json_t *paths)
-{
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        store_remove(transcript->store, json_string_value(json_array_get(paths, i)));
 }
 
 void transcript_clear(struct transcript *transcript, bool wait)
@@ -91,12 +74,7 @@ void transcript_clear(struct transcript *transcript, bool wait)
     transcript->clear_pending = wait;
     if (wait)
         return;
-    const char *key;
-    json_t *paths;
-    json_object_foreach(transcript->files, key, paths)
-        remove_files(transcript, paths);
-    json_object_clear(transcript->files);
-    transcript->file_room = MAX_SAVED_BYTES;
+    displays_clear(&transcript->displays);
     transcript->omitted = false;
     buffer_free(&transcript->traceback);
     digest_clear(&transcript->digest);
@@ -158,50 +136,11 @@ void transcript_omit(struct transcript *transcript, const char *what)
 
 static json_t *save_display(struct transcript *transcript, const json_t *bundle, const char *id)
 {
-    AUTO_FREE char *key =
-        id ? text_format("id %s", id) : text_format("%zu", ++transcript->displays);
     json_t *paths = json_array();
-    remove_files(transcript, json_object_get(transcript->files, key));
-    size_t no_room = 0;
-    bool full = json_object_size(transcript->files) >= MAX_SAVED_DISPLAYS &&
-                !json_object_get(transcript->files, key);
-    if (!store_bundle(transcript->store, transcript->index, bundle, paths,
-                      full ? &no_room : &transcript->file_room)) {
-        char what[160], room[96];
-        snprintf(what, sizeof what, "a display was not saved as a file: %s",
-                 errno == EDQUOT    ? "too many, or too large"
-                 : errno == EBADMSG ? "it is not base64"
-                                    : strerror_r(errno, room, sizeof room));
-        tell_omission(transcript, what);
-    }
-    if (json_array_size(paths) || json_object_get(transcript->files, key))
-        json_object_set(transcript->files, key, paths);
+    AUTO(cellkeep_error) *error = NULL;
+    if (displays_save(&transcript->displays, bundle, id, paths, &error) != CELLKEEP_OK)
+        tell_omission(transcript, cellkeep_error_message(error));
     return paths;
-}
-
-/* "<IPython.core.display.Markdown object>" says less than any other text in the bundle. */
-static void describe_display(struct buffer *out, const json_t *bundle, const json_t *paths)
-{
-    AUTO_BUFFER text = BUFFER(GIB);
-    json_join(&text, json_object_get(bundle, "text/plain"));
-    bool placeholder = !text.size || (*text.data == '<' && text_ends(text.data, " object>"));
-    const json_t *markdown = json_object_get(bundle, "text/markdown");
-    const json_t *prose = markdown ? markdown : json_object_get(bundle, "text/latex");
-    const json_t *data = json_object_get(bundle, "application/json");
-    if (placeholder && (prose || data)) {
-        buffer_resize(&text, 0);
-        if (prose)
-            json_join(&text, prose);
-        else
-            json_write(&text, data, 0);
-    }
-    screen_render(out, buffer_text(&text), text.size);
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        /* A table's HTML repeats its text. */
-        if (placeholder || !text_ends(path, ".html"))
-            buffer_printf(out, "%s[saved %s]", out->size ? "\n" : "", path);
-    }
 }
 
 static json_t *object_or_empty(const json_t *content, const char *key)
@@ -240,7 +179,7 @@ void transcript_display(struct transcript *transcript, const char *type, const j
     const json_t *bundle = json_object_get(output, "data");
     json_auto_t *paths = save_display(transcript, bundle, id);
     AUTO_BUFFER text = BUFFER(GIB);
-    describe_display(&text, bundle, paths);
+    display_describe(&text, bundle, paths);
     /* An update to a display of an earlier block is news, and so is shown. */
     if (!(id && digest_update(&transcript->digest, id, &text) && is_update))
         digest_show(&transcript->digest, id, &text);
@@ -359,11 +298,7 @@ void transcript_finish(struct transcript *transcript, json_t *result)
     bool truncated;
     finish_text(transcript, result, &truncated);
     outputs_finish(&transcript->outputs, result);
-    json_t *files = json_array(), *paths;
-    const char *key;
-    json_object_foreach(transcript->files, key, paths)
-        json_array_extend(files, paths);
-    json_object_set_new(result, "files", files);
+    json_object_set_new(result, "files", displays_paths(&transcript->displays));
     json_object_set_new(result, "outputs_complete", json_boolean(!transcript->outputs.truncated));
     json_object_set(result, "error", transcript->error ? transcript->error : json_null());
     json_object_set_new(

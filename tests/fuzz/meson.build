@@ -5,7 +5,7 @@ targets = {
   'frames': files('../../cli/session/frames.c'),
   'json': [],
   'link': [],
-  'mcp': mcp_server_sources + files('../../cli/session/answers.c'),
+  'mcp': mcp_server_sources + files('../../cli/listings.c'),
   'notebook': [],
   'screen': [],
   'terminal': files('../../cli/terminal.c'),

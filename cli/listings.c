@@ -1,4 +1,4 @@
-#include "cli/session/answers.h"
+#include "cli/listings.h"
 
 #include "support/json.h"
 #include "support/text.h"
@@ -38,7 +38,7 @@ static void add_table(struct buffer *out, const json_t *rows, const char *const 
         }
 }
 
-void answers_sessions(struct buffer *out, const json_t *sessions)
+void listing_sessions(struct buffer *out, const json_t *sessions)
 {
     if (json_array_size(sessions))
         add_table(out, sessions,
@@ -65,7 +65,7 @@ static json_t *describe_content(const json_t *variable)
     return json_from_bytes(buffer_text(&text), text.size);
 }
 
-void answers_variables(struct buffer *out, const json_t *answer)
+void listing_variables(struct buffer *out, const json_t *answer)
 {
     json_auto_t *rows = json_deep_copy(json_object_get(answer, "variables"));
     json_t *row;
@@ -85,7 +85,7 @@ void answers_variables(struct buffer *out, const json_t *answer)
         buffer_printf(out, "... and %lld more\n", omitted);
 }
 
-void answers_checkpoints(struct buffer *out, const json_t *answer)
+void listing_checkpoints(struct buffer *out, const json_t *answer)
 {
     const json_t *rows = json_object_get(answer, "checkpoints");
     if (json_array_size(rows))
@@ -94,7 +94,7 @@ void answers_checkpoints(struct buffer *out, const json_t *answer)
         buffer_add(out, "There are no named checkpoints.\n");
 }
 
-void answers_not_restored(struct buffer *out, const json_t *answer)
+void listing_not_restored(struct buffer *out, const json_t *answer)
 {
     const json_t *things = json_object_get(answer, "not_restored");
     for (size_t i = 0; i < json_array_size(things); i++) {

@@ -1,1 +1,0 @@
-cli_sources += files('doctor.c', 'image.c', 'kernels.c')
