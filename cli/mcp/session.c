@@ -16,6 +16,7 @@ struct mcp_session {
     bool started;
     /* Whether the executor is starting, or working on the first call. */
     bool busy;
+    bool closing;
     struct call *calls;
     struct mcp_history history;
     int work_dir;
@@ -117,6 +118,9 @@ static cellkeep_status begin_operation(struct mcp_session *session, const struct
                                        cellkeep_error **error)
 {
     cellkeep_executor *executor = session->executor;
+    session->closing = call->tool == TOOL_CLOSE_SESSION;
+    if (session->closing)
+        return cellkeep_executor_begin_stop(executor, error);
     if (!session->started)
         return cellkeep_executor_begin_start(executor, error);
     if (call->tool == TOOL_EXECUTE)
@@ -180,6 +184,19 @@ static void finish_order(struct mcp_session *session, const cellkeep_event *done
     finish_call(session, answer);
 }
 
+/* Calls that wait behind this one get a new session of the same name. */
+static void finish_close(struct mcp_session *session)
+{
+    finish_call(session, answer_text(false, "Closed session '%s'.", session->name));
+    session->started = false;
+    close_descriptor(&session->work_dir);
+    buffer_free(&session->untold);
+    mcp_history_free(&session->history);
+    if (!mcp_history_init(&session->history))
+        while (session->calls)
+            finish_call(session, NULL);
+}
+
 static void finish_start(struct mcp_session *session, const cellkeep_error *error)
 {
     if (error) {
@@ -200,7 +217,9 @@ static void take_event(struct mcp_session *session, cellkeep_event *event)
     if (type == CELLKEEP_EVENT_DONE && session->busy) {
         AUTO(cellkeep_result) *result = cellkeep_event_take_result(event);
         session->busy = false;
-        if (!session->started)
+        if (session->closing)
+            finish_close(session);
+        else if (!session->started)
             finish_start(session, cellkeep_event_error(event));
         else if (result)
             finish_block(session, result);
@@ -258,7 +277,7 @@ void mcp_session_cancel(struct mcp_session *session, const json_t *id)
         place = &(*place)->next;
     if (!*place)
         return;
-    if (*place != session->calls || !session->busy || !session->started) {
+    if (*place != session->calls || !session->busy || !(session->started || session->closing)) {
         remove_call(place);
         return;
     }

@@ -22,7 +22,7 @@ static struct mcp_session *find_or_open(struct sessions *sessions, enum tool too
                NULL;
     if (sessions->count == sessions->limit)
         return fail(error, CELLKEEP_BUSY,
-                    "this server's limit on sessions is %zu; use one that is open: %s",
+                    "this server's limit on sessions is %zu; use or close one that is open: %s",
                     sessions->limit, buffer_text(&names)),
                NULL;
     struct mcp_session *session = mcp_session_new(sessions->options, sessions->pool, name, error);

@@ -96,6 +96,14 @@ static const struct definition {
                               {&path, &overwrite, &session},
                               "Write all the code that a session has run, with its output and "
                               "plots, as a Jupyter notebook in the work directory."},
+    [TOOL_CLOSE_SESSION] = {"close_session",
+                            "Close a session",
+                            NEEDS_NOTHING,
+                            DESTROYS,
+                            {&session},
+                            "End a session that is no longer needed, to free its memory and make "
+                            "room for another. Its variables, checkpoints and background "
+                            "processes go, and so does a work directory that is temporary."},
 };
 
 const char *tool_name(enum tool tool)
@@ -160,7 +168,7 @@ static json_t *describe_execute(const cellkeep_options *options, size_t max_sess
     if (max_sessions > 1)
         buffer_printf(&text,
                       " A new session name starts a separate session. Up to %zu run side by side, "
-                      "and each lasts until the server ends.",
+                      "and each lasts until it is closed.",
                       max_sessions);
     return json_string(buffer_text(&text));
 }

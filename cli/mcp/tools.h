@@ -13,6 +13,7 @@ enum tool {
     TOOL_ROLLBACK,
     TOOL_RESTART,
     TOOL_EXPORT_NOTEBOOK,
+    TOOL_CLOSE_SESSION,
 };
 
 const char *tool_name(enum tool tool);

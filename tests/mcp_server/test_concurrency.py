@@ -47,8 +47,22 @@ def test_session_limit(serve):
     assert "Up to 2 " in client.ask("tools/list")["tools"][0]["description"]
     for session in "aba":
         client.run("true", language="sh", session=session)
-    assert "2; use one that is open: 'a', 'b'" in client.fail("execute", code="1", session="c")
+    assert "2; use or close one that is open: 'a', 'b'" in client.fail("execute", code="1", session="c")
     assert "no session 'c'" in client.fail("export_notebook", path="c.ipynb", session="c")
+
+
+def test_closing_ends_a_session_and_makes_room(serve):
+    client = serve("--max-sessions", "1")
+    pid = int(client.run("import os; x = 1; os.getpid()", session="a"))
+    assert client.succeed("close_session", session="a") == "Closed session 'a'."
+    assert not Path(f"/proc/{pid}").exists()
+    assert "no session 'a'" in client.fail("close_session", session="a")
+    client.succeed("close_session")
+
+    client.begin("execute", code="x = 2", session="b")
+    client.begin("close_session", session="b")
+    assert client.run("'x' in dir()", session="b") == "False\n"
+    assert "Blocks: 1." in client.succeed("export_notebook", path="b.ipynb", session="b")
 
 
 def test_queue_limit(serve):
