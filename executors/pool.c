@@ -5,6 +5,7 @@
 #include "support/handles.h"
 #include "support/thread.h"
 
+#include <sys/eventfd.h>
 #include <time.h>
 
 #define MAX_POOL_SIZE 1024
@@ -18,6 +19,8 @@ struct cellkeep_pool {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    /* Readable while a take would not wait. */
+    int fd;
     bool closing;
     /* The executor that the thread is waiting for, to be cancelled when the pool is freed. */
     cellkeep_executor *awaited;
@@ -27,6 +30,15 @@ struct cellkeep_pool {
     size_t count;
     cellkeep_executor *ready[];
 };
+
+static void announce(cellkeep_pool *pool)
+{
+    if (pool->count || pool->error || pool->closing)
+        eventfd_write(pool->fd, 1);
+    else
+        eventfd_read(pool->fd, &(eventfd_t){0});
+    pthread_cond_broadcast(&pool->changed);
+}
 
 static void set_awaited(cellkeep_pool *pool, cellkeep_executor *executor)
 {
@@ -89,7 +101,7 @@ static void *refill(void *data)
         if (executor)
             pool->ready[pool->count++] = executor;
         pool->error = error;
-        pthread_cond_broadcast(&pool->changed);
+        announce(pool);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
@@ -119,12 +131,14 @@ cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
     if (!own || !pool ||
         cellkeep_options_set_flag(own, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, NULL))
         return fail_memory(error), NULL;
+    AUTO_CLOSE int fd = pool->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pool->options = own;
     pool->size = size;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
-    if (!thread_start(&pool->thread, refill, pool))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the pool's thread"), NULL;
+    if (fd < 0 || !thread_start(&pool->thread, refill, pool))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the pool"), NULL;
+    take_descriptor(&fd);
     own = NULL;
     return TAKE(pool);
 }
@@ -137,7 +151,7 @@ void cellkeep_pool_free(cellkeep_pool *pool)
     pool->closing = true;
     if (pool->awaited)
         cellkeep_executor_cancel(pool->awaited);
-    pthread_cond_broadcast(&pool->changed);
+    announce(pool);
     pthread_mutex_unlock(&pool->lock);
     pthread_join(pool->thread, NULL);
     for (size_t i = 0; i < pool->count; i++)
@@ -147,9 +161,15 @@ void cellkeep_pool_free(cellkeep_pool *pool)
     cellkeep_executor_free(pool->template);
     cellkeep_error_free(pool->error);
     cellkeep_options_free(pool->options);
+    close(pool->fd);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
+}
+
+int cellkeep_pool_fd(const cellkeep_pool *pool)
+{
+    return pool->fd;
 }
 
 size_t cellkeep_pool_ready(cellkeep_pool *pool)
@@ -177,7 +197,7 @@ cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellk
         fail_with(error, &pool->error);
     else if (!executor)
         fail(error, CELLKEEP_BUSY, "no executor of the pool was ready within %g s", seconds);
-    pthread_cond_broadcast(&pool->changed);
+    announce(pool);
     pthread_mutex_unlock(&pool->lock);
     return executor;
 }

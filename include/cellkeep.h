@@ -340,6 +340,9 @@ cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
                                  cellkeep_error **error);
 /* Blocks while it stops the executors that nobody took. Those that were taken live on. */
 void cellkeep_pool_free(cellkeep_pool *pool);
+/* Readable while a take would not wait, and through a duplicate once the pool is freed. Poll it; do
+ * not read or close it. */
+int cellkeep_pool_fd(const cellkeep_pool *pool);
 /* How many can be taken at once. */
 size_t cellkeep_pool_ready(cellkeep_pool *pool);
 /* Blocks until one is ready, for at most `seconds` (negative: no limit), and then fails with

@@ -64,6 +64,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "executor_stop": (None, c_void_p),
     "pool_new": (c_void_p, c_void_p, c_size_t, ERROR),
     "pool_free": (None, c_void_p),
+    "pool_fd": (c_int, c_void_p),
     "pool_ready": (c_size_t, c_void_p),
     "pool_take": (c_void_p, c_void_p, c_double, ERROR),
     "document_parse": (c_void_p, c_int, c_char_p, c_char_p, c_size_t, ERROR),

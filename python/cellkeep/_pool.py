@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 import os
+import select
 import threading
 import time
 import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ._async import AsyncExecutor
@@ -21,8 +23,8 @@ from ._sync import Executor
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-# A pool has no descriptor to watch, and a wait inside C would be deaf to Ctrl-C.
-RETRY_SECONDS = 0.005
+# poll() takes no longer a wait than about 24 days.
+LONGEST_WAIT_SECONDS = 3600.0
 
 
 def free_pool(owner: int, pointer: int) -> None:
@@ -53,21 +55,37 @@ class BasePool:
             self._closed = True
         self._free()
 
-    def _attempts(self, timeout: float | None) -> Iterator[Handle | None]:
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while True:
-            yield self._take_now()
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"no executor was ready within {timeout} s")
-
-    def _take_now(self) -> Handle | None:
+    @contextmanager
+    def _open_pool(self) -> Iterator[int]:
         with self._lock:
             if self._closed:
                 raise NotStartedError("the pool is closed")
+            yield self._native
+
+    @contextmanager
+    def _descriptor(self) -> Iterator[int]:
+        """A copy for one waiter: it outlasts `close`, and asyncio allows one reader on each."""
+        with self._open_pool() as pool:
+            fd = os.dup(lib.cellkeep_pool_fd(pool))
+        try:
+            yield fd
+        finally:
+            os.close(fd)
+
+    def _take_now(self) -> Handle | None:
+        with self._open_pool() as pool:
             try:
-                return Handle(call(lib.cellkeep_pool_take, self._native, 0))
+                return Handle(call(lib.cellkeep_pool_take, pool, 0))
             except BusyError:
                 return None
+
+
+def waits(timeout: float | None) -> Iterator[float]:
+    """How long each wait may be, until the time is up."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while (left := deadline - time.monotonic()) > 0:
+        yield min(left, LONGEST_WAIT_SECONDS)
+    raise TimeoutError(f"no executor was ready within {timeout} s")
 
 
 class Pool(BasePool):
@@ -81,9 +99,13 @@ class Pool(BasePool):
 
     def take(self, timeout: float | None = None) -> Executor:
         """A started executor. It is the caller's to stop, and never returns to the pool."""
-        attempts = self._attempts(timeout)
-        while not (handle := next(attempts)):
-            time.sleep(RETRY_SECONDS)
+        seconds = waits(timeout)
+        # A wait inside C would be deaf to Ctrl-C.
+        while not (handle := self._take_now()):
+            with self._descriptor() as fd:
+                poller = select.poll()
+                poller.register(fd, select.POLLIN)
+                poller.poll(1000 * next(seconds))
         return Executor._adopt(handle)
 
     def close(self) -> None:
@@ -101,9 +123,17 @@ class AsyncPool(BasePool):
         await self.close()
 
     async def take(self, timeout: float | None = None) -> AsyncExecutor:
-        attempts = self._attempts(timeout)
-        while not (handle := next(attempts)):
-            await asyncio.sleep(RETRY_SECONDS)
+        seconds, loop = waits(timeout), asyncio.get_running_loop()
+        while not (handle := self._take_now()):
+            with self._descriptor() as fd:
+                woken = asyncio.Event()
+                timer = loop.call_later(next(seconds), woken.set)
+                loop.add_reader(fd, woken.set)
+                try:
+                    await woken.wait()
+                finally:
+                    loop.remove_reader(fd)
+                    timer.cancel()
         return AsyncExecutor._adopt(handle)
 
     async def close(self) -> None:

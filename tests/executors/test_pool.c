@@ -1,5 +1,6 @@
 #include "tests/harness/session.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -51,6 +52,22 @@ TEST(a_pool_fills_and_refills_and_its_executors_share_nothing)
     cellkeep_executor_stop(first);
     wait_for_ready(2);
     assert_prints(take(0), look, "False False");
+}
+
+static bool is_readable(double seconds)
+{
+    return poll(&(struct pollfd){cellkeep_pool_fd(pool), POLLIN}, 1, (int)(1000 * seconds)) == 1;
+}
+
+TEST_ON(HOST | COMMAND, the_descriptor_is_readable_while_a_take_would_not_wait)
+{
+    const char *gate = in_scratch("go");
+    open_pool(1, SETTINGS(format("init=until rm %s; do sleep 0.01; done", gate)));
+    assert_false(is_readable(0));
+    write_file("go", "");
+    assert_true(is_readable(PATIENCE));
+    take(0);
+    assert_false(is_readable(0));
 }
 
 TEST_ON(KERNEL, each_has_the_preload_and_random_numbers_of_its_own)

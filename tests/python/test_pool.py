@@ -37,3 +37,16 @@ async def test_an_async_pool_fills_while_the_loop_runs():
             assert (await executor.run("x")).output == "5\n"
         while pool.ready < 1:
             await asyncio.sleep(0.01)
+
+
+async def test_each_waiter_is_served_or_told_of_the_timeout_or_the_close():
+    async with cellkeep.AsyncPool(1, executor="command") as pool:
+        for executor in await asyncio.gather(*(pool.take(60) for _ in range(3))):
+            await executor.stop()
+    pool = cellkeep.AsyncPool(1, init="sleep 600")
+    waiter = asyncio.create_task(pool.take())
+    with pytest.raises(TimeoutError):
+        await pool.take(timeout=0.05)
+    await pool.close()
+    with pytest.raises(cellkeep.NotStartedError, match="closed"):
+        await waiter
