@@ -41,6 +41,17 @@ static bool configure(void *socket, enum channel_kind kind, const char *identity
            zmq_setsockopt(socket, ZMQ_ROUTING_ID, identity, strlen(identity)) == 0;
 }
 
+static bool encrypt_with(void *socket, const struct connection *connection)
+{
+    return !*connection->public_key ||
+           (zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, connection->public_key, CURVE_KEY_SIZE) ==
+                0 &&
+            zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, connection->public_key, CURVE_KEY_SIZE) ==
+                0 &&
+            zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, connection->secret_key, CURVE_KEY_SIZE) ==
+                0);
+}
+
 /* The kernel can write to the sockets' folder. Going through a descriptor of the socket itself
  * means that no link there is followed, now or on a reconnect, and that any path is short enough.
  */
@@ -76,7 +87,8 @@ cellkeep_status channel_open(struct channel *channel, void *context, struct loop
     *channel = (struct channel){socket, loop, socket ? take_descriptor(&pin) : -1,
                                 socket ? get_int(socket, ZMQ_FD) : -1, .used = true};
     if (socket && endpoint && configure(socket, kind, identity) &&
-        zmq_connect(socket, endpoint) == 0 && loop_watch(loop, channel->fd, EPOLLIN))
+        encrypt_with(socket, connection) && zmq_connect(socket, endpoint) == 0 &&
+        loop_watch(loop, channel->fd, EPOLLIN))
         return CELLKEEP_OK;
     cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE,
                                         "cannot connect to the kernel at %s", connection->address);

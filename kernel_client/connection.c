@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <zmq.h>
 
 static const char *const port_names[CHANNEL_COUNT] = {"shell_port", "iopub_port", "stdin_port",
                                                       "control_port", "hb_port"};
@@ -61,6 +63,14 @@ struct connection *connection_new_tcp(cellkeep_error **error)
     return TAKE(connection);
 }
 
+cellkeep_status connection_encrypt(struct connection *connection, cellkeep_error **error)
+{
+    if (zmq_curve_keypair(connection->public_key, connection->secret_key) < 0)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "--transport tcp needs a libzmq that was built with CurveZMQ");
+    return CELLKEEP_OK;
+}
+
 static const char *find_fault(const json_t *file)
 {
     if (!json_is_object(file))
@@ -69,8 +79,10 @@ static const char *find_fault(const json_t *file)
         return "its transport is neither tcp nor ipc";
     if (!text_equals(json_text_or(file, "signature_scheme", "hmac-sha256"), "hmac-sha256"))
         return "its signature_scheme is not hmac-sha256";
-    if (json_text_or(file, "curve_publickey", NULL))
-        return "it asks for CurveZMQ, which cellkeep does not speak";
+    size_t size = strlen(json_text_or(file, "curve_publickey", ""));
+    if ((size && size != CURVE_KEY_SIZE - 1) ||
+        strlen(json_text_or(file, "curve_secretkey", "")) != size)
+        return "its curve_publickey and curve_secretkey are not both 40 characters";
     for (int kind = 0; kind < CHANNEL_COUNT; kind++) {
         json_int_t port = json_integer_value(json_object_get(file, port_names[kind]));
         if (port < 1 || port > UINT16_MAX)
@@ -96,8 +108,14 @@ struct connection *connection_read(const char *path, cellkeep_error **error)
         address = "127.0.0.1";
     struct connection *connection =
         connection_new(ipc, address, json_text_or(file, "key", ""), error);
-    for (int kind = 0; connection && kind < CHANNEL_COUNT; kind++)
+    if (!connection)
+        return NULL;
+    for (int kind = 0; kind < CHANNEL_COUNT; kind++)
         connection->ports[kind] = (int)json_integer_value(json_object_get(file, port_names[kind]));
+    snprintf(connection->public_key, CURVE_KEY_SIZE, "%s",
+             json_text_or(file, "curve_publickey", ""));
+    snprintf(connection->secret_key, CURVE_KEY_SIZE, "%s",
+             json_text_or(file, "curve_secretkey", ""));
     return connection;
 }
 
@@ -109,6 +127,9 @@ cellkeep_status connection_write(const struct connection *connection, const char
                   "key", connection->key, "signature_scheme", "hmac-sha256");
     for (int kind = 0; kind < CHANNEL_COUNT; kind++)
         json_object_set_new(file, port_names[kind], json_integer(connection->ports[kind]));
+    if (*connection->public_key)
+        json_object_update_new(file, json_pack("{ss ss}", "curve_publickey", connection->public_key,
+                                               "curve_secretkey", connection->secret_key));
     AUTO_FREE char *text = json_to_text(file);
     if (!text)
         return fail_memory(error);

@@ -13,12 +13,17 @@ enum channel_kind {
     CHANNEL_COUNT,
 };
 
+/* In Z85, with its NUL. */
+#define CURVE_KEY_SIZE 41
+
 struct connection {
     bool ipc;
     /* An IP address, or the prefix of the sockets' paths. */
     char *address;
     int ports[CHANNEL_COUNT];
     char *key;
+    /* CurveZMQ's pair, which kernel and client share; empty without encryption. */
+    char public_key[CURVE_KEY_SIZE], secret_key[CURVE_KEY_SIZE];
     /* Sockets that keep the chosen TCP ports from being handed to anyone else. */
     int reserved[CHANNEL_COUNT];
 };
@@ -26,6 +31,8 @@ struct connection {
 /* Both make a fresh key. */
 struct connection *connection_new_ipc(const char *prefix, cellkeep_error **error);
 struct connection *connection_new_tcp(cellkeep_error **error);
+/* Adds a fresh pair for CurveZMQ. */
+cellkeep_status connection_encrypt(struct connection *connection, cellkeep_error **error);
 struct connection *connection_read(const char *path, cellkeep_error **error);
 /* Writes a new file that only the user can read. The kernel, which may know the address by another
  * name, is told to listen on `address`. */

@@ -134,6 +134,16 @@ bool kernelspec_is_ipykernel(const json_t *spec)
     return false;
 }
 
+bool kernelspec_supports_curve(const json_t *spec)
+{
+    const json_t *kinds =
+        json_object_get(json_object_get(spec, "metadata"), "supported_encryption");
+    for (size_t i = 0; i < json_array_size(kinds); i++)
+        if (text_equals(json_string_value(json_array_get(kinds, i)), "curve"))
+            return true;
+    return text_equals(json_string_value(kinds), "curve");
+}
+
 json_t *kernelspec_argv(const json_t *spec, const char *connection_file, const char *python,
                         const char *prefix)
 {

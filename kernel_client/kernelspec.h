@@ -21,5 +21,6 @@ json_t *kernelspec_argv(const json_t *spec, const char *connection_file, const c
 /* Its env as NAME=VALUE strings, with $NAME and ${NAME} taken from the object `variables`. */
 json_t *kernelspec_env(const json_t *spec, const json_t *variables);
 bool kernelspec_is_ipykernel(const json_t *spec);
+bool kernelspec_supports_curve(const json_t *spec);
 /* Whether its argv leaves the choice of interpreter to the client. */
 bool kernelspec_has_bare_python(const json_t *spec);

@@ -174,13 +174,25 @@ static void read_account(struct ending *ending, const json_t *account, const jso
                          valid_exit_code(json_integer_value(json_object_get(death, "code"))));
 }
 
+static bool read_earlier_death(struct runner *runner, const json_t *death)
+{
+    if (json_object_get(death, "state") && runner->before.state != CELLKEEP_STATE_LOST)
+        read_account(&runner->before, death, death);
+    return text_equals(json_text_or(death, "state", NULL), "lost");
+}
+
+bool exchange_read_before(const struct exchange *exchange, struct runner *runner)
+{
+    return read_earlier_death(
+        runner, json_object_get(json_object_get(exchange->reply, "cellkeep"), "before"));
+}
+
 bool exchange_read_state(const struct exchange *exchange, bool is_block, struct runner *runner)
 {
     const json_t *account = json_object_get(exchange->reply, "cellkeep");
-    /* Other replies tell only of a death, which the next block's result has to pass on. */
-    const json_t *before = is_block ? json_object_get(account, "before") : account;
     read_account(&runner->ending, account, json_object_get(account, "died"));
-    if (json_object_get(before, "state") && runner->before.state != CELLKEEP_STATE_LOST)
-        read_account(&runner->before, before, before);
-    return runner->ending.state == CELLKEEP_STATE_LOST;
+    /* Other replies tell only of a death, which the next block's result has to pass on. */
+    bool was_lost =
+        is_block ? exchange_read_before(exchange, runner) : read_earlier_death(runner, account);
+    return was_lost || runner->ending.state == CELLKEEP_STATE_LOST;
 }

@@ -28,5 +28,7 @@ int64_t exchange_done_at(const struct exchange *exchange);
 /* Reads an execute_request's end. True if it asked for the kernel to exit. */
 bool exchange_conclude(struct exchange *exchange, struct ending *ending);
 /* Reads the bundled kernel's account of the state, if the reply has one, into the runner. True if
- * the kernel is starting afresh, with nothing run in it yet. */
+ * the kernel has started afresh, and so lacks the preload code. */
 bool exchange_read_state(const struct exchange *exchange, bool is_block, struct runner *runner);
+/* The same for only what a block's reply tells of the time before it. */
+bool exchange_read_before(const struct exchange *exchange, struct runner *runner);

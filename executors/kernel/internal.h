@@ -12,7 +12,9 @@ enum kernel_step {
     STEP_CONNECT,
     STEP_SET_UP,
     STEP_PRELOAD,
+    /* In the rest, the kernel holds a session. */
     STEP_RECONNECT,
+    STEP_CHECK,
 };
 
 struct kernel_runner {
@@ -31,6 +33,8 @@ struct kernel_runner {
     bool is_block;
     bool atomic;
     bool wants_interrupt;
+    /* The bundled kernel has said that it is starting afresh. */
+    bool needs_check;
     /* When the connection closed; 0 while it is open. */
     int64_t disconnected_at;
     /* For the step or phase that it is in. */
@@ -55,6 +59,8 @@ void kernel_advance_start(struct kernel_runner *self);
 void kernel_reconnect(struct kernel_runner *self);
 /* Waits for a bundled kernel that has lost its state to come back, and preloads it again. */
 void kernel_await_fresh(struct kernel_runner *self);
+/* The same, if the kernel confirms a loss that no reply has told of yet. */
+void kernel_check_fresh(struct kernel_runner *self);
 void kernel_stop(struct runner *runner);
 /* Kills a kernel of our own, lets go of any other, and is down. */
 void kernel_drop(struct kernel_runner *self);

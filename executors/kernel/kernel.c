@@ -121,6 +121,9 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
     } else if (text_equals(news->message->type, "input_request")) {
         take_input_request(self, news->message->content);
     } else {
+        const char *state = json_text_or(news->message->content, "execution_state", NULL);
+        self->needs_check |=
+            text_equals(state, "starting") && kernel_has_checkpoints(runner) && !self->attached;
         note_pids(self, news->message);
         exchange_take(&self->exchange, news);
     }
@@ -227,6 +230,8 @@ static void kernel_advance(struct runner *runner)
         lose_kernel(self, &runner->before);
     else if (runner->phase == RUNNER_IDLE && self->disconnected_at)
         kernel_reconnect(self);
+    else if (runner->phase == RUNNER_IDLE && self->needs_check)
+        kernel_check_fresh(self);
     else if (runner->phase == RUNNER_STOPPING &&
              (ended || loop_due(kernel_loop(self), self->deadline)))
         kernel_drop(self);
@@ -274,7 +279,7 @@ static void kernel_abandon(struct runner *runner)
     } else if (busy) {
         lose_kernel(self, &runner->ending);
     } else if (runner->phase == RUNNER_IDLE ||
-               (runner->phase == RUNNER_STARTING && self->step == STEP_RECONNECT)) {
+               (runner->phase == RUNNER_STARTING && self->step >= STEP_RECONNECT)) {
         lose_kernel(self, &runner->before);
     } else {
         kernel_drop(self);

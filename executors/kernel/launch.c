@@ -22,6 +22,11 @@ const char *launch_python(const struct launch *launch)
     return json_string_value(json_array_get(launch->pythons, launch->python));
 }
 
+bool launch_is_r(const struct launch *launch)
+{
+    return strcasecmp(json_text_or(launch->spec, "language", ""), "r") == 0;
+}
+
 /* For python3, only a kernelspec that the user set up comes before the search for an interpreter.
  */
 static cellkeep_status find_spec(struct launch *launch, const cellkeep_options *options,
@@ -83,6 +88,9 @@ cellkeep_status launch_connect(struct launch *launch, struct place *place, cellk
     launch->connection = ipc ? connection_new_ipc(prefix, error) : connection_new_tcp(error);
     if (!launch->connection)
         return CELLKEEP_UNAVAILABLE;
+    /* Anyone on this machine can connect to a port, and a signature hides nothing. */
+    if (!ipc && (!launch->spec || kernelspec_supports_curve(launch->spec)))
+        TRY(connection_encrypt(launch->connection, error));
     const char *address = ipc ? inner_prefix : launch->connection->address;
     if (!ipc && place->publishes) {
         /* The container's ports were published, on the host's loopback, when it was made. */
@@ -166,7 +174,7 @@ cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellk
         if (json_array_extend(argv, words) < 0)
             return fail_memory(error);
         /* R's temporary folder would outlive a kernel that is killed. */
-        if (strcasecmp(json_text_or(launch->spec, "language", ""), "r") == 0 && !place->container)
+        if (launch_is_r(launch) && !place->container)
             json_add_raw(env, "TMPDIR=%s", place->inner_run_dir);
     }
     bool is_ipykernel =
@@ -175,7 +183,7 @@ cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellk
         json_add_raw(argv, "--HistoryManager.hist_file=:memory:");
     buffer_free(&runner->log);
     buffer_free(&runner->pids);
-    place_spawn(place, &runner->job, !is_ipykernel, argv, env);
+    place_spawn(place, &runner->job, !is_ipykernel && !launch->enters_late, argv, env);
     return CELLKEEP_OK;
 }
 

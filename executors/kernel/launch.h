@@ -16,6 +16,8 @@ struct launch {
     json_t *spec;
     enum launch_kind kind;
     size_t python;
+    /* R has failed in the work directory, and is to enter it only once it has started. */
+    bool enters_late;
     struct connection *connection;
     /* The connection file, on the host and as the kernel sees it. */
     char *file, *inner_file;
@@ -37,5 +39,6 @@ void launch_free(struct launch *launch);
 /* The interpreter being tried, and a kernelspec's first word; NULL if there is none. */
 const char *launch_python(const struct launch *launch);
 const char *launch_spec_program(const struct launch *launch);
+bool launch_is_r(const struct launch *launch);
 /* Whether the options name a kernelspec other than Python's own. */
 bool launch_needs_spec(const cellkeep_options *options);

@@ -68,6 +68,7 @@ static cellkeep_status begin(struct kernel_runner *self)
         link_follow(&runner->place->link, &runner->job, GUEST_JOB);
         return connect_client(self, STEP_CONNECT);
     }
+    self->launch.enters_late = false;
     /* What has started once is started again the same way. */
     if (self->info && self->launch.pythons)
         return spawn(self);
@@ -115,6 +116,12 @@ void kernel_await_fresh(struct kernel_runner *self)
     run_step(self, STEP_SET_UP, "pass");
 }
 
+void kernel_check_fresh(struct kernel_runner *self)
+{
+    self->needs_check = false;
+    run_step(self, STEP_CHECK, "pass");
+}
+
 static void preload(struct kernel_runner *self)
 {
     run_step(self, STEP_PRELOAD,
@@ -145,10 +152,31 @@ static void set_up(struct kernel_runner *self)
         add_hex(&code, place->inner_work_dir);
         buffer_add(&code, "})");
     }
+    if (self->launch.enters_late) {
+        buffer_add(&code, "setwd(rawToChar(as.raw(c(NULL");
+        for (const char *byte = place->inner_work_dir; *byte; byte++)
+            buffer_printf(&code, ", %d", (unsigned char)*byte);
+        buffer_add(&code, "))))");
+    }
     if (code.size)
         run_step(self, STEP_SET_UP, code.data);
     else
         preload(self);
+}
+
+static void tell_of_fallback(const struct kernel_runner *self)
+{
+    const struct place *place = self->base.place;
+    const char *line = NULL;
+    if (self->launch.enters_late)
+        line = "R did not start with the work directory's .Rprofile, .Renviron and .RData; it has "
+               "started without them";
+    else if (self->launch.kind == LAUNCH_STOCK &&
+             !cellkeep_options_is_set(place->options, CELLKEEP_OPTION_KERNEL))
+        line = "The bundled kernel cannot run in this Python; using the stock one, which has no "
+               "checkpoints";
+    if (line)
+        events_add(place->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
 }
 
 void kernel_take_ready(struct kernel_runner *self, const struct message *info)
@@ -163,11 +191,7 @@ void kernel_take_ready(struct kernel_runner *self, const struct message *info)
     language_from_tag(runner->language,
                       json_text_or(json_object_get(self->info, "language_info"), "name",
                                    json_text_or(self->launch.spec, "language", "python")));
-    static const char fell_back[] = "The bundled kernel cannot run in this Python; using the stock "
-                                    "one, which has no checkpoints";
-    if (self->launch.kind == LAUNCH_STOCK &&
-        !cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
-        events_add(runner->place->events, CELLKEEP_EVENT_PROGRESS, fell_back, strlen(fell_back));
+    tell_of_fallback(self);
     link_send(&runner->place->link, REQUEST_SETTLE, runner->job.id, 0, NULL, 0);
     if (self->forked)
         runner->phase = RUNNER_IDLE;
@@ -186,7 +210,8 @@ static cellkeep_status finish_step(struct kernel_runner *self)
                     json_text_or(reply, "ename", "no reply"), json_text_or(reply, "evalue", ""),
                     buffer_text(&traceback));
     }
-    if (self->step == STEP_SET_UP)
+    if (self->step == STEP_SET_UP ||
+        (self->step == STEP_CHECK && exchange_read_before(&self->exchange, &self->base)))
         preload(self);
     else
         self->base.phase = RUNNER_IDLE;
@@ -221,7 +246,8 @@ static cellkeep_status advance_start(struct kernel_runner *self)
     bool ended = kernel_has_ended(self);
     if (self->step == STEP_SEARCH)
         return self->search.job.phase == JOB_RUNNING ? CELLKEEP_OK : finish_search(self);
-    if (self->step == STEP_RECONNECT && (ended || is_stuck(self))) {
+    if ((self->step == STEP_RECONNECT && (ended || is_stuck(self))) ||
+        (self->step == STEP_CHECK && ended)) {
         runner->ops->abandon(runner);
     } else if (ended && (self->step != STEP_CONNECT || self->forked)) {
         return fail(error, CELLKEEP_UNAVAILABLE, "the kernel died %s",
@@ -230,7 +256,8 @@ static cellkeep_status advance_start(struct kernel_runner *self)
         TRY(launch_retry(&self->launch, runner, error));
         runner_request(runner, REQUEST_KILL);
         return spawn(self);
-    } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD) {
+    } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD ||
+               self->step == STEP_CHECK) {
         if (loop_due(kernel_loop(self), exchange_done_at(&self->exchange)))
             return finish_step(self);
     } else if (self->attached && self->step == STEP_CONNECT &&

@@ -65,6 +65,11 @@ cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
     int code = job->phase == JOB_EXITED && WIFEXITED(job->value) ? WEXITSTATUS(job->value) : -1;
     /* 127 is from a version manager's shim, or a shell, that has no such interpreter. */
     bool no_interpreter = job->phase == JOB_NO_PROGRAM || code == 127;
+    /* It reads .Rprofile, .Renviron and .RData where it starts, which projects rely on. */
+    if (launch_is_r(launch) && job->phase == JOB_EXITED && !launch->enters_late) {
+        launch->enters_late = true;
+        return CELLKEEP_OK;
+    }
     if (launch->spec || job->phase == JOB_LOST || job->phase == JOB_NO_FOLDER)
         return explain_death(launch, runner, error);
     if (launch->kind == LAUNCH_BUNDLED && !no_interpreter && code >= 0) {

@@ -94,6 +94,8 @@ class Front:
         report = {**(self.hub.worker.death or {}), **self.session.recover()}
         if not self.before or self.before["state"] != "lost":
             self.before = report
+        if report["state"] == "lost":
+            self.wire.publish_status(None, b"starting")
         return report
 
     def handle(self, request: Request) -> None:

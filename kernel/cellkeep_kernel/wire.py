@@ -39,7 +39,7 @@ class Request:
 
 
 class Socket:
-    def __init__(self, context: zmq.Context[Any], kind: int, address: str) -> None:
+    def __init__(self, context: zmq.Context[Any], kind: int, address: str, secret: bytes) -> None:
         self.raw = context.socket(kind)
         self.raw.linger = 100
         if kind == zmq.PUB:
@@ -47,6 +47,9 @@ class Socket:
             self.raw.setsockopt(zmq.SNDHWM, IOPUB_QUEUE_MESSAGES)
         else:
             self.raw.setsockopt(zmq.ROUTER_HANDOVER, 1)
+        if secret:
+            self.raw.setsockopt(zmq.CURVE_SECRETKEY, secret)
+            self.raw.setsockopt(zmq.CURVE_SERVER, 1)
         self.raw.bind(address)
         self.descriptor: int = self.raw.getsockopt(zmq.FD)
         # The descriptor signals edges only, and sending can swallow one.
@@ -85,7 +88,7 @@ class Wire:
             transport = settings.get("transport", "tcp")
             separator = ":" if transport == "tcp" else "-"
             address = f"{transport}://{settings['ip']}{separator}{settings[name + '_port']}"
-            return Socket(self.context, kind, address)
+            return Socket(self.context, kind, address, settings.get("curve_secretkey", "").encode())
 
         self.iopub = bind("iopub", zmq.PUB)
         self.heartbeat = bind("hb")
@@ -148,7 +151,7 @@ class Wire:
         if len(self.backlog) == 1:
             self.send_backlog()
 
-    def publish_status(self, parent: Request, state: bytes) -> None:
+    def publish_status(self, parent: Request | None, state: bytes) -> None:
         self.publish("status", parent, b'{"execution_state":"%s"}' % state)
 
     def send_backlog(self) -> None:

@@ -91,6 +91,28 @@ TEST(without_checkpoints_or_over_their_budget_a_crash_loses_the_state)
     }
 }
 
+TEST_ON(HOST, a_kernel_that_dies_between_blocks_with_no_checkpoint_is_preloaded_again)
+{
+    cellkeep_executor *executor = start(
+        SETTINGS("checkpoints=off", "preload=import os; rows = [1]; open('loaded', 'w').close()"));
+    assert_runs(executor, "rows.append(2)");
+    query(executor, CELLKEEP_QUERY_CHECKPOINT, "two");
+    for (int rolls_back = 0; rolls_back < 2; rolls_back++) {
+        pid_t worker = (pid_t)strtol(output(run(executor, "os.getpid()")), NULL, 10);
+        assert_int_equal(unlink(in_scratch("work/loaded")) | kill(worker, SIGKILL), 0);
+        WAIT_FOR((cellkeep_executor_dispatch(executor), exists("work/loaded")), PATIENCE,
+                 "the preload code did not run");
+        if (rolls_back)
+            query(executor, CELLKEEP_QUERY_ROLLBACK, "two");
+        const cellkeep_result *result = run(executor, "rows");
+        assert_ends(result, rolls_back ? "ok 0 kept" : "ok 0 lost");
+        assert_starts(output(result),
+                      rolls_back ? "[1, 2]\n" : "[1]\n[cellkeep: Before this block");
+        assert_prints(executor, "rows.append(0); rows[-1]", "0");
+        assert_prints(executor, "rows[-1]", "0");
+    }
+}
+
 TEST(atomic_undoes_any_block_that_does_not_end_ok)
 {
     cellkeep_executor *executor = start(SETTINGS("atomic"));

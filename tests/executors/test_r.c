@@ -31,3 +31,21 @@ TEST(timeouts_deaths_and_quitting_tell_the_truth_about_the_state)
     assert_ends(run(executor, "quit()"), "ok 0 lost");
     assert_prints(executor, "cat(exists('x'))", "FALSE");
 }
+
+TEST(start_up_files_are_read_and_a_broken_one_does_not_stop_the_start)
+{
+    write_file("work/.Rprofile", "from_profile <- 1\n");
+    cellkeep_executor *executor = start(NULL);
+    const char *look = "cat(exists('from_profile'), basename(getwd()))";
+    assert_prints(executor, look, "TRUE work");
+    write_file("work/.RData", "not R's data");
+    assert_succeeds(cellkeep_executor_restart, executor);
+    assert_prints(executor, look, "FALSE work");
+    assert_int_equal(unlink(in_scratch("work/.RData")), 0);
+    assert_succeeds(cellkeep_executor_restart, executor);
+    assert_prints(executor, look, "TRUE work");
+
+    write_file("it's \"é\"/.Rprofile", "stop('broken')\n");
+    executor = start(SETTINGS(format("work-dir=%s", in_scratch("it's \"é\""))));
+    assert_prints(executor, "cat(file.exists('.Rprofile'))", "TRUE");
+}

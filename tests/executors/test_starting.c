@@ -172,6 +172,15 @@ TEST_ON(STOCK, an_attached_kernel_is_shared_and_never_ended)
     }
 }
 
+TEST_ON(KERNEL, an_encrypted_kernel_can_be_attached_to)
+{
+    cellkeep_executor *owner = start(SETTINGS("transport=tcp"));
+    assert_runs(owner, "x = 7");
+    const char *path = output_of(ARGV("sh", "-c", "printf %s $0/*/run/*.json", in_scratch("tmp")));
+    assert_has(read_file(path), "curve_secretkey");
+    assert_prints(start(SETTINGS("kernel", format("connection-file=%s", path))), "x", "7");
+}
+
 TEST_ON(STOCK, an_attached_kernel_that_will_not_stop_or_has_died_is_reported)
 {
     struct child *kernel = start_own_kernel("ipc");

@@ -83,7 +83,7 @@ TEST(a_bad_file_is_refused_with_its_fault)
 {
     const char *cases[][2] = {{"{'transport': 'udp'}", "transport"},
                               {"{'signature_scheme': 'hmac-md5'}", "signature_scheme"},
-                              {"{'curve_publickey': 'abc'}", "CurveZMQ"},
+                              {"{'curve_publickey': 'abc'}", "curve_secretkey"},
                               {"{'hb_port': 0}", "port"},
                               {"{'hb_port': 65536}", "port"},
                               {"{'shell_port': '11'}", "port"}};

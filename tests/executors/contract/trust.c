@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <zmq.h>
 
 static void release_paths(void *found)
 {
@@ -206,4 +207,53 @@ TEST_ON(HOST | KERNEL, over_tcp_a_kernel_listens_on_loopback_alone)
         assert_has(sockets, format(" 0100007F:%04X 00000000:0000 0A", number));
         assert_lacks(sockets, format(" 00000000:%04X ", number));
     }
+}
+
+static void close_socket(void *socket)
+{
+    zmq_close(socket);
+}
+
+static void end_context(void *context)
+{
+    zmq_ctx_term(context);
+}
+
+/* With NULL, it is what anyone can do who finds the port. */
+static void *subscribe(void *context, const char *kernel_key)
+{
+    void *socket = keep(zmq_socket(context, ZMQ_SUB), close_socket);
+    char public[41], secret[41];
+    assert_int_equal(zmq_curve_keypair(public, secret), 0);
+    if (kernel_key)
+        assert_int_equal(zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, kernel_key, 41) |
+                             zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, public, 41) |
+                             zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, secret, 41),
+                         0);
+    json_int_t port = json_integer_value(json_object_get(read_connection(), "iopub_port"));
+    assert_int_equal(zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int)) |
+                         zmq_setsockopt(socket, ZMQ_SUBSCRIBE, "", 0) |
+                         zmq_connect(socket, format("tcp://127.0.0.1:%lld", port)),
+                     0);
+    return socket;
+}
+
+static bool has_heard(void *socket)
+{
+    return zmq_recv(socket, NULL, 0, ZMQ_DONTWAIT) >= 0;
+}
+
+TEST_ON(HOST | KERNEL, over_tcp_output_reaches_only_those_who_can_read_the_connection_file)
+{
+    cellkeep_executor *executor = start(SETTINGS("transport=tcp"));
+    void *context = keep(zmq_ctx_new(), end_context);
+    void *stranger = subscribe(context, NULL);
+    /* An older ipykernel writes the file again, without the keys. */
+    const char *key = json_text_or(read_connection(), "curve_publickey", NULL);
+    void *owner = key ? subscribe(context, key) : NULL;
+    for (int i = 0; i < 20; i++)
+        assert_runs(executor, "import time; time.sleep(0.01); print('private')");
+    if (owner)
+        WAIT_FOR(run(executor, "1") && has_heard(owner), PATIENCE, "the key does not let one in");
+    assert_false(has_heard(stranger));
 }
