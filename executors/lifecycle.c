@@ -3,29 +3,19 @@
 
 #include "support/handles.h"
 
-#include <fcntl.h>
-
 /* A supervisor that is silent this long is taken for lost, and its place is opened anew. */
 #define WAIT_FOR_SUPERVISOR (10 * SECOND)
 #define WAIT_WITH_NOTHING_TO_LOSE (2 * SECOND)
 
-static long latest_pid(const struct place *place)
-{
-    char digits[16] = "";
-    AUTO_CLOSE int fd =
-        place->shares_pids ? open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC) : -1;
-    return fd >= 0 && read(fd, digits, sizeof digits - 1) > 0 ? strtol(digits, NULL, 10) : 0;
-}
-
 void lifecycle_renew_mark(cellkeep_executor *executor)
 {
-    if (!executor->marked_pid || executor->marked_pid != latest_pid(&executor->place))
+    if (!executor->marked_pid || executor->marked_pid != place_latest_pid(&executor->place))
         lifecycle_mark(executor);
 }
 
 void lifecycle_mark(cellkeep_executor *executor)
 {
-    executor->marked_pid = latest_pid(&executor->place);
+    executor->marked_pid = place_latest_pid(&executor->place);
     link_send(&executor->place.link, REQUEST_MARK, 0, 0, NULL, 0);
     executor->marked = true;
 }

@@ -24,6 +24,7 @@ void place_init(struct place *place, const struct place_ops *ops, struct loop *l
         .events = events,
         .options = options,
         .link = {.loop = loop, .fd = -1},
+        .pid_counter = -1,
         .init = {.on_output = job_keep_tail, .owner = &place->init_output},
         .init_output = BUFFER(4 * KIB),
     };
@@ -144,6 +145,7 @@ static void forget_all(struct place *place)
     free(place->image);
     json_decref(place->env);
     json_decref(place->job_env);
+    close_descriptor(&place->pid_counter);
     buffer_free(&place->init_output);
     cellkeep_error_free(place->error);
     place_init(place, place->ops, place->loop, place->events, place->options);
@@ -239,4 +241,15 @@ void place_share(const struct place *place, const char *path)
 {
     if (place->foreign_user)
         fchmodat(AT_FDCWD, path, 0777, AT_SYMLINK_NOFOLLOW);
+}
+
+long place_latest_pid(struct place *place)
+{
+    char digits[16] = "";
+    if (!place->shares_pids)
+        return 0;
+    if (place->pid_counter < 0)
+        place->pid_counter = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
+    return pread(place->pid_counter, digits, sizeof digits - 1, 0) > 0 ? strtol(digits, NULL, 10)
+                                                                       : 0;
 }

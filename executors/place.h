@@ -65,6 +65,7 @@ struct place {
     long long memory_limit;
     /* Its processes take pids from this process's namespace too. */
     bool shares_pids;
+    int pid_counter;
     /* The only TCP ports on which a kernel there can be reached. */
     bool publishes;
     int ports[CHANNEL_COUNT];
@@ -97,3 +98,5 @@ cellkeep_status place_write(struct place *place, const char *path, const char *d
 void place_discard_later(struct place *place, const char *path);
 /* Lets the code's user use something that was just made in the run folder. */
 void place_share(const struct place *place, const char *path);
+/* A number that changes whenever a process begins there; 0 where that cannot be seen. */
+long place_latest_pid(struct place *place);

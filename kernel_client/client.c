@@ -36,7 +36,8 @@ struct kernel_client {
 
     bool wants_ping;
     bool has_pulse;
-    json_t *input_request;
+    /* The header of the one that is open. */
+    char *input_request;
 
     /* What the latest news points into. */
     int next_channel;
@@ -78,24 +79,21 @@ void kernel_client_free(struct kernel_client *client)
     for (int kind = 0; kind < CHANNEL_COUNT; kind++)
         channel_close(&client->channels[kind]);
     context_release(client->context);
-    json_decref(client->input_request);
+    free(client->input_request);
     cellkeep_error_free(client->error);
     free(client);
 }
 
 static bool send_message(struct kernel_client *client, enum channel_kind kind, const char *type,
-                         const json_t *parent, const json_t *metadata, const json_t *content,
+                         const char *parent, const json_t *metadata, const json_t *content,
                          char id[WIRE_ID_SIZE])
 {
     snprintf(id, WIRE_ID_SIZE, "%s_%lu", client->session, ++client->sent);
-    json_auto_t *header = wire_header(client->session, id, type);
-    AUTO_FREE char *header_text = json_to_text(header);
-    AUTO_FREE char *parent_text = parent ? json_to_text(parent) : strdup("{}");
+    AUTO_FREE char *header = wire_header(client->session, id, type);
     AUTO_FREE char *metadata_text = metadata ? json_to_text(metadata) : strdup("{}");
     AUTO_FREE char *content_text = json_to_text(content);
     char signature[WIRE_SIGNATURE_SIZE] = "";
-    const char *texts[] = {WIRE_DELIMITER, signature,     header_text,
-                           parent_text,    metadata_text, content_text};
+    const char *texts[] = {WIRE_DELIMITER, signature, header, parent, metadata_text, content_text};
     struct frame frames[COUNT(texts)];
     for (size_t i = 0; i < COUNT(texts); i++) {
         if (!texts[i])
@@ -112,13 +110,13 @@ bool kernel_client_send(struct kernel_client *client, enum channel_kind kind, co
 {
     json_auto_t *owned_content = content, *owned_metadata = metadata;
     char unwanted[WIRE_ID_SIZE];
-    return send_message(client, kind, type, NULL, owned_metadata, owned_content,
+    return send_message(client, kind, type, "{}", owned_metadata, owned_content,
                         id ? id : unwanted);
 }
 
 bool kernel_client_send_input(struct kernel_client *client, const char *value)
 {
-    json_auto_t *request = TAKE(client->input_request);
+    AUTO_FREE char *request = TAKE(client->input_request);
     json_auto_t *content =
         json_pack("{ss so}", "status", "ok", "value", json_from_bytes(value, strlen(value)));
     char id[WIRE_ID_SIZE];
@@ -220,8 +218,9 @@ static bool present_message(struct kernel_client *client, struct kernel_news *ne
         return next_slice(client, news);
     news->type = KERNEL_MESSAGE;
     if (text_equals(message->type, "input_request")) {
-        json_decref(client->input_request);
-        client->input_request = json_incref(message->header);
+        const struct frame *header = &client->delivery.frames[FRAME_HEADER];
+        free(client->input_request);
+        client->input_request = strndup(header->data, header->size);
     }
     const json_t *text = json_object_get(message->content, "text");
     if (text_equals(message->type, "stream") && json_is_text(text)) {

@@ -7,25 +7,14 @@
 
 #define LONGEST_CHARACTER 4
 
-static bool take(const char **at, const char *end, const char *token)
-{
-    while (*at < end && **at == ' ')
-        (*at)++;
-    size_t size = strlen(token);
-    if ((size_t)(end - *at) < size || memcmp(*at, token, size) != 0)
-        return false;
-    *at += size;
-    return true;
-}
-
 bool stream_text_open(struct stream_text *stream, const char *content, size_t size)
 {
     const char *at = content, *end = content + size;
-    if (!take(&at, end, "{\"name\":"))
+    if (!json_scan_take(&at, end, "{\"name\":"))
         return false;
-    bool is_stderr = take(&at, end, "\"stderr\",");
-    if (!(is_stderr || take(&at, end, "\"stdout\",")) || !take(&at, end, "\"text\":") ||
-        !take(&at, end, "\""))
+    bool is_stderr = json_scan_take(&at, end, "\"stderr\",");
+    if (!(is_stderr || json_scan_take(&at, end, "\"stdout\",")) ||
+        !json_scan_take(&at, end, "\"text\":") || !json_scan_take(&at, end, "\""))
         return false;
     const char *quote = json_scan_string_end(at, end);
     if (end - quote != 2 || quote[1] != '}')

@@ -2,6 +2,7 @@
 
 #include "kernel_client/fast_hmac.h"
 #include "support/json.h"
+#include "support/json_scan.h"
 #include "support/text.h"
 
 #include <sodium.h>
@@ -41,16 +42,16 @@ void wire_sign(const char *key, const struct frame *frames, char signature[WIRE_
     sodium_bin2hex(signature, WIRE_SIGNATURE_SIZE, digest, sizeof digest);
 }
 
-json_t *wire_header(const char *session, const char *id, const char *type)
+char *wire_header(const char *session, const char *id, const char *type)
 {
     struct timespec now;
     struct tm utc;
     char seconds[32];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    return json_pack("{ss ss ss ss ss so}", "msg_id", id, "msg_type", type, "session", session,
-                     "username", "cellkeep", "version", "5.3", "date",
-                     json_sprintf("%s.%06ldZ", seconds, now.tv_nsec / 1000));
+    return text_format("{\"msg_id\":\"%s\",\"msg_type\":\"%s\",\"session\":\"%s\","
+                       "\"username\":\"cellkeep\",\"version\":\"5.3\",\"date\":\"%s.%06ldZ\"}",
+                       id, type, session, seconds, now.tv_nsec / 1000);
 }
 
 static bool is_authentic(const char *key, const struct frame *frames)
@@ -67,16 +68,37 @@ static json_t *parse_frame(const struct frame *frame, size_t limit)
     return frame->size <= limit ? json_read(frame->data, frame->size, NULL) : NULL;
 }
 
+/* Headers are most of a short block's bytes, and of each only one member matters. */
+static void read_name(char name[WIRE_ID_SIZE], const struct frame *frame, const char *key)
+{
+    json_auto_t *whole = NULL;
+    const char *text;
+    size_t size;
+    if (!json_scan_flat_object(frame->data, frame->data + frame->size, key, &text, &size)) {
+        whole = parse_frame(frame, MIB);
+        size = strlen(text = json_text_or(whole, key, ""));
+    }
+    if (text && size < WIRE_ID_SIZE)
+        *(char *)mempcpy(name, text, size) = '\0';
+}
+
+static json_t *read_extension(const struct frame *metadata)
+{
+    static const char key[] = "cellkeep";
+    json_auto_t *whole = memmem(metadata->data, metadata->size, key, strlen(key))
+                             ? parse_frame(metadata, MIB)
+                             : NULL;
+    return json_incref(json_object_get(whole, key));
+}
+
 bool wire_parse(const char *key, const struct frame *frames, struct message *message)
 {
     *message = (struct message){0};
     if (!is_authentic(key, frames))
         return false;
-    message->header = parse_frame(&frames[FRAME_HEADER], MIB);
-    message->parent = parse_frame(&frames[FRAME_PARENT], MIB);
-    message->metadata = parse_frame(&frames[FRAME_METADATA], MIB);
-    message->type = json_text_or(message->header, "msg_type", NULL);
-    message->parent_id = json_text_or(message->parent, "msg_id", "");
+    read_name(message->type, &frames[FRAME_HEADER], "msg_type");
+    read_name(message->parent_id, &frames[FRAME_PARENT], "msg_id");
+    message->extension = read_extension(&frames[FRAME_METADATA]);
 
     const struct frame *content = &frames[FRAME_CONTENT];
     if (text_equals(message->type, "stream") &&
@@ -84,7 +106,7 @@ bool wire_parse(const char *key, const struct frame *frames, struct message *mes
         return true;
     message->too_large = content->size > WIRE_MAX_PARSED_SIZE;
     message->content = parse_frame(content, WIRE_MAX_PARSED_SIZE);
-    if (message->type && (message->too_large || json_is_object(message->content)))
+    if (*message->type && (message->too_large || json_is_object(message->content)))
         return true;
     message_clear(message);
     return false;
@@ -92,9 +114,7 @@ bool wire_parse(const char *key, const struct frame *frames, struct message *mes
 
 void message_clear(struct message *message)
 {
-    json_decref(message->header);
-    json_decref(message->parent);
-    json_decref(message->metadata);
+    json_decref(message->extension);
     json_decref(message->content);
     *message = (struct message){0};
 }

@@ -28,21 +28,21 @@ struct frame {
 };
 
 struct message {
-    json_t *header;
-    json_t *parent;
-    json_t *metadata;
+    char type[WIRE_ID_SIZE];
+    /* Empty if it has none, or one too long to be ours. */
+    char parent_id[WIRE_ID_SIZE];
+    /* What its metadata has under "cellkeep", or NULL. */
+    json_t *extension;
     /* NULL for a stream that `stream` reads straight from the frame, and for one too large. */
     json_t *content;
-    const char *type;
-    /* Empty if it has none. */
-    const char *parent_id;
     struct stream_text stream;
     bool too_large;
 };
 
 /* Signs all but the signature's own frame. An empty key gives an empty signature. */
 void wire_sign(const char *key, const struct frame *frames, char signature[WIRE_SIGNATURE_SIZE]);
-json_t *wire_header(const char *session, const char *id, const char *type);
+/* JSON text. The arguments must need no escapes. */
+char *wire_header(const char *session, const char *id, const char *type);
 /* False for a message that is forged or malformed. It may point into `frames`. */
 bool wire_parse(const char *key, const struct frame *frames, struct message *message);
 void message_clear(struct message *message);

@@ -3,6 +3,50 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool json_scan_take(const char **at, const char *end, const char *token)
+{
+    while (*at < end && **at == ' ')
+        (*at)++;
+    size_t size = strlen(token);
+    if ((size_t)(end - *at) < size || memcmp(*at, token, size) != 0)
+        return false;
+    *at += size;
+    return true;
+}
+
+/* Returns the start of its content, which ends just before the new `*at`; or NULL. */
+static const char *take_plain_string(const char **at, const char *end)
+{
+    if (!json_scan_take(at, end, "\""))
+        return NULL;
+    for (const char *start = *at; *at < end && **at >= ' ' && **at <= '~' && **at != '\\';)
+        if (*(*at)++ == '"')
+            return start;
+    return NULL;
+}
+
+bool json_scan_flat_object(const char *at, const char *end, const char *key, const char **value,
+                           size_t *size)
+{
+    *value = NULL;
+    if (!json_scan_take(&at, end, "{"))
+        return false;
+    do {
+        const char *name = take_plain_string(&at, end), *text = NULL;
+        if (!name)
+            return false;
+        bool wanted = (size_t)(at - 1 - name) == strlen(key) && memcmp(name, key, strlen(key)) == 0;
+        if (!json_scan_take(&at, end, ":") ||
+            !(json_scan_take(&at, end, "null") || (text = take_plain_string(&at, end))))
+            return false;
+        if (wanted) {
+            *value = text;
+            *size = text ? (size_t)(at - 1 - text) : 0;
+        }
+    } while (json_scan_take(&at, end, ","));
+    return json_scan_take(&at, end, "}") && at == end;
+}
+
 const char *json_scan_string_end(const char *start, const char *end)
 {
     for (const char *at = start; (at = memchr(at, '"', (size_t)(end - at))); at++) {

@@ -1,8 +1,15 @@
-/* Finding one's way through the strings of JSON text. */
+/* Finding one's way through JSON text without parsing it. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
+/* Moves past spaces, and then past `token` if that comes next. */
+bool json_scan_take(const char **at, const char *end, const char *token);
+/* Reads an object whose values are all null or strings of printable ASCII without escapes; false
+ * for any other text. Points `value` at the string under `key`, or sets it to NULL. */
+bool json_scan_flat_object(const char *at, const char *end, const char *key, const char **value,
+                           size_t *size);
 /* Returns the closing quote of the string whose content begins at `start`, or `end`. */
 const char *json_scan_string_end(const char *start, const char *end);
 /* Reads a \uXXXX, or two that make a pair, and moves past. -1 if there is none at `*at`. */

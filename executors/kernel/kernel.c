@@ -98,7 +98,7 @@ static void take_input_request(struct kernel_runner *self, const json_t *content
 static void note_pids(struct kernel_runner *self, const struct message *message)
 {
     struct runner *runner = &self->base;
-    json_t *pids = json_object_get(json_object_get(message->metadata, "cellkeep"), "pids"), *pid;
+    json_t *pids = json_object_get(message->extension, "pids"), *pid;
     size_t index;
     if (json_is_array(pids) && !self->exchange.reply &&
         !text_equals(message->type, "execute_reply"))

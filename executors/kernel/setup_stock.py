@@ -36,23 +36,49 @@ def make_exit_exit(shell: Any) -> None:
 
 
 def send_in_pieces(stream: Any) -> None:
-    write = stream.write
-    buffered = 0
+    """Collects text until the kernel's I/O thread sends, since its own `write` is slow."""
+    write, send, schedule = stream.write, stream._flush, stream._schedule_flush
+    waiting: list[str] = []
+    size = 0
+    forked = False
 
-    def bounded_write(text: str) -> Any:
-        nonlocal buffered
-        if not isinstance(text, str) or buffered + len(text) < MOST_BUFFERED:
-            written = write(text)
-            buffered += len(text)
-            return written
-        for start in range(0, len(text), MOST_BUFFERED):
-            write(text[start : start + MOST_BUFFERED])
-            stream.flush()
-        buffered = 0
+    def collect(text: str) -> Any:
+        nonlocal size
+        if forked or not isinstance(text, str):
+            return write(text)
+        size += len(text)
+        if size < MOST_BUFFERED:
+            waiting.append(text)
+            if not stream._flush_pending:
+                write("")
+        else:
+            for start in range(0, len(text), MOST_BUFFERED):
+                waiting.append(text[start : start + MOST_BUFFERED])
+                stream.flush()
         return len(text)
 
-    stream.flush_interval = FLUSH_SECONDS
-    stream.write = bounded_write
+    def send_collected() -> None:
+        nonlocal size
+        stream._flush_pending = True  # Or the write below would ask for another turn.
+        size = 0
+        count = len(waiting)
+        if count:
+            text = "".join(waiting[:count])
+            del waiting[:count]
+            write(text)
+        send()
+        if waiting:
+            schedule()
+
+    def leave_to_ipykernel() -> None:
+        nonlocal forked
+        forked = True
+        stream._flush = send
+
+    if hasattr(stream, "_flush_pending"):
+        os.register_at_fork(after_in_child=leave_to_ipykernel)
+        stream.flush_interval = FLUSH_SECONDS
+        stream.write, stream._flush = collect, send_collected
 
 
 def bound_output(shell: Any) -> None:

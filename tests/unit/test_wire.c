@@ -1,5 +1,7 @@
 #include "kernel_client/wire.h"
+#include "support/json_scan.h"
 #include "tests/harness/check.h"
+#include "tests/harness/random.h"
 
 #include <fnmatch.h>
 
@@ -43,12 +45,12 @@ TEST(signatures_match_known_vectors)
 
 TEST(a_signed_message_is_parsed)
 {
-    struct message *message =
-        receive("key", sign("key", HEADER, "{\"msg_id\": \"p\"}", "{\"m\": 1}", "{\"c\": 2}"));
+    struct message *message = receive(
+        "key", sign("key", HEADER, "{\"msg_id\": \"p\"}", "{\"cellkeep\": [1]}", "{\"c\": 2}"));
     assert_non_null(message);
     assert_text(message->type, "status");
     assert_text(message->parent_id, "p");
-    assert_json(message->metadata, "{'m': 1}");
+    assert_json(message->extension, "[1]");
     assert_json(message->content, "{'c': 2}");
 }
 
@@ -94,6 +96,38 @@ TEST(a_message_without_a_proper_parent_has_an_empty_one)
         assert_text(receive("key", sign("key", HEADER, parents[i], "{}", "{}"))->parent_id, "");
 }
 
+static size_t scanned;
+
+static void parent_is_what_a_full_parse_gives(void)
+{
+    static const char *const keys[] = {"\"msg_id\"", "\"msg_id\"", "\"msg_i\"",       "\"msg_ids\"",
+                                       "\"\"",       "\"date\"",   "\"msg\\u005fid\""};
+    static const char *const values[] = {
+        "\"a\"",    "\"b_1\"", "\"\"",   "null", "\"msg_id\"",        "\", }:\"",
+        "\"\\\"\"", "\"é\"",   "\"\t\"", "7",    "{\"msg_id\":\"c\"}"};
+    static const char *const gaps[] = {"", "", "", "", "", "", " ", " ", "  ", "\n"};
+    struct buffer *text = new_buffer();
+    for (size_t i = 0, count = 1 + random_below(3); i < count; i++) {
+        const char *pieces[] = {i ? "," : "{", RANDOM_ITEM(keys), ":", RANDOM_ITEM(values)};
+        for (size_t j = 0; j < COUNT(pieces); j++)
+            buffer_printf(text, "%s%s", pieces[j], RANDOM_ITEM(gaps));
+    }
+    buffer_add(text, "}");
+    if (!random_below(3))
+        buffer_splice(text, random_below(text->size), random_below(2), &"\",:{}n"[random_below(6)],
+                      random_below(2));
+    const char *parent = buffer_text(text), *value;
+    scanned += json_scan_flat_object(parent, parent + text->size, "msg_id", &value, &(size_t){0});
+    assert_text(receive("", sign("", HEADER, parent, "{}", "{}"))->parent_id,
+                json_text_or(keep_json(json_read(parent, text->size, NULL)), "msg_id", ""));
+}
+
+TEST(the_fast_path_for_headers_agrees_with_the_plain_one)
+{
+    for_seeds(5000, parent_is_what_a_full_parse_gives);
+    assert_in_range(scanned, 200, 4800);
+}
+
 TEST(oversized_content_is_marked_and_not_parsed)
 {
     const char *content = format("{\"a\": \"%s\"}", repeat(repeat("x", KIB), 64 * KIB));
@@ -104,7 +138,7 @@ TEST(oversized_content_is_marked_and_not_parsed)
 
 TEST(a_header_has_what_kernels_insist_on)
 {
-    json_t *header = keep_json(wire_header("s", "i", "t"));
+    json_t *header = keep_json(json_loads(keep(wire_header("s", "i", "t"), free), 0, NULL));
     const char *date = json_text_or(header, "date", "");
     REQUIRE(fnmatch("2*-*-*T??:??:??.??????Z", date, 0) == 0, "the date is %s", date);
     json_object_del(header, "date");

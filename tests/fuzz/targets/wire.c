@@ -1,5 +1,5 @@
-/* A message's header, parent, metadata and content, one a record. The fast path for printed text
- * gives what the plain one does. */
+/* A message's header, parent, metadata and content, one a record. The fast paths for headers and
+ * printed text give what the plain one does. */
 #include "kernel_client/wire.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -40,6 +40,13 @@ static void try_as_text(const char *data, size_t size)
         compare_with_plain_path(&frame, 0);
 }
 
+static void require_name(const char *name, const struct frame *frame, const char *key)
+{
+    json_auto_t *plain = json_read(frame->data, frame->size, NULL);
+    const char *wanted = json_text_or(plain, key, "");
+    REQUIRE(text_equals(name, strlen(wanted) < WIRE_ID_SIZE ? wanted : ""));
+}
+
 void fuzz(const char *data, size_t size)
 {
     try_as_text(data, size);
@@ -54,7 +61,9 @@ void fuzz(const char *data, size_t size)
     REQUIRE(!wire_parse("other key", frames, &message));
     if (!wire_parse("key", frames, &message))
         return;
-    REQUIRE(message.type && message.parent_id);
+    REQUIRE(*message.type);
+    require_name(message.type, &frames[FRAME_HEADER], "msg_type");
+    require_name(message.parent_id, &frames[FRAME_PARENT], "msg_id");
     if (message.content) {
         REQUIRE(json_is_object(message.content));
     } else {
