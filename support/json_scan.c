@@ -3,17 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool json_scan_take(const char **at, const char *end, const char *token)
-{
-    while (*at < end && **at == ' ')
-        (*at)++;
-    size_t size = strlen(token);
-    if ((size_t)(end - *at) < size || memcmp(*at, token, size) != 0)
-        return false;
-    *at += size;
-    return true;
-}
-
 /* Returns the start of its content, which ends just before the new `*at`; or NULL. */
 static const char *take_plain_string(const char **at, const char *end)
 {

@@ -2,10 +2,20 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <string.h>
 
 /* Moves past spaces, and then past `token` if that comes next. */
-bool json_scan_take(const char **at, const char *end, const char *token);
+static inline bool json_scan_take(const char **at, const char *end, const char *token)
+{
+    while (*at < end && **at == ' ')
+        (*at)++;
+    size_t size = strlen(token);
+    if ((size_t)(end - *at) < size || memcmp(*at, token, size) != 0)
+        return false;
+    *at += size;
+    return true;
+}
+
 /* Reads an object whose values are all null or strings of printable ASCII without escapes; false
  * for any other text. Points `value` at the string under `key`, or sets it to NULL. */
 bool json_scan_flat_object(const char *at, const char *end, const char *key, const char **value,
