@@ -7,11 +7,9 @@
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
-/* The rest wait in the kernel. ZeroMQ's thread is woken each time half the queue has been read, so
- * the queue is kept short only once there are large messages that could pile up in it. */
-#define QUEUED_MESSAGES 48
-#define QUEUED_LARGE_MESSAGES 8
-#define LARGE_MESSAGE (128 * KIB)
+/* The rest wait in the kernel. A shorter queue wakes ZeroMQ's thread more often, and changing the
+ * length on a live socket can stall it for good. */
+#define QUEUED_MESSAGES 32
 #define RECONNECT_MS 2
 #define RECONNECT_MAX_MS 32
 
@@ -164,8 +162,6 @@ bool channel_receive(struct channel *channel, struct delivery *delivery)
             continue;
         more = received >= 0 && zmq_msg_more(part);
         struct frame frame = {zmq_msg_data(part), zmq_msg_size(part)};
-        if (frame.size >= LARGE_MESSAGE && !channel->is_shortened)
-            channel->is_shortened = set_int(channel->socket, ZMQ_RCVHWM, QUEUED_LARGE_MESSAGES);
         if (wanted) {
             delivery->frames[delivery->count++] = frame;
             continue;

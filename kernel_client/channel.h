@@ -16,7 +16,6 @@ struct channel {
     int fd;
     int events;
     bool used;
-    bool is_shortened;
 };
 
 /* A message as it came in. The frames point into the parts. */

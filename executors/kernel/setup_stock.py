@@ -8,8 +8,9 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-# Larger messages would each be held whole by the client.
+# In characters. The client holds each message whole, and queues some.
 MOST_BUFFERED = 1 << 20
+MOST_IN_A_MESSAGE = 1 << 18
 FLUSH_SECONDS = 0.02
 
 
@@ -46,27 +47,24 @@ def send_in_pieces(stream: Any) -> None:
         nonlocal size
         if forked or not isinstance(text, str):
             return write(text)
+        waiting.append(text)
         size += len(text)
-        if size < MOST_BUFFERED:
-            waiting.append(text)
-            if not stream._flush_pending:
-                write("")
-        else:
-            for start in range(0, len(text), MOST_BUFFERED):
-                waiting.append(text[start : start + MOST_BUFFERED])
-                stream.flush()
+        if size >= MOST_BUFFERED:
+            stream.flush()
+        elif not stream._flush_pending:
+            write("")
         return len(text)
 
     def send_collected() -> None:
         nonlocal size
-        stream._flush_pending = True  # Or the write below would ask for another turn.
-        size = 0
-        count = len(waiting)
-        if count:
-            text = "".join(waiting[:count])
-            del waiting[:count]
-            write(text)
-        send()
+        size, count = 0, len(waiting)
+        text = "".join(waiting[:count])
+        del waiting[:count]
+        for start in range(0, len(text) or 1, MOST_IN_A_MESSAGE):
+            stream._flush_pending = True  # Or the write would ask for another turn.
+            if text:
+                write(text[start : start + MOST_IN_A_MESSAGE])
+            send()
         if waiting:
             schedule()
 

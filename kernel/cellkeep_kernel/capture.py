@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import fcntl
 import json
 import os
 import select
 import time
+from contextlib import suppress
 
 from .system import reuse_freed_memory, unread_bytes
 from .wire import Request, Wire, encode
@@ -15,6 +17,9 @@ BATCH_SECONDS = 0.02
 BATCH_CHARACTERS = 128 * 1024
 MESSAGE_BYTES = 256 * 1024
 PIPE_BYTES = 64 * 1024
+# Only for a pipe that has been found full: the system limits the total of a user's pipes.
+WIDE_PIPE_BYTES = 256 * 1024
+F_SETPIPE_SZ = 1031
 # After a small read the pipes are left alone this long, so that each print need not wake us.
 REST_SECONDS = 0.001
 
@@ -54,6 +59,9 @@ class Capture:
             except BlockingIOError:
                 continue
             total += len(data)
+            if len(data) > PIPE_BYTES * 3 // 4:
+                with suppress(OSError):
+                    fcntl.fcntl(pipe, F_SETPIPE_SZ, WIDE_PIPE_BYTES)
             self.add(self.names[pipe], self.decoders[pipe].decode(data))
         if 0 < total < PIPE_BYTES // 16:
             self.rest_until = time.monotonic() + REST_SECONDS

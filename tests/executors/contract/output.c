@@ -32,6 +32,43 @@ TEST(a_burst_loses_nothing)
     assert_prints(executor, "print('漢' * 10 ** 6)", repeat("漢", 1000000));
 }
 
+TEST(threads_and_forked_children_lose_and_repeat_nothing)
+{
+    cellkeep_executor *executor = start(SETTINGS("max-output=0"));
+    const cellkeep_result *result =
+        run(executor, "import os, sys, threading, time\n"
+                      "def write(letter):\n"
+                      "    for _ in range(20000): sys.stdout.write(letter * 20)\n"
+                      "threads = [threading.Thread(target=write, args=c) for c in 'ab']\n"
+                      "for t in threads: t.start()\n"
+                      "write('c')\n"
+                      "for t in threads: t.join()\n"
+                      "sys.stdout.write('d')\n"
+                      "if not os.fork():\n"
+                      "    print('e', flush=True); time.sleep(0.5); os._exit(0)\n"
+                      "_ = os.wait()");
+    size_t counts[5] = {0};
+    for (const char *letter = output(result); *letter; letter++)
+        if (*letter >= 'a' && *letter <= 'e')
+            counts[*letter - 'a']++;
+    assert_text(
+        format("%zu %zu %zu %zu %zu", counts[0], counts[1], counts[2], counts[3], counts[4]),
+        "400000 400000 400000 1 1");
+}
+
+/* Small messages first, and then more large ones than the client queues. */
+TEST(a_flood_after_any_number_of_small_blocks_arrives_whole)
+{
+    cellkeep_executor *executor = start(SETTINGS("timeout=60"));
+    for (int blocks = 1; blocks < 4; blocks++) {
+        for (int i = 0; i < blocks; i++)
+            assert_runs(executor, "1");
+        const cellkeep_result *result = run(executor, "for _ in range(20000): print('z' * 999)");
+        assert_printed(result, NULL);
+        assert_has(output(result), "[cellkeep: 19967232 bytes left out");
+    }
+}
+
 TEST(past_the_cap_head_and_tail_stay_and_a_file_has_the_rest)
 {
     const cellkeep_result *result = run(start(NULL), "print('HEAD' + 'z' * 10 ** 6 + 'TAIL')");
