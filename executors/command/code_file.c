@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* What Linux allows one word of a command line. */
+#define MAX_ARGUMENT_SIZE (128 * KIB)
+
 static char *header_name(const char *code)
 {
     const char *at = code + strspn(code, " \t\r\n");
@@ -78,6 +81,11 @@ cellkeep_status code_file_write(struct code_file *file, const char *root, const 
         name += strlen(inner_root) + 1;
     AUTO_CLOSE int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || !replace(folder, name, block)) {
+        /* Or no block could run to make room again. */
+        file->is_missing = !given && (errno == ENOSPC || errno == EDQUOT) &&
+                           block->size < MAX_ARGUMENT_SIZE && strlen(block->code) == block->size;
+        if (file->is_missing)
+            return (file->name = strdup(name)) ? CELLKEEP_OK : fail_memory(error);
         if (given && (errno == EXDEV || errno == ELOOP || errno == ENOTDIR))
             return fail(error, CELLKEEP_INVALID,
                         "The file name %.150s is not inside the work directory, or passes through "
@@ -91,8 +99,9 @@ cellkeep_status code_file_write(struct code_file *file, const char *root, const 
 
 void code_file_finish(struct code_file *file, const char *root)
 {
-    AUTO_FREE char *name = TAKE(file->name);
+    AUTO_FREE char *name = file->name;
     AUTO_FREE char *path = name && file->temporary ? text_format("%s/%s", root, name) : NULL;
     if (path)
         unlink(path);
+    *file = (struct code_file){0};
 }

@@ -8,6 +8,8 @@ struct code_file {
     /* Relative to its root. */
     char *name;
     bool temporary;
+    /* The disk is full, and the code is to go on the command line. */
+    bool is_missing;
 };
 
 /* Writes the block below `root`. With `named`, a first line "# filename: NAME" is honoured, for

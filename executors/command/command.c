@@ -17,7 +17,7 @@ struct interpreter {
     const char *suffix;
     /* Tried in turn. Python's are found at the start. */
     const char *programs[2];
-    const char *arguments[3];
+    const char *arguments[2];
 };
 
 static const struct interpreter interpreters[] = {
@@ -25,7 +25,7 @@ static const struct interpreter interpreters[] = {
     {"bash", "sh", {"bash"}},
     {"sh", "sh", {"sh"}},
     {"shell", "sh", {"bash", "sh"}},
-    {"pwsh", "ps1", {"pwsh"}, {"-NoProfile", "-NonInteractive", "-File"}},
+    {"pwsh", "ps1", {"pwsh"}, {"-NoProfile", "-NonInteractive"}},
 };
 
 struct command_runner {
@@ -35,6 +35,8 @@ struct command_runner {
     const struct interpreter *interpreter;
     size_t attempt;
     struct code_file file;
+    /* Lent while it runs. */
+    const cellkeep_block *block;
     struct transcript *transcript;
 };
 
@@ -97,6 +99,25 @@ static const char *program_to_try(const struct command_runner *self)
                : NULL;
 }
 
+static json_t *make_argv(const struct command_runner *self, const char *program)
+{
+    const struct interpreter *interpreter = self->interpreter;
+    bool is_python = interpreter == &interpreters[0];
+    json_t *argv = json_array();
+    json_add_raw(argv, "%s", program);
+    for (size_t i = 0; i < COUNT(interpreter->arguments) && interpreter->arguments[i]; i++)
+        json_add_raw(argv, "%s", interpreter->arguments[i]);
+    if (is_python)
+        json_add_raw(argv, "%s", embedded_find("command/run_file.py")->data);
+    if (is_python || !self->file.is_missing)
+        json_add_raw(argv, "%s/%s", file_root(self, true), self->file.name);
+    else
+        json_add_raw(argv, "-c");
+    if (self->file.is_missing)
+        json_add_raw(argv, "%s", self->block->code);
+    return argv;
+}
+
 static void spawn(struct command_runner *self)
 {
     const struct interpreter *interpreter = self->interpreter;
@@ -111,14 +132,8 @@ static void spawn(struct command_runner *self)
         finish(self);
         return;
     }
-    json_auto_t *argv = json_array();
+    json_auto_t *argv = make_argv(self, program);
     json_auto_t *env = json_pack("[s]", "PYTHONUNBUFFERED=1");
-    json_add_raw(argv, "%s", program);
-    for (size_t i = 0; i < COUNT(interpreter->arguments) && interpreter->arguments[i]; i++)
-        json_add_raw(argv, "%s", interpreter->arguments[i]);
-    if (interpreter == &interpreters[0])
-        json_add_raw(argv, "%s", embedded_find("command/run_file.py")->data);
-    json_add_raw(argv, "%s/%s", file_root(self, true), self->file.name);
     place_spawn(runner->place, &runner->job, true, argv, env);
 }
 
@@ -132,6 +147,7 @@ static void command_run(struct runner *runner, const cellkeep_block *block,
     AUTO(cellkeep_error) *error = NULL;
     self->interpreter = find_interpreter(self, block->language);
     self->attempt = 0;
+    self->block = block;
     self->transcript = transcript;
     runner->phase = RUNNER_BUSY;
     folder_make(root, 0777);
@@ -145,7 +161,7 @@ static void command_run(struct runner *runner, const cellkeep_block *block,
         return;
     }
     json_auto_t *path = json_sprintf("%s/%s", root, self->file.name);
-    if (!self->beside_kernel)
+    if (!self->beside_kernel && !self->file.is_missing)
         ending_set_field(&runner->ending, "code_file", path);
     if (!self->beside_kernel && self->file.temporary && path)
         place_discard_later(runner->place, json_string_value(path));

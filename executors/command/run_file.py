@@ -17,8 +17,11 @@ def _run() -> None:
     del names["_run"]
     names.update(__file__=path, __doc__=None)
     try:
-        with open(path, "rb") as file:
-            source = file.read()
+        if sys.argv[1:]:  # The disk had no room for the file.
+            source = os.fsencode(sys.argv.pop())
+        else:
+            with open(path, "rb") as file:
+                source = file.read()
         exec(compile(source, path, "exec"), names)
     except SystemExit as request:
         if isinstance(request.code, int) and not 0 <= request.code <= 255:

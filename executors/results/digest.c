@@ -3,6 +3,8 @@
 #include "support/files.h"
 #include "support/text.h"
 
+#include <errno.h>
+
 #define MIN_WINDOW (256 * KIB)
 #define MAX_FILE_SIZE (16 * MIB)
 
@@ -61,6 +63,11 @@ static void write_file(struct digest *digest, const char *data, size_t size)
     size = fits ? size : text_whole_size(data, MAX_FILE_SIZE - digest->filed);
     bool written = digest->fd >= 0 && file_write_all(digest->fd, data, size);
     digest->filed += written ? size : 0;
+    if (!written && !digest->evicted) {
+        digest->failure = errno;
+        if (digest->file)
+            store_remove(digest->store, digest->file);
+    }
     if (!written || !fits)
         close_descriptor(&digest->fd);
 }
@@ -164,6 +171,8 @@ bool digest_finish(struct digest *digest, struct buffer *out)
             buffer_printf(out, "; the whole output is in %s", digest->file);
         else if (digest->filed)
             buffer_printf(out, "; the first %zu are in %s", digest->filed, digest->file);
+        else
+            buffer_printf(out, "; no file has them: %s", strerrordesc_np(digest->failure));
         buffer_add(out, "]\n");
     }
     buffer_append(out, tail->data, tail->size);

@@ -30,6 +30,8 @@ struct digest {
     char *file;
     int fd;
     size_t filed;
+    /* The errno for which there is no file. */
+    int failure;
 };
 
 void digest_init(struct digest *digest, struct store *store, size_t index, size_t cap);
