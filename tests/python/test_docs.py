@@ -7,7 +7,7 @@ import cellkeep
 import pytest
 from cellkeep import autogen
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs/python.md").read_text()
+PAGE = (Path(__file__).resolve().parents[2] / "docs/agents.md").read_text()
 EXAMPLES = [block for block in cellkeep.extract_blocks(PAGE) if block.language == "python"]
 
 
