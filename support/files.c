@@ -2,10 +2,14 @@
 
 #include "support/text.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 bool file_read_all(int fd, struct buffer *content)
 {
@@ -70,6 +74,24 @@ bool folder_make(const char *path, mode_t mode)
     }
     /* With its last slash, the path names a folder or nothing. */
     return access(copy, F_OK) == 0;
+}
+
+static struct posix_acl_xattr_entry acl_entry(uint16_t tag, uint16_t permissions)
+{
+    return (struct posix_acl_xattr_entry){htole16(tag), htole16(permissions), htole32(geteuid())};
+}
+
+void folder_share(const char *path)
+{
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } inherited = {{htole32(POSIX_ACL_XATTR_VERSION)},
+                   {acl_entry(ACL_USER_OBJ, 07), acl_entry(ACL_USER, 07),
+                    acl_entry(ACL_GROUP_OBJ, 05), acl_entry(ACL_MASK, 07),
+                    acl_entry(ACL_OTHER, 05)}};
+    chmod(path, 0777);
+    setxattr(path, "system.posix_acl_default", &inherited, sizeof inherited, 0);
 }
 
 int folder_open_parent(int root, const char *path, bool create, const char **name)

@@ -14,6 +14,9 @@ bool file_create(int folder, const char *name, mode_t mode, const void *data, si
 
 /* Makes a folder and any parents. */
 bool folder_make(const char *path, mode_t mode);
+/* Lets any user write in a folder. Where the file system has ACLs, the caller can still remove what
+ * they make there, but for folders that they make private. */
+void folder_share(const char *path);
 /* Opens the folder that holds `path`, a relative path below `root`, following no link and no "..".
  * Points `name` at the last part. With `create`, makes missing folders. */
 int folder_open_parent(int root, const char *path, bool create, const char **name);

@@ -4,6 +4,7 @@
 #include "executors/docker/image.h"
 #include "executors/docker/leftovers.h"
 #include "executors/embedded.h"
+#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -151,7 +152,7 @@ static void let_foreign_user_in(const struct settings *settings)
     if (settings->run_dir)
         chmod(settings->run_dir, 0777);
     if (!cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_WORK_DIR))
-        chmod(settings->work_dir, 0777);
+        folder_share(settings->work_dir);
 }
 
 cellkeep_status container_start(struct container *container, cellkeep_error **error)

@@ -231,6 +231,13 @@ bool engine_has_security(const struct engine *engine, const char *option)
     return false;
 }
 
+bool engine_is_rootless(const struct engine *engine)
+{
+    /* The second is Podman's way to say it. */
+    return engine_has_security(engine, "name=rootless") ||
+           json_is_true(json_object_get(engine->info, "Rootless"));
+}
+
 /* Byte by byte, since what follows the headers is the container's. */
 static bool read_headers(struct engine *engine, int fd, struct buffer *headers)
 {
@@ -244,6 +251,17 @@ static bool read_headers(struct engine *engine, int fd, struct buffer *headers)
             return false;
     }
     return true;
+}
+
+/* Podman creates a container's process at the attach, so this is where it says what is wrong. */
+static void explain_refusal(int fd, const char *headers, cellkeep_error **error)
+{
+    char body[4 * KIB];
+    ssize_t size = recv(fd, body, sizeof body, MSG_DONTWAIT);
+    json_auto_t *answer = json_read(body, size > 0 ? (size_t)size : 0, NULL);
+    const char *message = json_text_or(answer, "message", headers);
+    fail(error, CELLKEEP_UNAVAILABLE, "cannot attach to the container: %.*s",
+         (int)strcspn(message, "\r"), message);
 }
 
 /* libcurl makes the connection, but cannot hand over one that it has upgraded. */
@@ -268,8 +286,6 @@ int engine_attach(struct engine *engine, const char *container, cellkeep_error *
         !read_headers(engine, fd, &headers))
         return explain_silence(engine, code ? code : CURLE_RECV_ERROR, error), -1;
     if (!text_starts(headers.data, "HTTP/1.1 101") && !text_starts(headers.data, "HTTP/1.1 200"))
-        return fail(error, CELLKEEP_UNAVAILABLE, "cannot attach to the container: %.*s",
-                    (int)strcspn(headers.data, "\r"), headers.data),
-               -1;
+        return explain_refusal(fd, headers.data, error), -1;
     return take_descriptor(&fd);
 }

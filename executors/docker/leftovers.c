@@ -96,10 +96,10 @@ char *cellkeep_docker_check(bool clear, cellkeep_error **error)
         json_array_append_new(leftovers, json_pack("{ss ss ss}", "id", id, "name", name, "state",
                                                    json_text_or(container, "State", "")));
     }
-    json_auto_t *report = json_pack(
-        "{ss ss ss sb sO}", "endpoint", engine.endpoint.name, "version",
-        json_text_or(engine.info, "ServerVersion", ""), "api_version", engine.api, "rootless",
-        engine_has_security(&engine, "name=rootless"), "leftovers", leftovers);
+    json_auto_t *report =
+        json_pack("{ss ss ss sb sO}", "endpoint", engine.endpoint.name, "version",
+                  json_text_or(engine.info, "ServerVersion", ""), "api_version", engine.api,
+                  "rootless", engine_is_rootless(&engine), "leftovers", leftovers);
     char *text = json_to_text(report);
     if (!text)
         fail_memory(error);

@@ -128,6 +128,18 @@ static bool passes_host_sockets(const json_t *runtime)
     return text && (strstr(text, "host-uds=all") || strstr(text, "host-uds=create"));
 }
 
+/* Podman claims that it can, and then ignores the limits. */
+static bool has_no_cgroups(const struct engine *engine)
+{
+    return engine_is_rootless(engine) &&
+           text_equals(json_text_or(engine->info, "CgroupVersion", NULL), "1");
+}
+
+static bool asks_for_limit(const cellkeep_options *options, cellkeep_option option)
+{
+    return cellkeep_options_is_set(options, option) && cellkeep_options_number(options, option) > 0;
+}
+
 cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,
                                       cellkeep_error **error)
 {
@@ -144,6 +156,12 @@ cellkeep_status settings_check_engine(const struct settings *settings, const str
                     "a kernel's sockets cannot cross %s; use --transport tcp --network bridge, or "
                     "--executor command",
                     obstacle);
+    if (has_no_cgroups(engine) && (asks_for_limit(settings->options, CELLKEEP_OPTION_MEMORY) ||
+                                   asks_for_limit(settings->options, CELLKEEP_OPTION_CPUS) ||
+                                   asks_for_limit(settings->options, CELLKEEP_OPTION_PIDS_LIMIT)))
+        return fail(
+            error, CELLKEEP_UNAVAILABLE,
+            "a rootless engine cannot apply --memory, --cpus or --pids-limit under cgroup v1");
     return CELLKEEP_OK;
 }
 
@@ -151,7 +169,7 @@ cellkeep_status settings_check_engine(const struct settings *settings, const str
 static json_t *choose_user(struct settings *settings, const struct engine *engine,
                            const json_t *image_config)
 {
-    bool rootless = engine_has_security(engine, "name=rootless");
+    bool rootless = engine_is_rootless(engine);
     const char *given = cellkeep_options_text(settings->options, CELLKEEP_OPTION_USER);
     long caller = rootless ? 0 : (long)getuid();
     json_t *user = !given ? json_sprintf("%ld:%ld", caller, rootless ? 0 : (long)getgid())
@@ -198,13 +216,13 @@ static void add_limits(json_t *host, struct settings *settings, const struct eng
     const cellkeep_options *options = settings->options;
     settings->memory_limit = json_integer_value(json_object_get(engine->info, "MemTotal")) / 2;
     /* Where the engine cannot limit, only a limit that the user asked for is worth a failure. */
-    if (json_is_false(json_object_get(engine->info, "MemoryLimit")))
+    if (json_is_false(json_object_get(engine->info, "MemoryLimit")) || has_no_cgroups(engine))
         settings->memory_limit = 0;
     if (cellkeep_options_is_set(options, CELLKEEP_OPTION_MEMORY))
         settings->memory_limit =
             (long long)cellkeep_options_number(options, CELLKEEP_OPTION_MEMORY);
     json_int_t pids = (json_int_t)cellkeep_options_number(options, CELLKEEP_OPTION_PIDS_LIMIT);
-    if (json_is_false(json_object_get(engine->info, "PidsLimit")) &&
+    if ((json_is_false(json_object_get(engine->info, "PidsLimit")) || has_no_cgroups(engine)) &&
         !cellkeep_options_is_set(options, CELLKEEP_OPTION_PIDS_LIMIT))
         pids = 0;
     /* Left unset, swap would double the allowance. */

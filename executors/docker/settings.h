@@ -26,7 +26,8 @@ struct settings {
     long long memory_limit;
 };
 
-/* Refuses an engine across which a kernel's sockets would not work. */
+/* Refuses an engine across which a kernel's sockets would not work, or that would ignore a limit.
+ */
 cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,
                                       cellkeep_error **error);
 /* The body for POST /containers/create, without labels. */

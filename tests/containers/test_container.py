@@ -116,11 +116,11 @@ def run_as_user(cellkeep, docker_image):
         os.chown(home, uid, -1)
         program = shutil.copy(cellkeep, home)
 
-        def run(*words):
-            place = ["--docker", "--image", docker_image, "--work-dir", f"{home}/work"]
+        def run(*words, work_dir=("--work-dir", f"{home}/work")):
+            place = ["--docker", "--image", docker_image, *work_dir]
             done = subprocess.run(
                 [program, "run", *place, *words],
-                env={"HOME": home},
+                env={"HOME": home, "TMPDIR": home},
                 capture_output=True,
                 text=True,
                 timeout=120,
@@ -144,6 +144,13 @@ def test_files_belong_to_a_caller_who_is_not_root(run_as_user, kind):
 def test_a_kernel_of_another_user_is_reached(run_as_user, user):
     code = "import os; print(os.getuid() == 0, oct(os.umask(0)))"
     assert run_as_user("--user", user, "-c", code) == f"{user == '0'} 0o22\n"
+
+
+@pytest.mark.parametrize("user", ["0", "nobody"])
+def test_what_another_user_made_goes_with_a_temporary_work_directory(run_as_user, user):
+    code = "mkdir -p a/b && touch a/b/c"
+    run_as_user("--user", user, "--executor", "command", "-l", "sh", "-c", code, work_dir=())
+    assert [path.name for path in run_as_user.work.parent.iterdir()] == ["cellkeep"]
 
 
 @pytest.fixture

@@ -130,6 +130,39 @@ def test_sockets_that_cannot_cross_are_refused_at_once(run, serve, info, flags):
     assert engine.requests == ["/_ping", "/v1.45/info"]
 
 
+def refusing_to_attach(info):
+    """An engine that has the image, and keeps the description of the container."""
+
+    class Engine(scripted("1.41", info)):
+        def answer(self, status, value):
+            body = json.dumps(value)
+            head = f"HTTP/1.1 {status} X\r\nContent-Length: {len(body)}\r\n\r\n"
+            self.wfile.write((head + body).encode())
+
+        def do_GET(self):
+            return self.answer(200, {}) if "/images/" in self.path else super().do_GET()
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if "/containers/create" in self.path:
+                Engine.container = json.loads(body)
+            if "/attach" in self.path:
+                return self.answer(409, {"message": "the runtime is missing"})
+            return self.answer(200, {"Id": "c0ffee"})
+
+        do_PUT = do_DELETE = do_POST
+
+    return Engine
+
+
+@pytest.mark.parametrize("sign", [{"SecurityOptions": ["name=rootless"]}, {"Rootless": True}])
+def test_a_rootless_engine_is_known_by_either_sign(run, serve, sign):
+    engine = refusing_to_attach({**sign, "CgroupVersion": "1", "MemTotal": 2**30})
+    assert "attach to the container: the runtime is missing" in run("-c1", env=serve(engine)).stderr
+    assert (engine.container["User"], engine.container["HostConfig"]["Memory"]) == ("0:0", 0)
+    assert "cannot apply --memory" in run("--memory=1g", "-c1", env=serve(engine)).stderr
+
+
 def test_contexts_choose_the_engine(run, serve, tmp_path):
     engine = scripted("1.10", {})
     meta = tmp_path / "contexts/meta" / hashlib.sha256(b"mine").hexdigest() / "meta.json"
