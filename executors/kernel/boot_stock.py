@@ -24,7 +24,7 @@ def heed_curve_keys(app: "type[kernelapp.IPKernelApp]") -> None:
         return bind(self, socket, port)
 
     if secret:
-        app._bind_socket = bind_encrypted  # type: ignore[assignment]
+        app._bind_socket = bind_encrypted  # type: ignore[method-assign]
 
 
 if not hasattr(kernelapp.IPKernelApp, "_apply_curve_server_options"):

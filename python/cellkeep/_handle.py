@@ -16,10 +16,8 @@ T = TypeVar("T")
 
 
 class Query(IntEnum):
-    KERNEL_INFO = 0
-    COMPLETE = 1
-    INSPECT = 2
-    IS_COMPLETE = 3
+    """Those of cellkeep_query that the package offers."""
+
     VARIABLES = 4
     CHECKPOINT = 5
     CHECKPOINTS = 6

@@ -29,7 +29,7 @@ def run_on_small_disk(command, tmp_path_factory):
 @pytest.mark.parametrize("kind", [[], ["--kernel", "python3"], ["--executor", "command"]])
 def test_blocks_still_run_and_can_make_room(run_on_small_disk, kind):
     flood = ["-c", "print('z' * 10**5)"]
-    shell = ["-l", "bash", "-c", "ls out; echo \"it's $((6 * 7))\"; rm fill", "-l", "python"]
+    shell = ["-l", "bash", "-c", 'ls out; echo "it\'s $((6 * 7))"; rm fill', "-l", "python"]
     filled, unsaved, exited, freed, saved = run_on_small_disk(
         *kind, "-c", FILL, *flood, "-c", "raise SystemExit(256)", *shell, *flood
     )

@@ -47,7 +47,9 @@ def test_session_limit(serve):
     assert "Up to 2 " in client.ask("tools/list")["tools"][0]["description"]
     for session in "aba":
         client.run("true", language="sh", session=session)
-    assert "2; use or close one that is open: 'a', 'b'" in client.fail("execute", code="1", session="c")
+    assert "2; use or close one that is open: 'a', 'b'" in client.fail(
+        "execute", code="1", session="c"
+    )
     assert "no session 'c'" in client.fail("export_notebook", path="c.ipynb", session="c")
 
 
