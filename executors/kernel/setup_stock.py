@@ -47,6 +47,9 @@ def send_in_pieces(stream: Any) -> None:
         nonlocal size
         if forked or not isinstance(text, str):
             return write(text)
+        if len(text) > MOST_BUFFERED:  # So that an interrupt can stop it part of the way.
+            starts = range(0, len(text), MOST_BUFFERED)
+            return sum(collect(text[start : start + MOST_BUFFERED]) for start in starts)
         waiting.append(text)
         size += len(text)
         if size >= MOST_BUFFERED:

@@ -16,8 +16,10 @@ T = TypeVar("T")
 
 
 class Query(IntEnum):
-    """Those of cellkeep_query that the package offers."""
-
+    KERNEL_INFO = 0
+    COMPLETE = 1
+    INSPECT = 2
+    IS_COMPLETE = 3
     VARIABLES = 4
     CHECKPOINT = 5
     CHECKPOINTS = 6
