@@ -31,7 +31,7 @@ def trivial(stage: Stage) -> Iterator[Row]:
         cpu[client].samples.append((cpu_seconds(processes) - before) / (BATCH + 2))
         return seconds
 
-    figures = interleave(clients, stage.size(11, 3), batch)
+    figures = interleave(clients, stage.size(41, 3), batch)
     yield from rows("A trivial block", figures[2:], figures[:2], [1.3, 6, None])
     figures = list(cpu.values())
     yield from rows("Client CPU for a trivial block", figures[2:], figures[:2], [8, None, None])
@@ -72,7 +72,7 @@ def docker_kernel(stage: Stage) -> Iterator[Row]:
         inside = stage.cellkeep(kernel, stage.in_docker())
         host = stage.cellkeep(kernel, {"python": SYSTEM_PYTHON}, "the host")
         ours, beside = interleave(
-            started([inside, host]), stage.size(11, 3), lambda each: each.time_trivial(15)
+            started([inside, host]), stage.size(41, 3), lambda each: each.time_trivial(15)
         )
         yield Row("A trivial block in Docker", ours, [beside], ratio=1 / 1.2)
         host.close()
