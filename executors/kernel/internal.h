@@ -33,6 +33,8 @@ struct kernel_runner {
     bool is_block;
     bool atomic;
     bool wants_interrupt;
+    /* SIGKILL is on its way, whatever the kernel may yet say. */
+    bool is_doomed;
     /* The bundled kernel has said that it is starting afresh. */
     bool needs_check;
     /* When the connection closed; 0 while it is open. */

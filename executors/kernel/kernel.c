@@ -26,7 +26,7 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
     exchange_clear(&self->exchange);
     self->exchange.transcript = transcript;
     self->exchange.takes_all_output = !self->attached;
-    self->wants_interrupt = false;
+    self->wants_interrupt = self->is_doomed = false;
     if (!kernel_client_send(self->client, CHANNEL_SHELL, type, content, metadata,
                             self->exchange.id) &&
         !self->disconnected_at)
@@ -147,6 +147,10 @@ static void conclude(struct kernel_runner *self)
     struct runner *runner = &self->base;
     struct exchange *exchange = &self->exchange;
     struct ending *ending = &runner->ending;
+    if (self->is_doomed) {
+        lose_kernel(self, ending);
+        return;
+    }
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
     bool afresh = exchange_read_state(exchange, self->is_block, runner);
     json_decref(self->answer);
@@ -259,7 +263,8 @@ static void kernel_kill(struct runner *runner)
     self->wants_interrupt = false;
     if (self->exchange.reply || self->exchange.idle || self->attached)
         return;
-    if (kernel_has_checkpoints(runner))
+    self->is_doomed = !kernel_has_checkpoints(runner);
+    if (!self->is_doomed)
         kernel_client_send(self->client, CHANNEL_CONTROL, "cellkeep_kill_request",
                            json_pack("{ss}", "msg_id", self->exchange.id), NULL, NULL);
     else

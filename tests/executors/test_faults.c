@@ -161,3 +161,20 @@ TEST(a_process_that_the_kernel_falsely_calls_its_own_gets_no_signal)
     assert_int_equal(kill(bystander->pid, SIGTERM), 0);
     assert_int_equal(child_wait(bystander), 128 + SIGTERM);
 }
+
+TEST(a_reply_that_crosses_the_kill_does_not_pass_for_a_kept_state)
+{
+    cellkeep_executor *executor = start_fake("grace=0");
+    pid_t supervisor = (pid_t)strtol(output(run(executor, "say(str(os.getppid()))")), NULL, 10);
+    begin_until_ready(executor, NULL, "ready()\nwhile not os.path.exists('go'): time.sleep(0.001)");
+    /* The kill waits in the supervisor while the kernel replies. */
+    assert_int_equal(kill(supervisor, SIGSTOP), 0);
+    cellkeep_executor_cancel(executor);
+    for (int rung = 0; rung < 2; rung++)
+        cellkeep_executor_dispatch(executor);
+    write_file("work/go", "");
+    const cellkeep_result *result = await_result(executor);
+    assert_int_equal(kill(supervisor, SIGCONT), 0);
+    assert_ends(result, "cancelled 125 lost");
+    assert_prints(executor, "say(str('x' in globals()))", "False");
+}
