@@ -52,10 +52,22 @@ void print_format(const char *format, ...)
         print_bytes(text, strlen(text));
 }
 
+void print_json_text(char *json)
+{
+    AUTO_FREE char *line = json;
+    if (!line) {
+        print_format("{\"fatal\":\"out of memory\"}\n");
+        return;
+    }
+    /* One write, with no copy of what may be megabytes. */
+    size_t size = strlen(line);
+    line[size] = '\n';
+    print_bytes(line, size + 1);
+}
+
 void print_json(const json_t *value)
 {
-    AUTO_FREE char *text = json_to_text(value);
-    print_format("%s\n", text ? text : "{\"fatal\":\"out of memory\"}");
+    print_json_text(json_to_text(value));
 }
 
 void report_notice(const char *format, ...)

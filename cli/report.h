@@ -18,6 +18,8 @@ void print_bytes(const char *data, size_t size);
 PRINTF(1) void print_format(const char *format, ...);
 /* One line. */
 void print_json(const json_t *value);
+/* The same for JSON text, which it frees. NULL is reported as a lack of memory. */
+void print_json_text(char *json);
 
 /* A line on stderr, after "cellkeep: ". */
 PRINTF(1) void report_notice(const char *format, ...);

@@ -64,8 +64,7 @@ void view_event(struct view *view, cellkeep_event_type type, const char *text, s
 void view_result(struct view *view, const cellkeep_result *result)
 {
     if (view->json) {
-        AUTO_FREE char *line = cellkeep_result_to_json(result);
-        print_format("%s\n", line ? line : "{\"fatal\":\"out of memory\"}");
+        print_json_text(cellkeep_result_to_json(result));
     } else if (view->live) {
         AUTO_BUFFER out = BUFFER(KIB);
         terminal_end_line(&view->terminal, &out);
