@@ -42,15 +42,17 @@ static bool configure(void *socket, enum channel_kind kind, const char *identity
            zmq_setsockopt(socket, ZMQ_ROUTING_ID, identity, strlen(identity)) == 0;
 }
 
+static bool set_key(void *socket, int option, const char *key)
+{
+    return zmq_setsockopt(socket, option, key, CURVE_KEY_SIZE) == 0;
+}
+
 static bool encrypt_with(void *socket, const struct connection *connection)
 {
     return !*connection->public_key ||
-           (zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, connection->public_key, CURVE_KEY_SIZE) ==
-                0 &&
-            zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, connection->public_key, CURVE_KEY_SIZE) ==
-                0 &&
-            zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, connection->secret_key, CURVE_KEY_SIZE) ==
-                0);
+           (set_key(socket, ZMQ_CURVE_SERVERKEY, connection->public_key) &&
+            set_key(socket, ZMQ_CURVE_PUBLICKEY, connection->public_key) &&
+            set_key(socket, ZMQ_CURVE_SECRETKEY, connection->secret_key));
 }
 
 /* The kernel can write to the sockets' folder. Going through a descriptor of the socket itself
@@ -146,6 +148,22 @@ bool channel_send(struct channel *channel, const struct frame *frames, size_t co
     return sent == count;
 }
 
+static bool is_delimiter(zmq_msg_t *part)
+{
+    return zmq_msg_size(part) == strlen(WIRE_DELIMITER) &&
+           memcmp(zmq_msg_data(part), WIRE_DELIMITER, strlen(WIRE_DELIMITER)) == 0;
+}
+
+static void delivery_add(struct delivery *delivery, zmq_msg_t *part)
+{
+    zmq_msg_t *own = &delivery->parts[delivery->count];
+    zmq_msg_init(own);
+    zmq_msg_move(own, part);
+    delivery->frames[delivery->count++] = (struct frame){zmq_msg_data(own), zmq_msg_size(own)};
+}
+
+/* The last delimiter counts. A kernel that is interrupted as it sends leaves the start of one
+ * message in front of the next. */
 bool channel_receive(struct channel *channel, struct delivery *delivery)
 {
     if (!(current_events(channel) & ZMQ_POLLIN))
@@ -153,22 +171,20 @@ bool channel_receive(struct channel *channel, struct delivery *delivery)
     channel->used = true;
     bool delimited = false;
     for (bool more = true; more;) {
-        zmq_msg_t extra;
-        bool wanted = delimited && delivery->count < FRAME_COUNT;
-        zmq_msg_t *part = wanted ? &delivery->parts[delivery->count] : &extra;
-        zmq_msg_init(part);
+        zmq_msg_t part;
+        zmq_msg_init(&part);
         int received;
-        while ((received = zmq_msg_recv(part, channel->socket, ZMQ_DONTWAIT)) < 0 && errno == EINTR)
+        while ((received = zmq_msg_recv(&part, channel->socket, ZMQ_DONTWAIT)) < 0 &&
+               errno == EINTR)
             continue;
-        more = received >= 0 && zmq_msg_more(part);
-        struct frame frame = {zmq_msg_data(part), zmq_msg_size(part)};
-        if (wanted) {
-            delivery->frames[delivery->count++] = frame;
-            continue;
+        more = received >= 0 && zmq_msg_more(&part);
+        if (is_delimiter(&part)) {
+            delivery_clear(delivery);
+            delimited = true;
+        } else if (delimited && delivery->count < FRAME_COUNT) {
+            delivery_add(delivery, &part);
         }
-        delimited |= frame.size == strlen(WIRE_DELIMITER) &&
-                     memcmp(frame.data, WIRE_DELIMITER, frame.size) == 0;
-        zmq_msg_close(part);
+        zmq_msg_close(&part);
     }
     return true;
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #define WAIT_FOR_IDLE (3 * SECOND)
-#define WAIT_FOR_REPLY (400 * MILLISECOND)
+#define PROBE_AFTER (100 * MILLISECOND)
 
 void exchange_clear(struct exchange *exchange)
 {
@@ -57,6 +57,8 @@ static void take_output(struct exchange *exchange, const struct message *message
 void exchange_take(struct exchange *exchange, const struct kernel_news *news)
 {
     const struct message *message = news->message;
+    exchange->probe_answered |= *exchange->probe_id && text_ends(message->type, "_reply") &&
+                                text_equals(message->parent_id, exchange->probe_id);
     bool ours = *exchange->id && text_equals(message->parent_id, exchange->id);
     if (!ours && !(exchange->takes_all_output && exchange->busy_at && !exchange->idle))
         return;
@@ -76,11 +78,14 @@ void exchange_take(struct exchange *exchange, const struct kernel_news *news)
     }
 }
 
-int64_t exchange_done_at(const struct exchange *exchange)
+bool exchange_await(struct exchange *exchange, struct kernel_client *client, struct loop *loop)
 {
     if (exchange->reply)
-        return exchange->idle ? 0 : exchange->heard_at + WAIT_FOR_IDLE;
-    return exchange->idle ? exchange->heard_at + WAIT_FOR_REPLY : NEVER;
+        return exchange->idle || loop_due(loop, exchange->heard_at + WAIT_FOR_IDLE);
+    if (exchange->idle && !*exchange->probe_id && loop_due(loop, exchange->heard_at + PROBE_AFTER))
+        kernel_client_send(client, CHANNEL_SHELL, "kernel_info_request", json_object(), NULL,
+                           exchange->probe_id);
+    return exchange->probe_answered;
 }
 
 static int valid_exit_code(json_int_t code)

@@ -18,13 +18,16 @@ struct exchange {
     bool idle;
     json_t *reply;
     int64_t heard_at;
+    /* A request that follows an idle message with no reply. Replies keep their order, so its answer
+     * tells a reply that will never come from one that is slow. */
+    char probe_id[WIRE_ID_SIZE];
+    bool probe_answered;
 };
 
 void exchange_clear(struct exchange *exchange);
 void exchange_take(struct exchange *exchange, const struct kernel_news *news);
-/* A request is done with its reply and its idle message. When only one comes, this is when to stop
- * waiting for the other. */
-int64_t exchange_done_at(const struct exchange *exchange);
+/* True once the reply and the idle message have both come, or one has and the other will not. */
+bool exchange_await(struct exchange *exchange, struct kernel_client *client, struct loop *loop);
 /* Reads an execute_request's end. True if it asked for the kernel to exit. */
 bool exchange_conclude(struct exchange *exchange, struct ending *ending);
 /* Reads the bundled kernel's account of the state, if the reply has one, into the runner. True if

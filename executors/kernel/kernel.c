@@ -186,7 +186,7 @@ static void send_interrupt(struct kernel_runner *self)
 static void advance_request(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
-    const struct exchange *exchange = &self->exchange;
+    struct exchange *exchange = &self->exchange;
     struct loop *loop = kernel_loop(self);
     bool ended = kernel_has_ended(self);
     if (ended && !self->disconnected_at)
@@ -204,9 +204,9 @@ static void advance_request(struct kernel_runner *self)
         conclude(self);
         snprintf(runner->ending.cause, sizeof runner->ending.cause,
                  "The connection to the kernel broke, as it does for a message of over 256 MiB.");
-    } else if (loop_due(loop, exchange_done_at(exchange))) {
+    } else if (exchange_await(exchange, self->client, loop)) {
         conclude(self);
-    } else if (self->wants_interrupt && !exchange->reply) {
+    } else if (self->wants_interrupt && !exchange->reply && !exchange->idle) {
         int64_t began_at = exchange->began_at ? exchange->began_at : exchange->busy_at;
         int64_t delay = exchange->began_at ? INTERRUPT_DELAY : 5 * INTERRUPT_DELAY;
         if (began_at && loop_due(loop, began_at + delay))

@@ -258,7 +258,7 @@ static cellkeep_status advance_start(struct kernel_runner *self)
         return spawn(self);
     } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD ||
                self->step == STEP_CHECK) {
-        if (loop_due(kernel_loop(self), exchange_done_at(&self->exchange)))
+        if (exchange_await(&self->exchange, self->client, kernel_loop(self)))
             return finish_step(self);
     } else if (self->attached && self->step == STEP_CONNECT &&
                !kernel_client_has_pulse(self->client) &&

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import site
 import sys
 from typing import Any
@@ -97,6 +98,19 @@ def bound_output(shell: Any) -> None:
     shell.events.register("pre_execute", before_first_block)
 
 
+def shield_the_reply(kernel: Any) -> None:
+    """An interrupt that lands just after the code would cut the reply short, or end the kernel."""
+    after_code = kernel._restore_input
+
+    def stop_heeding_interrupts() -> None:
+        # The kernel sets the handler anew for each request. A subshell's thread may not set it.
+        with contextlib.suppress(ValueError):
+            signal.signal(signal.SIGINT, lambda number, frame: None)
+        after_code()
+
+    kernel._restore_input = stop_heeding_interrupts
+
+
 def set_up(work_dir: str) -> None:
     shell: Any = get_ipython()
     enter(shell, work_dir)
@@ -104,6 +118,7 @@ def set_up(work_dir: str) -> None:
     with contextlib.suppress(AttributeError):
         make_exit_exit(shell)
         bound_output(shell)
+        shield_the_reply(shell.kernel)
         # The pause is for clients that do not wait for the idle message.
         shell.kernel._execute_sleep = 0
         # Without a limit the kernel queues output for a slow client rather than dropping it.

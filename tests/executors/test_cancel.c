@@ -119,12 +119,10 @@ static void race_spares_the_next_block(void)
     pthread_t thread = start_thread(cancel_after_delay, NULL);
     const cellkeep_result *raced = await_result(target);
     pthread_join(thread, NULL);
-    /* An interrupt can land in a stock kernel's own code and end it; that must be owned up to. */
-    bool lost = profile_has(STOCK) && cellkeep_result_state(raced) == CELLKEEP_STATE_LOST;
     if (cellkeep_result_outcome(raced) != CELLKEEP_OUTCOME_OK)
-        assert_ends(raced, cancelled(lost ? "lost" : kept_state()));
+        assert_ends(raced, cancelled(kept_state()));
     assert_prints(target, "import time; time.sleep(0.02); print('x' in dir()); x = 1",
-                  profile_has(KERNEL) && !lost ? "True" : "False");
+                  profile_has(KERNEL) ? "True" : "False");
 }
 
 TEST(a_cancel_that_races_with_the_end_never_hits_the_next_block)
@@ -132,6 +130,24 @@ TEST(a_cancel_that_races_with_the_end_never_hits_the_next_block)
     target = start(SETTINGS("grace=5"));
     assert_runs(target, "x = 1");
     for_seeds(40, race_spares_the_next_block);
+}
+
+TEST_ON(STOCK, an_interrupt_that_lands_after_the_code_harms_neither_reply_nor_kernel)
+{
+    cellkeep_executor *executor = start(NULL);
+    assert_runs(executor, "import signal, sys; landed = 0");
+    const char *places[] = {"finish_metadata", "send_multipart", "post_handler_hook"};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        test_context("in %s", places[i]);
+        assert_runs(executor, format("def trap(frame, event, argument):\n"
+                                     "    global landed\n"
+                                     "    if frame.f_code.co_name == '%s':\n"
+                                     "        sys.setprofile(None); landed += 1\n"
+                                     "        signal.raise_signal(signal.SIGINT)\n"
+                                     "sys.setprofile(trap)",
+                                     places[i]));
+        assert_prints(executor, "print(landed)", format("%zu", i + 1));
+    }
 }
 
 static void cancel_at_output(cellkeep_event *event, void *executor)

@@ -108,6 +108,26 @@ TEST(half_an_ending_is_not_waited_out)
     assert_prints(executor, "say(x)", "alive");
 }
 
+TEST(a_reply_long_after_the_idle_message_still_counts)
+{
+    assert_prints(start_fake(NULL), "say('a'); idle(); shell.poll(); time.sleep(1)", "a");
+}
+
+TEST(a_message_that_was_cut_short_does_not_spoil_the_next)
+{
+    cellkeep_executor *executor = start_fake(NULL);
+    for (int sent = 1; sent < 6; sent++) {
+        test_context("%d frames", sent);
+        assert_prints(executor,
+                      format("for socket, first in (shell, identity), (iopub, b'topic'):\n"
+                             "    cut = [first, *frames('new', {})[:%d]]\n"
+                             "    socket.send_multipart(cut, zmq.SNDMORE)\n"
+                             "say('whole')",
+                             sent),
+                      "whole");
+    }
+}
+
 TEST(an_oversized_message_is_owned_up_to_and_the_session_goes_on)
 {
     cellkeep_executor *executor = start_fake(NULL);
