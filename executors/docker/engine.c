@@ -157,7 +157,7 @@ static cellkeep_status request(struct engine *engine, struct call *call, const c
                              api_minor           ? PING_PATIENCE
                              : call->is_streamed ? STREAM_PATIENCE
                                                  : CALL_PATIENCE);
-    if (code == CURLE_OK)
+    if (code == CURLE_OK && call->is_streamed)
         image_progress_read(&transfer.progress, "\n", 1, &transfer.error);
     image_progress_free(&transfer.progress);
     AUTO_BUFFER body = transfer.body;

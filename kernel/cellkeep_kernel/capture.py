@@ -30,6 +30,7 @@ class Capture:
         self.wire = wire
         self.write_ends = ends[1::2]  # For later workers.
         self.names = dict(zip(ends[::2], ("stdout", "stderr")))
+        self.narrow = set(self.names)
         decoder = codecs.getincrementaldecoder("utf-8")
         self.decoders = {pipe: decoder("replace") for pipe in self.names}
         # Edge-triggered epoll lists the pipes in the order in which they were written to.
@@ -59,7 +60,8 @@ class Capture:
             except BlockingIOError:
                 continue
             total += len(data)
-            if len(data) > PIPE_BYTES * 3 // 4:
+            if pipe in self.narrow and len(data) > PIPE_BYTES * 3 // 4:
+                self.narrow.remove(pipe)
                 with suppress(OSError):
                     fcntl.fcntl(pipe, F_SETPIPE_SZ, WIDE_PIPE_BYTES)
             self.add(self.names[pipe], self.decoders[pipe].decode(data))

@@ -7,8 +7,15 @@ import pytest
 
 from .client import HANDSHAKES, META, PATIENCE, STATELESS, VERSION_KEY, text_of
 
-TOOLS = ["execute", "variables", "checkpoint", "rollback", "restart", "export_notebook"]
-TOOLS += ["close_session"]
+TOOLS = [
+    "execute",
+    "variables",
+    "checkpoint",
+    "rollback",
+    "restart",
+    "export_notebook",
+    "close_session",
+]
 
 
 def test_discover_names_every_version(shared):
