@@ -72,6 +72,11 @@ static cellkeep_status pin_socket(const char *path, int *pin, cellkeep_error **e
     return CELLKEEP_OK;
 }
 
+static bool watch_zmq_fd(const struct channel *channel, uint32_t events)
+{
+    return loop_watch(channel->loop, channel->fd, events);
+}
+
 cellkeep_status channel_open(struct channel *channel, void *context, struct loop *loop,
                              const struct connection *connection, enum channel_kind kind,
                              const char *identity, cellkeep_error **error)
@@ -91,7 +96,7 @@ cellkeep_status channel_open(struct channel *channel, void *context, struct loop
                                 socket ? get_int(socket, ZMQ_FD) : -1, .used = true};
     if (socket && endpoint && configure(socket, kind, identity) &&
         encrypt_with(socket, connection) && zmq_connect(socket, endpoint) == 0 &&
-        loop_watch(loop, channel->fd, EPOLLIN))
+        watch_zmq_fd(channel, EPOLLIN))
         return CELLKEEP_OK;
     cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE,
                                         "cannot connect to the kernel at %s", connection->address);
@@ -103,7 +108,7 @@ void channel_close(struct channel *channel)
 {
     if (!channel->socket)
         return;
-    loop_watch(channel->loop, channel->fd, 0);
+    watch_zmq_fd(channel, 0);
     zmq_close(TAKE(channel->socket));
     close_descriptor(&channel->pin);
 }
