@@ -1,6 +1,7 @@
 """The Jupyter drop-ins beside AutoGen's own executors, on the same inputs."""
 
 import asyncio
+import os
 import socket
 import subprocess
 import sys
@@ -229,3 +230,37 @@ async def test_a_server_s_executors_share_its_folder_and_end_with_it(docker_imag
         assert result.output_files[0].parent == tmp_path / "shared"
         assert len(containers()) == 2 and containers()[0] == name
     assert containers() == []
+
+
+USE_A_SERVER = """
+import asyncio, sys
+from autogen_core import CancellationToken
+from autogen_core.code_executor import CodeBlock
+from cellkeep.autogen import DockerJupyterCodeExecutor, DockerJupyterServer
+
+async def main(image, code):
+    options = {"user": "nobody", "start_timeout": 180}
+    async with DockerJupyterServer(custom_image_name=image) as server:
+        executor = DockerJupyterCodeExecutor(server, output_dir="out", options=options)
+        result = await executor.execute_code_blocks([CodeBlock(code, "sh")], CancellationToken())
+        print(result.exit_code, result.output)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def test_a_server_s_temporary_folder_goes_whoever_made_its_files(docker_image, tmp_path):
+    temporary, outside = tmp_path / "temporary", tmp_path / "outside"
+    temporary.mkdir()
+    outside.touch(0o400)
+    code = f"mkdir -p a/b .c; touch a/b/d .c/e; ln -s {outside} a/f; chmod 500 a"
+    # Root could remove anything, so it gives that right up.
+    powerless = [] if os.getuid() else ["setpriv", "--bounding-set=-dac_override,-fowner"]
+    printed = subprocess.check_output(
+        [*powerless, sys.executable, "-c", USE_A_SERVER, docker_image, code],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        text=True,
+    )
+    assert printed.strip() == "0"
+    assert list(temporary.iterdir()) == []
+    assert outside.stat().st_mode & 0o777 == 0o400

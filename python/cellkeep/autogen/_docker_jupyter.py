@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import shutil
 import tempfile
 import uuid
+import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,7 @@ from ._common import arguments_from, as_text, container_options, is_stream, text
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
 WORKSPACE = "/workspace"
+EMPTY_THE_FOLDER = "chmod -R u+rwx .; rm -rf ./* ./.[!.]* ./..?*"
 
 
 @dataclass
@@ -75,7 +79,7 @@ class DockerJupyterServer:
             bind_dir=text_or_none(Path(bind_dir).absolute() if bind_dir else None),
             closed=closed,
         )
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: Path | None = None
         self._executors: dict[str, AsyncExecutor] = {}
         self._name = container_name or f"autogen-jupyterkernelgateway-{uuid.uuid4()}"
         if bind_dir:
@@ -85,8 +89,10 @@ class DockerJupyterServer:
         if self._config.bind_dir:
             folder = Path(self._config.bind_dir)
         else:
-            self._scratch = self._scratch or tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            folder = Path(self._scratch.name, "work")
+            if not self._scratch:
+                self._scratch = Path(tempfile.mkdtemp())
+                weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+            folder = self._scratch / "work"
         folder.mkdir(parents=True, exist_ok=True)
         if not self._config.closed:
             folder.chmod(0o777)  # As AutoGen does, since the image's user is not the caller.
@@ -110,9 +116,24 @@ class DockerJupyterServer:
     async def stop(self) -> None:
         executors, self._executors = self._executors, {}
         await asyncio.gather(*(executor.stop() for executor in executors.values()))
-        if self._scratch:
-            self._scratch.cleanup()
-            self._scratch = None
+        scratch, self._scratch = self._scratch, None
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+        if scratch and scratch.exists():
+            await self._empty_from_inside(scratch / "work")
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    async def _empty_from_inside(self, folder: Path) -> None:
+        """What the image's user has made, a caller who is not root cannot remove."""
+        options: dict[str, Any] = container_options(self._config.closed, auto_remove=True) | {
+            "executor": "command",
+            "image": self._config.custom_image_name,
+            "network": "none",
+            "work_dir": folder,
+        }
+        with suppress(UnavailableError):
+            async with AsyncExecutor(**options) as executor:
+                await executor.run(EMPTY_THE_FOLDER, "sh")
 
     async def __aenter__(self) -> Self:
         return self
