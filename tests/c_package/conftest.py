@@ -1,10 +1,10 @@
 import os
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from suites import PYTHON
 
 
 class Installation:
@@ -18,7 +18,7 @@ class Installation:
         self.libdir = self.find("libcellkeep.a").parent
         pc = self.find("cellkeep.pc")
         pc.write_text(pc.read_text().replace("prefix=", f"prefix={root}", 1))
-        python = Path(os.environ.get("CELLKEEP_TEST_PYTHON", sys.executable))
+        python = Path(PYTHON)
         self.environment = {
             "PATH": f"{python.parent}:{self.find('bin/cellkeep').parent}:{os.environ['PATH']}",
             "HOME": str(root),

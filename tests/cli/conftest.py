@@ -1,23 +1,14 @@
 import json
 import os
 import subprocess
-import time
 
 import nbformat
 import pexpect
 import pyte
 import pytest
+from suites import PATIENCE, wait_until
 
-PATIENCE = 60
 TERMINAL_VARIABLES = ("TMUX", "STY", "TERM_PROGRAM", "LC_TERMINAL", "CELLKEEP_IMAGES", "NO_COLOR")
-
-
-def wait_until(condition, explain=lambda: ""):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.02)
-    return value
 
 
 class Terminal:
@@ -54,8 +45,6 @@ class Terminal:
 
 class Command:
     """Runs cellkeep in a folder of its own, with its own sessions, cache and history."""
-
-    wait_until = staticmethod(wait_until)
 
     def __init__(self, program, root):
         self.program = str(program)

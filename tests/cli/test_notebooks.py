@@ -6,6 +6,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_raw_cell
+from suites import wait_until
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
@@ -153,7 +154,7 @@ def test_a_kill_keeps_the_cells_that_had_ended(command):
     write(command.folder / "in.ipynb", "1", "2", command.gate("never"))
     process = command.spawn("run", "in.ipynb", "-o", "out.ipynb")
     command.reached("never")
-    command.wait_until(lambda: command.notebook("out.ipynb").cells[1].outputs)
+    wait_until(lambda: command.notebook("out.ipynb").cells[1].outputs)
     process.kill()
     process.wait()
     assert [text_of(cell) for cell in command.notebook("out.ipynb").cells] == ["1", "2", ""]

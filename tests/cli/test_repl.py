@@ -2,6 +2,7 @@ import signal
 import termios
 
 import pytest
+from suites import wait_until
 
 UP = "\x1b[A"
 
@@ -98,7 +99,7 @@ def test_editing_goes_on_after_a_suspension_and_the_terminal_is_put_back(command
     modes[3] |= termios.ICANON | termios.ECHO
     termios.tcsetattr(repl.child, termios.TCSANOW, modes)
     repl.child.kill(signal.SIGCONT)
-    command.wait_until(lambda: not is_cooked())
+    wait_until(lambda: not is_cooked())
     repl.type("\t")
     repl.shows(">>> isinstance")
     repl.child.kill(signal.SIGTERM)

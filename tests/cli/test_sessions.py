@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from suites import wait_until
 
 NOBODY = 65534
 QUICK = ("--executor", "command")
@@ -42,7 +43,7 @@ def test_state_lasts_until_restart_and_nothing_outlasts_stop(command):
     assert command.json("session", "stop", "s") == [{"name": "s", "stopped": True}]
     assert not is_alive(kernel)
     assert list(command.sessions.iterdir()) == []
-    command.wait_until(lambda: not is_alive(server))
+    wait_until(lambda: not is_alive(server))
     assert "is gone" in command.refuses(*IN_S, "-c", "1", code=126)
 
 
@@ -120,7 +121,7 @@ def test_a_suspended_caller_holds_up_no_deadline(command):
     command.reached("g")
     terminal.child.kill(signal.SIGSTOP)
     command.open_gate("g")
-    command.wait_until(lambda: command.json("session", "list")[0]["status"] == "idle")
+    wait_until(lambda: command.json("session", "list")[0]["status"] == "idle")
     command("session", "interrupt", "s")
     assert command(*IN_S, "-c", "1").stdout == "1\n"
 
@@ -139,7 +140,7 @@ def test_stop_answers_those_who_run_and_those_who_wait(command):
 def test_an_idle_session_ends_but_a_busy_one_does_not(command):
     server = start(command, *QUICK, "--idle-timeout", "2")["pid"]
     assert command(*IN_S, "-l", "sh", "-c", "sleep 2.5", "-c", "echo on").stdout == "on\n"
-    command.wait_until(lambda: not is_alive(server))
+    wait_until(lambda: not is_alive(server))
     assert "idle too long" in command.refuses(*IN_S, "-c", "1", code=126)
 
 
@@ -148,7 +149,7 @@ def test_a_killed_session_is_gone_and_its_name_free(command, number):
     server = start(command, *QUICK)["pid"]
     child = int(command(*IN_S, "-l", "sh", "-c", "sleep 999 & echo $!").stdout)
     os.kill(server, number)
-    command.wait_until(lambda: not is_alive(server) and not is_alive(child))
+    wait_until(lambda: not is_alive(server) and not is_alive(child))
     assert "is gone" in command.refuses(*IN_S, "-c", "1", code=126)
     assert list(command.sessions.iterdir()) == []
     assert start(command, *QUICK)["pid"] != server
@@ -161,7 +162,7 @@ def test_a_start_that_fails_or_is_abandoned_leaves_no_session(command):
     [status] = command.json("session", "list")
     assert status["status"] == "starting"
     starter.kill()
-    command.wait_until(lambda: not is_alive(status["pid"]))
+    wait_until(lambda: not is_alive(status["pid"]))
     assert list(command.sessions.iterdir()) == []
 
 

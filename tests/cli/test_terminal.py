@@ -3,6 +3,7 @@ import random
 import re
 
 import pytest
+from suites import wait_until
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(9000)
 SHOW = "from IPython.display import Image; Image('p.png')"
@@ -71,7 +72,7 @@ def test_pictures_are_drawn_where_the_terminal_can(command, variables, find):
     terminal = command.terminal("repl", **variables)
     terminal.shows(">>>")
     terminal.type(SHOW + "\r")
-    command.wait_until(lambda: terminal.lines()[1:] and terminal.lines()[-1] == ">>>")
+    wait_until(lambda: terminal.lines()[1:] and terminal.lines()[-1] == ">>>")
     assert base64.b64decode(find(terminal.raw)) == PICTURE
 
 

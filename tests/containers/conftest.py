@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import tarfile
-import time
 import uuid
 
 import pytest
@@ -33,17 +32,6 @@ def name(docker):
 @pytest.fixture
 def exists(docker):
     return lambda name: bool(docker("ps", "--all", "--quiet", "--filter", f"name=^{name}$"))
-
-
-@pytest.fixture
-def eventually():
-    def wait(condition, seconds=20):
-        deadline = time.monotonic() + seconds
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-
-    return wait
 
 
 @pytest.fixture

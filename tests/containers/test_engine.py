@@ -14,6 +14,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from suites import wait_until
 
 REAL = "/var/run/docker.sock"
 
@@ -175,14 +176,14 @@ def test_contexts_choose_the_engine(run, serve, tmp_path):
     assert run("-c", "1", env=env | {"DOCKER_CONTEXT": "default"}).outputs == ["1"]
 
 
-def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists, eventually):
+def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists):
     flowing = threading.Event()
     flowing.set()
     limits = ["--timeout", "2", "--grace", "0.2", "--start-timeout", "20"]
     blocks = ["-l", "sh", "-c", "true", "-c", "sleep 60", "-c", "true"]
     flags = ["--executor", "command", "--container-name", name]
     process = running(*flags, *limits, *blocks, env=serve(relay(flowing)))
-    eventually(lambda: "sleep 60" in subprocess.check_output(["docker", "top", name], text=True))
+    wait_until(lambda: "sleep 60" in subprocess.check_output(["docker", "top", name], text=True))
     flowing.clear()
     try:
         assert process.next()["status"] == "timeout"
@@ -190,7 +191,7 @@ def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists, 
         assert process.wait(60) == 126
     finally:
         flowing.set()
-    eventually(lambda: not exists(name))
+    wait_until(lambda: not exists(name))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import subprocess
 import uuid
 
 import pytest
+from suites import wait_until
 
 PASSWORD = "p?ss:w>rd~"
 ECHO = ["--executor", "command", "-l", "sh", "-c", "echo hi"]
@@ -18,7 +19,7 @@ def stored_login(registry, password):
 
 
 @pytest.fixture
-def private_image(docker, shell_image, tmp_path, eventually):
+def private_image(docker, shell_image, tmp_path):
     """An image that only a registry with a password has."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -40,7 +41,7 @@ def private_image(docker, shell_image, tmp_path, eventually):
 
     image = f"{registry}/team/shell"
     try:
-        eventually(listening)
+        wait_until(listening)
         for tag in (image, f"{image}:other"):
             docker("tag", shell_image, tag)
             docker("--config", tmp_path, "push", tag)

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from suites import wait_until
 
 SLEEP = ["-c", "pass", "-c", "import time; time.sleep(60)"]
 
@@ -21,14 +22,14 @@ def test_a_stop_leaves_no_container_or_volume(run, docker, name, exists):
 
 
 @pytest.mark.parametrize("paused", [False, True])
-def test_killing_the_client_removes_all(running, docker, name, exists, eventually, paused):
+def test_killing_the_client_removes_all(running, docker, name, exists, paused):
     with tempfile.TemporaryDirectory() as folder:
         process = running("--container-name", name, *SLEEP, env={"TMPDIR": folder})
         assert os.listdir(folder)
         if paused:
             docker("pause", name)
         process.kill()
-        eventually(lambda: not exists(name) and not os.listdir(folder))
+        wait_until(lambda: not exists(name) and not os.listdir(folder))
 
 
 def test_a_container_can_be_kept(run, docker, name, cellkeep):

@@ -1,15 +1,15 @@
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from suites import PYTHON
 
 
 @pytest.fixture
 def run_program(tmp_path):
     """Runs a program in a folder of its own, with the tests' Python as the active environment."""
-    python = Path(os.environ.get("CELLKEEP_TEST_PYTHON", sys.executable))
+    python = Path(PYTHON)
     environment = {
         "PATH": f"{python.parent}:{os.environ['PATH']}",
         "HOME": str(tmp_path),

@@ -1,18 +1,17 @@
 """The demo, with the oldest and the newest pandas and matplotlib."""
 
 import json
-import os
-import sys
 from pathlib import Path
 
 import pytest
+from suites import PYTHON
 
 ANALYSIS = Path(__file__).parents[2] / "examples/analysis.md"
 
 
 @pytest.mark.parametrize(
     "python",
-    ["/usr/bin/python3", os.environ.get("CELLKEEP_TEST_PYTHON", sys.executable)],
+    ["/usr/bin/python3", PYTHON],
     ids=["debian", "newest"],
 )
 def test_analysis(cellkeep, run_program, python):

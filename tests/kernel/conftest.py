@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from suites import PATIENCE
 
-from .harness import PACKAGE, PATIENCE, PYTHONS, Connection, Kernel, new_connection_file
+from .harness import PACKAGE, PYTHONS, Connection, Kernel, new_connection_file
 
 # Stands in for the supervisor: it reports its arguments, and ends the front with the socket.
 SUPERVISOR = f"""#!{sys.executable} -S

@@ -3,24 +3,16 @@
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import zmq
 from jupyter_client import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
+from suites import PATIENCE
 
 PACKAGE = Path(__file__).resolve().parents[2] / "kernel" / "cellkeep_kernel"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CELLKEEP_TEST_PYTHONS", "").split(":"))]
-PATIENCE = 40
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
 
 
 def stat_fields(pid):

@@ -3,7 +3,7 @@
 import json
 import time
 
-from .harness import wait_until
+from suites import wait_until
 
 
 def test_ipython_syntax(each_kernel):

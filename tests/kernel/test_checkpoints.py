@@ -4,7 +4,9 @@ import os
 import shutil
 import signal
 
-from .harness import alive, stat_fields, wait_until
+from suites import wait_until
+
+from .harness import alive, stat_fields
 
 THREAD = "import threading as t; t.Thread(target=t.Event().wait, name='T').start()"
 

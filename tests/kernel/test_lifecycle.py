@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 import zmq
+from suites import PATIENCE, wait_until
 
-from .harness import PACKAGE, PATIENCE, Kernel, alive, new_connection_file, stat_fields, wait_until
+from .harness import PACKAGE, Kernel, alive, new_connection_file, stat_fields
 
 STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(99)"
 

@@ -1,28 +1,17 @@
 """An MCP client that speaks raw lines, to see what a library would hide."""
 
 import json
-import os
 import queue
 import subprocess
-import sys
 import threading
-import time
 
 from mcp_types.methods import parse_server_notification, validate_server_result
+from suites import PATIENCE, wait_until
 
-PYTHON = os.environ.get("CELLKEEP_TEST_PYTHON", sys.executable)
 STATELESS = "2026-07-28"
 HANDSHAKES = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 META = {VERSION_KEY: STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
-PATIENCE = 90
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def until_file(name):
@@ -141,4 +130,4 @@ class Client:
         return message["params"]
 
     def wait_for_file(self, name="began"):
-        wait_for((self.work_dir / name).exists)
+        wait_until((self.work_dir / name).exists)

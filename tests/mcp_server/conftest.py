@@ -1,6 +1,7 @@
 import pytest
+from suites import PYTHON
 
-from .client import PYTHON, Client
+from .client import Client
 
 
 def launch(cellkeep, folder, flags):

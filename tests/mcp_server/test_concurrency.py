@@ -5,8 +5,9 @@ import time
 from pathlib import Path
 
 import pytest
+from suites import PATIENCE, PYTHON, wait_until
 
-from .client import PATIENCE, PYTHON, Client, facts_of, text_of, until_file, wait_for
+from .client import Client, facts_of, text_of, until_file
 
 
 def test_sessions_run_side_by_side_and_calls_in_order(serve):
@@ -161,4 +162,4 @@ def test_nothing_outlives_the_server(serve, ending):
         assert client.process.wait(PATIENCE) in (-ending, 128 + ending)
     else:
         assert client.close() == 0
-    wait_for(lambda: not any(each.exists() for each in processes))
+    wait_until(lambda: not any(each.exists() for each in processes))

@@ -7,8 +7,9 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
+from suites import PATIENCE, PYTHON
 
-from .client import HANDSHAKES, PATIENCE, PYTHON, STATELESS, until_file
+from .client import HANDSHAKES, STATELESS, until_file
 
 
 async def analyse(client):

@@ -4,8 +4,9 @@ import json
 import subprocess
 
 import pytest
+from suites import PATIENCE
 
-from .client import HANDSHAKES, META, PATIENCE, STATELESS, VERSION_KEY, text_of
+from .client import HANDSHAKES, META, STATELESS, VERSION_KEY, text_of
 
 TOOLS = [
     "execute",
