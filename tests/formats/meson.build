@@ -1,6 +1,6 @@
 foreach name : ['documents', 'notebooks']
   test(
     'formats-' + name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: [internal_dep, cmocka]),
+    executable('test_' + name, 'test_' + name + '.c', dependencies: harness),
   )
 endforeach

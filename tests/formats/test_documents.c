@@ -1,4 +1,5 @@
-#include "tests/formats/checks.h"
+#include "support/handles.h"
+#include "tests/harness/check.h"
 
 #define MARKDOWN CELLKEEP_FORMAT_MARKDOWN
 #define SCRIPT CELLKEEP_FORMAT_SCRIPT
@@ -22,9 +23,9 @@ static void assert_blocks(cellkeep_format format, const char *language, const ch
 static void assert_unreadable(cellkeep_format format, const char *text, size_t size,
                               const char *words)
 {
-    cellkeep_error *error = NULL;
-    assert_null(cellkeep_document_parse(format, NULL, text, size ? size : strlen(text), &error));
-    assert_refused(&error, words);
+    cellkeep_error **error = new_error();
+    assert_null(cellkeep_document_parse(format, NULL, text, size ? size : strlen(text), error));
+    assert_error(*error, CELLKEEP_INVALID, words);
 }
 
 TEST(fences_are_found_wherever_commonmark_allows)
@@ -112,21 +113,4 @@ TEST(prose_is_kept_beside_the_blocks)
     AUTO(cellkeep_document) *script =
         cellkeep_document_parse(SCRIPT, NULL, cells, strlen(cells), NULL);
     assert_string_equal(cellkeep_document_prose(script, 0), "# Plan\n\nGo.");
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(fences_are_found_wherever_commonmark_allows),
-        cmocka_unit_test(untagged_fences_take_the_given_language),
-        cmocka_unit_test(indented_text_and_comments_never_run),
-        cmocka_unit_test(an_unclosed_fence_is_refused),
-        cmocka_unit_test(line_ends_and_marks_make_no_difference),
-        cmocka_unit_test(what_is_not_text_is_refused_with_its_line),
-        cmocka_unit_test(a_block_over_the_limit_is_refused_with_its_line),
-        cmocka_unit_test(scripts_are_cut_at_markers),
-        cmocka_unit_test(look_alikes_are_not_markers),
-        cmocka_unit_test(prose_is_kept_beside_the_blocks),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

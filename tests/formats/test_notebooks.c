@@ -1,6 +1,5 @@
-#include "tests/formats/checks.h"
-
-#include "support/files.h"
+#include "support/handles.h"
+#include "tests/harness/scratch.h"
 
 #include <sys/stat.h>
 
@@ -20,7 +19,7 @@ static char *requote(const char *text)
     return copy;
 }
 
-static cellkeep_notebook *parse(const char *text, cellkeep_error **error)
+static cellkeep_notebook *notebook_of(const char *text, cellkeep_error **error)
 {
     AUTO_FREE char *json = requote(text);
     return cellkeep_notebook_parse(json, strlen(json), error);
@@ -79,20 +78,20 @@ TEST(broken_files_are_refused_with_cause_and_place)
         {NOTEBOOK(4, "", CODE(", 'outputs': [{}]")), "cell 1 has an output"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        cellkeep_error *error = NULL;
-        assert_null(parse(cases[i][0], &error));
-        assert_refused(&error, cases[i][1]);
+        cellkeep_error **error = new_error();
+        assert_null(notebook_of(cases[i][0], error));
+        assert_error(*error, CELLKEEP_INVALID, cases[i][1]);
     }
 }
 
 TEST(ids_follow_the_version)
 {
-    AUTO(cellkeep_notebook) *old = parse(NOTEBOOK(2, "", CODE("")), NULL);
+    AUTO(cellkeep_notebook) *old = notebook_of(NOTEBOOK(2, "", CODE("")), NULL);
     cellkeep_notebook_add_markdown(old, "new", NULL);
     assert_member(old, 0, "id", "");
     assert_member(old, 1, "id", "");
 
-    AUTO(cellkeep_notebook) *mixed = parse(
+    AUTO(cellkeep_notebook) *mixed = notebook_of(
         NOTEBOOK(4, "", CODE(", 'id': 'a'") "," CODE(", 'id': 'a'") "," CODE(", 'id': 'b c'")),
         NULL);
     json_auto_t *root = written(mixed);
@@ -104,7 +103,7 @@ TEST(ids_follow_the_version)
 
 TEST(numbers_and_unknown_members_survive)
 {
-    AUTO(cellkeep_notebook) *notebook = parse(
+    AUTO(cellkeep_notebook) *notebook = notebook_of(
         BYTE_ORDER_MARK NOTEBOOK(
             4, "",
             CODE(", 'own': 1, 'metadata': {'n': [NaN, 1.10, 123456789012345678901234567890]}")),
@@ -116,23 +115,23 @@ TEST(numbers_and_unknown_members_survive)
 TEST(only_code_that_is_meant_to_run_is_runnable)
 {
     AUTO(cellkeep_notebook) *notebook =
-        parse(NOTEBOOK(4, "",
-                       "{'cell_type': 'code', 'source': ['a\\r\\n', 'b']},"
-                       "{'cell_type': 'code', 'source': [' \\n']},"
-                       "{'cell_type': 'raw', 'source': 'x'}," TAGGED("skip-execution")),
-              NULL);
+        notebook_of(NOTEBOOK(4, "",
+                             "{'cell_type': 'code', 'source': ['a\\r\\n', 'b']},"
+                             "{'cell_type': 'code', 'source': [' \\n']},"
+                             "{'cell_type': 'raw', 'source': 'x'}," TAGGED("skip-execution")),
+                    NULL);
     for (size_t cell = 0; cell < 5; cell++)
         assert_int_equal(cellkeep_notebook_is_runnable(notebook, cell), cell == 0);
     assert_code(notebook, 0, "a\nb");
-    cellkeep_error *error = NULL;
-    assert_null(cellkeep_notebook_make_block(notebook, 2, &error));
-    assert_refused(&error, "no code cell");
+    cellkeep_error **error = new_error();
+    assert_null(cellkeep_notebook_make_block(notebook, 2, error));
+    assert_error(*error, CELLKEEP_INVALID, "no code cell");
 }
 
 TEST(parameters_follow_the_defaults_and_replace_earlier_ones)
 {
     AUTO(cellkeep_notebook) *first =
-        parse(NOTEBOOK(5, "", CODE("") "," TAGGED("parameters") "," CODE("")), NULL);
+        notebook_of(NOTEBOOK(5, "", CODE("") "," TAGGED("parameters") "," CODE("")), NULL);
     cellkeep_notebook_set_parameter(first, "a", "1", NULL);
     cellkeep_notebook_set_parameter(first, "b", "2", NULL);
     cellkeep_notebook_set_parameter(first, "a", "3", NULL);
@@ -153,7 +152,7 @@ TEST(parameters_are_literals_of_the_notebooks_language)
         {IN_LANGUAGE("julia"), "Dict(\"k\" => [true, nothing, 1e3, \"\\$(\\\"\\\\\\u000a\"])"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        AUTO(cellkeep_notebook) *notebook = parse(cases[i][0], NULL);
+        AUTO(cellkeep_notebook) *notebook = notebook_of(cases[i][0], NULL);
         cellkeep_notebook_set_parameter(notebook, "v", "{\"k\":[true,null,1e3,\"$(\\\"\\\\\\n\"]}",
                                         NULL);
         AUTO_FREE char *expected = text_format("# Parameters\nv = %s", cases[i][1]);
@@ -173,12 +172,12 @@ TEST(bad_parameters_change_nothing)
     };
     AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
     for (size_t i = 0; i < COUNT(cases); i++) {
-        cellkeep_error *error = NULL;
-        cellkeep_notebook_set_parameter(notebook, cases[i][0], cases[i][1], &error);
-        assert_refused(&error, cases[i][2]);
+        cellkeep_error **error = new_error();
+        cellkeep_notebook_set_parameter(notebook, cases[i][0], cases[i][1], error);
+        assert_error(*error, CELLKEEP_INVALID, cases[i][2]);
     }
     assert_int_equal(cellkeep_notebook_count(notebook), 0);
-    AUTO(cellkeep_notebook) *other = parse(IN_LANGUAGE("cobol"), NULL);
+    AUTO(cellkeep_notebook) *other = notebook_of(IN_LANGUAGE("cobol"), NULL);
     assert_int_equal(cellkeep_notebook_set_parameter(other, "a", "1", NULL), CELLKEEP_UNSUPPORTED);
 }
 
@@ -228,7 +227,7 @@ TEST(blocks_in_another_language_can_run_again)
     add(python, "bash", "'outputs': []");
     assert_code(python, 0, "%%bash\na\nb");
 
-    AUTO(cellkeep_notebook) *r = parse(IN_LANGUAGE("R"), NULL);
+    AUTO(cellkeep_notebook) *r = notebook_of(IN_LANGUAGE("R"), NULL);
     add(r, "bash", "'outputs': []");
     add(r, "r", "'outputs': []");
     AUTO(cellkeep_block) *block = cellkeep_notebook_make_block(r, 0, NULL);
@@ -238,46 +237,26 @@ TEST(blocks_in_another_language_can_run_again)
 
 TEST(saving_keeps_the_mode_and_follows_no_link)
 {
-    char folder[] = "/tmp/notebook-test-XXXXXX";
-    assert_non_null(mkdtemp(folder));
-    AUTO_FREE char *path = text_format("%s/a.ipynb", folder), *link = text_format("%s/b", folder);
+    const char *folder = make_folder("saved"), *path = in_scratch("saved/a.ipynb");
     AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
     assert_int_equal(cellkeep_notebook_save(notebook, path, NULL), CELLKEEP_OK);
     assert_int_equal(chmod(path, 0640), 0);
     cellkeep_notebook_add_markdown(notebook, "second", NULL);
     assert_int_equal(cellkeep_notebook_save(notebook, path, NULL), CELLKEEP_OK);
 
-    cellkeep_error *error = NULL;
-    assert_int_equal(symlink(path, link), 0);
+    make_link("saved/b", path);
     cellkeep_notebook_add_markdown(notebook, "third", NULL);
-    cellkeep_notebook_save(notebook, link, &error);
-    assert_refused(&error, "it is a link");
-    cellkeep_notebook_save(notebook, folder, &error);
-    assert_refused(&error, "not a file");
+    const char *refused[][2] = {{in_scratch("saved/b"), "it is a link"}, {folder, "not a file"}};
+    for (size_t i = 0; i < COUNT(refused); i++) {
+        cellkeep_error **error = new_error();
+        cellkeep_notebook_save(notebook, refused[i][0], error);
+        assert_error(*error, CELLKEEP_INVALID, refused[i][1]);
+    }
 
     struct stat status;
-    AUTO_BUFFER text = BUFFER(MIB);
-    assert_true(stat(path, &status) == 0 && file_read(path, &text));
+    assert_int_equal(stat(path, &status), 0);
     assert_int_equal(status.st_mode & ACCESSPERMS, 0640);
-    assert_true(strstr(buffer_text(&text), "second") && !strstr(buffer_text(&text), "third"));
-    assert_true(unlink(path) == 0 && unlink(link) == 0 && rmdir(folder) == 0);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(broken_files_are_refused_with_cause_and_place),
-        cmocka_unit_test(ids_follow_the_version),
-        cmocka_unit_test(numbers_and_unknown_members_survive),
-        cmocka_unit_test(only_code_that_is_meant_to_run_is_runnable),
-        cmocka_unit_test(parameters_follow_the_defaults_and_replace_earlier_ones),
-        cmocka_unit_test(parameters_are_literals_of_the_notebooks_language),
-        cmocka_unit_test(bad_parameters_change_nothing),
-        cmocka_unit_test(updates_reach_the_displays_of_earlier_cells),
-        cmocka_unit_test(odd_outputs_are_made_valid),
-        cmocka_unit_test(a_failure_without_a_traceback_shows),
-        cmocka_unit_test(blocks_in_another_language_can_run_again),
-        cmocka_unit_test(saving_keeps_the_mode_and_follows_no_link),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    assert_has(read_file("saved/a.ipynb"), "second");
+    assert_lacks(read_file("saved/a.ipynb"), "third");
+    assert_text(list_folder("saved"), "a.ipynb b ");
 }
