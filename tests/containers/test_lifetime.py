@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from suites import wait_until
 
-SLEEP = ["-c", "pass", "-c", "import time; time.sleep(60)"]
+SLEEP = ["-c", "pass", "-c", "import time; time.sleep(600)"]
 
 
 def test_a_stop_leaves_no_container_or_volume(run, docker, name, exists):
