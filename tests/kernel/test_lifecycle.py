@@ -13,7 +13,7 @@ from suites import PATIENCE, wait_until
 
 from .harness import PACKAGE, Kernel, alive, new_connection_file, stat_fields
 
-STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(99)"
+STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(999)"
 
 
 def test_hostile_file_names_and_no_home(launch, python, tmp_path, new_folder):
@@ -114,7 +114,7 @@ def test_interrupts(each_kernel):
     )
     kernel.control("interrupt_request")  # While idle.
     assert not kernel.run("signal.signal(2, signal.SIG_IGN)").report["interrupted"]
-    for code in ("while True: pass", "await asyncio.sleep(99)"):
+    for code in ("while True: pass", "await asyncio.sleep(999)"):
         request = kernel.start_and_await_output(f"print('in')\n{code}")
         kernel.process.send_signal(signal.SIGINT)
         result = kernel.finish(request)
