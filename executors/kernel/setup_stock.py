@@ -5,6 +5,7 @@ import os
 import signal
 import site
 import sys
+import threading
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -35,6 +36,20 @@ def make_exit_exit(shell: Any) -> None:
         raise SystemExit(code)
 
     type(shell.exiter).__call__ = leave
+
+
+def spare_the_sender(sender: Any) -> None:
+    """The I/O thread wakes itself through a pipe that only it empties, and hangs if that fills."""
+    schedule, events, handle_events = sender.schedule, sender._events, sender._handle_event
+
+    def schedule_from_any_thread(event: Any) -> None:
+        if threading.current_thread() is sender.thread:
+            events.append(event)
+            sender.io_loop.add_callback(handle_events, None)
+        else:
+            schedule(event)
+
+    sender.schedule = schedule_from_any_thread
 
 
 def send_in_pieces(stream: Any) -> None:
@@ -91,6 +106,7 @@ def bound_output(shell: Any) -> None:
             each for each in shell.events.callbacks["pre_execute"] if each is not before_first_block
         ]
         with contextlib.suppress(AttributeError):
+            spare_the_sender(shell.kernel.iopub_thread)
             send_in_pieces(sys.stdout)
             send_in_pieces(sys.stderr)
 

@@ -69,6 +69,18 @@ TEST(a_flood_after_any_number_of_small_blocks_arrives_whole)
     }
 }
 
+/* In a flood of gigabytes, that thread gets as far ahead of itself as it does here at once. */
+TEST_ON(STOCK, the_kernels_sending_thread_never_waits_for_itself)
+{
+    assert_prints(start(SETTINGS("timeout=60")),
+                  "import threading; sent = threading.Event()\n"
+                  "def send():\n"
+                  "    for _ in range(2500): print('z', end='', flush=True)\n"
+                  "    sent.set()\n"
+                  "get_ipython().kernel.iopub_thread.schedule(send); sent.wait(); print()",
+                  repeat("z", 2500));
+}
+
 TEST(past_the_cap_head_and_tail_stay_and_a_file_has_the_rest)
 {
     const cellkeep_result *result = run(start(NULL), "print('HEAD' + 'z' * 10 ** 6 + 'TAIL')");
