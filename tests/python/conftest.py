@@ -50,6 +50,18 @@ def own_folders(tmp_path, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def whole_prints(tmp_path_factory, monkeypatch):
+    """Stops the timer on which ipykernel flushes, so that AutoGen's output can be compared.
+
+    The timer may fire in the middle of a print, and AutoGen puts a newline between the halves.
+    cellkeep sets the interval anew for its own kernels.
+    """
+    startup = tmp_path_factory.mktemp("startup") / "startup.py"
+    startup.write_text("__import__('ipykernel.iostream').iostream.OutStream.flush_interval = 3600")
+    monkeypatch.setenv("PYTHONSTARTUP", str(startup))
+
+
+@pytest.fixture
 def appears():
     """Waits until a block has made a file, which shows how far it has got."""
 

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,7 +90,9 @@ async def converse(executor, replies):
     return [message.content for message in result.messages if message.source == "runner"]
 
 
-async def test_a_team_has_the_same_conversation():
+async def test_a_team_has_the_same_conversation(whole_prints):
+    # Or the first kernel to plot may say that it is building the font cache.
+    subprocess.run([sys.executable, "-c", "import matplotlib.font_manager"], check=True)
     replies = [
         "import pandas as pd\nsales = pd.DataFrame({'city': list('aab'), 'total': [1, 2, 4]})",
         "sales['totl']",

@@ -31,6 +31,7 @@ CALLS = [
     ["from IPython.display import HTML, JSON, Markdown; HTML('<b>é</b>')", "print('after')"],
     ["Markdown('# é')", "JSON({'a': [1, None]})"],
     ["print('x' * 200_000)"],
+    ["import time; print('a slow', end=' '); time.sleep(0.5); print('line')"],
     ["import asyncio; await asyncio.sleep(0, 'awaited')"],
     [CodeBlock("1 + 1", "cobol"), CodeBlock("2 + 2", "")],
 ]
@@ -50,7 +51,7 @@ def comparable(result):
     return type(result).__name__, result.exit_code, output, files
 
 
-async def test_jupyter_gives_what_autogen_gives(monkeypatch):
+async def test_jupyter_gives_what_autogen_gives(whole_prints, monkeypatch):
     monkeypatch.setenv("INHERITED", "yes")
     calls = [
         *CALLS,
@@ -146,7 +147,7 @@ async def test_another_kernel_runs_its_own_language():
 
 
 @pytest.fixture
-def gateway(tmp_path):
+def gateway(whole_prints):
     """What runs in AutoGen's container, here on the host."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
