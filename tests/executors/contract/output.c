@@ -36,7 +36,8 @@ TEST(threads_and_forked_children_lose_and_repeat_nothing)
 {
     cellkeep_executor *executor = start(SETTINGS("max-output=0"));
     const cellkeep_result *result =
-        run(executor, "import os, sys, threading, time\n"
+        run(executor, "import os, sys, threading, time, warnings\n"
+                      "warnings.filterwarnings('ignore', '.*multi-threaded')\n"
                       "def write(letter):\n"
                       "    for _ in range(20000): sys.stdout.write(letter * 20)\n"
                       "threads = [threading.Thread(target=write, args=c) for c in 'ab']\n"
