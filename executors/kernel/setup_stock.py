@@ -1,5 +1,6 @@
 """Fits a stock kernel for its first block. It runs unseen, outside the user's names."""
 
+import codeop
 import contextlib
 import os
 import signal
@@ -133,6 +134,8 @@ def set_up(work_dir: str) -> None:
     # The rest is tuning, through names that another version may not have.
     with contextlib.suppress(AttributeError):
         make_exit_exit(shell)
+        # With this flag, an open bracket is only "incomplete input", at the block's last line.
+        shell.compile.flags &= ~getattr(codeop, "PyCF_ALLOW_INCOMPLETE_INPUT", 0)
         bound_output(shell)
         shield_the_reply(shell.kernel)
         # The pause is for clients that do not wait for the idle message.

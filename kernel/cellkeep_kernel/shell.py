@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import builtins
+import codeop
 import os
 import re
 import sys
@@ -158,6 +159,8 @@ class Shell(interactiveshell.InteractiveShell):
         shell.channel = channel
         shell.on_code_start = on_code_start
         shell.db = {}
+        # With this flag, an open bracket is only "incomplete input", at the block's last line.
+        shell.compile.flags &= ~getattr(codeop, "PyCF_ALLOW_INCOMPLETE_INPUT", 0)
         shell.loop_runner = shell.run_coroutine
         shell.set_hook("show_in_pager", page, 99)
         shell.stock_transforms = shell.transforms()

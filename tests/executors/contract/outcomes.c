@@ -34,11 +34,25 @@ TEST(an_exception_is_an_error_with_its_name_and_the_output_before_it)
     assert_true(text_ends(output(result), "IndexError: list index out of range\n"));
     assert_text(cellkeep_result_error_name(result), "IndexError");
     assert_text(cellkeep_result_error_value(result), "list index out of range");
-    assert_text(cellkeep_result_error_name(run(executor, "x = (")), "SyntaxError");
     /* Nobody asked for this interrupt, so it is neither a cancel nor a timeout. */
     if (profile_has(KERNEL))
         assert_ends(run(executor, "raise KeyboardInterrupt"), "error 1 kept");
     assert_prints(executor, "print('x' in dir())", profile_has(KERNEL) ? "True" : "False");
+}
+
+TEST(code_that_is_cut_short_gets_pythons_own_message)
+{
+    cellkeep_executor *executor = start(NULL);
+    const char *cases[][2] = {
+        {"x = (1,\n2", "'(' was never closed"},
+        {"s = '''open", "unterminated triple-quoted string"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const cellkeep_result *result = run(executor, cases[i][0]);
+        assert_text(cellkeep_result_error_name(result), "SyntaxError");
+        assert_starts(cellkeep_result_error_value(result), cases[i][1]);
+    }
+    assert_text(cellkeep_result_error_name(run(executor, "if True:")), "IndentationError");
 }
 
 TEST(an_exception_that_cannot_be_sent_is_still_an_error)
