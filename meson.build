@@ -26,6 +26,7 @@ subdir('support')
 library_sources = []
 library_dependencies = support_dependencies
 subdir('kernel_client')
+subdir('kernel')
 subdir('executors')
 subdir('formats')
 

@@ -14,13 +14,12 @@ supervisor = executable(
   override_options: ['b_sanitize=none', 'b_coverage=false'],
 )
 
-kernel_files = run_command('sh', '-c', 'ls ../kernel/cellkeep_kernel/*.py', check: true)
 library_sources += custom_target(
   input: [
     supervisor,
     files('command/run_file.py', 'kernel/boot_stock.py', 'kernel/setup_stock.py'),
     files('../images/data.Dockerfile', '../images/minimal.Dockerfile'),
-    files(kernel_files.stdout().split()),
+    bundled_kernel,
   ],
   output: 'embedded_files.c',
   command: [find_program('../tools/embed'), '@OUTPUT@', '@INPUT@'],
