@@ -17,6 +17,7 @@ bundled_kernel = files(
   'cellkeep_kernel/offspring.py',
   'cellkeep_kernel/parking.py',
   'cellkeep_kernel/queries.py',
+  'cellkeep_kernel/semaphores.py',
   'cellkeep_kernel/session.py',
   'cellkeep_kernel/shell.py',
   'cellkeep_kernel/system.py',

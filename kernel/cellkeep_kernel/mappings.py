@@ -12,16 +12,19 @@ from .system import Refusal, libc
 
 # The text after the addresses comes first in the search, because that is far quicker.
 WRITABLE_SHARED = re.compile(r" rw[-x]s \S+ \S+ (\d+) *(.*)")
-# Anonymous memory, and the locks and shared values of multiprocessing.
-NAMELESS = re.compile(r"(/dev/zero|/dev/shm/sem\.\S+|\S*/pym-\S+) \(deleted\)")
+# Anonymous memory, and the shared values of multiprocessing.
+NAMELESS = re.compile(r"(/dev/zero|\S*/pym-\S+) \(deleted\)")
 COPY_LIMIT = 16 << 20
 MAP_FIXED = 0x10
 
 
-def has_name(inode: int) -> bool:
-    """A named semaphore is mapped under a temporary name, which shows as deleted."""
+def can_be_copied(path: str, inode: int) -> bool:
+    if not path.startswith("/dev/shm/sem."):
+        return bool(NAMELESS.fullmatch(path))
+    # A semaphore may be mapped under a temporary name. Of the named ones, only multiprocessing's
+    # are the session's own (see semaphores.py).
     with os.scandir("/dev/shm") as entries:
-        return any(entry.inode() == inode for entry in entries)
+        return all(each.name.startswith("sem.mp-") for each in entries if each.inode() == inode)
 
 
 def shared_regions(maps: str, held: list[Descriptor]) -> list[tuple[int, int]]:
@@ -33,7 +36,7 @@ def shared_regions(maps: str, held: list[Descriptor]) -> list[tuple[int, int]]:
     regions = []
     for match in WRITABLE_SHARED.finditer(maps):
         inode, path = match.groups()
-        if not NAMELESS.fullmatch(path) or ("/sem." in path and has_name(int(inode))):
+        if not can_be_copied(path, int(inode)):
             raise Refusal(f"file {shown(path)} was mapped into memory for writing")
         addresses = maps[maps.rfind("\n", 0, match.start()) + 1 : match.start()]
         start, end = (int(address, 16) for address in addresses.split("-"))
@@ -43,14 +46,19 @@ def shared_regions(maps: str, held: list[Descriptor]) -> list[tuple[int, int]]:
     return regions
 
 
-def unshare(regions: list[tuple[int, int]]) -> None:
-    """Put a copy in each region's place, to be shared only with this process's later children."""
+def move_region(start: int, size: int, descriptor: int = -1) -> None:
+    """Keep a region's address and content, but in this file, or else in new shared memory."""
     remap = libc["mmap"]
     remap.restype = ctypes.c_void_p
     remap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
-    flags = mmap.MAP_SHARED | mmap.MAP_ANONYMOUS | MAP_FIXED
+    flags = mmap.MAP_SHARED | MAP_FIXED | (mmap.MAP_ANONYMOUS if descriptor < 0 else 0)
+    content = ctypes.string_at(start, size)
+    if remap(start, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, 0) != start:
+        raise MemoryError
+    ctypes.memmove(start, content, size)
+
+
+def unshare(regions: list[tuple[int, int]]) -> None:
+    """Put a copy in each region's place, to be shared only with this process's later children."""
     for start, size in regions:
-        content = ctypes.string_at(start, size)
-        if remap(start, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != start:
-            raise MemoryError
-        ctypes.memmove(start, content, size)
+        move_region(start, size)

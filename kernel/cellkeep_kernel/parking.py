@@ -9,7 +9,7 @@ import signal
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
-from . import hazards, libraries, mappings
+from . import hazards, libraries, mappings, semaphores
 from .channel import Channel
 from .descriptors import Descriptors
 from .link import Link, Message
@@ -50,6 +50,7 @@ class Snapshot:
     def revive(self) -> list[str]:
         """Returns what did not come back."""
         mappings.unshare(self.regions)
+        semaphores.disown_names()
         repaired = libraries.repair_event_loops() | libraries.helper_descriptors()
         notes = self.descriptors.reopen(repaired) + self.notes
         if any(each.number <= 2 for each in self.descriptors.held):

@@ -1,6 +1,7 @@
 """What forks are known to break, with the real libraries: the right value, or an honest report."""
 
 import os
+from pathlib import Path
 
 import duckdb
 import h5py
@@ -178,11 +179,46 @@ def test_a_writable_mapping_refuses_the_restore(kernel):
 def test_shared_memory_is_copied(kernel):
     kernel.text(
         "import mmap, multiprocessing; m = mmap.mmap(-1, 9); m[0] = 1; "
-        "lock = multiprocessing.Lock()"
+        "lock = multiprocessing.get_context('fork').Lock()"
     )
     for _ in range(2):
         assert kernel.restore("m[0] = 2; lock.acquire()") == []
     assert kernel.text("m[0], lock.acquire(False)") == "(1, True)"
+
+
+# From Python 3.14 forkserver is the default, and any tqdm bar makes such a lock.
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_named_lock_is_copied_and_still_reaches_new_processes(each_kernel, fork, method):
+    kernel = each_kernel
+    kernel.text(f"""
+import multiprocessing, operator, os
+os.environ['PYTHONWARNINGS'] = 'ignore'  # Or a crash is followed by one on leaked semaphores.
+context = multiprocessing.get_context({method!r}); count = context.Semaphore(5)
+def raise_in_child():
+    job = context.Process(target=operator.methodcaller('release'), args=[count])
+    job.start(); job.join(); job.close(); return count.get_value()""")
+    assert kernel.text("raise_in_child()") == "6"
+    for value in (7, 8):
+        assert kernel.restore("count.acquire()") == []
+        assert kernel.text("raise_in_child()") == str(value)
+    child = fork(kernel)
+    assert child.text("raise_in_child(), raise_in_child()") == "(9, 10)"
+    assert kernel.text("raise_in_child()") == "9"
+    name = "print(count.__getstate__.__self__._semlock.name[1:])"
+    paths = [Path("/dev/shm/sem." + each.text(name)) for each in (kernel, child)]
+    assert all(path.exists() for path in paths)
+    for each in (kernel, child):
+        each.control("shutdown_request")
+    assert not any(path.exists() for path in paths)
+
+
+def test_a_semaphore_that_other_programs_can_name_refuses_the_restore(kernel):
+    path = Path(f"/dev/shm/sem.cellkeep-test-{kernel.process.pid}")
+    try:
+        kernel.text(f"import ctypes; ctypes.CDLL(None).sem_open(b'/{path.name[4:]}', 64, 0o600, 1)")
+        assert lost_because(kernel).endswith("was mapped into memory for writing")
+    finally:
+        path.unlink()
 
 
 def test_children_and_timers_are_named(kernel):
