@@ -54,6 +54,8 @@ def die_with(front: int) -> None:
             os.kill(front, 0)
         except OSError:
             os._exit(1)
+        if "\nState:\tZ" in read_file(f"/proc/{front}/status"):
+            os._exit(1)
         time.sleep(0.0002)
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != front:

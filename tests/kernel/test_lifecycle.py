@@ -81,6 +81,17 @@ def test_failure_to_start(new_folder, tmp_path, module, source, code, said):
     assert said in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_a_worker_does_not_wait_for_a_front_that_has_died_unreaped():
+    tie = "import sys; from cellkeep_kernel.system import die_with; die_with(int(sys.argv[1]))"
+    with subprocess.Popen(["true"]) as front:
+        wait_until(lambda: not alive(front.pid))
+        command = [sys.executable, "-B", "-c", tie, str(front.pid)]
+        done = subprocess.run(
+            command, cwd=PACKAGE.parent, capture_output=True, check=False, timeout=PATIENCE
+        )
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 def test_as_a_module_over_tcp(new_folder, tmp_path):
     connection_file = new_connection_file(new_folder(), "tcp")
     written = Path(connection_file).stat().st_mtime_ns
