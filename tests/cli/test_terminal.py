@@ -3,9 +3,10 @@ import random
 import re
 
 import pytest
+from suites import wait_until
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(9000)
-SHOW = "from IPython.display import Image; display(Image('p.png'))"
+SHOW = "from IPython.display import Image; Image('p.png')"
 
 
 def test_output_streams_and_a_progress_bar_animates(command):
@@ -70,8 +71,8 @@ def test_pictures_are_drawn_where_the_terminal_can(command, variables, find):
     (command.folder / "p.png").write_bytes(PICTURE)
     terminal = command.terminal("repl", **variables)
     terminal.shows(">>>")
-    terminal.type(SHOW + "; 6 * 7\r")
-    terminal.shows("42", ">>>")
+    terminal.type(SHOW + "\r")
+    wait_until(lambda: terminal.lines()[-1] == ">>>" and SHOW.encode() in terminal.raw)
     assert base64.b64decode(find(terminal.raw)) == PICTURE
 
 

@@ -34,6 +34,7 @@ TEST(an_exception_is_an_error_with_its_name_and_the_output_before_it)
     assert_true(text_ends(output(result), "IndexError: list index out of range\n"));
     assert_text(cellkeep_result_error_name(result), "IndexError");
     assert_text(cellkeep_result_error_value(result), "list index out of range");
+    assert_text(cellkeep_result_error_name(run(executor, "x = (")), "SyntaxError");
     /* Nobody asked for this interrupt, so it is neither a cancel nor a timeout. */
     if (profile_has(KERNEL))
         assert_ends(run(executor, "raise KeyboardInterrupt"), "error 1 kept");
