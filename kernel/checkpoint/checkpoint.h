@@ -1,0 +1,30 @@
+/* The part of a checkpoint that Python cannot do: a library that the bundled kernel loads.
+ *
+ * It links to no libc of its own, so that it loads in any image. While threads are stopped they may
+ * hold any lock, malloc's included, so nothing here allocates or calls more than a system call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+/* Whether threads can be kept here. Call it once, from the main thread. */
+bool checkpoint_prepare(void);
+/* Stops the other threads, if `keep_threads`, and takes the front's orders on `link` (orders.h).
+ * Returns false when this process is to go on, and true in a copy of it that has been woken. */
+bool checkpoint_pause(int link, bool keep_threads);
+/* A woken copy's threads are held back until this. */
+void checkpoint_release_threads(void);
+
+/* Calls `function` sealed: unable to make, remove or open for writing any file. False if it cannot.
+ */
+bool checkpoint_call_sealed(void (*function)(void));
+/* Lets held threads run, sealed, but for those listed, as pthread_t. */
+void checkpoint_release_threads_sealed(const uintptr_t *kept_back, size_t count);
+/* Ends that: all threads are then held back again, and none is sealed. The list must last till
+ * here. */
+bool checkpoint_unseal_threads(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,210 @@
+/* A paused process: the session's own while the front looks it over, or a copy that is parked. The
+ * front decides everything, and this carries it out. */
+#include "kernel/checkpoint/checkpoint.h"
+#include "kernel/checkpoint/link.h"
+#include "kernel/checkpoint/system.h"
+#include "kernel/checkpoint/threads.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define SIGNAL_COUNT 64
+
+struct pause {
+    int link;
+    bool keeps_threads;
+    bool is_copy;
+};
+
+static void set_signal_mask(uint64_t mask, uint64_t *previous)
+{
+    CALL(rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
+}
+
+/* libc's fork, which lets libraries stop their threads. A sibling is a child's orphan. */
+static long fork_without_threads(bool as_child)
+{
+    uint64_t pending = 0, child_signal = 1ULL << (SIGCHLD - 1);
+    CALL(rt_sigpending, &pending, sizeof pending);
+    long child = or_errno(fork());
+    if (as_child || child < 0)
+        return child;
+    if (child == 0) {
+        if (fork() != 0)
+            CALL(exit_group, 0);
+        return 0;
+    }
+    CALL(wait4, child, NULL, 0, NULL);
+    if (!(pending & child_signal))
+        CALL(rt_sigtimedwait, &child_signal, NULL, &(struct timespec){0}, sizeof child_signal);
+    return child;
+}
+
+static void close_unless_kept(int number, int listing, void *kept)
+{
+    if (number != listing && number != *(int *)kept)
+        CALL(close, number);
+}
+
+/* A copy that held on to pipes, ports or locks would change what the session sees. */
+static void close_all_but(int kept)
+{
+#ifdef SYS_close_range
+    if (CALL(close_range, 0, kept - 1, 0) == 0 && CALL(close_range, kept + 1, ~0U, 0) == 0)
+        return;
+#endif
+    if (for_each_number("/proc/self/fd", close_unless_kept, &kept) < 0)
+        CALL(exit_group, 1);
+}
+
+/* Returns in both processes; in the copy, with its first answer. */
+static long make_copy(struct pause *pause, struct received_order *received)
+{
+    if (received->descriptor < 0)
+        return -EMFILE;
+    bool as_child = received->order.values[0];
+    /* The bare system call runs no at-fork handler, and leaves the threads' stacks alone. */
+    long child = pause->keeps_threads
+                     ? CALL(clone, (as_child ? 0 : CLONE_PARENT) | SIGCHLD, NULL, NULL, NULL, NULL)
+                     : fork_without_threads(as_child);
+    if (child != 0)
+        return child;
+    pause->is_copy = true;
+    CALL(dup3, received->descriptor, pause->link, O_CLOEXEC);
+    close_all_but(pause->link);
+    received->descriptor = -1;
+    return CALL(setsid);
+}
+
+static long place(struct received_order *received, int number, bool closes_on_exec)
+{
+    if (received->descriptor != number)
+        return CALL(dup3, received->descriptor, number, closes_on_exec ? O_CLOEXEC : 0);
+    received->descriptor = -1;
+    return CALL(fcntl, number, F_SETFD, closes_on_exec ? FD_CLOEXEC : 0);
+}
+
+static long save(struct region region, int file)
+{
+    while (region.size) {
+        long written = CALL(write, file, as_pointer(region.start), (size_t)region.size);
+        if (written < 0)
+            return written;
+        region = (struct region){region.start + (uint64_t)written, region.size - (uint64_t)written};
+    }
+    return 0;
+}
+
+static long execute(int file, size_t argument_count)
+{
+    size_t size = (size_t)CALL(lseek, file, 0L, SEEK_END), count = 0;
+    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    char **words = mmap(NULL, (size + 2) * sizeof *words, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (text == MAP_FAILED || words == MAP_FAILED)
+        return -ENOMEM;
+    for (char *word = text + strlen(text) + 1; word < text + size; word += strlen(word) + 1) {
+        words[count++] = word;
+        count += count == argument_count;
+    }
+    const uint64_t default_action[4] = {0};
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        CALL(rt_sigaction, signal, default_action, NULL, sizeof(uint64_t));
+    set_signal_mask(0, NULL);
+    long result = CALL(chdir, text);
+    return result < 0 ? result : CALL(execve, words[0], words, words + argument_count + 1);
+}
+
+static long carry_out(struct pause *pause, struct received_order *received)
+{
+    const int64_t *values = received->order.values;
+    const struct region *regions = received->payload;
+    size_t region_count = received->size / sizeof *regions;
+    long result = 0;
+    switch (received->order.kind) {
+    case ORDER_PING:
+        return 0;
+    case ORDER_SAVE:
+        for (size_t i = 0; i < region_count && result == 0; i++)
+            result = save(regions[i], received->descriptor);
+        return result;
+    case ORDER_COPY:
+        return make_copy(pause, received);
+    case ORDER_PLACE:
+        return place(received, (int)values[0], values[1]);
+    case ORDER_LOCK:
+        return CALL(
+            fcntl, (int)values[0], F_SETLK,
+            &(struct flock){.l_type = (short)values[1], .l_start = values[2], .l_len = values[3]});
+    case ORDER_WATCH:
+        return CALL(epoll_ctl, (int)values[0], EPOLL_CTL_ADD, (int)values[1],
+                    &(struct epoll_event){(uint32_t)values[2], {.u64 = (uint64_t)values[3]}});
+    case ORDER_MAP:
+        return mmap(as_pointer((uint64_t)values[0]), (size_t)values[1], (int)values[2],
+                    (int)values[3] | MAP_FIXED, received->descriptor, values[4]) == MAP_FAILED
+                   ? -errno
+                   : 0;
+    case ORDER_ADVISE:
+        return CALL(madvise, as_pointer((uint64_t)values[0]), (size_t)values[1], (int)values[2]);
+    case ORDER_FIND_LOCKS:
+        for (size_t i = 0; pause->keeps_threads && i < region_count; i++)
+            threads_find_locks(regions[i]);
+        return 0;
+    case ORDER_ADOPT_ORPHANS:
+        return CALL(prctl, PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L);
+    case ORDER_EXEC:
+        return execute(received->descriptor, (size_t)values[0]);
+    default:
+        return -EINVAL;
+    }
+}
+
+/* Returns when the process is to go on. A copy that the front lets go of ends here. */
+static void take_orders(struct pause *pause)
+{
+    struct received_order received;
+    while (link_receive(pause->link, &received) == 0) {
+        long result;
+        if (received.order.kind == ORDER_RESUME) {
+            if (!pause->is_copy || !pause->keeps_threads ||
+                threads_restart((long)received.order.values[0]) == 0)
+                return;
+            break;
+        }
+        if (received.order.kind == ORDER_LEND) {
+            result = link_answer(pause->link, 0, received.payload, received.size / sizeof(int));
+            if (result >= 0)
+                continue;
+        } else {
+            result = carry_out(pause, &received);
+        }
+        if (received.descriptor >= 0)
+            CALL(close, received.descriptor);
+        link_answer(pause->link, result, NULL, 0);
+    }
+    if (pause->is_copy)
+        CALL(exit_group, 0);
+}
+
+bool checkpoint_pause(int link, bool keep_threads)
+{
+    struct pause pause = {link, keep_threads};
+    uint64_t mask;
+    set_signal_mask(~0ULL, &mask);
+    long result = keep_threads ? threads_stop() : 0;
+    link_answer(link, result < 0 ? result : CALL(getpid), NULL, 0);
+    if (result == 0) {
+        link_send_descriptor_table(link);
+        take_orders(&pause);
+    }
+    if (!pause.is_copy)
+        checkpoint_release_threads();
+    set_signal_mask(mask, NULL);
+    return pause.is_copy;
+}
