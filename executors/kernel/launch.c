@@ -1,6 +1,6 @@
 #include "executors/kernel/launch.h"
 
-#include "executors/embedded.h"
+#include "executors/kernel/bundle.h"
 #include "executors/python.h"
 #include "kernel_client/kernelspec.h"
 #include "support/json.h"
@@ -8,8 +8,6 @@
 
 #include <ctype.h>
 #include <strings.h>
-
-#define BUNDLED_PACKAGE "cellkeep_kernel"
 
 bool launch_needs_spec(const cellkeep_options *options)
 {
@@ -105,11 +103,15 @@ cellkeep_status launch_connect(struct launch *launch, struct place *place, cellk
 static cellkeep_status bundled_argv(json_t *argv, const struct launch *launch, struct place *place,
                                     cellkeep_error **error)
 {
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (text_starts(file->name, BUNDLED_PACKAGE "/"))
-            TRY(place_write(place, file->name, file->data, embedded_size(file), error));
+    for (const struct embedded_file *file = embedded_files; file->name; file++) {
+        if (!bundle_name(file))
+            continue;
+        AUTO_FREE char *path = text_format(BUNDLE_FOLDER "/%s", bundle_name(file));
+        TRY(path ? place_write(place, path, file->data, embedded_size(file), error)
+                 : fail_memory(error));
+    }
     json_add_raw(argv, "%s", launch_python(launch));
-    json_add_raw(argv, "%s/" BUNDLED_PACKAGE, place->inner_run_dir);
+    json_add_raw(argv, "%s/" BUNDLE_FOLDER, place->inner_run_dir);
     json_add_raw(argv, "-f");
     json_add_raw(argv, "%s", launch->inner_file);
     json_add_raw(argv, "--checkpoints");

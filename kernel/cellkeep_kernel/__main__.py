@@ -35,9 +35,10 @@ def read_package() -> "dict[str, bytes | CodeType]":
     folder = os.path.dirname(os.path.abspath(__file__))
     modules = {}
     for name in os.listdir(folder):
-        if name.endswith(".py"):
+        if name.endswith((".py", ".so")):
+            module = (PACKAGE + "." + name[:-3]).replace(".__init__", "")
             with open(os.path.join(folder, name), "rb") as file:
-                modules[(PACKAGE + "." + name[:-3]).replace(".__init__", "")] = file.read()
+                modules[module if name.endswith(".py") else name] = file.read()
     return dict(modules)
 
 

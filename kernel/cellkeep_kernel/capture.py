@@ -10,7 +10,7 @@ import select
 import time
 from contextlib import suppress
 
-from .system import reuse_freed_memory, unread_bytes
+from .system import F_SETPIPE_SZ, reuse_freed_memory, unread_bytes
 from .wire import Request, Wire, encode
 
 BATCH_SECONDS = 0.02
@@ -19,7 +19,6 @@ MESSAGE_BYTES = 256 * 1024
 PIPE_BYTES = 64 * 1024
 # Only for a pipe that has been found full: the system limits the total of a user's pipes.
 WIDE_PIPE_BYTES = 256 * 1024
-F_SETPIPE_SZ = 1031
 # After a small read the pipes are left alone this long, so that each print need not wake us.
 REST_SECONDS = 0.001
 
@@ -29,6 +28,7 @@ class Capture:
         reuse_freed_memory(8 * MESSAGE_BYTES)
         self.wire = wire
         self.write_ends = ends[1::2]  # For later workers.
+        self.inodes = [os.fstat(end).st_ino for end in self.write_ends]
         self.names = dict(zip(ends[::2], ("stdout", "stderr")))
         self.narrow = set(self.names)
         decoder = codecs.getincrementaldecoder("utf-8")

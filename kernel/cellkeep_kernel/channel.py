@@ -104,7 +104,10 @@ class Channel:
         self.link = Link(link)
         self.pipes = pipes  # Our own copies, whatever a block does to descriptors 1 and 2.
         self.pid = os.getpid()
-        self.attach_standard_descriptors()
+        point_at_null(0)
+        for descriptor, end in enumerate(pipes, 1):
+            os.set_inheritable(end, False)
+            os.dup2(end, descriptor)
         for descriptor, name in enumerate(("stdout", "stderr"), 1):
             pipe: Any = Pipe(self, descriptor, f"<{name}>")
             stream = io.TextIOWrapper(pipe, "utf-8", "backslashreplace", write_through=True)
@@ -112,17 +115,6 @@ class Channel:
             setattr(sys, name, stream)
             setattr(sys, f"__{name}__", stream)
         libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, UNBUFFERED, ctypes.c_size_t(0))
-
-    def attach_standard_descriptors(self) -> None:
-        point_at_null(0)
-        for descriptor, pipe in enumerate(self.pipes, 1):
-            os.set_inheritable(pipe, False)
-            os.dup2(pipe, descriptor)
-
-    def adopt(self, link: int) -> None:
-        """Become the worker that the front knows by this link."""
-        self.link = Link(link)
-        self.pid = os.getpid()
 
     def deliver(self, kind: str, body: Any = None) -> None:
         """Send, and wait until the front has dealt with it, so that later text stays later.

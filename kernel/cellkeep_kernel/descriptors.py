@@ -1,137 +1,140 @@
-"""What a parked copy does with the descriptors that it shares with the live session."""
+"""The session's descriptors. A copy holds none while it is parked, and gets new ones on waking."""
 
 from __future__ import annotations
 
 import fcntl
 import os
 import stat
-from contextlib import suppress
+from collections import defaultdict
+from typing import Iterator
 
-from .system import open_descriptors, read_file
+from .events import describe_event
+from .files import Files
+from .paused import Paused, Row
+from .pipes import Pipes
+from .revival import Description, Gone, Revival
+from .sockets import Sockets
+from .system import close_all, most_descriptors
 
-MEMORY_DEVICES = 1  # The major number of /dev/null, /dev/zero and /dev/urandom.
-KEPT_FLAGS = os.O_NONBLOCK | os.O_DIRECTORY
-
-
-def identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
-
-
-def version(status: os.stat_result) -> tuple[int, ...]:
-    if stat.S_ISDIR(status.st_mode):
-        return identity(status)
-    return (*identity(status), status.st_size, status.st_mtime_ns)
-
-
-def shown(path: str) -> str:
-    with suppress(OSError):
-        folder = os.path.join(os.getcwd(), "")
-        if path.startswith(folder):
-            return path[len(folder) :]
-    return path
+MEMORY_DEVICES = {
+    (1, 3): "null",
+    (1, 5): "zero",
+    (1, 7): "full",
+    (1, 8): "random",
+    (1, 9): "urandom",
+}
 
 
-def replace(number: int, source: int) -> None:
-    os.dup2(source, number, inheritable=os.get_inheritable(number))
+class Output(Description):
+    def __init__(self, rows: list[Row], stream: int) -> None:
+        super().__init__(rows)
+        self.stream = stream
+
+    def open(self, revival: Revival) -> int:
+        return os.dup(revival.outputs[self.stream])
 
 
-class Descriptor:
-    """An open descriptor, as it was when the checkpoint was taken."""
+class MemoryDevice(Description):
+    def open(self, revival: Revival) -> int:
+        device = MEMORY_DEVICES[self.rows[0].special_major, self.rows[0].special_minor]
+        return os.open(f"/dev/{device}", self.flags & (os.O_ACCMODE | os.O_PATH))
 
-    def __init__(self, number: int) -> None:
-        self.number = number
-        self.status = os.fstat(number)
-        self.flags = fcntl.fcntl(number, fcntl.F_GETFL)
-        self.path = os.readlink(f"/proc/self/fd/{number}")
-        self.is_file = self.path.startswith("/") and (
-            stat.S_ISREG(self.status.st_mode) or stat.S_ISDIR(self.status.st_mode)
-        )
-        self.writable = self.flags & os.O_ACCMODE != os.O_RDONLY
-        self.offset = 0
-        self.locks: list[list[str]] = []
-        if self.is_file:
-            for line in read_file(f"/proc/self/fdinfo/{number}").splitlines():
-                if line.startswith("pos:"):
-                    self.offset = int(line.split()[1])
-                elif line.startswith("lock:"):
-                    self.locks.append(line.split()[2:5:2])  # Such as FLOCK and READ.
 
-    def is_stateless(self) -> bool:
-        is_device = stat.S_ISCHR(self.status.st_mode)
-        return bool(self.flags & os.O_PATH) or (
-            is_device and os.major(self.status.st_rdev) == MEMORY_DEVICES
-        )
+def group_duplicates(rows: list[Row], lent: dict[int, int]) -> list[list[Row]]:
+    """Sorts descriptors of one inode, with equal flags, by the description that they share.
 
-    def refers_to(self, status: os.stat_result) -> bool:
-        """A library's at-fork handler may have closed the descriptor, or made a new one."""
-        try:
-            return identity(os.fstat(self.number)) == identity(status)
-        except OSError:
-            return False
+    Containers forbid kcmp(), so this changes a flag on one and sees which others have changed.
+    """
+    flags = rows[0].flags
+    if len(rows) == 1 or flags & os.O_PATH:
+        return [rows]
 
-    def reopen(self) -> str | None:
-        """Bring back an unchanged file that was only being read, or else say what is gone."""
-        if not self.is_file:
-            kind = self.path.replace("anon_inode:", "").split(":")[0].strip("[]")
-            return f"{'event loop' if kind == 'eventpoll' else kind} (descriptor {self.number})"
-        name = f"file {shown(self.path)}"
-        if self.writable:
-            return f"{name} (open for writing)"
-        if self.locks not in ([], [["FLOCK", "READ"]]):
-            return f"{name} (locked)"
-        try:
-            if version(os.stat(self.path)) != version(self.status):
-                return f"{name} (changed since)"
-            file = os.open(self.path, os.O_RDONLY | self.flags & KEPT_FLAGS)
-            try:
-                os.lseek(file, self.offset, os.SEEK_SET)
-                if self.locks:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                replace(self.number, file)
-            finally:
-                os.close(file)
-        except OSError as error:
-            return f"{name} ({error.strerror})"
-        return None
+    def is_changed(row: Row) -> bool:
+        return bool((fcntl.fcntl(lent[row.number], fcntl.F_GETFL) ^ flags) & os.O_NONBLOCK)
+
+    def change(row: Row, on: bool) -> None:
+        fcntl.fcntl(lent[row.number], fcntl.F_SETFL, flags ^ os.O_NONBLOCK * on)
+
+    groups, duplicates = [], []
+    for row in rows:
+        if is_changed(row):
+            duplicates.append(row)
+        else:
+            groups.append([row])
+            change(row, True)
+    for group in groups:
+        change(group[0], False)
+        group += [row for row in duplicates if not is_changed(row)]
+        duplicates = [row for row in duplicates if row not in group]
+    return groups
 
 
 class Descriptors:
-    """All that the session has open, apart from the kernel's own links."""
+    def __init__(self, worker: Paused, table: list[Row], outputs: list[int], files: Files) -> None:
+        """`outputs` has the inodes of the stdout and stderr pipes."""
+        self.all: list[Description] = []
+        others = []
+        for row in table:
+            if row.kind == stat.S_IFIFO and row.inode in outputs:
+                self.all.append(Output([row], outputs.index(row.inode)))
+            elif (row.special_major, row.special_minor) in MEMORY_DEVICES:
+                self.all.append(MemoryDevice([row]))
+            else:
+                others.append(row)
+        if others:
+            with most_descriptors():
+                numbers = [row.number for row in others]
+                lent = worker.borrow(numbers)
+                try:
+                    self.all += describe(worker, others, dict(zip(numbers, lent)), files)
+                finally:
+                    close_all(lent)
 
-    def __init__(self, links: list[int], pipes: list[int]) -> None:
-        streams = [identity(os.fstat(pipe)) for pipe in pipes]
-        self.outputs: list[tuple[int, int]] = []  # A descriptor, and which pipe it is a copy of.
-        self.held: list[Descriptor] = []
-        for number in open_descriptors():
-            if number not in links:
-                descriptor = Descriptor(number)
-                if identity(descriptor.status) in streams:
-                    self.outputs.append((number, streams.index(identity(descriptor.status))))
-                elif not descriptor.is_stateless():
-                    self.held.append(descriptor)
-
-    def release(self) -> None:
-        """Let go of pipes, ports and locks, but keep each number taken by one that fails when used.
-
-        Were it closed, a stale object could write into whichever file got the number next.
-        """
-        self.held = [each for each in self.held if each.refers_to(each.status)]
-        dead = os.open(os.devnull, os.O_PATH)
-        for descriptor in self.held:
-            replace(descriptor.number, dead)
-        os.close(dead)
-
-    def reopen(self, repaired: set[int]) -> list[str]:
-        null = os.stat(os.devnull)
-        dead = [each for each in self.held if each.number not in repaired and each.refers_to(null)]
-        notes = (each.reopen() for each in dead)
-        return [note for note in notes if note]
-
-    def redirect_outputs(self, pipes: list[int]) -> None:
-        for number, stream in self.outputs:
-            replace(number, pipes[stream])
+    def revive(self, revival: Revival) -> None:
+        for each in self.all:
+            revive_one(each, revival)
+        for each in self.all:
+            each.complete(revival)
 
 
-def has_writable_file() -> bool:
-    descriptors = map(Descriptor, open_descriptors())
-    return any(each.is_file and each.writable for each in descriptors)
+def describe(
+    worker: Paused, rows: list[Row], lent: dict[int, int], files: Files
+) -> Iterator[Description]:
+    alike = defaultdict(list)
+    for row in rows:
+        alike[row.device_major, row.device_minor, row.inode, row.flags].append(row)
+    pipes, sockets = Pipes(), Sockets(worker.pid)
+    for same in alike.values():
+        kind = same[0].kind
+        # Flags on a pipe or a socket are not touched: another process may be using it.
+        shared = kind in (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR)
+        for group in [same] if shared else group_duplicates(same, lent):
+            worker.hub.excuse_wait()
+            descriptor = lent[group[0].number]
+            path = os.readlink(f"/proc/self/fd/{descriptor}")
+            info = f"/proc/{worker.pid}/fdinfo/{group[0].number}"
+            if path.startswith("anon_inode:"):
+                yield describe_event(group, path, info)
+            elif path.startswith("pipe:"):
+                yield pipes.describe(group, descriptor)
+            elif path.startswith("socket:"):
+                yield sockets.describe(group, descriptor)
+            elif kind in (stat.S_IFREG, stat.S_IFDIR):
+                yield files.describe(group, descriptor, path, info)
+            else:
+                yield Description(group, path)
+    sockets.find_pairs()
+
+
+def revive_one(each: Description, revival: Revival) -> None:
+    try:
+        descriptor = each.open(revival)
+    except (Gone, OSError) as error:
+        if note := str(error) if isinstance(error, Gone) else f"{each.name} ({error.strerror})":
+            revival.notes["descriptor", each.number] = note
+        descriptor = each.open_dead()
+    try:
+        for row in each.rows:
+            revival.copy.place(descriptor, row.number, row.closes_on_exec)
+    finally:
+        os.close(descriptor)

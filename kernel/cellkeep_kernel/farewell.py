@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import atexit
+import fcntl
 import gc
 import io
+import os
+import stat
 from contextlib import suppress
 from typing import Any
 
 from .channel import flush_streams
-from .descriptors import has_writable_file
+from .system import open_descriptors
+
+
+def has_writable_file() -> bool:
+    for number in open_descriptors():
+        with suppress(OSError):  # Another thread has closed it.
+            is_file = stat.S_ISREG(os.fstat(number).st_mode)
+            if is_file and fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE:
+                return True
+    return False
 
 
 def flush_files() -> None:

@@ -1,72 +1,70 @@
-"""What a fork leaves behind: threads, child processes and timers."""
+"""What no copy can be made of, and what a copy lacks: child processes."""
 
 from __future__ import annotations
 
 import os
-import signal
-import sys
-import threading
-from typing import Iterator
 
-from . import libraries
+from .regions import Region
 from .system import Refusal, read_file
 
-PF_EXITING = 4
-# Native threads whose libraries look after forks themselves.
+# What a library has open when part of its state is outside the process.
+DEVICES = {
+    "/dev/nvidia": "CUDA",
+    "/dev/kfd": "ROCm",
+    "/dev/dxg": "a GPU",
+    "/dev/dri/": "a GPU",
+    "anon_inode:[io_uring]": "io_uring (by uvloop, for one)",
+}
+# Where threads are not kept, these libraries' own at-fork handlers look after theirs.
 FORK_SAFE_THREADS = ("jemalloc_bg_thd", "arrow-")
-TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
+PF_EXITING = 4
 
 
-def tasks(folder: str) -> Iterator[tuple[int, str, list[str]]]:
-    """The id, name and later stat fields of each process or thread in a /proc folder."""
-    for entry in filter(str.isdecimal, os.listdir(folder)):
-        head, _, fields = read_file(f"{folder}/{entry}/stat").rpartition(")")
-        if fields:
-            yield int(entry), head.partition("(")[2], fields.split()
+def thread_names(pid: int) -> list[str]:
+    names = []
+    for thread in set(os.listdir(f"/proc/{pid}/task")) - {str(pid)}:
+        head, _, fields = read_file(f"/proc/{pid}/task/{thread}/stat").rpartition(")")
+        if fields and not int(fields.split()[6]) & PF_EXITING:
+            names.append(head.partition("(")[2])
+    return sorted(names)
 
 
-def other_threads() -> list[str]:
-    return [
-        name
-        for number, name, fields in tasks("/proc/self/task")
-        if number != os.getpid()
-        and not int(fields[6]) & PF_EXITING
-        and not name.startswith(FORK_SAFE_THREADS)
-    ]
+def refuse_devices(shared: list[Region]) -> None:
+    for region in shared:
+        for device, name in DEVICES.items():
+            if region.path.startswith(device):
+                raise Refusal(f"{name} was in use", "Use it from a subprocess, or close it")
 
 
-def refuse_python_threads() -> None:
-    if len(sys._current_frames()) == 1:
-        return
-    libraries.stop_helper_threads()
-    names = {thread.ident: thread.name for thread in threading.enumerate()}
-    for ident in sys._current_frames().keys() - {threading.get_ident()}:
-        raise Refusal(f"thread {names.get(ident, ident)} was alive")
+def refuse_zmq(pid: int) -> None:
+    """It compares pids, and in any other process its threads spin for ever."""
+    if any(name.startswith("ZMQbg/") for name in thread_names(pid)):
+        raise Refusal("ZeroMQ was in use", "Destroy its context")
 
 
-def refuse_native_threads(threads: list[str], maps: str) -> None:
-    """Threads with names of their own belong to runtimes, such as polars', that hang in a fork."""
-    for name in sorted(set(threads) - {read_file("/proc/self/comm").rstrip("\n")}):
-        raise Refusal(f"native thread {name} was alive")
-    if "/dev/nvidia" in maps:
-        raise Refusal("CUDA was in use")
+def threads_did_not_stop(pid: int) -> Refusal:
+    names = ", ".join(sorted(set(thread_names(pid)))[:5])
+    return Refusal(f"one of the threads ({names}) could not be stopped", "End that thread")
 
 
-def unexplained_threads() -> list[str]:
-    """Call just after a fork, for which BLAS stops its threads. Arrow's restart in the copy."""
-    count = 0 if "pyarrow" in sys.modules else len(other_threads())
-    return [f"{count} native thread{'s' * (count > 1)} of an unknown library"] if count else []
+def refuse_threads(pid: int) -> None:
+    """For where threads are not kept. Call just after a fork, for which BLAS stops its own."""
+    for name in thread_names(pid):
+        if not name.startswith(FORK_SAFE_THREADS):
+            raise thread_is_alive(f"native thread {name}")
 
 
-def children_and_timers() -> list[str]:
-    notes = ["signal timer"] if any(signal.getitimer(timer)[0] for timer in TIMERS) else []
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return notes
-    helpers = libraries.helper_processes()
-    return notes + [
-        f"child process {pid} ({name})"
-        for pid, name, fields in tasks("/proc")
-        if int(fields[1]) == os.getpid() and pid not in helpers
-    ]
+def thread_is_alive(thread: str) -> Refusal:
+    return Refusal(
+        f"{thread} was alive, and threads are kept only on x86-64 with glibc", "End that thread"
+    )
+
+
+def children(pid: int) -> dict[int, str]:
+    """The name of each child process, whichever thread started it."""
+    folder = f"/proc/{pid}/task"
+    lists = (read_file(f"{folder}/{thread}/children") for thread in os.listdir(folder))
+    return {
+        int(child): read_file(f"/proc/{child}/comm").rstrip("\n")
+        for child in " ".join(lists).split()
+    }

@@ -19,6 +19,12 @@ from .wire import Request, Wire
 
 MESSAGES_PER_TURN = 64
 REMEMBERED_EXITS = 256
+GRACE_SECONDS = 2.0
+EXCUSE_SECONDS = 0.05
+# A paused process mostly answers sooner than it would pay to serve anything else.
+BRIEF_MILLISECONDS = 20
+BUSY = b'{"execution_state":"busy"}'
+CHECKPOINTING = b'{"cellkeep":{"checkpointing":true}}'
 
 
 class Shutdown(BaseException):
@@ -26,16 +32,31 @@ class Shutdown(BaseException):
         self.request = request
 
 
-class Peer:
-    """A worker or a parked process, as the front sees it."""
+class Process:
+    def __init__(self, pid: int = 0) -> None:
+        self.pid = pid
+        self.death: dict[str, int] | None = None
+
+    def signal(self, number: int) -> None:
+        if self.pid and not self.death:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def kill(self) -> None:
+        """It counts as dead at once: freeing a large process takes a while."""
+        self.signal(signal.SIGKILL)
+        self.death = self.death or {"signal": int(signal.SIGKILL)}
+
+
+class Peer(Process):
+    """A worker, as the front sees it."""
 
     def __init__(self, link: Link, pid: int = 0) -> None:
+        super().__init__(pid)
         self.link = link
-        self.pid = pid
         self.answers: dict[str, Any] = {}
         self.unsent: deque[tuple[bytes, Sequence[int]]] = deque()
         self.hung_up = False
-        self.death: dict[str, int] | None = None
 
     def send(self, kind: str, body: Any = None, descriptors: Sequence[int] = ()) -> None:
         """Never blocks. The descriptors are closed once they have gone."""
@@ -54,16 +75,6 @@ class Peer:
                 pass  # It has gone, which the reading side or the reaper will tell.
             close_all(self.unsent.popleft()[1])
 
-    def signal(self, number: int) -> None:
-        if self.pid and not self.death:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, number)
-
-    def kill(self) -> None:
-        """It counts as dead at once: freeing a large process takes a while."""
-        self.signal(signal.SIGKILL)
-        self.death = self.death or {"signal": int(signal.SIGKILL)}
-
     def close(self) -> None:
         self.link.close()
         self.hung_up = True
@@ -77,7 +88,10 @@ class Hub:
         self.worker = worker
         self.requests: deque[Request] = deque()  # The first is the current one.
         self.interruptible = False  # Whether the worker has begun the current request.
-        self.parked: list[Peer] = []
+        self.parked: list[Process] = []
+        self.next_excuse = 0.0
+        self.kills_when_insisted = False  # For clients that have no other way to ask for a kill.
+        self.interrupted_at = 0.0
         self.exits: dict[int, dict[str, int]] = {}  # A process can end before it is known.
         self.kernel_info: dict[str, Any] = {}
         self.signals, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -89,24 +103,58 @@ class Hub:
             self.poller.register(descriptor, select.POLLIN)
         self.reap()
 
-    def wait(
-        self, done: Callable[[], object], seconds: float = math.inf, other: Peer | None = None
-    ) -> bool:
-        """Serve until done() or the time is up, listening to the worker and one other peer."""
+    def wait(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
+        """Serve until done() or the time is up."""
         deadline = time.monotonic() + seconds
         while not done():
             if time.monotonic() >= deadline:
                 return False
-            self.turn(deadline, [self.worker, other] if other else [self.worker])
+            self.turn(deadline)
         return True
 
-    def turn(self, deadline: float, peers: list[Peer]) -> None:
-        capture, now = self.capture, time.monotonic()
+    def begin_checkpoint_work(self) -> None:
+        self.next_excuse = time.monotonic() + EXCUSE_SECONDS
+
+    def excuse_wait(self) -> None:
+        """Now and then, tell the client that its time goes in a checkpoint and not in its block."""
+        if time.monotonic() < self.next_excuse:
+            return
+        self.turn(0)
+        if self.requests:
+            self.wire.publish("status", self.requests[0], BUSY, CHECKPOINTING)
+        self.begin_checkpoint_work()
+
+    def wait_excused(self, done: Callable[[], object], process: Process, seconds: float) -> bool:
+        """The same as wait(), for a part of a checkpoint that `process` is doing."""
+        deadline = time.monotonic() + seconds
+        while not self.wait(done, min(self.next_excuse, deadline) - time.monotonic()):
+            if time.monotonic() >= deadline:
+                return False
+            self.excuse_wait()
+            process.signal(signal.SIGCONT)  # Stopped, it would hold everything up.
+        return True
+
+    def await_checkpoint(
+        self, process: Process, descriptor: int, seconds: float, is_slow: bool = False
+    ) -> bool:
+        """Wait until a paused process's link can be read."""
+        self.excuse_wait()
+        poller = select.poll()
+        poller.register(descriptor, select.POLLIN)
+        if not is_slow and poller.poll(BRIEF_MILLISECONDS):
+            return True
+        self.poller.register(descriptor, select.POLLIN)
+        try:
+            return self.wait_excused(lambda: poller.poll(0), process, seconds)
+        finally:
+            self.poller.unregister(descriptor)
+
+    def turn(self, deadline: float) -> None:
+        capture, worker, now = self.capture, self.worker, time.monotonic()
         watched: dict[int, int] = {}
-        for peer in peers:
-            # With IOPub full, the worker is left to block on its pipes and its link.
-            if not peer.hung_up and not (self.wire.backlog and peer is self.worker):
-                watched[peer.link.descriptor] = select.POLLIN | select.POLLOUT * bool(peer.unsent)
+        # With IOPub full, the worker is left to block on its pipes and its link.
+        if not worker.hung_up and not self.wire.backlog:
+            watched[worker.link.descriptor] = select.POLLIN | select.POLLOUT * bool(worker.unsent)
         if not self.wire.backlog:
             if capture.text:
                 deadline = min(deadline, capture.due)
@@ -123,10 +171,9 @@ class Hub:
         for descriptor in watched:
             self.poller.unregister(descriptor)
 
-        for peer in peers:
-            if peer.link.descriptor in ready and not peer.hung_up:
-                peer.send_rest()
-                self.read_peer(peer)
+        if not worker.hung_up and worker.link.descriptor in ready:
+            worker.send_rest()
+            self.read_peer(worker)
         if capture.pipes.fileno() in ready:
             capture.read()
         if capture.text and not self.wire.backlog and time.monotonic() >= capture.due:
@@ -193,6 +240,9 @@ class Hub:
             self.capture.drain()
             if self.requests:
                 self.wire.ask_for_input(self.requests[0], message.body)
+        elif message.kind == "reply":
+            peer.answers["reply"] = message
+            return
         else:
             peer.answers[message.kind] = message.body
         for receipt in message.descriptors:
@@ -220,7 +270,13 @@ class Hub:
 
     def interrupt(self) -> None:
         if self.requests:
-            self.requests[0].interrupted = True
+            request = self.requests[0]
+            if not request.interrupted:
+                request.interrupted, self.interrupted_at = True, time.monotonic()
+            elif (
+                self.kills_when_insisted and time.monotonic() > self.interrupted_at + GRACE_SECONDS
+            ):
+                request.killed = True
             if self.interruptible:
                 self.worker.signal(signal.SIGINT)
 

@@ -11,7 +11,11 @@ from types import CodeType
 from typing import NoReturn
 
 CANNOT_RUN = 78
-USAGE = "usage: cellkeep_kernel -f FILE [--checkpoints on|off] [--checkpoint-memory BYTES]"
+USAGE = (
+    "usage: cellkeep_kernel -f FILE [--checkpoints on|off] [--checkpoint-memory BYTES]"
+    " [--standalone on|off]"
+)
+NATIVE_LIBRARY = "checkpoint.so"  # Its key in the table of modules.
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
 # because the work directory is still on the path.
 RELAUNCH = (
@@ -39,6 +43,8 @@ class Launch:
         self.connection_file = options.pop("-f", "")
         self.checkpoints = options.pop("--checkpoints", "on")
         self.checkpoint_memory = options.pop("--checkpoint-memory", "0")
+        self.standalone = options.pop("--standalone", "off") == "on"
+        self.work_dir = os.getcwd()
         # Private: --worker LINK,STDOUT,STDERR,FRONT makes a worker. --adopt WORKER,LINK and both
         # ends of both pipes makes a front for a worker that already exists.
         self.as_worker = [int(n) for n in options.pop("--worker", "").split(",") if n]
@@ -53,21 +59,27 @@ class Launch:
         ):
             fail(USAGE, 2)
 
+    def checkpoint_options(self) -> list[str]:
+        return ["--checkpoints", self.checkpoints, "--checkpoint-memory", self.checkpoint_memory]
+
+    def enter_work_dir(self) -> str:
+        """A block may have removed it, and perhaps made it again."""
+        os.makedirs(self.work_dir, exist_ok=True)
+        os.chdir(self.work_dir)
+        return self.work_dir
+
     def compile_package(self) -> dict[str, bytes | CodeType]:
         """The front does this for the worker, which is still busy importing IPython."""
         for name, source in self.modules.items():
-            if isinstance(source, bytes):
+            if isinstance(source, bytes) and name != NATIVE_LIBRARY:
                 self.modules[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
         return self.modules
 
     def relaunch(self) -> tuple[list[str], int]:
         """A command that lacks only the package's descriptor and options; and that descriptor."""
-        from .system import checked, libc
+        from .system import memory_file
 
-        package = checked(libc.memfd_create(b"cellkeep_kernel", 1))
-        with open(package, "wb", closefd=False) as file:
-            marshal.dump(self.modules, file)
-        os.lseek(package, 0, os.SEEK_SET)
+        package = memory_file(marshal.dumps(self.modules))
         flags = {"-I": "isolated", "-E": "ignore_environment", "-s": "no_user_site"}
         chosen = [flag for flag, name in flags.items() if getattr(sys.flags, name)]
         if sys.version_info >= (3, 13):  # Its -c imports linecache, from the work directory.
@@ -76,6 +88,7 @@ class Launch:
 
     def spawn_worker(self, link: int, pipes: list[int]) -> int:
         """Start a worker by exec: by now the front holds ZeroMQ, which a worker must not."""
+        self.enter_work_dir()
         command, package = self.relaunch()
         passed = [package, link, *pipes]
         command += [str(package), "--worker", ",".join(map(str, [link, *pipes, os.getpid()]))]
@@ -103,7 +116,7 @@ def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) 
             launch.modules.update(compiled.body)
         from .worker import Worker
 
-        worker = Worker(channel)
+        worker = Worker(channel, launch.modules.get(NATIVE_LIBRARY))
     except Exception as error:
         cannot_run(error)
     worker.serve()
@@ -118,7 +131,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         run_worker(launch, *launch.as_worker)
     try:
         from .link import Link, link_pair
-        from .system import PR_SET_CHILD_SUBREAPER, close_all, prctl
+        from .system import PR_SET_CHILD_SUBREAPER, close_all, end_with, prctl
 
         prctl(PR_SET_CHILD_SUBREAPER, 1)
     except (ImportError, AttributeError, OSError) as error:
@@ -151,4 +164,8 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
     except Exception as error:
         fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
     gc.enable()
-    Front(launch, Hub(wire, Capture(wire, ends), Peer(link, worker))).serve()
+    hub = Hub(wire, Capture(wire, ends), Peer(link, worker))
+    hub.kills_when_insisted = launch.standalone
+    if launch.standalone and os.environ.get("JPY_PARENT_PID") == str(os.getppid()):
+        end_with(os.getppid())
+    Front(launch, hub).serve()

@@ -60,8 +60,11 @@ class Link:
 
     def send_packet(self, packet: bytes, descriptors: Sequence[int], flags: int = 0) -> None:
         """Descriptors travel with the last packet of a message."""
+        self.send_with(descriptors if HEADER.unpack_from(packet)[3] else (), packet, flags)
+
+    def send_with(self, descriptors: Sequence[int], packet: bytes, flags: int = 0) -> None:
         rights = []
-        if descriptors and HEADER.unpack_from(packet)[3]:
+        if descriptors:
             numbers = struct.pack(f"{len(descriptors)}i", *descriptors)
             rights.append((_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers))
         self.socket.sendmsg([packet], rights, flags | _socket.MSG_NOSIGNAL)
@@ -88,6 +91,8 @@ class Link:
             parts = self.partial.pop((process, thread), [])
             if first:
                 parts = []
+            elif not parts:  # A restored thread's, whose start went to the link before this one.
+                continue
             parts.append(packet[HEADER.size :])
             if last:
                 kind, body = marshal.loads(b"".join(parts))

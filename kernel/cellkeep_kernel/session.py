@@ -1,7 +1,8 @@
-"""The front's care of the worker and its checkpoints: taking, waking, replacing and ending."""
+"""The front's care of the worker: starting it, waiting for it, replacing it and ending it."""
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 from contextlib import suppress
@@ -9,39 +10,16 @@ from typing import Any
 
 from .hub import Hub, Peer
 from .launch import Launch
-from .link import link_pair
-from .memory import require_room
+from .link import Link, link_pair
+from .snapshot import PausedWorker
 from .system import Refusal
-from .wire import timestamp
 
-ANSWER_SECONDS = 10.0
 SHUTDOWN_SECONDS = 1.0
 # A block that used up all the processes allowed delays a new worker until they are killed.
 SPAWN_ATTEMPTS = 100
 SPAWN_PAUSE_SECONDS = 0.1
-# How long a checkpoint under way may hold up a kill, since the state is lost without it.
-CHECKPOINT_GRACE_SECONDS = 0.2
-NOTE_LIMIT = 20
-NOTE_CHARACTERS = 200
-
-
-class Checkpoint(Peer):
-    execution_count = 0
-    created = ""
-    notes: list[str]  # What only the worker could see that the copy lacks.
-
-
-def bounded(notes: list[str]) -> list[str]:
-    notes = [note[:NOTE_CHARACTERS] for note in dict.fromkeys(notes)]
-    if len(notes) > NOTE_LIMIT:
-        notes[NOTE_LIMIT:] = [f"and {len(notes) - NOTE_LIMIT} more"]
-    return notes
-
-
-def outcome(
-    state: str, notes: list[str] | None = None, reason: str | None = None
-) -> dict[str, Any]:
-    return {"state": state, "not_restored": notes or [], "reason": reason}
+# How long a worker may take over a step of a checkpoint before a kill gets through to it.
+EXCUSED_SECONDS = 10.0
 
 
 class Session:
@@ -49,20 +27,14 @@ class Session:
         self.launch = launch
         self.hub = hub
         self.execution_count = launch.execution_count
-        self.automatic: Checkpoint | None = None  # Never older than the previous block.
-        self.wanted = launch.checkpoints == "on"
-        self.due = self.wanted  # Whether to take one when next idle.
-        self.why_none = "checkpoints are off"
         self.ready = False
         self.adopted = hub.worker if launch.adopted else None
-        self.retaken_at = -1
         self.spawn_link = -1  # A fresh worker's end of its link, until it has been started.
-        self.stale: list[Checkpoint] = []  # Ended after the reply, which they would slow.
-        self.missing: list[str] = []  # What the last restore lacked, until a block has run on it.
+        self.paused: PausedWorker | None = None  # If the worker paused after its last reply.
 
     def pids(self) -> list[int]:
-        peers = (self.hub.worker, *self.hub.parked)
-        return [peer.pid for peer in peers if peer.pid and not peer.death]
+        processes = (self.hub.worker, *self.hub.parked)
+        return [each.pid for each in processes if each.pid and not each.death]
 
     def await_worker(self) -> None:
         """If a new worker fails to start, the kernel ends with its output."""
@@ -90,133 +62,73 @@ class Session:
         hub.capture.start_up_text = None
         self.ready = True
 
-    def await_answer(self, grace: float = 0.0) -> bool:
-        """Wait for the worker's reply. False if it died, or was killed on request."""
-        hub, worker = self.hub, self.hub.worker
-        hub.wait(
-            lambda: (
-                "reply" in worker.answers
-                or worker.death
-                or (hub.requests and hub.requests[0].killed)
-            )
+    def has_replied_or_died(self) -> bool:
+        return "reply" in self.hub.worker.answers or bool(self.hub.worker.death)
+
+    def await_end(self, seconds: float = math.inf) -> bool:
+        """Whether, in that time, the worker replied or died, or a kill was asked for."""
+        requests = self.hub.requests
+        return self.hub.wait(
+            lambda: self.has_replied_or_died() or (requests and requests[0].killed), seconds
         )
-        if not hub.wait(lambda: "reply" in worker.answers or worker.death, grace) or worker.death:
+
+    def take_reply(self) -> Any:
+        """The worker's reply; or None if it has died, or has none and is killed for it."""
+        hub, worker = self.hub, self.hub.worker
+        if "reply" not in worker.answers and not worker.hung_up:
             hub.read_peer(worker)
         if "reply" not in worker.answers:
             worker.kill()
-        return "reply" in worker.answers
+            return None
+        _, (reply, facts), descriptors = worker.answers.pop("reply")
+        if descriptors:
+            self.paused = PausedWorker(hub, Link(descriptors[0]), worker.pid)
+            self.paused.facts = facts
+        return reply
 
-    def await_peer(self, peer: Peer, kind: str) -> bool:
-        self.hub.wait(lambda: kind in peer.answers or peer.hung_up, ANSWER_SECONDS, peer)
-        return kind in peer.answers
+    def pause(self) -> PausedWorker:
+        if not self.paused and not self.hub.worker.death:
+            self.hub.worker.send("pause")
+            if not self.hub.wait_excused(
+                self.has_replied_or_died, self.hub.worker, EXCUSED_SECONDS
+            ):
+                self.await_end()
+            if failure := self.take_reply():
+                raise Refusal(*failure)
+        if not self.paused:
+            raise Refusal("Python ended while a checkpoint was being taken")
+        return self.paused
 
-    def take(self, budget: int = 0) -> Checkpoint:
+    def resume(self) -> None:
+        if self.paused:
+            self.paused.close()
+            self.paused = None
+
+    def finish_files(self, descriptors: list[int]) -> None:
+        """Have a worker that is about to be discarded close what it was writing."""
         worker = self.hub.worker
-        require_room(worker.pid, budget)
-        link, far = link_pair()
-        checkpoint = Checkpoint(link)
-        worker.send("park", None, [far])
-        try:
-            if not self.await_answer(CHECKPOINT_GRACE_SECONDS):
-                raise Refusal("Python ended while a checkpoint was being taken")
-            refusal, checkpoint.notes = worker.answers.pop("reply")
-            if refusal or not self.await_peer(checkpoint, "parked"):
-                raise Refusal(refusal or "the checkpoint's process ended")
-        except Refusal:
-            checkpoint.close()
-            raise
-        checkpoint.pid = checkpoint.answers.pop("parked")
-        checkpoint.notes += self.missing
-        checkpoint.execution_count = self.execution_count
-        checkpoint.created = timestamp()
-        self.hub.parked.append(checkpoint)
-        return checkpoint
+        self.resume()
+        worker.send("finish", descriptors)
+        self.hub.wait_excused(self.has_replied_or_died, worker, EXCUSED_SECONDS)
 
-    def responds(self, checkpoint: Checkpoint) -> bool:
-        """Asks, because a process that was just killed takes a while to be seen dead."""
-        checkpoint.send("ping")
-        return self.await_peer(checkpoint, "pong") and bool(checkpoint.answers.pop("pong"))
-
-    def drop(self, checkpoint: Checkpoint) -> None:
-        self.hub.parked.remove(checkpoint)
-        self.stale.append(checkpoint)
-
-    def end_stale(self) -> None:
-        while self.stale:
-            checkpoint = self.stale.pop()
-            if not checkpoint.death and not checkpoint.hung_up:
-                with suppress(ProcessLookupError):
-                    os.killpg(checkpoint.pid, signal.SIGKILL)  # With any fork of it that is stuck.
-            checkpoint.close()
-
-    def state_changed(self) -> None:
-        self.missing = []
-        self.drop_automatic()
-
-    def drop_automatic(self) -> None:
-        if self.automatic:
-            self.drop(self.automatic)
-        self.automatic = None
-        self.due = self.wanted
-        self.why_none = "no checkpoint had been taken yet" if self.wanted else "checkpoints are off"
-
-    def ensure_automatic(self) -> None:
-        if self.automatic and not self.responds(self.automatic):
-            self.drop_automatic()
-        self.due = False
-        if not self.automatic:
-            try:
-                self.automatic = self.take(int(self.launch.checkpoint_memory))
-            except (Refusal, OSError) as refusal:
-                self.why_none = str(refusal)
-
-    def retake_killed(self) -> None:
-        """Once only between blocks, or a shortage of memory would have us fork for ever."""
-        self.drop_automatic()
-        self.due = self.due and self.retaken_at != self.execution_count
-        self.retaken_at = self.execution_count
+    def kill_worker(self, await_death: bool) -> None:
+        """Its locks and ports are free only when it is quite dead, which can take a while."""
+        hub, worker = self.hub, self.hub.worker
+        if not worker.death:
+            hub.exits.pop(worker.pid, None)
+        worker.kill()
+        self.resume()
+        if await_death:
+            hub.wait_excused(lambda: worker.pid in hub.exits, worker, EXCUSED_SECONDS)
 
     def replace_worker(self, worker: Peer) -> None:
         old = self.hub.worker
-        old.kill()
+        self.kill_worker(await_death=False)
         if not old.hung_up:
             self.hub.read_peer(old)
         old.close()
         self.hub.capture.drain(final=True)
         self.hub.worker = worker
-
-    def wake(self, checkpoint: Checkpoint) -> list[str]:
-        """Make the checkpoint the worker. Returns what did not come back.
-
-        A named one is forked again. The automatic one is used up, which takes no time whatever
-        its size, and the next is taken after the reply as usual.
-        """
-        used_up = checkpoint is self.automatic
-        link, far = link_pair()
-        worker = Peer(link)
-        self.hub.exits.clear()
-        checkpoint.send("become" if used_up else "wake", os.getpid(), [far])
-        if not self.await_peer(worker, "woken"):
-            worker.close()
-            raise Refusal("the checkpoint's process had ended or did not wake")
-        worker.pid, notes = worker.answers.pop("woken")
-        worker.death = self.hub.exits.get(worker.pid)
-        if used_up:
-            checkpoint.close()
-        self.replace_worker(worker)
-        self.drop_automatic()
-        self.missing = notes + checkpoint.notes
-        return bounded(self.missing)
-
-    def undo(self) -> dict[str, Any]:
-        """Go back to the automatic checkpoint. The state is "kept" if that cannot be done."""
-        if self.automatic:
-            try:
-                return outcome("restored", self.wake(self.automatic))
-            except Refusal as refusal:
-                self.drop_automatic()
-                self.why_none = str(refusal)
-        return outcome("kept", reason=self.why_none)
 
     def spawn(self) -> None:
         with suppress(OSError):
@@ -224,59 +136,32 @@ class Session:
             self.hub.worker.pid = self.launch.spawn_worker(self.spawn_link, pipes)
             os.close(self.spawn_link)
 
-    def recover(self) -> dict[str, Any]:
-        """Replace a dead worker. A fresh one is only started here, and not waited for."""
-        result = self.undo()
-        if result["state"] == "restored":
-            return result
+    def start_afresh(self) -> None:
+        """The new worker is only started here, and not waited for."""
         link, self.spawn_link = link_pair()
         self.replace_worker(Peer(link))
         self.spawn()
         self.hub.capture.start_up_text = ""
         self.ready = False
         self.execution_count = 0
-        self.state_changed()
-        return outcome("lost", reason=result["reason"])
 
-    def fork(self, order: dict[str, Any]) -> list[str]:
-        """Have a checkpoint start an independent kernel (see offspring.py)."""
-        current = self.automatic if self.automatic and self.responds(self.automatic) else None
-        source = current or self.take()
-        link, far = link_pair()
-        report = Peer(link)
-        command, package = self.launch.relaunch()
-        options = {
-            "-f": order["connection_file"],
-            "--checkpoints": self.launch.checkpoints,
-            "--checkpoint-memory": self.launch.checkpoint_memory,
-            "--count": "0" if order["fresh"] else str(self.execution_count),
-        }
-        order.update(
-            command=command,
-            options=[word for option in options.items() for word in option],
-            environment=dict(os.environ),
-            front_dir=order["work_dir"] or os.readlink("/proc/self/cwd"),
-        )
-        source.send("fork", order, [far, package])
-        # The link ends when the last of the new processes has exec'd or let go of it.
-        finished = self.hub.wait(lambda: report.hung_up, ANSWER_SECONDS, report)
-        report.close()
-        if not current:
-            self.drop(source)
-        if "failed" in report.answers or "woken" not in report.answers or not finished:
-            raise Refusal(report.answers.get("failed", "the copy did not start"))
-        return bounded(report.answers["woken"] + source.notes)
+    def has_finished(self) -> bool:
+        worker = self.hub.worker
+        if "reply" in worker.answers:  # It may have paused after that.
+            self.take_reply()
+            self.resume()
+        return "finished" in worker.answers or bool(worker.death)
 
     def shut_down(self) -> None:
         hub, worker = self.hub, self.hub.worker
-        self.end_stale()
+        self.resume()
         for checkpoint in hub.parked:
             checkpoint.kill()
         if self.ready:
             if hub.interruptible:
                 worker.signal(signal.SIGINT)
             worker.send("shutdown")
-            hub.wait(lambda: "finished" in worker.answers or worker.death, SHUTDOWN_SECONDS)
+            hub.wait(self.has_finished, SHUTDOWN_SECONDS)
             hub.capture.drain(final=True)
         self.end_processes()
 
@@ -284,5 +169,5 @@ class Session:
         if self.hub.worker.pid:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.hub.worker.pid, signal.SIGKILL)
-        for peer in (self.hub.worker, *self.hub.parked):
-            peer.kill()
+        for process in (self.hub.worker, *self.hub.parked):
+            process.kill()

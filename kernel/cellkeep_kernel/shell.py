@@ -37,6 +37,8 @@ FIRST_WORD = re.compile(r"([\w.]+)\s*([=(,]?)")
 
 
 class Results(DisplayHook):
+    exec_result: Any = None  # As a trait, it is validated twice in every block.
+
     @property
     def prompt_count(self) -> int:
         return int(self.shell.block_number)

@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import fcntl
 import os
+import resource
+import select
 import signal
 import sys
 import termios
 import time
-from typing import Iterable
+from contextlib import contextmanager, suppress
+from typing import Any, Iterable, Iterator
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+MFD_CLOEXEC = 1
+F_SETPIPE_SZ = 1031
+F_GETPIPE_SZ = 1032
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
 
-# PyDLL keeps the interpreter lock during a call, which fork needs.
 libc = ctypes.PyDLL(None, use_errno=True)
 
 
 class Refusal(Exception):
     """No copy of the session can be made. The text is a phrase that says why."""
+
+    def __init__(self, reason: str, remedy: str | None = None) -> None:
+        super().__init__(reason)
+        self.remedy = remedy  # A sentence without its full stop.
 
 
 def checked(result: int) -> int:
@@ -29,11 +39,6 @@ def checked(result: int) -> int:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))
     return result
-
-
-def exact_fork() -> int:
-    """Fork without Python's at-fork handlers, so that neither side's objects change."""
-    return checked(libc.fork())
 
 
 def prctl(option: int, value: int) -> None:
@@ -62,17 +67,39 @@ def die_with(front: int) -> None:
         os._exit(1)
 
 
+def end_with(parent: int) -> None:
+    """PR_SET_PDEATHSIG will not do here: it fires when the thread that started us ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    _thread.start_new_thread(watch, ())
+
+
 def unread_bytes(pipe: int) -> int:
     return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, b"\0\0\0\0"), sys.byteorder)
+
+
+def is_hung_up(descriptor: int) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLHUP)
+    return any(events & select.POLLHUP for _, events in poller.poll(0))
 
 
 def read_file(path: str) -> str:
     """The text of a /proc or /sys file; empty when it is not there."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.read())
+        descriptor = os.open(path, os.O_RDONLY)
     except OSError:
         return ""
+    try:
+        return os.fsdecode(b"".join(iter(lambda: os.read(descriptor, 65536), b"")))
+    except OSError:
+        return ""
+    finally:
+        os.close(descriptor)
 
 
 def open_descriptors() -> list[int]:
@@ -96,12 +123,45 @@ def point_at_null(*descriptors: int) -> None:
         os.close(null)
 
 
-def replace_process(command: list[str], environment: dict[str, str], keep: list[int]) -> None:
-    """Exec with default signal handling, and no descriptors but 0 to 2 and those to keep."""
-    for descriptor in open_descriptors():
-        os.set_inheritable(descriptor, descriptor <= 2 or descriptor in keep)
-    for number in signal.valid_signals():
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    os.execve(command[0], command, environment)
+def memory_file(content: bytes = b"") -> int:
+    descriptor = checked(libc.memfd_create(b"cellkeep", MFD_CLOEXEC))
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(content)
+            file.seek(0)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+@contextmanager
+def most_descriptors() -> Iterator[None]:
+    """Lifts the limit on open files for a while. Left so, later workers would inherit it."""
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (usual[1], usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+
+
+def shown(path: str) -> str:
+    """Relative, if it is in the current folder."""
+    with suppress(OSError):
+        folder = os.path.join(os.getcwd(), "")
+        if path.startswith(folder):
+            return path[len(folder) :]
+    return path
+
+
+def loaded(module: str, attribute: str) -> Any:
+    """None unless something has imported the module. It sets off no lazy import."""
+    return getattr(sys.modules.get(module), "__dict__", {}).get(attribute)
+
+
+def point_at_nothing(number: int) -> None:
+    """Keep a descriptor's number taken, by one that fails when used."""
+    dead = os.open(os.devnull, os.O_PATH)
+    os.dup2(dead, number, inheritable=False)
+    os.close(dead)

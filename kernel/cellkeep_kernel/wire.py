@@ -41,7 +41,7 @@ class Request:
 class Socket:
     def __init__(self, context: zmq.Context[Any], kind: int, address: str, secret: bytes) -> None:
         self.raw = context.socket(kind)
-        self.raw.linger = 100
+        self.raw.linger = 100 if kind == zmq.PUB else 1000  # For the reply to a shutdown.
         if kind == zmq.PUB:
             self.raw.setsockopt(zmq.XPUB_NODROP, 1)
             self.raw.setsockopt(zmq.SNDHWM, IOPUB_QUEUE_MESSAGES)

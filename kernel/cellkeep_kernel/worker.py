@@ -1,12 +1,16 @@
-"""The process that runs blocks."""
+"""The process that runs blocks.
+
+After a checkpoint, each page that is written to is copied, and even a reference count is a write.
+So what is done for every block touches as few objects as it can.
+"""
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # signal without its slow enums.
 import builtins
 import gc
 import os
 import select
-import signal
 import sys
 import threading
 from contextlib import suppress
@@ -15,15 +19,17 @@ from typing import Any, NoReturn
 import IPython
 from IPython.core.error import StdinNotImplementedError
 
-from . import imports, libraries
+from . import databases, imports, pools, streams
 from .channel import Channel, encode, flush_streams
 from .farewell import finish
 from .link import Message
-from .parking import park
+from .pausing import Pauser
 from .shell import Shell, describe_error
-from .system import die_with
+from .system import Refusal, die_with, loaded
 
 END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
+PLAIN_CONTENT = {"status": "ok", "user_expressions": {}, "payload": []}
+PLAIN_REPLY = encode(PLAIN_CONTENT)
 
 
 def kernel_info() -> dict[str, Any]:
@@ -59,8 +65,11 @@ def exit_code(code: object) -> int:
 
 
 class Worker:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, native_library: object) -> None:
         self.channel = channel
+        self.pauser = Pauser(channel, native_library)
+        self.poller = select.poll()
+        self.poller.register(channel.link.descriptor, select.POLLIN)
         self.armed = False  # Whether SIGINT raises, or is only remembered.
         self.interrupt_held = False
         self.allow_stdin = False
@@ -70,7 +79,8 @@ class Worker:
         hooks = {
             "pandas": imports.widen_pandas,
             "polars": imports.widen_polars,
-            "duckdb": libraries.track_duckdb,
+            "duckdb": databases.track_duckdb,
+            "multiprocessing.util": pools.quieten_trackers,
             "getpass": lambda module: setattr(module, "getpass", self.getpass),
         }
         sys.meta_path.insert(0, imports.AfterImport(hooks))
@@ -91,16 +101,14 @@ class Worker:
             raise KeyboardInterrupt
 
     def reclaim_interrupt(self) -> None:
-        signal.signal(signal.SIGINT, self.on_interrupt)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        _signal.signal(_signal.SIGINT, self.on_interrupt)
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, (_signal.SIGINT,))
 
     def next_message(self) -> Message:
         """Waits apart from reading, so that an exception from a signal handler loses nothing."""
         while True:
-            poller = select.poll()
-            poller.register(self.channel.link.descriptor, select.POLLIN)
             try:
-                poller.poll()
+                self.poller.poll()
             except BaseException as error:
                 if self.armed:
                     raise
@@ -113,9 +121,11 @@ class Worker:
         try:
             self.channel.link.send("ready", kernel_info())
             while True:
-                kind, body, descriptors = self.next_message()
-                if kind == "park":
-                    self.park(descriptors)
+                kind, body, _ = self.next_message()
+                if kind == "pause":
+                    self.reply_and_pause(None)
+                elif kind == "finish":
+                    self.finish_before_discard(body)
                 elif kind == "shutdown":
                     self.shut_down()
                 elif kind != "input":  # That would be a late answer to an interrupted prompt.
@@ -140,7 +150,7 @@ class Worker:
                 )
             finally:
                 self.armed = False
-            reply = encode(content)
+            reply = PLAIN_REPLY if content == PLAIN_CONTENT else encode(content)
         except BaseException as error:
             self.armed = False
             content = {"status": "error", **describe_error(error, [])}
@@ -151,7 +161,10 @@ class Worker:
         if os.getpid() != self.channel.pid:  # A child that the block forked has run off its end.
             os._exit(content.get("cellkeep", {}).get("exit_code", content["status"] != "ok"))
         self.reclaim_interrupt()
-        self.channel.link.send("reply", reply)
+        if request.get("pauses"):
+            self.reply_and_pause(reply)
+        else:
+            self.channel.link.send("reply", (reply, None))
 
     def query(self, kind: str, request: dict[str, Any]) -> dict[str, Any]:
         from . import queries
@@ -165,11 +178,13 @@ class Worker:
         self.allow_stdin = bool(request.get("allow_stdin"))
         # Blocks that were undone have still used up their numbers.
         history = shell.history_manager
-        for inputs in (history.input_hist_parsed, history.input_hist_raw):
-            inputs.extend([""] * (number - len(inputs)))
+        if len(history.input_hist_raw) < number:
+            for inputs in (history.input_hist_parsed, history.input_hist_raw):
+                inputs.extend([""] * (number - len(inputs)))
         shell.execution_count = shell.block_number = number
+        pools.restart_workers()
         shell.last_error = None
-        shell.payload_manager.clear_payload()
+        shell.payload_manager.read_payload().clear()
         result = shell.run_cell(
             request["code"], store_history=bool(request.get("store_history", True)), silent=silent
         )
@@ -208,24 +223,39 @@ class Worker:
     def getpass(self, prompt: str = "Password: ", stream: object = None, **ignored: object) -> str:
         return self.input(prompt, password=True)
 
-    def park(self, descriptors: list[int]) -> None:
-        """Returns in the worker, and again in every worker that is later woken from the copy."""
-        waking = park(self.channel, descriptors)
-        if waking is None:
+    def reply_and_pause(self, reply: bytes | None) -> None:
+        """Returns in the worker, and again in every worker that is later woken from a copy."""
+        try:
+            order = self.pauser.reply_and_pause(reply)
+        except Refusal as refusal:
+            self.channel.link.send("reply", (reply or (str(refusal), refusal.remedy), None))
             return
-        if waking.fork:
-            if waking.fork["work_dir"]:
-                os.environ["PWD"] = waking.fork["work_dir"]
-            if waking.fork["fresh"]:
-                libraries.reseed()
-                history = self.shell.history_manager
-                history.dir_hist[:] = [type(history.dir_hist[0])(os.getcwd())]
-                if len(history.input_hist_raw) > 1:  # A reset unshares nearly 1 MB of pages.
-                    history.reset()
+        if order is None:
+            return
+        if order["is_fork"]:
+            if order["fresh"]:
+                self.freshen()
             self.channel.link.send("ready", kernel_info())
-        else:
-            self.channel.link.send("woken", (os.getpid(), waking.notes))
-        die_with(waking.front)
+        die_with(order["front"])
+
+    def freshen(self) -> None:
+        """Make a fork of a pool's template look like a new session."""
+        for module in ("random", "numpy.random", "torch"):
+            if seed := loaded(module, "seed"):
+                seed()
+        history = self.shell.history_manager
+        history.dir_hist[:] = [type(history.dir_hist[0])(os.getcwd())]
+        if len(history.input_hist_raw) > 1:  # A reset unshares nearly 1 MB of pages.
+            history.reset()
+
+    def finish_before_discard(self, descriptors: list[int]) -> None:
+        with suppress(Exception):
+            pools.end_pools()
+        with suppress(Exception):
+            if descriptors:
+                databases.close_hdf5(descriptors)  # SQLite and DuckDB survive a kill.
+                streams.close_files(descriptors)
+        self.channel.link.send("reply", (None, None))
 
     def shut_down(self) -> NoReturn:
         try:

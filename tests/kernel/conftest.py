@@ -1,14 +1,17 @@
+import os
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from suites import PATIENCE
 
-from .harness import PACKAGE, PYTHONS, Connection, Kernel, new_connection_file
+from .harness import PYTHONS, Connection, Kernel, new_connection_file
 
 # Stands in for the supervisor: it reports its arguments, and ends the front with the socket.
 SUPERVISOR = f"""#!{sys.executable} -S
@@ -17,6 +20,27 @@ os.write(1, " ".join([str(os.getpid()), *sys.argv[1:]]).encode())
 os.read(0, 1)
 os.kill(int(sys.argv[2]), 9)
 """
+
+
+@pytest.fixture(scope="session")
+def prefix(cellkeep, tmp_path_factory):
+    """Where the kernel is installed, with the library that the build adds to its sources."""
+    folder = tmp_path_factory.mktemp("prefix")
+    words = ["kernels", "install", "--prefix", folder, "--python", sys.executable]
+    subprocess.run([cellkeep, *words], check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def package(prefix):
+    return prefix / "share/jupyter/kernels/cellkeep/cellkeep_kernel"
+
+
+@pytest.fixture(scope="module")
+def registered(prefix):
+    """Lets Jupyter's clients find the kernelspec `cellkeep`."""
+    with mock.patch.dict(os.environ, JUPYTER_PATH=str(prefix / "share/jupyter")):
+        yield
 
 
 @pytest.fixture(params=PYTHONS)
@@ -33,10 +57,10 @@ def new_folder():
 
 
 @pytest.fixture
-def launch(new_folder, tmp_path):
+def launch(new_folder, tmp_path, package):
     with ExitStack() as cleanup:
 
-        def start(*flags, python=sys.executable, package=PACKAGE, transport="ipc", **options):
+        def start(*flags, python=sys.executable, package=package, transport="ipc", **options):
             connection_file = new_connection_file(new_folder(), transport)
             kernel = Kernel(
                 [python, "-B", str(package), *flags], connection_file, tmp_path, **options
@@ -59,8 +83,8 @@ def each_kernel(launch, python):
 
 
 @pytest.fixture
-def package_copy(new_folder):
-    return shutil.copytree(PACKAGE, new_folder() / PACKAGE.name)
+def package_copy(new_folder, package):
+    return shutil.copytree(package, new_folder() / package.name)
 
 
 @pytest.fixture

@@ -11,7 +11,9 @@ from jupyter_client import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
 from suites import PATIENCE
 
-PACKAGE = Path(__file__).resolve().parents[2] / "kernel" / "cellkeep_kernel"
+# Code after which there can be no checkpoint, until `blocker` is closed.
+BLOCKER = "import mmap; blocker = mmap.mmap(-1, 17 << 20)"
+BLOCKED = "more than 16 MiB of shared memory was mapped"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CELLKEEP_TEST_PYTHONS", "").split(":"))]
 
 
@@ -126,6 +128,19 @@ class Connection:
         report = self.crash(first)
         assert report["state"] == "restored", report
         return report["not_restored"]
+
+    def lose(self, first=""):
+        """Crash, and return why there was no restore."""
+        report = self.crash(first)
+        assert report["state"] == "lost", report
+        return report["reason"]
+
+    def undo(self, code):
+        """Run code and a typo atomically, and return what did not come back."""
+        result = self.run(f"{code}\nno_such_name", atomic=True)
+        assert result.content["ename"] == "NameError", result.content
+        assert result.report["state"] == "restored", result.report
+        return result.report["not_restored"]
 
     def close(self):
         self.client.stop_channels()

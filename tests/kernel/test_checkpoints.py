@@ -6,9 +6,7 @@ import signal
 
 from suites import wait_until
 
-from .harness import alive, stat_fields
-
-THREAD = "import threading as t; t.Thread(target=t.Event().wait, name='T').start()"
+from .harness import BLOCKED, BLOCKER, alive, stat_fields
 
 
 def parked_pids(kernel):
@@ -73,9 +71,10 @@ def test_a_checkpoint_killed_during_the_block(kernel):
 def test_older_state_is_never_passed_off_as_current(kernel):
     kernel.run("x = 1")
     kernel.ask("checkpoint", label="early")
-    kernel.run(f"x = 2; {THREAD}")
+    kernel.run(f"x = 2; {BLOCKER}")
     report = kernel.crash()
-    assert (report["state"], report["reason"]) == ("lost", "thread T was alive")
+    assert (report["state"], report["reason"]) == ("lost", BLOCKED)
+    assert report["checkpoints"] == ["early"]
     assert kernel.run("x").content["ename"] == "NameError"
     assert kernel.ask("rollback", label="early")["status"] == "ok"
     assert kernel.text("x") == "1"
@@ -114,9 +113,9 @@ def test_atomic(kernel):
     kernel.control("interrupt_request")
     result = kernel.finish(request)
     assert (result.status, result.report["state"]) == ("ok", "restored")
-    kernel.run(THREAD)
+    kernel.run(BLOCKER)
     report = kernel.run("x.append(4); 1 / 0", atomic=True).report
-    assert (report["state"], report["reason"]) == ("kept", "thread T was alive")
+    assert (report["state"], report["reason"]) == ("kept", BLOCKED)
     assert kernel.text("x") == "[1, 4]"
 
 
@@ -140,9 +139,9 @@ def test_named_checkpoints(kernel):
     (dropped,) = before - set(parked_pids(kernel))
     wait_until(lambda: not alive(dropped))
     assert kernel.ask("rollback", label="a")["ename"] == "Invalid"
-    kernel.run(THREAD)
+    kernel.run(BLOCKER)
     refused = kernel.ask("checkpoint", label="0")
-    assert refused["ename"] == "Unavailable" and "thread T" in refused["evalue"]
+    assert refused["ename"] == "Unavailable" and BLOCKED in refused["evalue"]
     assert kernel.ask("rollback", label="0")["status"] == "ok"
 
 
@@ -162,8 +161,8 @@ def test_a_fork_is_independent(launch, python, fork, package_copy):
     child.restore("x.clear()")
     grandchild = fork(child)
     assert grandchild.text("x") == "[1, 2]"
-    child.run(THREAD)
-    assert "thread T" in fork(child)["evalue"]
+    child.run(BLOCKER)
+    assert BLOCKED in fork(child)["evalue"]
     assert child.crash()["state"] == "lost"
     assert child.text("1") == "1"
     pids = grandchild.run("1").pids
@@ -210,3 +209,54 @@ def test_restores_leak_no_descriptors(kernel):
     workers, fronts = zip(*(counts() for _ in range(8)), strict=True)
     assert len(set(workers)) == 1
     assert max(fronts) - min(fronts) <= 3  # A checkpoint may be under way.
+
+
+def test_the_memory_budget(launch):
+    kernel = launch("--checkpoint-memory", str(100 << 20))
+    kernel.restore()
+    kernel.text("big = b'x' * (100 << 20)")
+    assert "over the checkpoint budget of 100 MiB" in kernel.lose()
+
+
+def test_each_reply_says_whether_the_next_block_has_a_checkpoint(kernel):
+    assert kernel.run("x = 1").report["unprotected"] is None
+    for code in (BLOCKER, "x = 2"):
+        report = kernel.run(code).report
+        assert (report["unprotected"], report["remedy"]) == (BLOCKED, "Close it, or map a file")
+    assert kernel.run("blocker.close()").report["unprotected"] is None
+    assert kernel.restore() == []
+
+
+def test_a_session_out_of_descriptors_goes_on_unprotected(kernel):
+    report = kernel.run("""
+import os, resource; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); held = []
+try:
+    while True: held.append(os.open('.', os.O_RDONLY))
+except OSError: pass""").report
+    assert report["unprotected"] == "too many files were open"
+    assert kernel.run("for _ in range(9): os.close(held.pop())").report["unprotected"] is None
+    assert kernel.restore() == []
+
+
+def test_without_its_library_the_kernel_runs_and_says_so(launch, package_copy):
+    (package_copy / "checkpoint.so").write_bytes(b"for another processor")
+    result = launch(package=package_copy).run("1 + 1")
+    assert result.text == "2" and "did not load" in result.report["unprotected"]
+
+
+def test_a_stopped_checkpoint_holds_nothing_up(kernel):
+    kernel.run("x = 1")
+    os.kill(parked_pids(kernel)[-1], signal.SIGSTOP)
+    kernel.restore("x = 2")
+    assert kernel.text("x") == "1"
+
+
+def test_a_work_directory_made_anew(kernel):
+    anew = "import os, shutil; d = os.getcwd(); shutil.rmtree(d); os.mkdir(d)"
+    kernel.restore(anew)
+    kernel.text("open('restored', 'w').close()")
+    assert (kernel.work_dir / "restored").exists()
+    kernel.run(f"{BLOCKER}; {anew}; os.rmdir(d)")
+    kernel.lose()
+    kernel.text("open('fresh', 'w').close()")
+    assert (kernel.work_dir / "fresh").exists()

@@ -1,19 +1,13 @@
 """jupyter_kernel_test's checks of the ordinary protocol."""
 
-import json
-import os
-import sys
-import tempfile
-from pathlib import Path
-from unittest import mock
-
 import jupyter_kernel_test
+import pytest
 
-from .harness import PACKAGE
+pytestmark = pytest.mark.usefixtures("registered")
 
 
 class TestConformance(jupyter_kernel_test.KernelTests):
-    kernel_name = "cellkeep-conformance"
+    kernel_name = "cellkeep"
     language_name = "python"
     file_extension = ".py"
     code_hello_world = "print('hello, world')"
@@ -32,14 +26,3 @@ class TestConformance(jupyter_kernel_test.KernelTests):
     supported_history_operations = ("tail", "range", "search")
     code_inspect_sample = "zip"
     code_clear_output = "from IPython.display import clear_output; clear_output()"
-
-    @classmethod
-    def setUpClass(cls):
-        with tempfile.TemporaryDirectory() as root:
-            folder = Path(root, "kernels", cls.kernel_name)
-            folder.mkdir(parents=True)
-            command = [sys.executable, "-B", str(PACKAGE), "-f", "{connection_file}"]
-            spec = {"argv": command, "display_name": "cellkeep", "language": "python"}
-            (folder / "kernel.json").write_text(json.dumps(spec))
-            with mock.patch.dict(os.environ, JUPYTER_PATH=root):
-                super().setUpClass()

@@ -11,7 +11,7 @@ import pytest
 import zmq
 from suites import PATIENCE, wait_until
 
-from .harness import PACKAGE, Kernel, alive, new_connection_file, stat_fields
+from .harness import BLOCKER, Kernel, alive, new_connection_file, stat_fields
 
 STUBBORN = "import signal, time; signal.signal(2, signal.SIG_IGN); print('in'); time.sleep(999)"
 
@@ -29,7 +29,7 @@ def test_hostile_file_names_and_no_home(launch, python, tmp_path, new_folder):
         assert kernel.run("%time 1").status == "ok"
         assert kernel.finish(kernel.client.complete("zi")).content["matches"][0] == "zip"
         assert "cellkeep_kernel" not in kernel.text("import sys; sys.path")
-        kernel.run("import threading, time; threading.Thread(target=time.sleep, args=[99]).start()")
+        kernel.run(BLOCKER)
         assert kernel.crash()["state"] == "lost"
     assert not home.exists()
 
@@ -67,10 +67,10 @@ def test_a_user_site_folder_made_later(launch, python, new_folder):
         ("IPython", "import os; print('last words'); os._exit(3)", 3, "last words"),
     ],
 )
-def test_failure_to_start(new_folder, tmp_path, module, source, code, said):
+def test_failure_to_start(package, new_folder, tmp_path, module, source, code, said):
     (tmp_path / f"{module}.py").write_text(source)
     done = subprocess.run(
-        [sys.executable, "-B", PACKAGE, "-f", new_connection_file(new_folder())],
+        [sys.executable, "-B", package, "-f", new_connection_file(new_folder())],
         env={"PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,
@@ -81,22 +81,22 @@ def test_failure_to_start(new_folder, tmp_path, module, source, code, said):
     assert said in done.stderr and done.stderr.count("\n") == 1
 
 
-def test_a_worker_does_not_wait_for_a_front_that_has_died_unreaped():
+def test_a_worker_does_not_wait_for_a_front_that_has_died_unreaped(package):
     tie = "import sys; from cellkeep_kernel.system import die_with; die_with(int(sys.argv[1]))"
     with subprocess.Popen(["true"]) as front:
         wait_until(lambda: not alive(front.pid))
         command = [sys.executable, "-B", "-c", tie, str(front.pid)]
         done = subprocess.run(
-            command, cwd=PACKAGE.parent, capture_output=True, check=False, timeout=PATIENCE
+            command, cwd=package.parent, capture_output=True, check=False, timeout=PATIENCE
         )
     assert (done.returncode, done.stderr) == (1, b"")
 
 
-def test_as_a_module_over_tcp(new_folder, tmp_path):
+def test_as_a_module_over_tcp(package, new_folder, tmp_path):
     connection_file = new_connection_file(new_folder(), "tcp")
     written = Path(connection_file).stat().st_mtime_ns
     command = [sys.executable, "-B", "-m", "cellkeep_kernel"]
-    kernel = Kernel(command, connection_file, tmp_path, env={"PYTHONPATH": str(PACKAGE.parent)})
+    kernel = Kernel(command, connection_file, tmp_path, env={"PYTHONPATH": str(package.parent)})
     try:
         assert kernel.text("1 + 1") == "2"
         assert Path(connection_file).stat().st_mtime_ns == written
@@ -175,6 +175,8 @@ def test_kill_and_heartbeat_while_busy(kernel):
         "died": {"signal": 9},
         "not_restored": [],
         "reason": None,
+        "unprotected": None,
+        "remedy": None,
     }
     assert (result.status, result.text, result.of_type("error")) == ("error", "in", [])
     assert kernel.text("import os; x, os.getpid()") == f"(7, {result.pids[0]})"
