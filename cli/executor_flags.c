@@ -24,6 +24,7 @@ static const struct flag time_and_state[] = {
     {"checkpoints", "on|off", "take a checkpoint after each block (on)"},
     {"checkpoint-memory", "BYTES", "take none of a larger session (what is free)"},
     {"atomic", NULL, "undo a block that does not end ok"},
+    {"strict-atomic", NULL, "the same, and refuse a block that could not be undone"},
     {0},
 };
 

@@ -14,7 +14,8 @@ static const struct {
     {"repl", verb_repl, "type code and see its results"},
     {"session", verb_session, "keep sessions alive in the background, by name"},
     {"mcp", verb_mcp, "serve the Model Context Protocol on stdin and stdout"},
-    {"kernels", verb_kernels, "list the Jupyter kernels on this machine"},
+    {"kernels", verb_kernels,
+     "list the Jupyter kernels on this machine, or install the bundled one"},
     {"image", verb_image, "build a Docker image to run code in"},
     {"doctor", verb_doctor, "check Python and Docker, and say what mends them"},
 };

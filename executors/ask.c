@@ -70,8 +70,10 @@ enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer)
     if (!*answer && !operation->done->error)
         explain_silence(executor);
     /* A rollback gives the kernel a known state again. */
-    if (*answer && strcmp(operation->query.type, "cellkeep_rollback_request") == 0)
+    if (*answer && strcmp(operation->query.type, "cellkeep_rollback_request") == 0) {
         ending_clear(&runner->before);
+        *runner->protection.gap = '\0';
+    }
     return *answer ? READY : FAILED;
 }
 

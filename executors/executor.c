@@ -81,6 +81,18 @@ bool executor_has_checkpoints(const cellkeep_executor *executor)
     return executor->shell && kernel_has_checkpoints(executor->runner);
 }
 
+const char *executor_unprotected(const cellkeep_executor *executor)
+{
+    if (!executor->shell)
+        return "a command executor keeps no state";
+    if (!executor_has_checkpoints(executor))
+        return "this kernel has no checkpoints";
+    if (!cellkeep_options_flag(executor->options, CELLKEEP_OPTION_CHECKPOINTS))
+        return "checkpoints are off";
+    const char *gap = executor->runner->protection.gap;
+    return *gap ? gap : NULL;
+}
+
 bool cellkeep_executor_can_run(const cellkeep_executor *executor, const char *language)
 {
     char name[LANGUAGE_SIZE];
@@ -107,6 +119,8 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
         "language", executor->runner->language, "work_dir", place->work_dir, "container",
         place->container, "image", place->image, "python", json_string(place->python),
         "checkpoints", executor_has_checkpoints(executor), "kernelspec", "language_info");
+    const char *gap = executor_unprotected(executor);
+    json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());
     if (executor->shell)
         kernel_describe(executor->runner, description);
     return json_to_text(description);
@@ -193,6 +207,7 @@ void executor_hand_over(cellkeep_executor *executor, struct runner *runner, doub
     operation->step = OPERATION_RUNNING;
     ending_clear(&runner->ending);
     runner->began_at = clock_now();
+    runner->waited = runner->excused_until = 0;
     ladder_begin(&operation->ladder, timeout,
                  cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
 }

@@ -85,6 +85,8 @@ bool executor_await_runner(cellkeep_executor *executor, bool now);
 void executor_finish(cellkeep_executor *executor);
 bool executor_is_cancelled(const cellkeep_executor *executor);
 bool executor_has_checkpoints(const cellkeep_executor *executor);
+/* Why the next block will have no checkpoint, or NULL. */
+const char *executor_unprotected(const cellkeep_executor *executor);
 
 /* lifecycle.c */
 enum readiness {

@@ -29,7 +29,15 @@ void ladder_advance(struct ladder *ladder, struct runner *runner, bool cancelled
     };
     struct loop *loop = runner->place->loop;
     bool starts = ladder->rung == RUNG_INTERRUPT;
-    if (!(starts && cancelled) && !loop_due(loop, ladder->due))
+    int64_t due = starts && ladder->due != NEVER ? ladder->due + runner->waited : ladder->due;
+    if (runner->excused_until > due) {
+        if (!starts) {
+            ladder->last_moment += runner->excused_until - due;
+            ladder->due = runner->excused_until;
+        }
+        due = runner->excused_until;
+    }
+    if (!(starts && cancelled) && !loop_due(loop, due))
         return;
     if (starts)
         ladder->verdict = cancelled ? CELLKEEP_OUTCOME_CANCELLED : CELLKEEP_OUTCOME_TIMEOUT;

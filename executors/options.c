@@ -72,6 +72,7 @@ static const struct rule rules[] = {
     OPTION(READ_ONLY) = {"read-only", FLAG},
     OPTION(RUNTIME) = {"runtime", TEXT},
     OPTION(KEEP_CONTAINER) = {"keep-container", FLAG},
+    OPTION(STRICT_ATOMIC) = {"strict-atomic", FLAG},
 };
 
 struct cellkeep_options {
@@ -259,6 +260,8 @@ double cellkeep_options_number(const cellkeep_options *options, cellkeep_option 
 bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option option)
 {
     const json_t *value = value_of(options, option);
+    if (!value && option == CELLKEEP_OPTION_ATOMIC)
+        value = value_of(options, CELLKEEP_OPTION_STRICT_ATOMIC);
     return value ? json_is_true(value) : cellkeep_options_number(options, option) > 0;
 }
 
@@ -292,12 +295,16 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
         if (attached && is_asked_for(options, launch_only[i]))
             return fail(error, CELLKEEP_INVALID, "--%s does not go with --connection-file",
                         rules[launch_only[i]].name);
-    if (is_asked_for(options, CELLKEEP_OPTION_ATOMIC) &&
+    bool strict = is_asked_for(options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    if (strict && !cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
+        return fail(error, CELLKEEP_INVALID, "--strict-atomic does not go with --atomic=off");
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC) &&
         (options_are_command(options) || attached ||
          is_asked_for(options, CELLKEEP_OPTION_KERNEL) ||
          !cellkeep_options_flag(options, CELLKEEP_OPTION_CHECKPOINTS)))
         return fail(error, CELLKEEP_INVALID,
-                    "--atomic needs the bundled Python kernel with checkpoints on");
+                    "--%s needs the bundled Python kernel with checkpoints on",
+                    strict ? "strict-atomic" : "atomic");
     for (int i = CELLKEEP_OPTION_IMAGE; i <= CELLKEEP_OPTION_KEEP_CONTAINER; i++)
         if (is_asked_for(options, (cellkeep_option)i) &&
             !is_asked_for(options, CELLKEEP_OPTION_DOCKER))

@@ -26,8 +26,21 @@ struct ending {
     /* A sentence on what happened, and a phrase on why the state is as it is. May be empty. */
     char cause[256];
     char reason[256];
+    /* It was strictly atomic, and did not run for lack of a checkpoint. */
+    bool refused;
+    /* Sentences on checkpoints: their part in a kill, and those that are left. May be empty. */
+    char advice[4096];
     /* Further fields for the result, or NULL. */
     json_t *fields;
+};
+
+/* Why the next block will have no checkpoint, and a sentence on what would help. Empty if it will.
+ */
+struct protection {
+    char gap[256];
+    char remedy[128];
+    /* Whether the latest note on it said that there was a gap. */
+    bool gap_was_told;
 };
 
 struct runner;
@@ -62,6 +75,11 @@ struct runner {
     struct buffer log;
 
     int64_t began_at;
+    /* Time that goes in checkpoints is not the block's: this much came before its code began, and
+     * more may be passing until `excused_until`. */
+    int64_t waited;
+    int64_t excused_until;
+    struct protection protection;
     struct ending ending;
     /* What became of the state between blocks, until the next result tells; no cause if nothing. */
     struct ending before;

@@ -29,12 +29,40 @@ static void add_reason(struct buffer *note, const struct ending *ending)
     buffer_printf(note, *ending->reason ? " (%s)." : ".%s", ending->reason);
 }
 
+static void add_remedy(struct buffer *note, const struct protection *protection)
+{
+    if (*protection->remedy)
+        buffer_printf(note, " %s.", protection->remedy);
+}
+
+/* Only a change is news. Where there are no checkpoints at all, the caller has chosen that. */
+static void tell_protection(struct buffer *note, cellkeep_executor *executor,
+                            const struct ending *ending)
+{
+    struct protection *protection = &executor->runner->protection;
+    bool has_gap = *protection->gap;
+    if (has_gap == protection->gap_was_told ||
+        !cellkeep_options_flag(executor->options, CELLKEEP_OPTION_CHECKPOINTS))
+        return;
+    protection->gap_was_told = has_gap;
+    if (!has_gap && ending->state != CELLKEEP_STATE_LOST) {
+        buffer_add(note, " Checkpoints are being taken again.");
+    } else if (has_gap && !ending->refused) {
+        buffer_printf(
+            note,
+            " From here on there is no checkpoint, and a crash would lose all variables (%s).",
+            protection->gap);
+        add_remedy(note, protection);
+    }
+}
+
 static void tell_before(struct buffer *note, struct ending *before, struct ending *ending)
 {
     buffer_printf(note, " Before this block: %s", before->cause);
     if (before->state == CELLKEEP_STATE_LOST) {
         buffer_add(note, " All earlier variables are gone");
         add_reason(note, before);
+        buffer_add(note, before->advice);
         ending->state = CELLKEEP_STATE_LOST;
     } else {
         buffer_add(note, " Its variables were restored.");
@@ -71,7 +99,11 @@ static void tell_state(struct buffer *note, const cellkeep_executor *executor,
     const struct operation *operation = &executor->operation;
     bool meant_to_undo = operation->block->atomic && operation->runner == executor->runner &&
                          outcome != CELLKEEP_OUTCOME_OK;
-    if (ending->state == CELLKEEP_STATE_RESTORED) {
+    if (ending->refused) {
+        buffer_add(note, " The block was not run, since it could not have been undone");
+        add_reason(note, ending);
+        add_remedy(note, &executor->runner->protection);
+    } else if (ending->state == CELLKEEP_STATE_RESTORED) {
         buffer_add(note,
                    " Variables are restored to how they were before this block; files are not.");
         add_missing(note, ending);
@@ -125,8 +157,10 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     tell_limits(&note, executor, ending);
     if (!*before->cause || before->state != CELLKEEP_STATE_LOST)
         tell_state(&note, executor, ending, outcome);
+    buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
+    tell_protection(&note, executor, ending);
     if (note.size)
         transcript_note(operation->transcript, note.data + 1);
 
@@ -134,13 +168,16 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     json_object_set_new(fields, "status", json_string(cellkeep_outcome_name(outcome)));
     json_object_set_new(fields, "exit_code", json_integer(exit_code));
     json_object_set_new(fields, "state", json_string(cellkeep_state_name(ending->state)));
+    if (executor_unprotected(executor))
+        json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));
     json_object_update(fields, ending->fields);
     transcript_finish(operation->transcript, fields);
     if (outcome != CELLKEEP_OUTCOME_ERROR)
         json_object_set(fields, "error", json_null());
     if (operation->runner) {
         char digits[32];
-        long long microseconds = (clock_now() - operation->runner->began_at) / 1000;
+        const struct runner *runner = operation->runner;
+        long long microseconds = (clock_now() - runner->began_at - runner->waited) / 1000;
         snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
         json_object_set_new(fields, "duration_ms", json_literal(digits));
         changes_hurry(executor->changes, operation->ladder.last_moment);

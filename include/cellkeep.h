@@ -83,24 +83,25 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_CHECKPOINTS,        /* flag: a checkpoint after each block; on */
     CELLKEEP_OPTION_CHECKPOINT_MEMORY,  /* number: bytes above which none is taken; 0 adapts */
     CELLKEEP_OPTION_ATOMIC,             /* flag: undo a block that does not end ok */
-    CELLKEEP_OPTION_DOCKER,             /* flag: run in a container; those below need it */
-    CELLKEEP_OPTION_IMAGE,              /* text */
-    CELLKEEP_OPTION_CONTAINER_NAME,     /* text */
-    CELLKEEP_OPTION_BIND_DIR,           /* text: the work directory as the engine sees it */
-    CELLKEEP_OPTION_VOLUME,             /* list: SOURCE:TARGET[:ro] */
-    CELLKEEP_OPTION_ADD_HOST,           /* list: NAME:ADDRESS */
-    CELLKEEP_OPTION_GPUS,               /* text: "all", a count, or "device=ID,ID" */
-    CELLKEEP_OPTION_NETWORK,            /* text: "none" (default), "bridge" or a network's name */
-    CELLKEEP_OPTION_MEMORY,             /* number: bytes; half the engine's; 0 is no limit */
-    CELLKEEP_OPTION_CPUS,               /* number: 0 (default) is no limit */
-    CELLKEEP_OPTION_PIDS_LIMIT,         /* number: processes and threads; 1024; 0 is no limit */
-    CELLKEEP_OPTION_USER,               /* text: USER[:GROUP]; default the caller; "" the image's */
-    CELLKEEP_OPTION_CAP_ADD,            /* list: a capability to give back, or "default" */
-    CELLKEEP_OPTION_NEW_PRIVILEGES,     /* flag: let setuid programs such as sudo work */
-    CELLKEEP_OPTION_DOCKER_INIT,        /* flag: run the engine's init as process 1; on */
-    CELLKEEP_OPTION_READ_ONLY,          /* flag: a read-only root */
-    CELLKEEP_OPTION_RUNTIME,            /* text: such as "runsc" */
-    CELLKEEP_OPTION_KEEP_CONTAINER,     /* flag: stop the container but do not remove it */
+    CELLKEEP_OPTION_DOCKER, /* flag: run in a container; those up to KEEP_CONTAINER need it */
+    CELLKEEP_OPTION_IMAGE,  /* text */
+    CELLKEEP_OPTION_CONTAINER_NAME, /* text */
+    CELLKEEP_OPTION_BIND_DIR,       /* text: the work directory as the engine sees it */
+    CELLKEEP_OPTION_VOLUME,         /* list: SOURCE:TARGET[:ro] */
+    CELLKEEP_OPTION_ADD_HOST,       /* list: NAME:ADDRESS */
+    CELLKEEP_OPTION_GPUS,           /* text: "all", a count, or "device=ID,ID" */
+    CELLKEEP_OPTION_NETWORK,        /* text: "none" (default), "bridge" or a network's name */
+    CELLKEEP_OPTION_MEMORY,         /* number: bytes; half the engine's; 0 is no limit */
+    CELLKEEP_OPTION_CPUS,           /* number: 0 (default) is no limit */
+    CELLKEEP_OPTION_PIDS_LIMIT,     /* number: processes and threads; 1024; 0 is no limit */
+    CELLKEEP_OPTION_USER,           /* text: USER[:GROUP]; default the caller; "" the image's */
+    CELLKEEP_OPTION_CAP_ADD,        /* list: a capability to give back, or "default" */
+    CELLKEEP_OPTION_NEW_PRIVILEGES, /* flag: let setuid programs such as sudo work */
+    CELLKEEP_OPTION_DOCKER_INIT,    /* flag: run the engine's init as process 1; on */
+    CELLKEEP_OPTION_READ_ONLY,      /* flag: a read-only root */
+    CELLKEEP_OPTION_RUNTIME,        /* text: such as "runsc" */
+    CELLKEEP_OPTION_KEEP_CONTAINER, /* flag: stop the container but do not remove it */
+    CELLKEEP_OPTION_STRICT_ATOMIC,  /* flag: atomic, and refuse a block that has no checkpoint */
 } cellkeep_option;
 
 typedef struct cellkeep_options cellkeep_options;
@@ -190,6 +191,8 @@ const char *cellkeep_result_changed_file(const cellkeep_result *result, size_t i
 bool cellkeep_result_changed_files_complete(const cellkeep_result *result);
 /* The file that a command executor ran, or NULL. It may since have been deleted. */
 const char *cellkeep_result_code_file(const cellkeep_result *result);
+/* Why the next block will have no checkpoint, or NULL if it will have one. */
+const char *cellkeep_result_unprotected(const cellkeep_result *result);
 /* Every field, `outputs` too, as one line of JSON. NULL when out of memory. */
 char *cellkeep_result_to_json(const cellkeep_result *result);
 /* Reads what cellkeep_result_to_json wrote. */
@@ -249,8 +252,8 @@ const char *cellkeep_executor_language(const cellkeep_executor *executor);
 /* The work directory's absolute path on the host. */
 const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
 /* JSON: "executor", "language", "work_dir", "container" (its id), "image", "python", "checkpoints"
- * (whether the kernel has them), "kernelspec" and "language_info" (as in a notebook); null where
- * absent. */
+ * (whether the kernel has them), "unprotected" (as in a result), "kernelspec" and "language_info"
+ * (as in a notebook); null where absent. */
 char *cellkeep_executor_describe(const cellkeep_executor *executor);
 
 /* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */
@@ -430,6 +433,12 @@ cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int
 /* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path", "error"}].
  * "error" is null unless the kernelspec cannot be read. */
 char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error);
+
+/* Blocks. Registers the bundled kernel as the kernelspec `name` (NULL: "cellkeep"), for this user
+ * or else under `prefix`. Of the options it reads python and checkpoint-memory. JSON: "name",
+ * "path", "python". */
+char *cellkeep_kernels_install(const cellkeep_options *options, const char *name,
+                               const char *prefix, cellkeep_error **error);
 
 /* Blocks. JSON: the Docker engine's "endpoint", "version", "api_version" and "rootless", and as
  * "leftovers" the containers, [{"id", "name", "state"}], that cellkeep made here and whose owner is

@@ -9,6 +9,13 @@
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
+char *kernelspec_user_folder(void)
+{
+    return path_from_env("JUPYTER_DATA_DIR")
+               ? path_under_home("JUPYTER_DATA_DIR", "", "kernels")
+               : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter/kernels");
+}
+
 json_t *kernelspec_folders(const char *prefix, bool own_only)
 {
     json_t *folders = json_array();
@@ -20,10 +27,7 @@ json_t *kernelspec_folders(const char *prefix, bool own_only)
     }
     if (prefix && !own_only)
         json_add_raw(folders, "%s/share/jupyter/kernels", prefix);
-    AUTO_FREE char *data =
-        path_from_env("JUPYTER_DATA_DIR")
-            ? path_under_home("JUPYTER_DATA_DIR", "", "kernels")
-            : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter/kernels");
+    AUTO_FREE char *data = kernelspec_user_folder();
     if (data)
         json_add_raw(folders, "%s", data);
     if (own_only)

@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+/* Where the user's own are kept; NULL without a home. */
+char *kernelspec_user_folder(void);
 /* The folders that hold kernelspecs, first match first. `prefix` is the Python environment in use,
  * or NULL. With `own_only`, just those that the user set up: JUPYTER_PATH and the user's data. */
 json_t *kernelspec_folders(const char *prefix, bool own_only);

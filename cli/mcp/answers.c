@@ -87,7 +87,8 @@ static json_t *facts(const json_t *fields)
     static const char *const names[] = {"index",         "language",     "status",
                                         "exit_code",     "state",        "truncated",
                                         "error",         "duration_ms",  "files",
-                                        "changed_files", "not_restored", "changed_files_complete"};
+                                        "changed_files", "not_restored", "changed_files_complete",
+                                        "unprotected"};
     json_t *chosen = json_object();
     for (size_t i = 0; i < COUNT(names); i++)
         json_object_set(chosen, names[i], json_object_get(fields, names[i]));

@@ -159,13 +159,47 @@ bool exchange_conclude(struct exchange *exchange, struct ending *ending)
     return exits;
 }
 
+/* Cuts between characters, since the text goes into JSON. */
+static void copy_phrase(char *to, size_t room, const char *text)
+{
+    snprintf(to, room, "%s", text);
+    const char *cut = text_find_invalid(to, strlen(to));
+    if (cut)
+        to[cut - to] = '\0';
+}
+
+static void read_advice(struct ending *ending, const json_t *account)
+{
+    AUTO_BUFFER advice = BUFFER(64 * KIB);
+    const json_t *held = json_object_get(account, "checkpoints_held");
+    long long automatic = json_integer_value(json_object_get(held, "automatic")) >> 20;
+    long long named = json_integer_value(json_object_get(held, "named")) >> 20;
+    if (automatic)
+        buffer_printf(&advice,
+                      " The checkpoint held %lld MiB of the memory; it will not be kept at that "
+                      "cost if the same code is run again.",
+                      automatic);
+    if (named)
+        buffer_printf(&advice, " Named checkpoints held %lld MiB; drop them before trying again.",
+                      named);
+    const json_t *labels = json_object_get(account, "checkpoints");
+    for (size_t i = 0; i < json_array_size(labels); i++)
+        if (json_is_text(json_array_get(labels, i)))
+            buffer_printf(&advice, "%s '%s'", i ? "," : " You can still roll back to",
+                          json_string_value(json_array_get(labels, i)));
+    buffer_add(&advice, json_array_size(labels) ? "." : "");
+    copy_phrase(ending->advice, sizeof ending->advice, buffer_text(&advice));
+}
+
 static void read_account(struct ending *ending, const json_t *account, const json_t *death)
 {
     const char *state = json_text_or(account, "state", "kept");
     ending->state = text_equals(state, "kept")       ? CELLKEEP_STATE_KEPT
                     : text_equals(state, "restored") ? CELLKEEP_STATE_RESTORED
                                                      : CELLKEEP_STATE_LOST;
-    snprintf(ending->reason, sizeof ending->reason, "%s", json_text_or(account, "reason", ""));
+    copy_phrase(ending->reason, sizeof ending->reason, json_text_or(account, "reason", ""));
+    ending->refused = json_is_true(json_object_get(account, "refused"));
+    read_advice(ending, account);
     json_auto_t *missing = json_array();
     size_t index;
     json_t *phrase;
@@ -200,4 +234,13 @@ bool exchange_read_state(const struct exchange *exchange, bool is_block, struct 
     bool was_lost =
         is_block ? exchange_read_before(exchange, runner) : read_earlier_death(runner, account);
     return was_lost || runner->ending.state == CELLKEEP_STATE_LOST;
+}
+
+void exchange_read_protection(const struct exchange *exchange, struct protection *protection)
+{
+    const json_t *account = json_object_get(exchange->reply, "cellkeep");
+    if (!json_object_get(account, "state"))
+        return;
+    copy_phrase(protection->gap, sizeof protection->gap, json_text_or(account, "unprotected", ""));
+    copy_phrase(protection->remedy, sizeof protection->remedy, json_text_or(account, "remedy", ""));
 }

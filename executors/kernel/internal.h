@@ -39,6 +39,8 @@ struct kernel_runner {
     bool needs_check;
     /* When the connection closed; 0 while it is open. */
     int64_t disconnected_at;
+    /* How long the request's deadline has been put off for checkpoints. */
+    int64_t excused;
     /* For the step or phase that it is in. */
     int64_t deadline;
     int64_t looked_at;

@@ -13,11 +13,51 @@
 #define LAST_WORDS (20 * MILLISECOND)
 /* How long after its connection has closed a kernel that is dying is known to be dead. */
 #define WAIT_FOR_EXIT SECOND
+/* The bundled kernel says several times in this span that it is busy with a checkpoint. */
+#define EXCUSE (250 * MILLISECOND)
+/* Code can forge the kernel's messages, so excuses have an end. */
+#define MOST_EXCUSED (30 * SECOND)
 #define END_OF_FILE "\x04"
 
 bool kernel_has_checkpoints(const struct runner *runner)
 {
     return json_object_get(((const struct kernel_runner *)runner)->info, "cellkeep");
+}
+
+static void excuse_wait(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    int64_t now = clock_now(), until = now + EXCUSE;
+    self->excused += until - (runner->excused_until > now ? runner->excused_until : now);
+    if (self->excused <= MOST_EXCUSED)
+        runner->excused_until = until;
+}
+
+/* A request may find the kernel still taking the checkpoint of the block before. */
+static void expect_checkpoint(struct kernel_runner *self)
+{
+    self->excused = 0;
+    if (kernel_has_checkpoints(&self->base) &&
+        (self->atomic ||
+         cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_CHECKPOINTS)))
+        excuse_wait(self);
+}
+
+static void note_checkpoint_time(struct kernel_runner *self, const struct message *message)
+{
+    struct runner *runner = &self->base;
+    if (runner->phase != RUNNER_BUSY || !text_equals(message->parent_id, self->exchange.id))
+        return;
+    if (json_object_get(message->extension, "checkpointing"))
+        excuse_wait(self);
+    if (!text_equals(message->type, "execute_input") || self->exchange.began_at)
+        return;
+    int64_t elapsed = clock_now() - runner->began_at;
+    double seconds = 0;
+    json_to_number(json_object_get(message->extension, "waited"), &seconds);
+    if (seconds > 0)
+        runner->waited = seconds * SECOND < (double)elapsed ? (int64_t)(seconds * SECOND) : elapsed;
+    runner->excused_until = 0;
 }
 
 static void send_request(struct kernel_runner *self, const char *type, json_t *content,
@@ -43,7 +83,10 @@ void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
     json_t *content = json_pack("{so sb sb s{} sb sb}", "code", json_stringn_nocheck(code, size),
                                 "silent", !seen, "store_history", seen, "user_expressions",
                                 "allow_stdin", input, "stop_on_error", false);
-    json_t *metadata = seen && self->atomic ? json_pack("{s{sb}}", "cellkeep", "atomic", 1) : NULL;
+    bool strict = cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    json_t *metadata = seen && self->atomic
+                           ? json_pack("{s{sb sb}}", "cellkeep", "atomic", true, "strict", strict)
+                           : NULL;
     send_request(self, "execute_request", content, metadata, transcript);
 }
 
@@ -54,6 +97,7 @@ static void kernel_run(struct runner *runner, const cellkeep_block *block,
     runner->phase = RUNNER_BUSY;
     self->is_block = true;
     self->atomic = block->atomic;
+    expect_checkpoint(self);
     kernel_execute(self, block->code, block->size, transcript);
 }
 
@@ -63,6 +107,7 @@ void kernel_ask(struct runner *runner, const char *type, json_t *content)
     runner->phase = RUNNER_BUSY;
     self->is_block = self->atomic = false;
     json_decref(TAKE(self->answer));
+    expect_checkpoint(self);
     send_request(self, type, content, NULL, NULL);
 }
 
@@ -125,6 +170,7 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
         self->needs_check |=
             text_equals(state, "starting") && kernel_has_checkpoints(runner) && !self->attached;
         note_pids(self, news->message);
+        note_checkpoint_time(self, news->message);
         exchange_take(&self->exchange, news);
     }
 }
@@ -153,11 +199,11 @@ static void conclude(struct kernel_runner *self)
     }
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
     bool afresh = exchange_read_state(exchange, self->is_block, runner);
+    exchange_read_protection(exchange, &runner->protection);
     json_decref(self->answer);
     self->answer = self->is_block ? NULL : json_incref(exchange->reply);
     exchange->transcript = NULL;
     ending->stands =
-        self->atomic && ending->outcome == CELLKEEP_OUTCOME_OK &&
         json_is_false(json_object_get(json_object_get(exchange->reply, "cellkeep"), "interrupted"));
     runner->phase = RUNNER_IDLE;
     if (exits) {

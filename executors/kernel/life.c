@@ -22,6 +22,7 @@ void kernel_drop(struct kernel_runner *self)
     kernel_client_free(TAKE(self->client));
     launch_disconnect(&self->launch);
     buffer_free(&runner->pids);
+    runner->protection = (struct protection){0};
     self->exchange.transcript = NULL;
     self->forked = false;
     runner->phase = RUNNER_DOWN;
@@ -210,6 +211,7 @@ static cellkeep_status finish_step(struct kernel_runner *self)
                     json_text_or(reply, "ename", "no reply"), json_text_or(reply, "evalue", ""),
                     buffer_text(&traceback));
     }
+    exchange_read_protection(&self->exchange, &self->base.protection);
     if (self->step == STEP_SET_UP ||
         (self->step == STEP_CHECK && exchange_read_before(&self->exchange, &self->base)))
         preload(self);

@@ -24,12 +24,12 @@ const char *cellkeep_state_name(cellkeep_state state)
 
 json_t *result_fields_new(size_t index, const char *language)
 {
-    return json_pack("{sI ss ss si ss ss sb s[] s[] sb sn s[] sb si sn s[] sn sn s[] s{}}", "index",
-                     (json_int_t)index, "language", language, "status", "ok", "exit_code", 0,
-                     "state", "none", "output", "", "truncated", false, "files", "changed_files",
+    return json_pack("{sI ss ss si ss ss sb s[] s[] sb sn s[] sb si sn s[] sn sn sn s[] s{}}",
+                     "index", (json_int_t)index, "language", language, "status", "ok", "exit_code",
+                     0, "state", "none", "output", "", "truncated", false, "files", "changed_files",
                      "changed_files_complete", true, "error", "outputs", "outputs_complete", true,
-                     "duration_ms", 0, "note", "not_restored", "execution_count", "code_file",
-                     "display_ids", "displays");
+                     "duration_ms", 0, "note", "not_restored", "unprotected", "execution_count",
+                     "code_file", "display_ids", "displays");
 }
 
 cellkeep_result *result_new(json_t *fields)
@@ -135,6 +135,11 @@ bool cellkeep_result_changed_files_complete(const cellkeep_result *result)
 const char *cellkeep_result_code_file(const cellkeep_result *result)
 {
     return json_text_or(result->fields, "code_file", NULL);
+}
+
+const char *cellkeep_result_unprotected(const cellkeep_result *result)
+{
+    return json_text_or(result->fields, "unprotected", NULL);
 }
 
 char *cellkeep_result_to_json(const cellkeep_result *result)

@@ -40,6 +40,7 @@ class Options(TypedDict, total=False):
     checkpoints: bool
     checkpoint_memory: int | str
     atomic: bool
+    strict_atomic: bool
     docker: bool
     image: str | None
     container_name: str | None

@@ -42,6 +42,7 @@ class Result:
     execution_count: int | None
     code_file: Path | None
     _fields: dict[str, Any] = field(repr=False, compare=False)
+    unprotected: str | None = None
 
     @property
     def ok(self) -> bool:

@@ -3,9 +3,9 @@
 
 #include <signal.h>
 
-#define START_THREAD                                                                               \
-    "import threading; stop = threading.Event()\n"                                                 \
-    "thread = threading.Thread(target=stop.wait); thread.start()\n"
+/* There can be no checkpoint until it is closed. */
+#define BLOCKER "import mmap; blocker = mmap.mmap(-1, 17 << 20)\n"
+#define BLOCKED "shared memory"
 
 static cellkeep_executor *fork_of(cellkeep_executor *executor)
 {
@@ -62,7 +62,7 @@ TEST(a_restore_names_what_did_not_come_back)
 {
     cellkeep_executor *executor = start(NULL);
     assert_runs(executor, "log = open('log.txt', 'w')");
-    const cellkeep_result *result = run(executor, CRASH);
+    const cellkeep_result *result = run(executor, "log.write('x'); log.flush()\n" CRASH);
     assert_ends(result, "died 139 restored");
     assert_has(closing_line(result), "log.txt");
     assert_text(cellkeep_result_error_name(run(executor, "log.write('x'); log.flush()")),
@@ -73,10 +73,10 @@ TEST(an_older_checkpoint_is_never_passed_off_as_current)
 {
     cellkeep_executor *executor = start(NULL);
     assert_runs(executor, "x = 1");
-    assert_runs(executor, "x = 2\n" START_THREAD);
+    assert_runs(executor, "x = 2\n" BLOCKER);
     const cellkeep_result *result = run(executor, CRASH);
     assert_ends(result, "died 139 lost");
-    assert_has(closing_line(result), "thread");
+    assert_has(closing_line(result), BLOCKED);
     assert_prints(executor, "print('x' in dir())", "False");
 }
 
@@ -87,7 +87,7 @@ TEST(without_checkpoints_or_over_their_budget_a_crash_loses_the_state)
         cellkeep_executor *executor = start(SETTINGS(settings[i], "preload=y = 2"));
         assert_runs(executor, "x = 1");
         assert_ends(run(executor, CRASH), "died 139 lost");
-        assert_prints(executor, "print('x' in dir(), y)", "False 2");
+        assert_starts(output(run(executor, "print('x' in dir(), y)")), "False 2\n");
     }
 }
 
@@ -143,15 +143,115 @@ TEST(an_atomic_block_says_when_it_was_not_undone)
     cellkeep_executor *executor = start(NULL);
     cellkeep_block *block = new_block(NULL, "x += 1; 1 / 0");
     cellkeep_block_set_atomic(block, true);
-    assert_runs(executor, "x = 1\n" START_THREAD);
+    assert_runs(executor, "x = 1\n" BLOCKER);
     const cellkeep_result *result = execute(executor, block);
     assert_ends(result, "error 1 kept");
     assert_has(closing_line(result), "not undone");
-    assert_has(closing_line(result), "thread");
+    assert_has(closing_line(result), BLOCKED);
 
-    assert_prints(executor, "stop.set(); thread.join(); x", "2");
+    assert_starts(output(run(executor, "blocker.close(); x")), "2\n");
     assert_ends(execute(executor, block), "error 1 restored");
     assert_prints(executor, "x", "2");
+}
+
+TEST(the_end_of_protection_and_its_return_are_each_told_once)
+{
+    cellkeep_executor *executor = start(NULL);
+    assert_null(cellkeep_result_unprotected(run(executor, "x = 1")));
+    const cellkeep_result *result = run(executor, BLOCKER);
+    assert_has(closing_line(result), "there is no checkpoint");
+    assert_has(closing_line(result), "Close it");
+    assert_has(cellkeep_result_unprotected(result), BLOCKED);
+    assert_has(json_text_or(describe(executor), "unprotected", ""), BLOCKED);
+    const cellkeep_result *later[] = {run(executor, "x"), run_in(executor, "sh", "echo 1")};
+    for (size_t i = 0; i < COUNT(later); i++) {
+        assert_printed(later[i], "1");
+        assert_has(cellkeep_result_unprotected(later[i]), BLOCKED);
+    }
+    result = run(executor, "blocker.close()");
+    assert_has(closing_line(result), "taken again");
+    assert_null(cellkeep_result_unprotected(result));
+    assert_prints(executor, "x", "1");
+}
+
+TEST(a_gap_that_the_preload_code_makes_is_told_by_the_first_block)
+{
+    cellkeep_executor *executor = start(SETTINGS("preload=" BLOCKER));
+    assert_has(json_text_or(describe(executor), "unprotected", ""), BLOCKED);
+    assert_has(closing_line(run(executor, "1")), "there is no checkpoint");
+}
+
+TEST(with_checkpoints_off_only_the_field_says_so)
+{
+    const cellkeep_result *result = run(start(SETTINGS("checkpoints=off")), "1");
+    assert_printed(result, "1");
+    assert_text(cellkeep_result_unprotected(result), "checkpoints are off");
+}
+
+TEST(strict_atomic_refuses_a_block_that_could_not_be_undone)
+{
+    cellkeep_executor *executor = start(SETTINGS("strict-atomic"));
+    assert_runs(executor, "x = 1");
+    assert_ends(run(executor, "x = 2; 1 / 0"), "error 1 restored");
+    assert_runs(executor, BLOCKER);
+    const cellkeep_result *result = run(executor, "x = 3; " READY);
+    assert_ends(result, "error 1 kept");
+    assert_text(cellkeep_result_error_name(result), "Unprotected");
+    assert_has(closing_line(result), "was not run");
+    assert_false(exists("work/ready"));
+
+    cellkeep_block *remedy = new_block(NULL, "blocker.close()");
+    cellkeep_block_set_atomic(remedy, false);
+    assert_ends(execute(executor, remedy), "ok 0 kept");
+    assert_prints(executor, "x", "1");
+}
+
+TEST(a_slow_checkpoint_is_not_counted_against_a_block)
+{
+    /* Each attempt waits for two seconds on a thread that blocks the signal to stop. */
+    cellkeep_executor *executor = start(SETTINGS("grace=0"));
+    assert_runs(executor,
+                "import ctypes, threading; libc = ctypes.CDLL(None); deaf = threading.Event()\n"
+                "def wait():\n"
+                "    libc.syscall(14, 0, ctypes.byref(ctypes.c_long(-1)), None, 8)\n"
+                "    deaf.set(); libc.pause()\n"
+                "threading.Thread(target=wait).start(); deaf.wait();");
+    cellkeep_block *block = new_block(NULL, "6 * 7");
+    assert_succeeds(cellkeep_block_set_timeout, block, 1.5);
+    assert_printed(execute(executor, block), "42");
+}
+
+TEST_ON(DOCKER, a_checkpoint_gives_way_to_a_block_that_fits_without_it)
+{
+    const char *const pairs[][2] = {
+        {"import numpy as np; a = np.ones(180 << 17)", "a = a * 2; a = a * 2"},
+        {"s = [str(n) for n in range(3_000_000)]", "n = len([x + 'a' for x in s])"},
+    };
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        cellkeep_executor *executor = start(SETTINGS("memory=512m"));
+        assert_null(cellkeep_result_unprotected(run(executor, pairs[i][0])));
+        assert_ends(run(executor, pairs[i][1]), "ok 0 kept");
+        for (int again = 0; again < 2; again++) {
+            const cellkeep_result *result =
+                run(executor, "hog = [b'x' * 10**7 for _ in range(99)]");
+            assert_ends(result, "died 137 restored");
+            assert_lacks(closing_line(result), "checkpoint");
+        }
+        cellkeep_executor_stop(executor);
+    }
+}
+
+TEST_ON(DOCKER, a_checkpoints_part_in_a_kill_is_told_and_a_retry_runs)
+{
+    /* It holds too little to be given up at first, and just too much for the block. */
+    cellkeep_executor *executor = start(SETTINGS("memory=512m"));
+    assert_runs(executor, "old = b'x' * (60 << 20)");
+    const char *code = "del old; used = int(open('/proc/self/statm').read().split()[1]) << 12\n"
+                       "size = len(b'x' * ((494 << 20) - used))";
+    const cellkeep_result *result = run(executor, code);
+    assert_ends(result, "died 137 restored");
+    assert_has(closing_line(result), "The checkpoint held 6");
+    assert_ends(run(executor, code), "ok 0 kept");
 }
 
 TEST(named_checkpoints_can_be_rolled_back_to_again_and_again)
@@ -173,10 +273,12 @@ TEST(named_checkpoints_can_be_rolled_back_to_again_and_again)
     assert_error(failed_query(executor, CELLKEEP_QUERY_ROLLBACK, "bé\""), CELLKEEP_INVALID, "bé");
     assert_error(failed_query(executor, CELLKEEP_QUERY_CHECKPOINT, ""), CELLKEEP_INVALID, "label");
 
-    assert_ends(run(executor, START_THREAD), "ok 0 kept");
+    assert_ends(run(executor, BLOCKER), "ok 0 kept");
     assert_error(failed_query(executor, CELLKEEP_QUERY_CHECKPOINT, "c"), CELLKEEP_UNAVAILABLE,
-                 "thread");
-    assert_ends(run(executor, CRASH), "died 139 lost");
+                 BLOCKED);
+    const cellkeep_result *result = run(executor, CRASH);
+    assert_ends(result, "died 139 lost");
+    assert_has(closing_line(result), "roll back to 'a'.");
     query(executor, CELLKEEP_QUERY_ROLLBACK, "a");
     assert_prints(executor, "rows", "['a']");
 
@@ -293,11 +395,11 @@ TEST(either_side_of_a_fork_can_stop_first)
 TEST(a_fork_that_would_be_wrong_is_refused)
 {
     cellkeep_executor *executor = start(NULL);
-    assert_runs(executor, "x = 1\n" START_THREAD);
+    assert_runs(executor, "x = 1\n" BLOCKER);
     cellkeep_error **error = new_error();
     assert_null(cellkeep_executor_fork(executor, error));
-    assert_error(*error, CELLKEEP_UNAVAILABLE, "thread");
-    assert_runs(executor, "stop.set(); thread.join()");
+    assert_error(*error, CELLKEEP_UNAVAILABLE, BLOCKED);
+    assert_runs(executor, "blocker.close()");
     assert_prints(fork_of(executor), "x", "1");
 }
 
