@@ -53,7 +53,8 @@ static cellkeep_status await_reply(struct client *client, struct frame *reply,
         while (peer_take(&client->peer, reply)) {
             if (text_equals(reply->type, "done"))
                 return CELLKEEP_OK;
-            if (text_equals(reply->type, "error"))
+            client->was_refused = text_equals(reply->type, "error");
+            if (client->was_refused)
                 return fail(error, (cellkeep_status)frame_integer(reply, "status"), "%s",
                             reply->body);
             TRY(see(client, reply, error));

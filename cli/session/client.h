@@ -12,6 +12,8 @@ struct client {
     json_t *settings;
     /* When to give up on the session, or NEVER. */
     int64_t deadline;
+    /* The latest reply was an error from a session that is still there. */
+    bool was_refused;
     /* Takes the blocks and remarks of an export. */
     cellkeep_notebook *notebook;
 };

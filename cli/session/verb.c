@@ -21,6 +21,8 @@ struct call {
     const char *name, *detail;
     /* The answer in words, printed unless --json is given. */
     struct buffer text;
+    /* The session is there, and said no. */
+    bool was_refused;
 };
 
 struct action {
@@ -90,7 +92,10 @@ static json_t *order(struct call *call, cellkeep_error **error)
 {
     signals_catch();
     AUTO(client) *client = client_connect(call->name, call->view, error);
-    return client ? client_ask(client, call->action->name, NULL, call->detail, error) : NULL;
+    json_t *answer =
+        client ? client_ask(client, call->action->name, NULL, call->detail, error) : NULL;
+    call->was_refused = client && client->was_refused;
+    return answer;
 }
 
 static json_t *interrupt(struct call *call, cellkeep_error **error)
@@ -109,6 +114,7 @@ static json_t *query(struct call *call, cellkeep_error **error)
     json_t *answer = client ? client->base.kind->query(&client->base, call->action->query,
                                                        call->detail, 0, error)
                             : NULL;
+    call->was_refused = client && client->was_refused;
     json_object_del(answer, "status");
     return answer;
 }
@@ -216,7 +222,12 @@ static int perform(const struct action *action, int argc, char **argv)
     if (answer)
         print_answer(&call, answer);
     buffer_free(&call.text);
-    return answer ? 0 : report_error(error);
+    if (answer)
+        return 0;
+    int code = report_error(error);
+    /* A restart that fails is an executor that cannot start. */
+    bool lives_on = call.was_refused && !text_equals(action->name, "restart");
+    return lives_on && cellkeep_error_status(error) == CELLKEEP_UNAVAILABLE ? EXIT_FAILURE : code;
 }
 
 int verb_session(int argc, char **argv)

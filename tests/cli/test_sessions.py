@@ -243,3 +243,22 @@ def test_another_user_is_kept_out(command):
             folder.chmod(0o700)
             command("session", "stop", "s", env=env)
             command.program = program
+
+
+def test_a_refused_checkpoint_or_fork_exits_with_1_and_the_status_says_why(command):
+    assert start(command)["unprotected"] is None
+    command(*IN_S, "-c", "import mmap; blocker = mmap.mmap(-1, 17 << 20)")
+    assert "shared memory" in command.json("session", "list")[0]["unprotected"]
+    for verb in ("checkpoint", "fork"):
+        assert "shared memory" in command.refuses("session", verb, "s", "t", code=1)
+        assert "gone" in command.refuses("session", verb, "absent", "t", code=126)
+
+
+def test_a_work_directory_made_anew_from_outside(command):
+    folder = command.folder / "project"
+    start(command, "--work-dir", "project")
+    shutil.rmtree(folder)
+    folder.mkdir()
+    command("session", "restart", "s")
+    [result] = command.json(*IN_S, "-c", "open('new', 'w').close()")
+    assert (folder / "new").exists() and result["changed_files"] == ["new"]
