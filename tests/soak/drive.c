@@ -68,6 +68,7 @@ const cellkeep_result *drive(struct plan plan)
     REQUIRE(took < timeout + SOAK_GRACE + 0.5 + away + slack(), "a timeout of %g s took %g s",
             timeout, took);
     model_check(&soak.model, result);
+    soak.faults += plan.fault || cellkeep_result_outcome(result) != CELLKEEP_OUTCOME_OK;
     count_ending(cellkeep_outcome_name(cellkeep_result_outcome(result)),
                  cellkeep_state_name(cellkeep_result_state(result)));
     return result;

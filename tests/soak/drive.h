@@ -9,6 +9,8 @@ struct soak {
     cellkeep_executor *executor;
     struct model model;
     size_t blocks;
+    /* How many of them met a fault, or did not end ok. */
+    size_t faults;
     /* How many results there were of each "status state". */
     json_t *endings;
 };

@@ -3,8 +3,10 @@ program = executable(
   'blocks.c',
   'drive.c',
   'faults.c',
+  'holdings.c',
   'model.c',
   'test_soak.c',
+  c_args: '-DHOLDINGS_SOURCE="@0@"'.format(meson.current_source_dir() / 'holdings.py'),
   dependencies: harness,
 )
 foreach profile : docker + host

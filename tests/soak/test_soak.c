@@ -2,6 +2,7 @@
  * CELLKEEP_SOAK_BLOCKS and CELLKEEP_SOAK_SEED set its length and its seed. */
 #include "tests/harness/random.h"
 #include "tests/soak/drive.h"
+#include "tests/soak/holdings.h"
 #include "tests/soak/steps.h"
 
 #include "support/remove.h"
@@ -89,6 +90,7 @@ TEST(no_hang_no_wrong_result_and_no_leak)
     random_seed(seed << 8 | profile->traits);
     add_steps(block_steps);
     add_steps(fault_steps);
+    add_steps(holding_steps);
     soak.endings = parse("{}");
     soak.executor = create(
         SETTINGS(format("grace=%g", SOAK_GRACE), profile_has(DOCKER) ? "memory=256m" : NULL));
@@ -104,7 +106,10 @@ TEST(no_hang_no_wrong_result_and_no_leak)
             const struct step *step = choose_step(number);
             test_context("seed %lu, step %zu (%s)", seed, number, step->name);
             test_is_alive();
+            size_t faults = soak.faults;
             step->take();
+            if (profile_has(KERNEL) && soak.faults != faults)
+                check_holdings();
             empty_the_output_folder();
             keep_release(mark);
         }
