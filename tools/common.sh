@@ -99,6 +99,30 @@ need_kernels() {
     fi
 }
 
+# The newest Python that conda-forge has, with those of the survival cases' packages that have a
+# wheel for it. Sets $newest_python, unless there is no micromamba.
+need_newest_python() {
+    local folder=$state/newest package
+    newest_python=
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba: the newest Python will not be tested"
+        return
+    fi
+    if [ ! -e "$folder/complete" ]; then
+        say "installing the newest Python into .dev/newest"
+        rm -rf "$folder"
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python pip
+        local install=("$folder/bin/python" -m pip install --quiet --only-binary :all:
+            --disable-pip-version-check --root-user-action ignore)
+        "${install[@]}" ipykernel
+        while read -r package; do
+            "${install[@]}" "$package" 2>/dev/null || say "$package has no wheel for it"
+        done <tests/survival/requirements.txt
+        touch "$folder/complete"
+    fi
+    newest_python=$folder/bin/python
+}
+
 need_test_requirements() {
     local files
     mapfile -t files < <(find tests -name requirements.txt | sort)
