@@ -4,14 +4,20 @@ Each peer imports only what it needs, so that the memory is its own.
 """
 
 import asyncio
+import ctypes
+import io
 import json
 import os
+import platform
+import signal
 import sys
 import time
+from contextlib import redirect_stdout
 from typing import Any, Protocol
 
 TIMEOUT = 300
 OUTPUT_TAIL = 4096
+SYS_CLONE = {"x86_64": 56, "aarch64": 220}
 
 
 class Peer(Protocol):
@@ -66,9 +72,51 @@ class JupyterClient:
         return reply["content"]["status"] == "ok", "".join(texts)
 
 
+class ForkLoop:
+    """The least that a checkpoint by fork can cost: IPython and one system call, with no messages.
+
+    The copy before is killed. The loop either waits for its end, or leaves that to another core.
+    """
+
+    def __init__(self, waits: bool) -> None:
+        from IPython.core.interactiveshell import InteractiveShell
+        from traitlets.config import Config
+
+        config = Config({"HistoryManager": {"enabled": False}})
+        self.shell: Any = InteractiveShell.instance(config=config)
+        self.libc = ctypes.PyDLL(None)
+        self.copy = 0
+        self.waits = waits
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL if waits else signal.SIG_IGN)
+
+    async def start(self) -> None:
+        pass
+
+    restart = start
+
+    async def stop(self) -> None:
+        if self.copy:
+            os.kill(self.copy, signal.SIGKILL)
+        if self.copy and self.waits:
+            os.waitpid(self.copy, 0)
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        with redirect_stdout(io.StringIO()) as printed:
+            ok = self.shell.run_cell(code).success
+        await self.stop()
+        self.copy = self.libc.syscall(SYS_CLONE[platform.machine()], signal.SIGCHLD, 0, 0, 0, 0)
+        while self.copy == 0:
+            self.libc.pause()
+        if self.copy < 0:
+            raise OSError("cannot fork")
+        return ok, printed.getvalue()
+
+
 def make_peer(kind: str, image: str = "") -> Peer:
     if kind == "jupyter_client":
         return JupyterClient()
+    if kind in ("fork-loop", "unwaited-fork-loop"):
+        return ForkLoop(waits=kind == "fork-loop")
     if kind == "jupyter":
         from autogen_ext.code_executors.jupyter import JupyterCodeExecutor
 

@@ -8,6 +8,7 @@ from . import blocks, command_line, crowds, lifecycle, output
 
 WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "trivial": blocks.trivial,
+    "pandas": blocks.with_pandas,
     "command": blocks.command,
     "docker-command": blocks.docker_command,
     "docker-kernel": blocks.docker_kernel,

@@ -32,7 +32,7 @@ def trivial(stage: Stage) -> Iterator[Row]:
         return seconds
 
     figures = interleave(clients, stage.size(41, 3), batch)
-    yield from rows("A trivial block", figures[2:], figures[:2], [1.3, 6, None])
+    yield from rows("A trivial block", figures[2:], figures[:2], [1.3, 6, 1.2])
     figures = list(cpu.values())
     yield from rows("Client CPU for a trivial block", figures[2:], figures[:2], [8, None, None])
 
@@ -43,6 +43,19 @@ def trivial(stage: Stage) -> Iterator[Row]:
     work = "A trivial block after 50 ms idle"
     yield Row(work, figures[1], [figures[0]])
     yield Row(work, figures[2], [figures[1], figures[0]], ratio=1)
+
+
+def with_pandas(stage: Stage) -> Iterator[Row]:
+    """A checkpoint costs more as the session grows, and AutoGen's block does not."""
+    loops = [
+        stage.peer("a bare fork loop", "fork-loop"),
+        stage.peer("one that does not wait", "unwaited-fork-loop"),
+    ]
+    clients = started([*loops, stage.autogen(), stage.cellkeep(BUNDLED)])
+    for client in clients:
+        client.run("import pandas, matplotlib.pyplot")
+    *beside, ours = interleave(clients, stage.size(41, 5), lambda each: each.time_trivial(BATCH))
+    yield Row("A trivial block with pandas and pyplot imported", ours, beside, ratio=1 / 1.2)
 
 
 def one_process_a_block(stage: Stage, work: str, clients: list[Client], repeat: int) -> Row:
