@@ -27,6 +27,7 @@ library_sources = []
 library_dependencies = support_dependencies
 subdir('kernel_client')
 subdir('kernel')
+subdir('supervisor')
 subdir('executors')
 subdir('formats')
 

@@ -1,4 +1,4 @@
-#include "executors/block.h"
+#include "executors/model/block.h"
 #include "formats/document.h"
 #include "formats/source.h"
 #include "support/text.h"

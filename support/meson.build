@@ -1,5 +1,6 @@
 support_sources = files(
   'buffer.c',
+  'embedded.c',
   'error.c',
   'files.c',
   'json.c',

@@ -1,6 +1,6 @@
 #include "formats/notebook/notebook.h"
 
-#include "executors/block.h"
+#include "executors/model/block.h"
 #include "formats/source.h"
 #include "support/handles.h"
 #include "support/text.h"

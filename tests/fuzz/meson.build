@@ -5,7 +5,7 @@ targets = {
   'frames': files('../../cli/session/frames.c'),
   'json': [],
   'kernelspec': [],
-  'link': [],
+  'stream': [],
   'mcp': mcp_server_sources + files('../../cli/listings.c'),
   'notebook': [],
   'options': [],

@@ -1,5 +1,5 @@
-#include "executors/environment.h"
-#include "executors/options.h"
+#include "executors/model/options.h"
+#include "executors/places/environment.h"
 #include "support/handles.h"
 #include "tests/harness/options.h"
 #include "tests/harness/scratch.h"

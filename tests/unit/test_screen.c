@@ -1,4 +1,4 @@
-#include "executors/results/screen.h"
+#include "executors/output/screen.h"
 #include "tests/harness/check.h"
 #include "tests/harness/random.h"
 

@@ -1,4 +1,4 @@
-#include "executors/results/traceback.h"
+#include "executors/output/traceback.h"
 #include "tests/harness/check.h"
 
 #define HEADER "Traceback (most recent call last):\n"

@@ -1,4 +1,4 @@
-#include "executors/results/transcript.h"
+#include "executors/output/transcript.h"
 #include "tests/harness/options.h"
 #include "tests/harness/random.h"
 #include "tests/harness/scratch.h"

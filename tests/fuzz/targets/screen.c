@@ -1,5 +1,5 @@
 /* Escape sequences, \r and \b leave plain text, the same however the input is cut. */
-#include "executors/results/screen.h"
+#include "executors/output/screen.h"
 #include "tests/fuzz/fuzz.h"
 
 static void compare_cut_with_whole(size_t filler, const char *data, size_t size)

@@ -1,5 +1,5 @@
 /* A traceback is found within what was printed, and renders as plain text. */
-#include "executors/results/traceback.h"
+#include "executors/output/traceback.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz(const char *data, size_t size)

@@ -1,7 +1,7 @@
 /* All that a kernel can show in one block. Each record is a letter and its text or JSON. The result
  * is plain text and valid JSON, the same however the streams are cut. */
-#include "executors/results/transcript.h"
-#include "executors/results/result.h"
+#include "executors/output/transcript.h"
+#include "executors/model/result.h"
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
 

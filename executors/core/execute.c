@@ -1,0 +1,118 @@
+/* One block, from its submission to its result. */
+#include "executors/core/executor.h"
+
+#include "support/handles.h"
+
+#include <stdio.h>
+
+#define WAIT_FOR_SWEEP (400 * MILLISECOND)
+
+cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
+                                                const cellkeep_block *block, cellkeep_error **error)
+{
+    if (executor->started && block->atomic > 0 && !executor_has_checkpoints(executor))
+        return fail(error, CELLKEEP_INVALID, "an atomic block needs the bundled Python kernel");
+    AUTO(cellkeep_block) *own = block_copy(block);
+    AUTO(transcript) *transcript = transcript_new(executor->options, &executor->store,
+                                                  &executor->events, executor->blocks + 1);
+    if (!own || !transcript)
+        return fail_memory(error);
+    if (!*own->language)
+        snprintf(own->language, sizeof own->language, "%s", executor->runner->language);
+    if (own->timeout < 0)
+        own->timeout = cellkeep_options_number(executor->options, CELLKEEP_OPTION_TIMEOUT);
+    if (own->atomic < 0)
+        own->atomic = cellkeep_options_flag(executor->options, CELLKEEP_OPTION_ATOMIC);
+    TRY(executor_begin(executor, OPERATION_BLOCK, error));
+    executor->blocks++;
+    executor->operation.block = TAKE(own);
+    executor->operation.transcript = TAKE(transcript);
+    return executor_launch(executor);
+}
+
+static void finish(cellkeep_executor *executor, struct ending *ending)
+{
+    cellkeep_event *done = executor->operation.done;
+    if (!(done->result = summary_make(executor, ending)))
+        fail_memory(&done->error);
+    ending_clear(ending);
+    executor_finish(executor);
+}
+
+static void finish_unrun(cellkeep_executor *executor, cellkeep_outcome outcome)
+{
+    struct ending ending = {.outcome = outcome,
+                            .exit_code = 1,
+                            .state = executor->shell ? CELLKEEP_STATE_KEPT : CELLKEEP_STATE_NONE};
+    if (outcome == CELLKEEP_OUTCOME_CANCELLED)
+        executor->operation.ladder.verdict = outcome;
+    else
+        snprintf(ending.cause, sizeof ending.cause,
+                 "This executor cannot run %s, only %s and shell blocks.",
+                 executor->operation.block->language, executor->runner->language);
+    finish(executor, &ending);
+}
+
+static void send_when_ready(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    const cellkeep_block *block = operation->block;
+    if (!cellkeep_executor_can_run(executor, block->language)) {
+        finish_unrun(executor, CELLKEEP_OUTCOME_UNSUPPORTED);
+        return;
+    }
+    if (now || executor_is_cancelled(executor)) {
+        finish_unrun(executor, CELLKEEP_OUTCOME_CANCELLED);
+        return;
+    }
+    enum readiness readiness = lifecycle_prepare(executor);
+    if (readiness == FAILED)
+        executor_finish(executor);
+    if (readiness != READY)
+        return;
+    struct runner *runner = executor->runner;
+    if (!runner->ops->accepts(runner, block->language))
+        runner = executor->shell;
+    changes_begin(executor->changes);
+    executor_hand_over(executor, runner, block->timeout);
+    runner->ops->run(runner, block, operation->transcript);
+}
+
+/* A block that was cut short takes its processes with it. The supervisor's answer also tells
+ * whether memory ran out, which is worth waiting for after any failure. */
+static void begin_closing(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    const struct ending *ending = &operation->runner->ending;
+    if (ending->stands)
+        operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
+    bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
+                     ending->outcome == CELLKEEP_OUTCOME_DIED;
+    executor->place.link.memory_kills = 0;
+    if (cut_short)
+        runner_request(operation->runner, REQUEST_SWEEP);
+    else if (ending->outcome != CELLKEEP_OUTCOME_OK)
+        lifecycle_mark(executor);
+    else
+        lifecycle_renew_mark(executor);
+    operation->step = OPERATION_CLOSING;
+    if (cut_short || ending->outcome != CELLKEEP_OUTCOME_OK)
+        operation->sweep_deadline = clock_now() + WAIT_FOR_SWEEP;
+    if (operation->sweep_deadline > operation->ladder.last_moment)
+        operation->sweep_deadline = operation->ladder.last_moment;
+}
+
+void turn_advance(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    if (operation->step == OPERATION_WAITING)
+        send_when_ready(executor, now);
+    if (operation->step == OPERATION_RUNNING && executor_await_runner(executor, now))
+        begin_closing(executor);
+    if (operation->step == OPERATION_CLOSING &&
+        (now || !executor->place.link.unacknowledged ||
+         loop_due(&executor->loop, operation->sweep_deadline))) {
+        executor->replacing = !now && executor->runner->phase != RUNNER_IDLE;
+        finish(executor, &operation->runner->ending);
+    }
+}

@@ -1,0 +1,245 @@
+/* The executor object, its rounds, and how operations begin and end. */
+#include "executors/core/executor.h"
+
+#include "executors/model/options.h"
+#include "executors/places/docker/docker.h"
+#include "executors/places/host/host.h"
+#include "executors/runners/command/command.h"
+#include "executors/runners/kernel/kernel.h"
+#include "support/handles.h"
+#include "support/json.h"
+
+/* Both bound one dispatch, so that a flood in one executor cannot starve another's deadline. */
+#define MAX_ROUNDS 8
+#define MAX_DISPATCH_TIME (2 * MILLISECOND)
+
+const char *cellkeep_version(void)
+{
+    return CELLKEEP_VERSION;
+}
+
+void cellkeep_text_free(char *text)
+{
+    free(text);
+}
+
+cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellkeep_error **error)
+{
+    AUTO(cellkeep_options) *own = cellkeep_options_copy(options);
+    AUTO_FREE cellkeep_executor *bare = calloc(1, sizeof *bare);
+    if (!own || !bare)
+        return fail_memory(error), NULL;
+    bool docker = cellkeep_options_flag(own, CELLKEEP_OPTION_DOCKER);
+    if (options_check(own, error) != CELLKEEP_OK ||
+        (docker && docker_check_options(own, error) != CELLKEEP_OK) ||
+        loop_open(&bare->loop, error) != CELLKEEP_OK)
+        return NULL;
+    AUTO(cellkeep_executor) *executor = TAKE(bare);
+    executor->options = TAKE(own);
+    executor->store = STORE;
+    executor->pid = getpid();
+    struct place *place = &executor->place;
+    place_init(place, docker ? &docker_place : &host_place, &executor->loop, &executor->events,
+               executor->options);
+    bool command = options_are_command(executor->options);
+    executor->runner = command ? command_runner_new(place, false) : kernel_runner_new(place);
+    executor->shell = command ? NULL : command_runner_new(place, true);
+    if (!executor->runner || (!command && !executor->shell))
+        return fail_memory(error), NULL;
+    return TAKE(executor);
+}
+
+void cellkeep_executor_free(cellkeep_executor *executor)
+{
+    if (!executor || executor->pid != getpid())
+        return;
+    executor->handler = NULL;
+    if (executor->place.phase != PLACE_CLOSED || executor->operation.kind != OPERATION_NONE)
+        cellkeep_executor_stop(executor);
+    runner_free(executor->runner);
+    runner_free(executor->shell);
+    events_clear(&executor->events);
+    store_close(&executor->store);
+    loop_close(&executor->loop);
+    cellkeep_options_free(executor->options);
+    free(executor);
+}
+
+void cellkeep_executor_cancel(cellkeep_executor *executor)
+{
+    executor->cancels++;
+    loop_ring(&executor->loop);
+}
+
+bool executor_is_cancelled(const cellkeep_executor *executor)
+{
+    return executor->cancels != executor->operation.cancels;
+}
+
+bool executor_has_checkpoints(const cellkeep_executor *executor)
+{
+    return executor->shell && kernel_has_checkpoints(executor->runner);
+}
+
+const char *executor_unprotected(const cellkeep_executor *executor)
+{
+    if (!executor->shell)
+        return "a command executor keeps no state";
+    if (!executor_has_checkpoints(executor))
+        return "this kernel has no checkpoints";
+    if (!cellkeep_options_flag(executor->options, CELLKEEP_OPTION_CHECKPOINTS))
+        return "checkpoints are off";
+    const char *gap = executor->runner->protection.gap;
+    return *gap ? gap : NULL;
+}
+
+bool cellkeep_executor_can_run(const cellkeep_executor *executor, const char *language)
+{
+    char name[LANGUAGE_SIZE];
+    language_from_tag(name, language);
+    return !*name || executor->runner->ops->accepts(executor->runner, name) ||
+           (executor->shell && executor->shell->ops->accepts(executor->shell, name));
+}
+
+const char *cellkeep_executor_language(const cellkeep_executor *executor)
+{
+    return executor->runner->language;
+}
+
+const char *cellkeep_executor_work_dir(const cellkeep_executor *executor)
+{
+    return executor->place.work_dir;
+}
+
+char *cellkeep_executor_describe(const cellkeep_executor *executor)
+{
+    const struct place *place = &executor->place;
+    json_auto_t *description = json_pack(
+        "{ss ss ss? ss? ss? so? sb sn sn}", "executor", executor->shell ? "kernel" : "command",
+        "language", executor->runner->language, "work_dir", place->work_dir, "container",
+        place->container, "image", place->image, "python", json_string(place->python),
+        "checkpoints", executor_has_checkpoints(executor), "kernelspec", "language_info");
+    const char *gap = executor_unprotected(executor);
+    json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());
+    if (executor->shell)
+        kernel_describe(executor->runner, description);
+    return json_to_text(description);
+}
+
+int cellkeep_executor_fd(const cellkeep_executor *executor)
+{
+    return executor->loop.fd;
+}
+
+static void advance_operation(cellkeep_executor *executor, bool now)
+{
+    enum operation_kind kind = executor->operation.kind;
+    if (kind == OPERATION_BLOCK) {
+        turn_advance(executor, now);
+    } else if (kind == OPERATION_QUERY) {
+        ask_advance(executor, now);
+    } else if (kind == OPERATION_FORK) {
+        fork_advance(executor, now);
+    } else if (!now) {
+        lifecycle_advance(executor);
+    } else if (kind != OPERATION_NONE) {
+        if (kind != OPERATION_STOP)
+            fail(&executor->operation.done->error, CELLKEEP_CANCELLED, "the executor was stopped");
+        executor_finish(executor);
+    }
+}
+
+void cellkeep_executor_dispatch(cellkeep_executor *executor)
+{
+    int64_t until = clock_now() + MAX_DISPATCH_TIME;
+    int rounds = 0;
+    do {
+        loop_begin_round(&executor->loop);
+        place_advance(&executor->place);
+        executor->runner->ops->advance(executor->runner);
+        if (executor->shell)
+            executor->shell->ops->advance(executor->shell);
+        advance_operation(executor, false);
+    } while (loop_wants_again(&executor->loop) && ++rounds < MAX_ROUNDS && clock_now() < until);
+    loop_end_round(&executor->loop);
+}
+
+cellkeep_event *cellkeep_executor_next_event(cellkeep_executor *executor)
+{
+    return events_take(&executor->events);
+}
+
+cellkeep_status executor_begin(cellkeep_executor *executor, enum operation_kind kind,
+                               cellkeep_error **error)
+{
+    if (executor->operation.kind != OPERATION_NONE && kind != OPERATION_STOP)
+        return fail(error, CELLKEEP_BUSY,
+                    "the executor is busy; wait for its operation to end, or cancel it");
+    if (!executor->started && kind != OPERATION_START && kind != OPERATION_STOP)
+        return fail(error, CELLKEEP_NOT_STARTED, "the executor is not started; start it first");
+    cellkeep_event *done = calloc(1, sizeof *done);
+    if (!done)
+        return fail_memory(error);
+    advance_operation(executor, true);
+    executor->operation = (struct operation){
+        .kind = kind,
+        .cancels = executor->cancels,
+        .start_deadline =
+            clock_after(cellkeep_options_number(executor->options, CELLKEEP_OPTION_START_TIMEOUT)),
+        .done = done,
+    };
+    return CELLKEEP_OK;
+}
+
+cellkeep_status executor_launch(cellkeep_executor *executor)
+{
+    cellkeep_executor_dispatch(executor);
+    /* The caller has yet to poll, and must be woken for events that are queued already. */
+    if (executor->events.first)
+        loop_ring(&executor->loop);
+    return CELLKEEP_OK;
+}
+
+void executor_hand_over(cellkeep_executor *executor, struct runner *runner, double timeout)
+{
+    struct operation *operation = &executor->operation;
+    operation->runner = runner;
+    operation->step = OPERATION_RUNNING;
+    ending_clear(&runner->ending);
+    runner->began_at = clock_now();
+    runner->waited = runner->excused_until = 0;
+    ladder_begin(&operation->ladder, timeout,
+                 cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
+}
+
+bool executor_await_runner(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct runner *runner = operation->runner;
+    if (runner->phase == RUNNER_BUSY && now)
+        ladder_jump(&operation->ladder, runner);
+    else if (runner->phase == RUNNER_BUSY)
+        ladder_advance(&operation->ladder, runner, executor_is_cancelled(executor));
+    return runner->phase != RUNNER_BUSY;
+}
+
+void executor_finish(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    events_push(&executor->events, operation->done);
+    cellkeep_block_free(operation->block);
+    transcript_free(operation->transcript);
+    query_clear(&operation->query);
+    *operation = (struct operation){0};
+    if (executor->replacing)
+        loop_again(&executor->loop);
+}
+
+cellkeep_status cellkeep_executor_send_input(cellkeep_executor *executor, const char *line,
+                                             cellkeep_error **error)
+{
+    if (!executor->shell || !kernel_send_input(executor->runner, line))
+        return fail(error, CELLKEEP_INVALID, "no block is waiting for input");
+    loop_ring(&executor->loop);
+    return CELLKEEP_OK;
+}

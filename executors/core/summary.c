@@ -1,0 +1,187 @@
+/* Turns how a block ended into its result, and into the line that tells a model. */
+#include "executors/core/executor.h"
+
+#include "executors/model/result.h"
+#include "support/json.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#define EXIT_TIMEOUT 124
+#define EXIT_CANCELLED 125
+#define MAX_NAMED 8
+
+static void add_missing(struct buffer *note, const struct ending *ending)
+{
+    const json_t *missing = json_object_get(ending->fields, "not_restored");
+    size_t count = json_array_size(missing);
+    for (size_t i = 0; i < count && i < MAX_NAMED; i++)
+        buffer_printf(note, "%s%.120s",
+                      i ? ", " : " Not restored: ", json_string_value(json_array_get(missing, i)));
+    if (count > MAX_NAMED)
+        buffer_printf(note, " and %zu more", count - MAX_NAMED);
+    if (count)
+        buffer_add(note, ".");
+}
+
+static void add_reason(struct buffer *note, const struct ending *ending)
+{
+    buffer_printf(note, *ending->reason ? " (%s)." : ".%s", ending->reason);
+}
+
+static void add_remedy(struct buffer *note, const struct protection *protection)
+{
+    if (*protection->remedy)
+        buffer_printf(note, " %s.", protection->remedy);
+}
+
+/* Only a change is news. Where there are no checkpoints at all, the caller has chosen that. */
+static void tell_protection(struct buffer *note, cellkeep_executor *executor,
+                            const struct ending *ending)
+{
+    struct protection *protection = &executor->runner->protection;
+    bool has_gap = *protection->gap;
+    if (has_gap == protection->gap_was_told ||
+        !cellkeep_options_flag(executor->options, CELLKEEP_OPTION_CHECKPOINTS))
+        return;
+    protection->gap_was_told = has_gap;
+    if (!has_gap && ending->state != CELLKEEP_STATE_LOST) {
+        buffer_add(note, " Checkpoints are being taken again.");
+    } else if (has_gap && !ending->refused) {
+        buffer_printf(
+            note,
+            " From here on there is no checkpoint, and a crash would lose all variables (%s).",
+            protection->gap);
+        add_remedy(note, protection);
+    }
+}
+
+static void tell_before(struct buffer *note, struct ending *before, struct ending *ending)
+{
+    buffer_printf(note, " Before this block: %s", before->cause);
+    if (before->state == CELLKEEP_STATE_LOST) {
+        buffer_add(note, " All earlier variables are gone");
+        add_reason(note, before);
+        buffer_add(note, before->advice);
+        ending->state = CELLKEEP_STATE_LOST;
+    } else {
+        buffer_add(note, " Its variables were restored.");
+        add_missing(note, before);
+        if (!json_array_size(json_object_get(ending->fields, "not_restored")))
+            ending_set_field(ending, "not_restored",
+                             json_object_get(before->fields, "not_restored"));
+    }
+    ending_clear(before);
+}
+
+static void tell_cause(struct buffer *note, const struct operation *operation,
+                       const struct ending *ending)
+{
+    const struct ladder *ladder = &operation->ladder;
+    if (ladder->verdict == CELLKEEP_OUTCOME_OK) {
+        buffer_printf(note, *ending->cause ? " %s" : "%s", ending->cause);
+        return;
+    }
+    if (ladder->verdict == CELLKEEP_OUTCOME_TIMEOUT)
+        buffer_printf(note, " The block timed out after %g s", operation->block->timeout);
+    else
+        buffer_add(note, " The block was cancelled");
+    buffer_add(note, !operation->runner      ? " before it began."
+                     : ending->still_running ? ", but is still running in the attached kernel."
+                     : ladder_has_killed(ladder) && ending->outcome == CELLKEEP_OUTCOME_DIED
+                         ? " and was killed."
+                         : " and was interrupted.");
+}
+
+static void tell_state(struct buffer *note, const cellkeep_executor *executor,
+                       const struct ending *ending, cellkeep_outcome outcome)
+{
+    const struct operation *operation = &executor->operation;
+    bool meant_to_undo = operation->block->atomic && operation->runner == executor->runner &&
+                         outcome != CELLKEEP_OUTCOME_OK;
+    if (ending->refused) {
+        buffer_add(note, " The block was not run, since it could not have been undone");
+        add_reason(note, ending);
+        add_remedy(note, &executor->runner->protection);
+    } else if (ending->state == CELLKEEP_STATE_RESTORED) {
+        buffer_add(note,
+                   " Variables are restored to how they were before this block; files are not.");
+        add_missing(note, ending);
+    } else if (ending->state == CELLKEEP_STATE_LOST) {
+        buffer_add(note, " All variables and imports are lost");
+        add_reason(note, ending);
+    } else if (meant_to_undo) {
+        buffer_add(note, " The block was not undone, and its changes remain");
+        add_reason(note, ending);
+    } else if (outcome > CELLKEEP_OUTCOME_ERROR) {
+        buffer_add(note, ending->state == CELLKEEP_STATE_KEPT ? " Variables are kept."
+                                                              : " Files are kept.");
+    }
+}
+
+static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
+                        const struct ending *ending)
+{
+    static const char *const network_failures[] = {
+        "Temporary failure in name resolution", "Temporary failure resolving",
+        "Network is unreachable", "Could not resolve host", "No matching distribution found"};
+    const struct place *place = &executor->place;
+    /* On the host the count covers other programs too, so only a SIGKILL is put down to it. */
+    if (place->link.memory_kills > 0 && executor->operation.runner &&
+        (ending->signal == SIGKILL || (place->container && ending->exit_code))) {
+        buffer_add(note, " It ran out of memory");
+        if (place->memory_limit)
+            buffer_printf(note, " (the limit is %lld MiB; see --memory)",
+                          place->memory_limit >> 20);
+        buffer_add(note, ".");
+    }
+    for (size_t i = 0; place->offline && i < COUNT(network_failures); i++) {
+        if (transcript_mentions(executor->operation.transcript, network_failures[i])) {
+            buffer_add(note, " The container has no network; --network bridge allows it.");
+            break;
+        }
+    }
+}
+
+cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending)
+{
+    const struct operation *operation = &executor->operation;
+    struct ending *before = &executor->runner->before;
+    cellkeep_outcome verdict = operation->ladder.verdict;
+    cellkeep_outcome outcome = verdict != CELLKEEP_OUTCOME_OK ? verdict : ending->outcome;
+    int exit_code = verdict == CELLKEEP_OUTCOME_TIMEOUT     ? EXIT_TIMEOUT
+                    : verdict == CELLKEEP_OUTCOME_CANCELLED ? EXIT_CANCELLED
+                                                            : ending->exit_code;
+    AUTO_BUFFER note = BUFFER(16 * KIB);
+    tell_cause(&note, operation, ending);
+    tell_limits(&note, executor, ending);
+    if (!*before->cause || before->state != CELLKEEP_STATE_LOST)
+        tell_state(&note, executor, ending, outcome);
+    buffer_add(&note, ending->advice);
+    if (*before->cause)
+        tell_before(&note, before, ending);
+    tell_protection(&note, executor, ending);
+    if (note.size)
+        transcript_note(operation->transcript, note.data + 1);
+
+    json_t *fields = result_fields_new(executor->blocks, operation->block->language);
+    json_object_set_new(fields, "status", json_string(cellkeep_outcome_name(outcome)));
+    json_object_set_new(fields, "exit_code", json_integer(exit_code));
+    json_object_set_new(fields, "state", json_string(cellkeep_state_name(ending->state)));
+    if (executor_unprotected(executor))
+        json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));
+    json_object_update(fields, ending->fields);
+    transcript_finish(operation->transcript, fields);
+    if (outcome != CELLKEEP_OUTCOME_ERROR)
+        json_object_set(fields, "error", json_null());
+    if (operation->runner) {
+        char digits[32];
+        const struct runner *runner = operation->runner;
+        long long microseconds = (clock_now() - runner->began_at - runner->waited) / 1000;
+        snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
+        json_object_set_new(fields, "duration_ms", json_literal(digits));
+        changes_hurry(executor->changes, operation->ladder.last_moment);
+        changes_finish(executor->changes, fields);
+    }
+    return result_new(fields);
+}

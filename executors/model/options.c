@@ -1,0 +1,314 @@
+#include "executors/model/options.h"
+
+#include "support/handles.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <math.h>
+
+#define MAX_NUMBER 1e15
+#define MAX_SECONDS 1e9
+#define MAX_TEXT_SIZE (100 * KIB)
+
+enum kind {
+    TEXT,
+    LIST,
+    FLAG,
+    SECONDS,
+    BYTES,
+    NUMBER,
+};
+
+struct rule {
+    const char *name;
+    enum kind kind;
+    double fallback;
+    /* For a text with few values: these, the default first. */
+    const char *choices[2];
+};
+
+#define OPTION(name) [CELLKEEP_OPTION_##name]
+static const struct rule rules[] = {
+    OPTION(EXECUTOR) = {"executor", TEXT, .choices = {"kernel", "command"}},
+    OPTION(KERNEL) = {"kernel", TEXT},
+    OPTION(PYTHON) = {"python", TEXT},
+    OPTION(CONNECTION_FILE) = {"connection-file", TEXT},
+    OPTION(TRANSPORT) = {"transport", TEXT, .choices = {"ipc", "tcp"}},
+    OPTION(TIMEOUT) = {"timeout", SECONDS, 60},
+    OPTION(GRACE) = {"grace", SECONDS, 2},
+    OPTION(START_TIMEOUT) = {"start-timeout", SECONDS, 60},
+    OPTION(WORK_DIR) = {"work-dir", TEXT},
+    OPTION(TEMPORARY_WORK_DIR) = {"temporary-work-dir", FLAG},
+    OPTION(OUTPUT_DIR) = {"output-dir", TEXT},
+    OPTION(MAX_OUTPUT) = {"max-output", BYTES, 32 * KIB},
+    OPTION(MAX_STRUCTURED) = {"max-structured", BYTES, 32 * MIB},
+    OPTION(TRACEBACK) = {"traceback", TEXT, .choices = {"short", "full"}},
+    OPTION(ENV) = {"env", LIST},
+    OPTION(INHERIT_ENV) = {"inherit-env", FLAG},
+    OPTION(INIT) = {"init", TEXT},
+    OPTION(PRELOAD) = {"preload", TEXT},
+    OPTION(ALLOW_INPUT) = {"allow-input", FLAG},
+    OPTION(KEEP_CODE) = {"keep-code", FLAG},
+    OPTION(CHECKPOINTS) = {"checkpoints", FLAG, 1},
+    OPTION(CHECKPOINT_MEMORY) = {"checkpoint-memory", BYTES},
+    OPTION(ATOMIC) = {"atomic", FLAG},
+    OPTION(DOCKER) = {"docker", FLAG},
+    OPTION(IMAGE) = {"image", TEXT},
+    OPTION(CONTAINER_NAME) = {"container-name", TEXT},
+    OPTION(BIND_DIR) = {"bind-dir", TEXT},
+    OPTION(VOLUME) = {"volume", LIST},
+    OPTION(ADD_HOST) = {"add-host", LIST},
+    OPTION(GPUS) = {"gpus", TEXT},
+    OPTION(NETWORK) = {"network", TEXT},
+    OPTION(MEMORY) = {"memory", BYTES},
+    OPTION(CPUS) = {"cpus", NUMBER},
+    OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, 1024},
+    OPTION(USER) = {"user", TEXT},
+    OPTION(CAP_ADD) = {"cap-add", LIST},
+    OPTION(NEW_PRIVILEGES) = {"new-privileges", FLAG},
+    OPTION(DOCKER_INIT) = {"docker-init", FLAG, 1},
+    OPTION(READ_ONLY) = {"read-only", FLAG},
+    OPTION(RUNTIME) = {"runtime", TEXT},
+    OPTION(KEEP_CONTAINER) = {"keep-container", FLAG},
+    OPTION(STRICT_ATOMIC) = {"strict-atomic", FLAG},
+};
+
+struct cellkeep_options {
+    json_t *values[COUNT(rules)];
+};
+
+cellkeep_options *cellkeep_options_new(void)
+{
+    return calloc(1, sizeof(cellkeep_options));
+}
+
+cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
+{
+    AUTO(cellkeep_options) *copy = cellkeep_options_new();
+    for (size_t i = 0; copy && options && i < COUNT(rules); i++)
+        if (options->values[i] && !(copy->values[i] = json_deep_copy(options->values[i])))
+            return NULL;
+    return TAKE(copy);
+}
+
+void cellkeep_options_free(cellkeep_options *options)
+{
+    for (size_t i = 0; options && i < COUNT(rules); i++)
+        json_decref(options->values[i]);
+    free(options);
+}
+
+static cellkeep_status check_kind(cellkeep_option option, enum kind first, enum kind last,
+                                  cellkeep_error **error)
+{
+    if ((size_t)option >= COUNT(rules))
+        return fail(error, CELLKEEP_INVALID, "this version has no option number %d", (int)option);
+    if (rules[option].kind < first || rules[option].kind > last)
+        return fail(error, CELLKEEP_INVALID, "%s takes a value of another type",
+                    rules[option].name);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status store(cellkeep_options *options, cellkeep_option option, json_t *value,
+                             cellkeep_error **error)
+{
+    if (!value)
+        return fail_memory(error);
+    json_decref(options->values[option]);
+    options->values[option] = value;
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status check_text(cellkeep_option option, const char *value, cellkeep_error **error)
+{
+    const struct rule *rule = &rules[option];
+    bool is_code = option == CELLKEEP_OPTION_PRELOAD || option == CELLKEEP_OPTION_INIT;
+    size_t limit = option == CELLKEEP_OPTION_PRELOAD ? CELLKEEP_MAX_CODE_SIZE : MAX_TEXT_SIZE;
+    if (strlen(value) > limit)
+        return fail(error, CELLKEEP_INVALID, "%s is over %zu KiB", rule->name, limit / KIB);
+    if (text_find_invalid(value, strlen(value)))
+        return fail(error, CELLKEEP_INVALID, "%s is not UTF-8", rule->name);
+    if (rule->choices[0] && !text_equals(value, rule->choices[0]) &&
+        !text_equals(value, rule->choices[1]))
+        return fail(error, CELLKEEP_INVALID, "%s is %s or %s, not '%s'", rule->name,
+                    rule->choices[0], rule->choices[1], value);
+    if (!*value && !is_code && option != CELLKEEP_OPTION_USER)
+        return fail(error, CELLKEEP_INVALID, "%s is empty", rule->name);
+    if (option == CELLKEEP_OPTION_ENV && *value == '=')
+        return fail(error, CELLKEEP_INVALID, "env is NAME or NAME=VALUE, and the name is missing");
+    return CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_options_set_text(cellkeep_options *options, cellkeep_option option,
+                                          const char *value, cellkeep_error **error)
+{
+    TRY(check_kind(option, TEXT, LIST, error));
+    json_t **slot = &options->values[option];
+    if (!value) {
+        json_decref(TAKE(*slot));
+        return CELLKEEP_OK;
+    }
+    TRY(check_text(option, value, error));
+    if (rules[option].kind == TEXT)
+        return store(options, option, json_string(value), error);
+    if (!*slot)
+        *slot = json_array();
+    return json_array_append_new(*slot, json_string(value)) < 0 ? fail_memory(error) : CELLKEEP_OK;
+}
+
+static cellkeep_status check_number(const char *name, double value, double most,
+                                    cellkeep_error **error)
+{
+    if (!(value >= 0))
+        return fail(error, CELLKEEP_INVALID, "%s must be 0 or more, not %g", name, value);
+    if (value > most)
+        return fail(error, CELLKEEP_INVALID, "%s must be at most %g, not %g", name, most, value);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error)
+{
+    return check_number(name, seconds, MAX_SECONDS, error);
+}
+
+cellkeep_status cellkeep_options_set_number(cellkeep_options *options, cellkeep_option option,
+                                            double value, cellkeep_error **error)
+{
+    TRY(check_kind(option, SECONDS, NUMBER, error));
+    const struct rule *rule = &rules[option];
+    TRY(check_number(rule->name, value, rule->kind == BYTES ? MAX_NUMBER : MAX_SECONDS, error));
+    return store(options, option, json_real(rule->kind == BYTES ? ceil(value) : value), error);
+}
+
+cellkeep_status cellkeep_options_set_flag(cellkeep_options *options, cellkeep_option option,
+                                          bool value, cellkeep_error **error)
+{
+    TRY(check_kind(option, FLAG, FLAG, error));
+    return store(options, option, json_boolean(value), error);
+}
+
+static cellkeep_status parse_number(cellkeep_options *options, cellkeep_option option,
+                                    const char *value, cellkeep_error **error)
+{
+    static const char units[] = "kmgt";
+    static const char *const wanted[] = {[SECONDS] = "seconds, such as 2.5",
+                                         [BYTES] = "a size, such as 4096 or 512m",
+                                         [NUMBER] = "a number"};
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        return fail_memory(error);
+    char *rest;
+    double number = strtod_l(value, &rest, plain);
+    freelocale(plain);
+    bool parsed = rest > value;
+    const char *unit = *rest ? strchr(units, tolower((unsigned char)*rest)) : NULL;
+    if (rules[option].kind == BYTES && unit) {
+        number = ldexp(number, 10 * (int)(unit - units + 1));
+        rest += 1 + (rest[1] == 'i');
+    }
+    rest += rules[option].kind == BYTES && tolower((unsigned char)*rest) == 'b';
+    if (!parsed || *rest)
+        return fail(error, CELLKEEP_INVALID, "%s takes %s, not '%s'", rules[option].name,
+                    wanted[rules[option].kind], value);
+    return cellkeep_options_set_number(options, option, number, error);
+}
+
+cellkeep_status cellkeep_options_parse(cellkeep_options *options, const char *name,
+                                       const char *value, cellkeep_error **error)
+{
+    size_t index = 0;
+    while (index < COUNT(rules) && !text_equals(rules[index].name, name))
+        index++;
+    if (index == COUNT(rules))
+        return fail(error, CELLKEEP_INVALID, "there is no option '%s'", name);
+    cellkeep_option option = (cellkeep_option)index;
+    if (rules[option].kind <= LIST)
+        return cellkeep_options_set_text(options, option, value, error);
+    if (rules[option].kind != FLAG)
+        return parse_number(options, option, value ? value : "", error);
+    if (value && !text_among(value, "on off"))
+        return fail(error, CELLKEEP_INVALID, "%s is on or off, not '%s'", name, value);
+    return cellkeep_options_set_flag(options, option, !text_equals(value, "off"), error);
+}
+
+static const json_t *value_of(const cellkeep_options *options, cellkeep_option option)
+{
+    return options && (size_t)option < COUNT(rules) ? options->values[option] : NULL;
+}
+
+bool cellkeep_options_is_set(const cellkeep_options *options, cellkeep_option option)
+{
+    return value_of(options, option);
+}
+
+const char *cellkeep_options_text(const cellkeep_options *options, cellkeep_option option)
+{
+    const json_t *value = value_of(options, option);
+    return value || (size_t)option >= COUNT(rules) ? json_string_value(value)
+                                                   : rules[option].choices[0];
+}
+
+double cellkeep_options_number(const cellkeep_options *options, cellkeep_option option)
+{
+    const json_t *value = value_of(options, option);
+    return value || (size_t)option >= COUNT(rules) ? json_real_value(value)
+                                                   : rules[option].fallback;
+}
+
+bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option option)
+{
+    const json_t *value = value_of(options, option);
+    if (!value && option == CELLKEEP_OPTION_ATOMIC)
+        value = value_of(options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    return value ? json_is_true(value) : cellkeep_options_number(options, option) > 0;
+}
+
+const json_t *options_list(const cellkeep_options *options, cellkeep_option option)
+{
+    return value_of(options, option);
+}
+
+bool options_are_command(const cellkeep_options *options)
+{
+    return text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_EXECUTOR), "command");
+}
+
+/* Set, and not merely switched off. */
+static bool is_asked_for(const cellkeep_options *options, cellkeep_option option)
+{
+    return options->values[option] && !json_is_false(options->values[option]);
+}
+
+cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error)
+{
+    static const cellkeep_option kernel_only[] = {
+        CELLKEEP_OPTION_KERNEL, CELLKEEP_OPTION_CONNECTION_FILE, CELLKEEP_OPTION_PRELOAD};
+    static const cellkeep_option launch_only[] = {CELLKEEP_OPTION_KERNEL, CELLKEEP_OPTION_DOCKER};
+    bool attached = is_asked_for(options, CELLKEEP_OPTION_CONNECTION_FILE);
+    for (size_t i = 0; i < COUNT(kernel_only); i++)
+        if (options_are_command(options) && is_asked_for(options, kernel_only[i]))
+            return fail(error, CELLKEEP_INVALID, "--%s needs a kernel, not --executor command",
+                        rules[kernel_only[i]].name);
+    for (size_t i = 0; i < COUNT(launch_only); i++)
+        if (attached && is_asked_for(options, launch_only[i]))
+            return fail(error, CELLKEEP_INVALID, "--%s does not go with --connection-file",
+                        rules[launch_only[i]].name);
+    bool strict = is_asked_for(options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    if (strict && !cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
+        return fail(error, CELLKEEP_INVALID, "--strict-atomic does not go with --atomic=off");
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC) &&
+        (options_are_command(options) || attached ||
+         is_asked_for(options, CELLKEEP_OPTION_KERNEL) ||
+         !cellkeep_options_flag(options, CELLKEEP_OPTION_CHECKPOINTS)))
+        return fail(error, CELLKEEP_INVALID,
+                    "--%s needs the bundled Python kernel with checkpoints on",
+                    strict ? "strict-atomic" : "atomic");
+    for (int i = CELLKEEP_OPTION_IMAGE; i <= CELLKEEP_OPTION_KEEP_CONTAINER; i++)
+        if (is_asked_for(options, (cellkeep_option)i) &&
+            !is_asked_for(options, CELLKEEP_OPTION_DOCKER))
+            return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker",
+                        rules[i].name);
+    return CELLKEEP_OK;
+}

@@ -1,0 +1,89 @@
+#include "executors/output/displays.h"
+
+#include "executors/output/screen.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <errno.h>
+
+#define MAX_SAVED_DISPLAYS 1000
+#define MAX_SAVED_BYTES (512 * MIB)
+#define NOT_SAVED "a display was not saved as a file"
+
+struct displays displays_new(struct store *store, size_t index)
+{
+    return (struct displays){store, index, json_object(), .room = MAX_SAVED_BYTES};
+}
+
+static void remove_files(struct displays *displays, const json_t *paths)
+{
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        store_remove(displays->store, json_string_value(json_array_get(paths, i)));
+}
+
+void displays_clear(struct displays *displays)
+{
+    json_auto_t *paths = displays_paths(displays);
+    remove_files(displays, paths);
+    json_object_clear(displays->files);
+    displays->room = MAX_SAVED_BYTES;
+}
+
+void displays_free(struct displays *displays)
+{
+    json_decref(displays->files);
+}
+
+cellkeep_status displays_save(struct displays *displays, const json_t *bundle, const char *id,
+                              json_t *paths, cellkeep_error **error)
+{
+    AUTO_FREE char *key = id ? text_format("id %s", id) : text_format("%zu", ++displays->count);
+    const json_t *earlier = json_object_get(displays->files, key);
+    remove_files(displays, earlier);
+    size_t no_room = 0;
+    bool full = json_object_size(displays->files) >= MAX_SAVED_DISPLAYS && !earlier;
+    cellkeep_status status = CELLKEEP_OK;
+    if (!store_bundle(displays->store, displays->index, bundle, paths,
+                      full ? &no_room : &displays->room))
+        status = errno == EDQUOT || errno == EBADMSG
+                     ? fail(error, CELLKEEP_INVALID, NOT_SAVED ": %s",
+                            errno == EDQUOT ? "too many, or too large" : "it is not base64")
+                     : fail_errno(error, CELLKEEP_UNAVAILABLE, NOT_SAVED);
+    if (json_array_size(paths) || earlier)
+        json_object_set(displays->files, key, paths);
+    return status;
+}
+
+json_t *displays_paths(const struct displays *displays)
+{
+    json_t *all = json_array(), *paths;
+    const char *key;
+    json_object_foreach(displays->files, key, paths)
+        json_array_extend(all, paths);
+    return all;
+}
+
+/* "<IPython.core.display.Markdown object>" says less than any other text in the bundle. */
+void display_describe(struct buffer *out, const json_t *bundle, const json_t *paths)
+{
+    AUTO_BUFFER text = BUFFER(GIB);
+    json_join(&text, json_object_get(bundle, "text/plain"));
+    bool placeholder = !text.size || (*text.data == '<' && text_ends(text.data, " object>"));
+    const json_t *markdown = json_object_get(bundle, "text/markdown");
+    const json_t *prose = markdown ? markdown : json_object_get(bundle, "text/latex");
+    const json_t *data = json_object_get(bundle, "application/json");
+    if (placeholder && (prose || data)) {
+        buffer_resize(&text, 0);
+        if (prose)
+            json_join(&text, prose);
+        else
+            json_write(&text, data, 0);
+    }
+    screen_render(out, buffer_text(&text), text.size);
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        /* A table's HTML repeats its text. */
+        if (placeholder || !text_ends(path, ".html"))
+            buffer_printf(out, "%s[saved %s]", out->size ? "\n" : "", path);
+    }
+}

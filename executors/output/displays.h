@@ -1,0 +1,28 @@
+/* One block's displays as files, and as text. */
+#pragma once
+
+#include "executors/output/store.h"
+#include "support/buffer.h"
+
+struct displays {
+    struct store *store;
+    size_t index;
+    /* From each display that has files, by its id or its number, to their paths. */
+    json_t *files;
+    size_t count;
+    size_t room;
+};
+
+struct displays displays_new(struct store *store, size_t index);
+/* Removes the files so far. */
+void displays_clear(struct displays *displays);
+/* The files stay. */
+void displays_free(struct displays *displays);
+/* Saves a MIME bundle's files, in place of those of the same `id` (or NULL), and adds their paths
+ * to `paths`. It fails if any was not saved. */
+cellkeep_status displays_save(struct displays *displays, const json_t *bundle, const char *id,
+                              json_t *paths, cellkeep_error **error);
+json_t *displays_paths(const struct displays *displays);
+
+/* Appends a bundle as plain text, with the paths at which it was saved. */
+void display_describe(struct buffer *out, const json_t *bundle, const json_t *paths);

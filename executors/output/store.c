@@ -1,0 +1,131 @@
+#include "executors/output/store.h"
+
+#include "support/files.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <time.h>
+
+static bool open_folder(struct store *store, const char *path, mode_t mode)
+{
+    AUTO_FREE char *real = path && folder_make(path, mode) ? realpath(path, NULL) : NULL;
+    if (!real || access(real, W_OK) < 0)
+        return false;
+    if (text_find_invalid(real, strlen(real))) {
+        errno = EILSEQ;
+        return false;
+    }
+    store->fd = open(real, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    store->path = store->fd < 0 ? NULL : TAKE(real);
+    return store->path;
+}
+
+cellkeep_status store_open(struct store *store, const char *path, cellkeep_error **error)
+{
+    if (path && !store->path && !open_folder(store, path, 0777))
+        return fail_errno(error, CELLKEEP_INVALID, "cannot write to the output directory %s", path);
+    return CELLKEEP_OK;
+}
+
+void store_close(struct store *store)
+{
+    free(TAKE(store->path));
+    close_descriptor(&store->fd);
+}
+
+static bool open_default(struct store *store)
+{
+    char name[64];
+    struct tm local;
+    size_t size = strftime(name, sizeof name, "cellkeep/outputs/%Y%m%d-%H%M%S-",
+                           localtime_r(&(time_t){time(NULL)}, &local));
+    text_random(name + size, 7);
+    AUTO_FREE char *path = path_under_home("XDG_CACHE_HOME", ".cache", name);
+    return open_folder(store, path, 0700);
+}
+
+int store_create(struct store *store, size_t index, const char *suffix, char **path)
+{
+    char token[9], name[64];
+    text_random(token, sizeof token);
+    snprintf(name, sizeof name, "cellkeep-%zu-%s%s", index, token, suffix);
+    if (!store->path && !open_default(store))
+        return -1;
+    AUTO_FREE char *whole = text_format("%s/%s", store->path, name);
+    int fd = whole ? openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    *path = fd < 0 ? NULL : TAKE(whole);
+    return fd;
+}
+
+bool store_made(const char *name)
+{
+    return fnmatch("cellkeep-[1-9]*-????????.*", name, 0) == 0;
+}
+
+void store_remove(struct store *store, const char *path)
+{
+    int saved = errno;
+    unlinkat(store->fd, strrchr(path, '/') + 1, 0);
+    errno = saved;
+}
+
+static bool decode_base64(struct buffer *content)
+{
+    AUTO_BUFFER decoded = BUFFER(content->size);
+    unsigned char *room = (unsigned char *)buffer_reserve(&decoded, content->size);
+    size_t size;
+    if (!room || sodium_base642bin(room, content->size, content->data, content->size, " \r\n",
+                                   &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0) {
+        errno = room ? EBADMSG : ENOMEM;
+        return false;
+    }
+    buffer_resize(content, 0);
+    return buffer_append(content, room, size);
+}
+
+static bool save(struct store *store, size_t index, const char *suffix,
+                 const struct buffer *content, json_t *files)
+{
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int fd = store_create(store, index, suffix, &path);
+    if (fd < 0)
+        return false;
+    if (file_write_all(fd, content->data, content->size) &&
+        json_array_append_new(files, json_string(path)) == 0)
+        return true;
+    store_remove(store, path);
+    return false;
+}
+
+bool store_bundle(struct store *store, size_t index, const json_t *bundle, json_t *files,
+                  size_t *room)
+{
+    static const struct {
+        const char *type, *suffix;
+        bool base64;
+    } kinds[] = {
+        {"image/png", ".png", true},       {"image/jpeg", ".jpg", true},
+        {"image/svg+xml", ".svg", false},  {"text/html", ".html", false},
+        {"application/pdf", ".pdf", true},
+    };
+    int failure = 0;
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        AUTO_BUFFER content = BUFFER(GIB);
+        json_join(&content, json_object_get(bundle, kinds[i].type));
+        if (!content.size)
+            continue;
+        errno = EDQUOT;
+        if (content.size <= *room && (!kinds[i].base64 || decode_base64(&content)) &&
+            save(store, index, kinds[i].suffix, &content, files))
+            *room -= content.size;
+        else
+            failure = errno;
+    }
+    errno = failure;
+    return !failure;
+}

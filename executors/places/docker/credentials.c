@@ -1,0 +1,144 @@
+#include "executors/places/docker/credentials.h"
+
+#include "support/json.h"
+#include "support/loop.h"
+#include "support/text.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sodium.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+/* The name under which Docker Hub's credentials are stored. */
+#define HUB "https://index.docker.io/v1/"
+/* A helper may ask the user to unlock a keyring. */
+#define HELPER_PATIENCE (60 * SECOND)
+
+static char *registry_of(const char *image)
+{
+    size_t size = strcspn(image, "/");
+    AUTO_FREE char *first = strndup(image, size);
+    bool is_host =
+        first && image[size] && (strpbrk(first, ".:") || text_equals(first, "localhost"));
+    return is_host && !text_among(first, "docker.io index.docker.io") ? TAKE(first) : strdup(HUB);
+}
+
+/* Old logins are stored under a URL. */
+static bool same_registry(const char *left, const char *right)
+{
+    left = strstr(left, "://") ? strstr(left, "://") + 3 : left;
+    right = strstr(right, "://") ? strstr(right, "://") + 3 : right;
+    size_t size = strcspn(left, "/");
+    return size == strcspn(right, "/") && strncmp(left, right, size) == 0;
+}
+
+static json_t *entry_for(const json_t *config, const char *section, const char *registry)
+{
+    const char *key;
+    json_t *entry, *entries = json_object_get(config, section);
+    json_object_foreach(entries, key, entry)
+        if (!json_object_get(entries, registry) && same_registry(key, registry))
+            return entry;
+    return json_object_get(entries, registry);
+}
+
+static void read_helper(struct engine *engine, int fd, struct buffer *output)
+{
+    for (int64_t give_up = clock_now() + HELPER_PATIENCE;
+         !engine->abandoned && clock_now() < give_up;) {
+        char chunk[4 * KIB];
+        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 20) < 1)
+            continue;
+        ssize_t size = read(fd, chunk, sizeof chunk);
+        if (size <= 0 || !buffer_append(output, chunk, (size_t)size))
+            return;
+    }
+}
+
+/* A helper that is missing or has nothing leaves the pull anonymous, which may well do. */
+static json_t *ask_helper(struct engine *engine, const char *helper, const char *registry)
+{
+    int ends[2];
+    AUTO_FREE char *program = text_format("docker-credential-%s", helper);
+    if (!program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return NULL;
+    AUTO_CLOSE int ours = ends[0];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t pid;
+    int failure = posix_spawnp(&pid, program, &actions, &attributes,
+                               (char *[]){program, "get", NULL}, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[1]);
+    if (failure) {
+        audience_tell(&engine->audience, "Cannot run %s; pulling without credentials", program);
+        return NULL;
+    }
+    AUTO_BUFFER output = BUFFER(MIB);
+    send(ours, registry, strlen(registry), MSG_NOSIGNAL);
+    shutdown(ours, SHUT_WR);
+    read_helper(engine, ours, &output);
+    if (waitpid(pid, NULL, WNOHANG) == 0 && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
+
+    json_auto_t *answer = json_read(buffer_text(&output), output.size, NULL);
+    const char *user = json_text_or(answer, "Username", NULL);
+    const char *secret = json_text_or(answer, "Secret", NULL);
+    if (text_equals(user, "<token>"))
+        return json_pack("{ss}", "identitytoken", secret);
+    return json_pack("{ss ss}", "username", user, "password", secret);
+}
+
+static json_t *read_stored(const json_t *entry)
+{
+    const char *token = json_text_or(entry, "identitytoken", "");
+    const char *encoded = json_text_or(entry, "auth", "");
+    if (*token)
+        return json_pack("{ss}", "identitytoken", token);
+    AUTO_FREE char *pair = calloc(1, strlen(encoded) + 1);
+    if (pair)
+        sodium_base642bin((unsigned char *)pair, strlen(encoded), encoded, strlen(encoded), "\n",
+                          NULL, NULL, sodium_base64_VARIANT_ORIGINAL);
+    const char *colon = pair ? strchr(pair, ':') : NULL;
+    if (colon)
+        return json_pack("{ss% ss}", "username", pair, (size_t)(colon - pair), "password",
+                         colon + 1);
+    return json_pack("{ss ss}", "username", json_text_or(entry, "username", NULL), "password",
+                     json_text_or(entry, "password", NULL));
+}
+
+cellkeep_status credentials_header(struct engine *engine, const char *image, char **header,
+                                   cellkeep_error **error)
+{
+    AUTO_FREE char *registry = registry_of(image);
+    json_auto_t *config = docker_config_read("config.json", error);
+    if (!config || !registry)
+        return config ? fail_memory(error) : CELLKEEP_UNAVAILABLE;
+    const char *helper = json_string_value(entry_for(config, "credHelpers", registry));
+    if (!helper)
+        helper = json_text_or(config, "credsStore", "");
+    json_auto_t *credentials = *helper ? ask_helper(engine, helper, registry) : NULL;
+    if (!credentials && !(credentials = read_stored(entry_for(config, "auths", registry))))
+        return CELLKEEP_OK;
+    json_object_set_new(credentials, "serveraddress", json_string(registry));
+    AUTO_FREE char *text = json_to_text(credentials);
+    size_t size = text ? sodium_base64_encoded_len(strlen(text), sodium_base64_VARIANT_URLSAFE) : 0;
+    AUTO_FREE char *encoded = text ? malloc(size) : NULL;
+    if (encoded)
+        *header = text_format("X-Registry-Auth: %s",
+                              sodium_bin2base64(encoded, size, (const unsigned char *)text,
+                                                strlen(text), sodium_base64_VARIANT_URLSAFE));
+    return *header ? CELLKEEP_OK : fail_memory(error);
+}

@@ -1,0 +1,188 @@
+/* The container as a place. A thread goes through the engine's blocking calls while it opens; after
+ * that there is only the attached stream. */
+#include "executors/places/docker/docker.h"
+
+#include "executors/model/options.h"
+#include "executors/places/docker/container.h"
+#include "executors/places/docker/image.h"
+#include "executors/places/docker/multiplex.h"
+#include "support/json.h"
+#include "support/text.h"
+#include "support/thread.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#define MAX_WAITING_LINES 1000
+/* Linux gives it this inode always. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
+struct opening {
+    struct container container;
+    struct connection *ports;
+    struct loop *loop;
+    pthread_t thread;
+    bool running;
+    atomic_bool finished;
+    cellkeep_error *error;
+    struct multiplex multiplex;
+
+    pthread_mutex_t lock;
+    json_t *progress;
+};
+
+static void note_progress(void *data, const char *line)
+{
+    struct opening *opening = data;
+    pthread_mutex_lock(&opening->lock);
+    if (json_array_size(opening->progress) < MAX_WAITING_LINES)
+        json_array_append_new(opening->progress, json_from_bytes(line, strlen(line)));
+    pthread_mutex_unlock(&opening->lock);
+    loop_ring(opening->loop);
+}
+
+static void *open_container(void *data)
+{
+    struct opening *opening = data;
+    container_start(&opening->container, &opening->error);
+    opening->finished = true;
+    loop_ring(opening->loop);
+    return NULL;
+}
+
+static bool join(struct opening *opening)
+{
+    if (opening->running && opening->finished)
+        opening->running = pthread_join(opening->thread, NULL) != 0;
+    return !opening->running;
+}
+
+static bool docker_abort(struct place *place)
+{
+    struct opening *opening = place->state;
+    if (!opening)
+        return true;
+    opening->container.engine.abandoned = true;
+    if (!join(opening))
+        return false;
+    engine_close(&opening->container.engine);
+    json_decref(opening->container.settings.env);
+    free(opening->container.id);
+    close_descriptor(&opening->container.stream);
+    connection_free(opening->ports);
+    cellkeep_error_free(opening->error);
+    json_decref(opening->progress);
+    pthread_mutex_destroy(&opening->lock);
+    free(TAKE(place->state));
+    return true;
+}
+
+static cellkeep_status name_things(struct place *place, cellkeep_error **error)
+{
+    const char *image = cellkeep_options_text(place->options, CELLKEEP_OPTION_IMAGE);
+    if (!place->image)
+        place->image = strdup(image                                 ? image
+                              : options_are_command(place->options) ? BASE_IMAGE
+                                                                    : KERNEL_IMAGE);
+    if (!place->inner_work_dir)
+        place->inner_work_dir = strdup(INNER_WORK_DIR);
+    if (!place->inner_run_dir)
+        place->inner_run_dir = strdup(INNER_RUN_DIR);
+    place->offline = settings_are_offline(place->options);
+    place->publishes = settings_publish(place->options);
+    return place->image && place->inner_work_dir && place->inner_run_dir ? CELLKEEP_OK
+                                                                         : fail_memory(error);
+}
+
+static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
+{
+    docker_abort(place);
+    TRY(name_things(place, error));
+    struct opening *opening = place->state = calloc(1, sizeof *opening);
+    if (!opening)
+        return fail_memory(error);
+    opening->loop = place->loop;
+    opening->progress = json_array();
+    pthread_mutex_init(&opening->lock, NULL);
+    struct container *container = &opening->container;
+    container->stream = -1;
+    container->keeper = place->keeper;
+    container->predecessor = place->container;
+    container->engine.audience = (struct audience){note_progress, opening};
+    if (place->publishes && !(opening->ports = connection_new_tcp(error)))
+        return CELLKEEP_UNAVAILABLE;
+    container->settings = (struct settings){
+        .options = place->options,
+        .image = place->image,
+        .work_dir = place->work_dir,
+        .run_dir = options_are_command(place->options) ? NULL : place->run_dir,
+        .published = opening->ports,
+        .env = json_deep_copy(place->env),
+    };
+    if (!(opening->running = thread_start(&opening->thread, open_container, opening)))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start a thread");
+    return CELLKEEP_OK;
+}
+
+/* Not so in a virtual machine, under a runtime with a kernel of its own, or from a container. */
+static bool shares_pids(const struct place *place, const struct engine *engine)
+{
+    const char *runtime = cellkeep_options_text(place->options, CELLKEEP_OPTION_RUNTIME);
+    struct utsname system;
+    struct stat space;
+    return uname(&system) == 0 &&
+           text_equals(json_text_or(engine->info, "Name", NULL), system.nodename) &&
+           text_equals(json_text_or(engine->info, "KernelVersion", NULL), system.release) &&
+           text_among(runtime ? runtime : json_text_or(engine->info, "DefaultRuntime", NULL),
+                      "runc crun") &&
+           stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE;
+}
+
+static void take_up(struct place *place, struct opening *opening)
+{
+    struct container *container = &opening->container;
+    free(place->container);
+    place->container = TAKE(container->id);
+    json_object_update(place->env, container->settings.env);
+    place->foreign_user = container->settings.foreign_user;
+    place->memory_limit = container->settings.memory_limit;
+    place->shares_pids = shares_pids(place, &container->engine);
+    /* A new container has none of what the init command did. */
+    place->initialised = false;
+    if (opening->ports)
+        memcpy(place->ports, opening->ports->ports, sizeof place->ports);
+    connection_free(TAKE(opening->ports));
+    engine_close(&container->engine);
+
+    /* The engine can neither start a container nor copy from it once a folder it mounts is gone. */
+    if (cellkeep_options_flag(place->options, CELLKEEP_OPTION_KEEP_CONTAINER))
+        keeper_keep_folder(place->keeper);
+    close_descriptor(&place->keeper->lifeline);
+    place->keeper->lifeline = take_descriptor(&container->stream);
+    link_open(&place->link, place->loop, place->keeper->lifeline);
+    opening->multiplex.complaints = &place->init_output;
+    place->link.unwrap = multiplex_unwrap;
+    place->link.unwrap_state = &opening->multiplex;
+}
+
+static cellkeep_status docker_advance(struct place *place, cellkeep_error **error)
+{
+    struct opening *opening = place->state;
+    bool finished = join(opening);
+    pthread_mutex_lock(&opening->lock);
+    size_t index;
+    json_t *line;
+    json_array_foreach(opening->progress, index, line)
+        events_add(place->events, CELLKEEP_EVENT_PROGRESS, json_string_value(line),
+                   json_string_length(line));
+    json_array_clear(opening->progress);
+    pthread_mutex_unlock(&opening->lock);
+    place->preparing = opening->container.fetching;
+    if (finished && opening->error)
+        return fail_with(error, &opening->error);
+    if (finished)
+        take_up(place, opening);
+    return finished && place->link.fd < 0 ? fail_memory(error) : CELLKEEP_OK;
+}
+
+const struct place_ops docker_place = {docker_open, docker_advance, docker_abort};

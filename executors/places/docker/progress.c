@@ -1,0 +1,92 @@
+#include "executors/places/docker/progress.h"
+
+#include "support/json.h"
+#include "support/loop.h"
+#include "support/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define TELL_EVERY SECOND
+#define MAX_OBJECT_SIZE (16 * MIB)
+
+void audience_tell(const struct audience *audience, const char *format, ...)
+{
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    line[text_whole_size(line, strlen(line))] = '\0';
+    if (audience->hear)
+        audience->hear(audience->data, line);
+}
+
+struct image_progress image_progress_new(const struct audience *audience, const char *purpose)
+{
+    return (struct image_progress){audience,    purpose,        0, BUFFER(MAX_OBJECT_SIZE),
+                                   BUFFER(KIB), BUFFER(2 * KIB)};
+}
+
+void image_progress_free(struct image_progress *progress)
+{
+    buffer_free(&progress->object);
+    buffer_free(&progress->line);
+    buffer_free(&progress->log);
+}
+
+static void tell_lines(struct image_progress *progress, const char *text)
+{
+    buffer_keep_tail(&progress->log, text, strlen(text));
+    buffer_keep_tail(&progress->line, text, strlen(text));
+    for (size_t size;
+         buffer_text(&progress->line)[size = strcspn(buffer_text(&progress->line), "\n")];) {
+        if (size)
+            audience_tell(progress->audience, "%.*s", (int)size, progress->line.data);
+        buffer_drop_front(&progress->line, size + 1);
+    }
+}
+
+/* Once a stream has begun, a failure comes as one of its objects, under status 200. */
+static cellkeep_status take_object(struct image_progress *progress, const json_t *object,
+                                   cellkeep_error **error)
+{
+    const json_t *detail = json_object_get(object, "errorDetail");
+    if (detail || json_object_get(object, "error"))
+        return fail(error, CELLKEEP_UNAVAILABLE, "cannot %s: %s%s%s", progress->purpose,
+                    json_text_or(detail, "message", json_text_or(object, "error", "")),
+                    progress->log.size ? "\n" : "", buffer_text(&progress->log));
+    tell_lines(progress, json_text_or(object, "stream", ""));
+
+    const char *status = json_text_or(object, "status", NULL), *id = json_text_or(object, "id", "");
+    const json_t *amounts = json_object_get(object, "progressDetail");
+    json_int_t total = json_integer_value(json_object_get(amounts, "total"));
+    if (status && !total) {
+        audience_tell(progress->audience, "%s%s%s", id, *id ? ": " : "", status);
+    } else if (status && clock_now() - progress->told_at > TELL_EVERY) {
+        progress->told_at = clock_now();
+        audience_tell(progress->audience, "%s: %s, %lld of %lld MB", id, status,
+                      json_integer_value(json_object_get(amounts, "current")) / 1000000,
+                      total / 1000000);
+    }
+    return CELLKEEP_OK;
+}
+
+cellkeep_status image_progress_read(struct image_progress *progress, const char *data, size_t size,
+                                    cellkeep_error **error)
+{
+    struct buffer *text = &progress->object;
+    for (const char *end = data + size, *newline; data < end; data = newline + 1) {
+        newline = memchr(data, '\n', (size_t)(end - data));
+        if (!buffer_append(text, data, (size_t)((newline ? newline : end) - data)))
+            return fail(error, CELLKEEP_UNAVAILABLE,
+                        "cannot %s: the engine sent a line of over %zu MiB", progress->purpose,
+                        MAX_OBJECT_SIZE / MIB);
+        if (!newline)
+            break;
+        json_auto_t *object = json_read(buffer_text(text), text->size, NULL);
+        buffer_resize(text, 0);
+        TRY(take_object(progress, object, error));
+    }
+    return CELLKEEP_OK;
+}

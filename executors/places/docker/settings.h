@@ -1,0 +1,38 @@
+/* From options to the engine's description of a container. */
+#pragma once
+
+#include "executors/places/docker/engine.h"
+#include "kernel_client/connection.h"
+
+#define INNER_WORK_DIR "/workspace"
+#define INNER_RUN_DIR "/run/cellkeep"
+/* Holds the supervisor, and a home for a user whom the image does not know. */
+#define INNER_OWN_DIR "/.cellkeep"
+
+struct settings {
+    const cellkeep_options *options;
+    const char *image;
+    const char *work_dir;
+    /* NULL where no kernel needs it. */
+    const char *run_dir;
+    /* The ports to publish, or NULL. */
+    const struct connection *published;
+    /* The variables for the code; settings_make adds what the container needs. */
+    json_t *env;
+
+    /* Set by settings_make. The uid is -1 for a user known only by name. */
+    long uid;
+    bool foreign_user;
+    long long memory_limit;
+};
+
+/* Refuses an engine across which a kernel's sockets would not work, or that would ignore a limit.
+ */
+cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,
+                                      cellkeep_error **error);
+/* The body for POST /containers/create, without labels. */
+json_t *settings_make(struct settings *settings, const struct engine *engine,
+                      const json_t *image_config, cellkeep_error **error);
+bool settings_are_offline(const cellkeep_options *options);
+/* Whether a kernel is reached through ports that the engine publishes. */
+bool settings_publish(const cellkeep_options *options);

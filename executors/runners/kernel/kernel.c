@@ -1,0 +1,390 @@
+/* Requests to a kernel that has started, and what its death does to them. */
+#include "executors/runners/kernel/internal.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#define NEWS_PER_ROUND 8
+/* Other kernels lose or die of a signal that comes before the code is really running. */
+#define INTERRUPT_DELAY (20 * MILLISECOND)
+/* How long a dead kernel's last messages may still be on their way. */
+#define LAST_WORDS (20 * MILLISECOND)
+/* How long after its connection has closed a kernel that is dying is known to be dead. */
+#define WAIT_FOR_EXIT SECOND
+/* The bundled kernel says several times in this span that it is busy with a checkpoint. */
+#define EXCUSE (250 * MILLISECOND)
+/* Code can forge the kernel's messages, so excuses have an end. */
+#define MOST_EXCUSED (30 * SECOND)
+#define END_OF_FILE "\x04"
+
+bool kernel_has_checkpoints(const struct runner *runner)
+{
+    return json_object_get(((const struct kernel_runner *)runner)->info, "cellkeep");
+}
+
+static void excuse_wait(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    int64_t now = clock_now(), until = now + EXCUSE;
+    self->excused += until - (runner->excused_until > now ? runner->excused_until : now);
+    if (self->excused <= MOST_EXCUSED)
+        runner->excused_until = until;
+}
+
+/* A request may find the kernel still taking the checkpoint of the block before. */
+static void expect_checkpoint(struct kernel_runner *self)
+{
+    self->excused = 0;
+    if (kernel_has_checkpoints(&self->base) &&
+        (self->atomic ||
+         cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_CHECKPOINTS)))
+        excuse_wait(self);
+}
+
+static void note_checkpoint_time(struct kernel_runner *self, const struct message *message)
+{
+    struct runner *runner = &self->base;
+    if (runner->phase != RUNNER_BUSY || !text_equals(message->parent_id, self->exchange.id))
+        return;
+    if (json_object_get(message->extension, "checkpointing"))
+        excuse_wait(self);
+    if (!text_equals(message->type, "execute_input") || self->exchange.began_at)
+        return;
+    int64_t elapsed = clock_now() - runner->began_at;
+    double seconds = 0;
+    json_to_number(json_object_get(message->extension, "waited"), &seconds);
+    if (seconds > 0)
+        runner->waited = seconds * SECOND < (double)elapsed ? (int64_t)(seconds * SECOND) : elapsed;
+    runner->excused_until = 0;
+}
+
+static void send_request(struct kernel_runner *self, const char *type, json_t *content,
+                         json_t *metadata, struct transcript *transcript)
+{
+    exchange_clear(&self->exchange);
+    self->exchange.transcript = transcript;
+    self->exchange.takes_all_output = !self->attached;
+    self->wants_interrupt = self->is_doomed = false;
+    if (!kernel_client_send(self->client, CHANNEL_SHELL, type, content, metadata,
+                            self->exchange.id) &&
+        !self->disconnected_at)
+        self->disconnected_at = clock_now();
+}
+
+/* Without a transcript the code runs unseen and uncounted. */
+void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
+                    struct transcript *transcript)
+{
+    bool seen = transcript;
+    bool input =
+        seen && cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_ALLOW_INPUT);
+    json_t *content = json_pack("{so sb sb s{} sb sb}", "code", json_stringn_nocheck(code, size),
+                                "silent", !seen, "store_history", seen, "user_expressions",
+                                "allow_stdin", input, "stop_on_error", false);
+    bool strict = cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    json_t *metadata = seen && self->atomic
+                           ? json_pack("{s{sb sb}}", "cellkeep", "atomic", true, "strict", strict)
+                           : NULL;
+    send_request(self, "execute_request", content, metadata, transcript);
+}
+
+static void kernel_run(struct runner *runner, const cellkeep_block *block,
+                       struct transcript *transcript)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    runner->phase = RUNNER_BUSY;
+    self->is_block = true;
+    self->atomic = block->atomic;
+    expect_checkpoint(self);
+    kernel_execute(self, block->code, block->size, transcript);
+}
+
+void kernel_ask(struct runner *runner, const char *type, json_t *content)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    runner->phase = RUNNER_BUSY;
+    self->is_block = self->atomic = false;
+    json_decref(TAKE(self->answer));
+    expect_checkpoint(self);
+    send_request(self, type, content, NULL, NULL);
+}
+
+json_t *kernel_answer(const struct runner *runner)
+{
+    return ((const struct kernel_runner *)runner)->answer;
+}
+
+bool kernel_send_input(struct runner *runner, const char *line)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    const char *end = text_equals(runner->language, "python") ? END_OF_FILE : "";
+    return self->client && kernel_client_send_input(self->client, line ? line : end);
+}
+
+/* IRkernel asks even when told that there is no input. */
+static void take_input_request(struct kernel_runner *self, const json_t *content)
+{
+    struct place *place = self->base.place;
+    const char *prompt = json_text_or(content, "prompt", "");
+    cellkeep_event *event = NULL;
+    if (self->exchange.transcript &&
+        cellkeep_options_flag(place->options, CELLKEEP_OPTION_ALLOW_INPUT))
+        event = events_add(place->events, CELLKEEP_EVENT_INPUT, prompt, strlen(prompt));
+    if (event)
+        event->detail = json_pack("{ss sb}", "prompt", prompt, "password",
+                                  json_is_true(json_object_get(content, "password")));
+    else
+        kernel_send_input(&self->base, NULL);
+}
+
+/* A block's reply adds to the list: the sweep needs to know a worker that died in it too. */
+static void note_pids(struct kernel_runner *self, const struct message *message)
+{
+    struct runner *runner = &self->base;
+    json_t *pids = json_object_get(message->extension, "pids"), *pid;
+    size_t index;
+    if (json_is_array(pids) && !self->exchange.reply &&
+        !text_equals(message->type, "execute_reply"))
+        buffer_resize(&runner->pids, 0);
+    json_array_foreach(pids, index, pid)
+        buffer_append(&runner->pids, &(int32_t){(int32_t)json_integer_value(pid)}, sizeof(int32_t));
+}
+
+static void take_news(struct kernel_runner *self, const struct kernel_news *news)
+{
+    struct runner *runner = &self->base;
+    if (news->type == KERNEL_FAILED) {
+        if (!runner->error)
+            fail(&runner->error, CELLKEEP_UNAVAILABLE, "%s", cellkeep_error_message(news->error));
+    } else if (news->type == KERNEL_DISCONNECTED) {
+        self->disconnected_at = clock_now();
+    } else if (news->type == KERNEL_READY) {
+        note_pids(self, news->message);
+        kernel_take_ready(self, news->message);
+    } else if (text_equals(news->message->type, "input_request")) {
+        take_input_request(self, news->message->content);
+    } else {
+        const char *state = json_text_or(news->message->content, "execution_state", NULL);
+        self->needs_check |=
+            text_equals(state, "starting") && kernel_has_checkpoints(runner) && !self->attached;
+        note_pids(self, news->message);
+        note_checkpoint_time(self, news->message);
+        exchange_take(&self->exchange, news);
+    }
+}
+
+static void lose_kernel(struct kernel_runner *self, struct ending *ending)
+{
+    ending_clear(ending);
+    if (self->base.job.phase == JOB_RUNNING || self->attached)
+        ending_set_death(ending, "kernel", self->attached ? 0 : SIGKILL, 0);
+    else
+        ending_set_job_death(ending, "kernel", &self->base);
+    if (self->attached)
+        snprintf(ending->cause, sizeof ending->cause, "The kernel closed its connection.");
+    ending->state = CELLKEEP_STATE_LOST;
+    kernel_drop(self);
+}
+
+static void conclude(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    struct exchange *exchange = &self->exchange;
+    struct ending *ending = &runner->ending;
+    if (self->is_doomed) {
+        lose_kernel(self, ending);
+        return;
+    }
+    bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
+    bool afresh = exchange_read_state(exchange, self->is_block, runner);
+    exchange_read_protection(exchange, &runner->protection);
+    json_decref(self->answer);
+    self->answer = self->is_block ? NULL : json_incref(exchange->reply);
+    exchange->transcript = NULL;
+    ending->stands =
+        json_is_false(json_object_get(json_object_get(exchange->reply, "cellkeep"), "interrupted"));
+    runner->phase = RUNNER_IDLE;
+    if (exits) {
+        ending->state = CELLKEEP_STATE_LOST;
+        snprintf(ending->cause, sizeof ending->cause, "The code shut the kernel down.");
+        kernel_stop(runner);
+    } else if (!exchange->idle || self->disconnected_at) {
+        /* ZeroMQ ends a connection for good when a message on it is too large. */
+        kernel_reconnect(self);
+    } else if (afresh) {
+        kernel_await_fresh(self);
+    }
+}
+
+static void send_interrupt(struct kernel_runner *self)
+{
+    self->wants_interrupt = false;
+    if (self->attached ||
+        text_equals(json_text_or(self->launch.spec, "interrupt_mode", NULL), "message"))
+        kernel_client_send(self->client, CHANNEL_CONTROL, "interrupt_request", json_object(), NULL,
+                           NULL);
+    else
+        runner_request(&self->base, REQUEST_INTERRUPT);
+}
+
+static void advance_request(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    struct exchange *exchange = &self->exchange;
+    struct loop *loop = kernel_loop(self);
+    bool ended = kernel_has_ended(self);
+    if (ended && !self->disconnected_at)
+        self->disconnected_at = clock_now();
+    int64_t quiet_since =
+        exchange->heard_at > self->disconnected_at ? exchange->heard_at : self->disconnected_at;
+    if (ended) {
+        if (exchange->reply && exchange->idle)
+            conclude(self);
+        else if (loop_due(loop, quiet_since + LAST_WORDS))
+            lose_kernel(self, &runner->ending);
+    } else if (self->disconnected_at && !exchange->reply) {
+        if (!loop_due(loop, quiet_since + WAIT_FOR_EXIT))
+            return;
+        conclude(self);
+        snprintf(runner->ending.cause, sizeof runner->ending.cause,
+                 "The connection to the kernel broke, as it does for a message of over 256 MiB.");
+    } else if (exchange_await(exchange, self->client, loop)) {
+        conclude(self);
+    } else if (self->wants_interrupt && !exchange->reply && !exchange->idle) {
+        int64_t began_at = exchange->began_at ? exchange->began_at : exchange->busy_at;
+        int64_t delay = exchange->began_at ? INTERRUPT_DELAY : 5 * INTERRUPT_DELAY;
+        if (began_at && loop_due(loop, began_at + delay))
+            send_interrupt(self);
+    }
+}
+
+static void kernel_advance(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    struct kernel_news news;
+    for (int count = 0; self->client && kernel_client_next(self->client, &news);) {
+        take_news(self, &news);
+        if (++count == NEWS_PER_ROUND) {
+            loop_again(kernel_loop(self));
+            break;
+        }
+    }
+    bool ended = kernel_has_ended(self);
+    if (runner->phase == RUNNER_STARTING)
+        kernel_advance_start(self);
+    else if (runner->phase == RUNNER_BUSY)
+        advance_request(self);
+    else if (runner->phase == RUNNER_IDLE && ended)
+        lose_kernel(self, &runner->before);
+    else if (runner->phase == RUNNER_IDLE && self->disconnected_at)
+        kernel_reconnect(self);
+    else if (runner->phase == RUNNER_IDLE && self->needs_check)
+        kernel_check_fresh(self);
+    else if (runner->phase == RUNNER_STOPPING &&
+             (ended || loop_due(kernel_loop(self), self->deadline)))
+        kernel_drop(self);
+}
+
+static bool kernel_accepts(const struct runner *runner, const char *language)
+{
+    char from_spec[LANGUAGE_SIZE];
+    language_from_tag(from_spec, json_text_or(((const struct kernel_runner *)runner)->launch.spec,
+                                              "language", NULL));
+    return text_equals(language, runner->language) || text_equals(language, from_spec);
+}
+
+static void kernel_interrupt(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    self->wants_interrupt = true;
+    loop_again(kernel_loop(self));
+}
+
+/* Once there is a reply the code is over, and only its output is still coming. */
+static void kernel_kill(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    self->wants_interrupt = false;
+    if (self->exchange.reply || self->exchange.idle || self->attached)
+        return;
+    self->is_doomed = !kernel_has_checkpoints(runner);
+    if (!self->is_doomed)
+        kernel_client_send(self->client, CHANNEL_CONTROL, "cellkeep_kill_request",
+                           json_pack("{ss}", "msg_id", self->exchange.id), NULL, NULL);
+    else
+        runner_request(runner, REQUEST_KILL);
+}
+
+static void kernel_abandon(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    bool busy = runner->phase == RUNNER_BUSY;
+    if (busy && (self->exchange.reply || self->exchange.idle)) {
+        conclude(self);
+    } else if (busy && self->attached) {
+        runner->ending = (struct ending){.state = CELLKEEP_STATE_KEPT, .still_running = true};
+        self->exchange.transcript = NULL;
+        runner->phase = RUNNER_IDLE;
+    } else if (busy) {
+        lose_kernel(self, &runner->ending);
+    } else if (runner->phase == RUNNER_IDLE ||
+               (runner->phase == RUNNER_STARTING && self->step >= STEP_RECONNECT)) {
+        lose_kernel(self, &runner->before);
+    } else {
+        kernel_drop(self);
+    }
+}
+
+static void kernel_free(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    kernel_drop(self);
+    launch_free(&self->launch);
+    exchange_clear(&self->exchange);
+    json_decref(self->answer);
+    json_decref(self->info);
+    free(self);
+}
+
+/* ipykernel publishes what its descriptors get, and copies it here. Other kernels, whose
+ * subprocesses would otherwise print to nowhere, do not. */
+static void take_job_output(void *owner, bool is_stderr, const char *data, size_t size)
+{
+    struct kernel_runner *self = owner;
+    if (self->base.phase == RUNNER_STARTING)
+        buffer_keep_tail(&self->base.log, data, size);
+    else if (self->exchange.transcript && !kernel_is_ipykernel(self))
+        transcript_write(self->exchange.transcript, is_stderr, data, size);
+}
+
+void kernel_describe(const struct runner *runner, json_t *description)
+{
+    const struct kernel_runner *self = (const struct kernel_runner *)runner;
+    const char *name = cellkeep_options_text(runner->place->options, CELLKEEP_OPTION_KERNEL);
+    const json_t *spec = self->launch.spec;
+    if (!name)
+        name = text_equals(runner->language, "python") ? "python3" : runner->language;
+    json_object_set_new(description, "kernelspec",
+                        json_pack("{ss ss ss}", "name", name, "display_name",
+                                  json_text_or(spec, "display_name",
+                                               text_equals(name, "python3") ? "Python 3" : name),
+                                  "language", json_text_or(spec, "language", runner->language)));
+    json_object_set(description, "language_info", json_object_get(self->info, "language_info"));
+}
+
+struct runner *kernel_runner_new(struct place *place)
+{
+    static const struct runner_ops ops = {
+        kernel_start, kernel_advance, kernel_accepts, kernel_run,  kernel_interrupt,
+        kernel_kill,  kernel_abandon, kernel_stop,    kernel_free,
+    };
+    struct kernel_runner *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    runner_init(&self->base, &ops, place);
+    self->attached = cellkeep_options_is_set(place->options, CELLKEEP_OPTION_CONNECTION_FILE);
+    self->base.job = (struct job){.on_output = take_job_output, .owner = self};
+    return &self->base;
+}

@@ -1,0 +1,310 @@
+/* A kernel's start and stop. */
+#include "executors/output/traceback.h"
+#include "executors/runners/kernel/internal.h"
+#include "executors/runners/python.h"
+#include "support/embedded.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <sodium.h>
+
+#define WAIT_FOR_PULSE (3 * SECOND)
+#define WAIT_FOR_RECONNECT (5 * SECOND)
+#define WAIT_FOR_SHUTDOWN (500 * MILLISECOND)
+
+void kernel_drop(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    if (runner->job.phase != JOB_NONE)
+        runner_request(runner, REQUEST_KILL);
+    link_forget(&runner->place->link, &runner->job);
+    spec_search_end(&self->search, runner->place);
+    kernel_client_free(TAKE(self->client));
+    launch_disconnect(&self->launch);
+    buffer_free(&runner->pids);
+    runner->protection = (struct protection){0};
+    self->exchange.transcript = NULL;
+    self->forked = false;
+    runner->phase = RUNNER_DOWN;
+    loop_again(kernel_loop(self));
+}
+
+static cellkeep_status connect_client(struct kernel_runner *self, enum kernel_step step)
+{
+    kernel_client_free(TAKE(self->client));
+    self->base.phase = RUNNER_STARTING;
+    self->step = step;
+    self->disconnected_at = 0;
+    self->client = kernel_client_new(kernel_loop(self), self->launch.connection, &self->base.error);
+    return self->client ? CELLKEEP_OK : CELLKEEP_UNAVAILABLE;
+}
+
+static cellkeep_status spawn(struct kernel_runner *self)
+{
+    kernel_client_free(TAKE(self->client));
+    TRY(launch_spawn(&self->launch, &self->base, &self->base.error));
+    return connect_client(self, STEP_CONNECT);
+}
+
+static cellkeep_status attach(struct kernel_runner *self)
+{
+    struct place *place = self->base.place;
+    json_auto_t *pythons = python_candidates(place->options, NULL);
+    if (json_array_size(pythons))
+        python_select(place, json_string_value(json_array_get(pythons, 0)));
+    self->launch.connection = connection_read(
+        cellkeep_options_text(place->options, CELLKEEP_OPTION_CONNECTION_FILE), &self->base.error);
+    TRY(self->launch.connection ? connect_client(self, STEP_CONNECT) : CELLKEEP_INVALID);
+    kernel_client_ping(self->client);
+    self->deadline = clock_now() + WAIT_FOR_PULSE;
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status begin(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    if (self->attached)
+        return attach(self);
+    if (self->forked) {
+        link_follow(&runner->place->link, &runner->job, GUEST_JOB);
+        return connect_client(self, STEP_CONNECT);
+    }
+    self->launch.enters_late = false;
+    /* What has started once is started again the same way. */
+    if (self->info && self->launch.pythons)
+        return spawn(self);
+    if (runner->place->container && launch_needs_spec(runner->place->options)) {
+        spec_search_begin(&self->search, runner->place);
+        runner->phase = RUNNER_STARTING;
+        self->step = STEP_SEARCH;
+        return CELLKEEP_OK;
+    }
+    TRY(launch_plan(&self->launch, runner->place, NULL, &runner->error));
+    return spawn(self);
+}
+
+void kernel_start(struct runner *runner)
+{
+    if (begin((struct kernel_runner *)runner) != CELLKEEP_OK)
+        kernel_drop((struct kernel_runner *)runner);
+}
+
+void kernel_reconnect(struct kernel_runner *self)
+{
+    self->exchange.transcript = NULL;
+    self->looked_at = 0;
+    if (connect_client(self, STEP_RECONNECT) != CELLKEEP_OK)
+        self->base.ops->abandon(&self->base);
+}
+
+bool kernel_is_ipykernel(const struct kernel_runner *self)
+{
+    return text_equals(json_text_or(self->info, "implementation", NULL), "ipython") &&
+           !kernel_has_checkpoints(&self->base);
+}
+
+static void run_step(struct kernel_runner *self, enum kernel_step step, const char *code)
+{
+    self->base.phase = code && *code ? RUNNER_STARTING : RUNNER_IDLE;
+    self->step = step;
+    if (code && *code)
+        kernel_execute(self, code, strlen(code), NULL);
+    loop_again(kernel_loop(self));
+}
+
+void kernel_await_fresh(struct kernel_runner *self)
+{
+    run_step(self, STEP_SET_UP, "pass");
+}
+
+void kernel_check_fresh(struct kernel_runner *self)
+{
+    self->needs_check = false;
+    run_step(self, STEP_CHECK, "pass");
+}
+
+static void preload(struct kernel_runner *self)
+{
+    run_step(self, STEP_PRELOAD,
+             cellkeep_options_text(self->base.place->options, CELLKEEP_OPTION_PRELOAD));
+}
+
+/* Text reaches the kernel in hex, so that none of it can be taken for code. */
+static void add_hex(struct buffer *code, const char *text)
+{
+    size_t size = strlen(text);
+    buffer_add(code, "bytes.fromhex('");
+    char *room = buffer_reserve(code, 2 * size);
+    if (room && sodium_bin2hex(room, 2 * size + 1, (const unsigned char *)text, size))
+        buffer_resize(code, code->size + 2 * size);
+    buffer_add(code, "')");
+}
+
+static void set_up(struct kernel_runner *self)
+{
+    const struct place *place = self->base.place;
+    AUTO_BUFFER code = BUFFER(MIB);
+    if (place->foreign_user && text_equals(self->base.language, "python"))
+        buffer_add(&code, "__import__('os').umask(0o022);\n");
+    if (kernel_is_ipykernel(self) && !self->attached) {
+        buffer_add(&code, "exec(");
+        add_hex(&code, embedded_find("kernel/setup_stock.py")->data);
+        buffer_add(&code, " + b'set_up(os.fsdecode(folder))', {'folder': ");
+        add_hex(&code, place->inner_work_dir);
+        buffer_add(&code, "})");
+    }
+    if (self->launch.enters_late) {
+        buffer_add(&code, "setwd(rawToChar(as.raw(c(NULL");
+        for (const char *byte = place->inner_work_dir; *byte; byte++)
+            buffer_printf(&code, ", %d", (unsigned char)*byte);
+        buffer_add(&code, "))))");
+    }
+    if (code.size)
+        run_step(self, STEP_SET_UP, code.data);
+    else
+        preload(self);
+}
+
+static void tell_of_fallback(const struct kernel_runner *self)
+{
+    const struct place *place = self->base.place;
+    const char *line = NULL;
+    if (self->launch.enters_late)
+        line = "R did not start with the work directory's .Rprofile, .Renviron and .RData; it has "
+               "started without them";
+    else if (self->launch.kind == LAUNCH_STOCK &&
+             !cellkeep_options_is_set(place->options, CELLKEEP_OPTION_KERNEL))
+        line = "The bundled kernel cannot run in this Python; using the stock one, which has no "
+               "checkpoints";
+    if (line)
+        events_add(place->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+}
+
+void kernel_take_ready(struct kernel_runner *self, const struct message *info)
+{
+    struct runner *runner = &self->base;
+    if (self->step == STEP_RECONNECT) {
+        runner->phase = RUNNER_IDLE;
+        return;
+    }
+    json_decref(self->info);
+    self->info = json_incref(info->content);
+    language_from_tag(runner->language,
+                      json_text_or(json_object_get(self->info, "language_info"), "name",
+                                   json_text_or(self->launch.spec, "language", "python")));
+    tell_of_fallback(self);
+    link_send(&runner->place->link, REQUEST_SETTLE, runner->job.id, 0, NULL, 0);
+    if (self->forked)
+        runner->phase = RUNNER_IDLE;
+    else
+        set_up(self);
+}
+
+static cellkeep_status finish_step(struct kernel_runner *self)
+{
+    const json_t *reply = self->exchange.reply;
+    if (!text_equals(json_text_or(reply, "status", NULL), "ok")) {
+        AUTO_BUFFER traceback = BUFFER(64 * KIB);
+        traceback_render(&traceback, json_object_get(reply, "traceback"), true);
+        return fail(&self->base.error, CELLKEEP_UNAVAILABLE, "%s failed: %s: %s\n%s",
+                    self->step == STEP_PRELOAD ? "the preload code" : "setting up the kernel",
+                    json_text_or(reply, "ename", "no reply"), json_text_or(reply, "evalue", ""),
+                    buffer_text(&traceback));
+    }
+    exchange_read_protection(&self->exchange, &self->base.protection);
+    if (self->step == STEP_SET_UP ||
+        (self->step == STEP_CHECK && exchange_read_before(&self->exchange, &self->base)))
+        preload(self);
+    else
+        self->base.phase = RUNNER_IDLE;
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status finish_search(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    json_auto_t *spec = spec_search_result(&self->search, runner->place, &runner->error);
+    spec_search_end(&self->search, runner->place);
+    TRY(spec ? launch_plan(&self->launch, runner->place, spec, &runner->error)
+             : CELLKEEP_UNAVAILABLE);
+    return spawn(self);
+}
+
+/* A handshake takes several rounds, so time in which the caller did not dispatch does not count. */
+static bool is_stuck(struct kernel_runner *self)
+{
+    int64_t now = clock_now();
+    if (now - self->looked_at > SECOND)
+        self->deadline = now + WAIT_FOR_RECONNECT;
+    self->looked_at = now;
+    loop_due(kernel_loop(self), now + SECOND / 4);
+    return !self->attached && now > self->deadline;
+}
+
+static cellkeep_status advance_start(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    cellkeep_error **error = &runner->error;
+    bool ended = kernel_has_ended(self);
+    if (self->step == STEP_SEARCH)
+        return self->search.job.phase == JOB_RUNNING ? CELLKEEP_OK : finish_search(self);
+    if ((self->step == STEP_RECONNECT && (ended || is_stuck(self))) ||
+        (self->step == STEP_CHECK && ended)) {
+        runner->ops->abandon(runner);
+    } else if (ended && (self->step != STEP_CONNECT || self->forked)) {
+        return fail(error, CELLKEEP_UNAVAILABLE, "the kernel died %s",
+                    self->step == STEP_PRELOAD ? "in the preload code" : "as it was starting");
+    } else if (ended) {
+        TRY(launch_retry(&self->launch, runner, error));
+        runner_request(runner, REQUEST_KILL);
+        return spawn(self);
+    } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD ||
+               self->step == STEP_CHECK) {
+        if (exchange_await(&self->exchange, self->client, kernel_loop(self)))
+            return finish_step(self);
+    } else if (self->attached && self->step == STEP_CONNECT &&
+               !kernel_client_has_pulse(self->client) &&
+               loop_due(kernel_loop(self), self->deadline)) {
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "no kernel answers at %s; it has ended, or is too busy to answer",
+                    cellkeep_options_text(runner->place->options, CELLKEEP_OPTION_CONNECTION_FILE));
+    }
+    return CELLKEEP_OK;
+}
+
+void kernel_advance_start(struct kernel_runner *self)
+{
+    if (self->base.error || advance_start(self) != CELLKEEP_OK)
+        kernel_drop(self);
+}
+
+/* A kernel that shuts down by itself flushes the files that the code left open. */
+void kernel_stop(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    if (runner->phase == RUNNER_STOPPING)
+        return;
+    if (runner->phase != RUNNER_IDLE || self->attached ||
+        !kernel_client_send(self->client, CHANNEL_CONTROL, "shutdown_request",
+                            json_pack("{sb}", "restart", false), NULL, NULL)) {
+        kernel_drop(self);
+        return;
+    }
+    runner->phase = RUNNER_STOPPING;
+    self->deadline = clock_now() + WAIT_FOR_SHUTDOWN;
+    loop_again(kernel_loop(self));
+}
+
+const char *kernel_expect_fork(struct runner *runner, const struct runner *source,
+                               cellkeep_error **error)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    const struct launch *origin = &((const struct kernel_runner *)source)->launch;
+    self->launch.pythons = json_deep_copy(origin->pythons);
+    self->launch.python = origin->python;
+    self->launch.kind = origin->kind;
+    if (source->place->python)
+        python_select(runner->place, source->place->python);
+    self->forked = launch_connect(&self->launch, runner->place, error) == CELLKEEP_OK;
+    return self->forked ? self->launch.inner_file : NULL;
+}

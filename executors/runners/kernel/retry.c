@@ -1,0 +1,87 @@
+/* A kernel that ended before it was ready: what to try next, or what to tell the user. */
+#include "executors/runners/kernel/launch.h"
+#include "executors/runners/python.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <sys/wait.h>
+
+/* Both Python kernels exit with this in an interpreter that lacks what they need. */
+#define EXIT_NO_KERNEL 78
+
+static cellkeep_status explain_missing(const struct launch *launch, const struct runner *runner,
+                                       cellkeep_error **error)
+{
+    const struct place *place = runner->place;
+    const char *first = json_string_value(json_array_get(launch->pythons, 0));
+    const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
+    if (place->container)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "the image %s has no Python with ipykernel; add `RUN pip install ipykernel` to "
+                    "it, leave out --image, or use --executor command%s%s",
+                    place->image, gap, log);
+    if (python_is_chosen(place->options) && json_array_size(launch->pythons) == 1)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "%s has no Jupyter kernel; install one with `%s -m pip install ipykernel`%s%s",
+                    first, first, gap, log);
+    return fail(error, CELLKEEP_UNAVAILABLE,
+                "no Python on PATH has a Jupyter kernel; install one with `%s -m pip install "
+                "ipykernel` or `apt install python3-ipykernel`, or name another with --python%s%s",
+                first, gap, log);
+}
+
+static cellkeep_status explain_death(const struct launch *launch, const struct runner *runner,
+                                     cellkeep_error **error)
+{
+    const struct job *job = &runner->job;
+    const char *program = launch->spec ? launch_spec_program(launch) : launch_python(launch);
+    AUTO_FREE char *remedy =
+        launch->spec
+            ? text_format("mend %s/kernel.json or install that kernel again",
+                          json_text_or(launch->spec, "resource_dir", ""))
+            : text_format("`%s -m pip install --force-reinstall ipykernel` may mend it", program);
+    char room[96];
+    if (!remedy)
+        return fail_memory(error);
+    if (job->phase == JOB_NO_FOLDER)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "the kernel cannot enter the work directory %s: %s", runner->place->work_dir,
+                    strerror_r(job->value, room, sizeof room));
+    if (job->phase == JOB_NO_PROGRAM)
+        return fail(error, CELLKEEP_UNAVAILABLE, "cannot run %s (%s); %s", program,
+                    strerror_r(job->value, room, sizeof room), remedy);
+    struct ending death = {0};
+    ending_set_job_death(&death, "kernel", runner);
+    return fail(error, CELLKEEP_UNAVAILABLE, "t%.*s while starting; %s%s%s",
+                (int)strlen(death.cause) - 2, death.cause + 1,
+                death.signal == SIGKILL ? "it may need more memory" : remedy,
+                runner->log.size ? "\n" : "", buffer_text(&runner->log));
+}
+
+cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
+                             cellkeep_error **error)
+{
+    const struct job *job = &runner->job;
+    int code = job->phase == JOB_EXITED && WIFEXITED(job->value) ? WEXITSTATUS(job->value) : -1;
+    /* 127 is from a version manager's shim, or a shell, that has no such interpreter. */
+    bool no_interpreter = job->phase == JOB_NO_PROGRAM || code == 127;
+    /* It reads .Rprofile, .Renviron and .RData where it starts, which projects rely on. */
+    if (launch_is_r(launch) && job->phase == JOB_EXITED && !launch->enters_late) {
+        launch->enters_late = true;
+        return CELLKEEP_OK;
+    }
+    if (launch->spec || job->phase == JOB_LOST || job->phase == JOB_NO_FOLDER)
+        return explain_death(launch, runner, error);
+    if (launch->kind == LAUNCH_BUNDLED && !no_interpreter && code >= 0) {
+        launch->kind = LAUNCH_STOCK;
+        return CELLKEEP_OK;
+    }
+    if (!no_interpreter && code != EXIT_NO_KERNEL)
+        return explain_death(launch, runner, error);
+    if (launch->python + 1 >= json_array_size(launch->pythons))
+        return explain_missing(launch, runner, error);
+    launch->python++;
+    if (!cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
+        launch->kind = LAUNCH_BUNDLED;
+    return CELLKEEP_OK;
+}

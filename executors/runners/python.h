@@ -1,0 +1,13 @@
+/* Finding the Python that the user means. */
+#pragma once
+
+#include "executors/places/place.h"
+
+/* Whether --python or an active environment settles which interpreter it is. */
+bool python_is_chosen(const cellkeep_options *options);
+/* The interpreters to try, best first: the chosen one alone, else all on PATH. May be empty. */
+json_t *python_candidates(const cellkeep_options *options, cellkeep_error **error);
+/* The environment's folder, two levels above an interpreter; NULL for a bare name. */
+char *python_prefix(const char *python);
+/* Makes `python` the session's: the first that its jobs find on PATH. */
+void python_select(struct place *place, const char *python);

@@ -1,0 +1,72 @@
+#include "executors/runners/runner.h"
+
+#include <stdio.h>
+#include <sys/wait.h>
+
+#define MAX_PIDS 1024
+
+void runner_init(struct runner *runner, const struct runner_ops *ops, struct place *place)
+{
+    *runner = (struct runner){.ops = ops,
+                              .place = place,
+                              .language = "python",
+                              .pids = BUFFER(MAX_PIDS * sizeof(int32_t)),
+                              .log = BUFFER(4 * KIB)};
+}
+
+void runner_free(struct runner *runner)
+{
+    if (!runner)
+        return;
+    runner->ops->abandon(runner);
+    cellkeep_error_free(runner->error);
+    buffer_free(&runner->pids);
+    buffer_free(&runner->log);
+    ending_clear(&runner->ending);
+    ending_clear(&runner->before);
+    runner->ops->free(runner);
+}
+
+void runner_request(struct runner *runner, enum packet_type request)
+{
+    int64_t age = (clock_now() - runner->began_at) / MILLISECOND;
+    link_send(&runner->place->link, request, runner->job.id,
+              age < INT32_MAX ? (int32_t)age : INT32_MAX, runner->pids.data, runner->pids.size);
+}
+
+void ending_clear(struct ending *ending)
+{
+    json_decref(ending->fields);
+    *ending = (struct ending){0};
+}
+
+void ending_set_field(struct ending *ending, const char *name, json_t *value)
+{
+    if (!ending->fields)
+        ending->fields = json_object();
+    json_object_set(ending->fields, name, value);
+}
+
+void ending_set_death(struct ending *ending, const char *subject, int signal, int code)
+{
+    char end[64];
+    describe_end(end, sizeof end, signal, code);
+    snprintf(ending->cause, sizeof ending->cause, "The %s %s.", subject, end);
+    ending->outcome = CELLKEEP_OUTCOME_DIED;
+    ending->signal = signal;
+    ending->exit_code = signal ? 128 + signal : code ? code : 1;
+}
+
+void ending_set_job_death(struct ending *ending, const char *subject, const struct runner *runner)
+{
+    int status = runner->job.value;
+    if (runner->job.phase == JOB_EXITED)
+        ending_set_death(ending, subject, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                         WEXITSTATUS(status));
+    else
+        ending_set_death(ending, subject, SIGKILL, 0);
+    if (runner->job.phase != JOB_EXITED)
+        snprintf(ending->cause, sizeof ending->cause, "The %s ended, and the %s with it.",
+                 runner->place->container ? "container or the link to its engine" : "supervisor",
+                 subject);
+}

@@ -1,0 +1,98 @@
+/* What runs a block: a kernel, or one command. The executor calls these and watches the phase. */
+#pragma once
+
+#include "executors/model/block.h"
+#include "executors/output/transcript.h"
+#include "executors/places/place.h"
+
+enum runner_phase {
+    RUNNER_DOWN,
+    RUNNER_STARTING,
+    RUNNER_IDLE,
+    RUNNER_BUSY,
+    RUNNER_STOPPING,
+};
+
+/* How a block ended, as far as the runner can tell. */
+struct ending {
+    cellkeep_outcome outcome;
+    int exit_code;
+    int signal;
+    cellkeep_state state;
+    /* It was over before the interrupt came, in a way that must not be reported as a timeout. */
+    bool stands;
+    /* It could not be ended. */
+    bool still_running;
+    /* A sentence on what happened, and a phrase on why the state is as it is. May be empty. */
+    char cause[256];
+    char reason[256];
+    /* It was strictly atomic, and did not run for lack of a checkpoint. */
+    bool refused;
+    /* Sentences on checkpoints: their part in a kill, and those that are left. May be empty. */
+    char advice[4096];
+    /* Further fields for the result, or NULL. */
+    json_t *fields;
+};
+
+/* Why the next block will have no checkpoint, and a sentence on what would help. Empty if it will.
+ */
+struct protection {
+    char gap[256];
+    char remedy[128];
+    /* Whether the latest note on it said that there was a gap. */
+    bool gap_was_told;
+};
+
+struct runner;
+
+struct runner_ops {
+    /* From RUNNER_DOWN, with the place open. A failure leaves it down, with `error`. */
+    void (*start)(struct runner *runner);
+    void (*advance)(struct runner *runner);
+    bool (*accepts)(const struct runner *runner, const char *language);
+    /* From RUNNER_IDLE. When it is no longer busy, `ending` is set and the transcript let go. */
+    void (*run)(struct runner *runner, const cellkeep_block *block, struct transcript *transcript);
+    void (*interrupt)(struct runner *runner);
+    void (*kill)(struct runner *runner);
+    /* Ends whatever is going on, without waiting, and is then down. */
+    void (*abandon)(struct runner *runner);
+    /* Lets an idle runner tidy up; advance until it is down. */
+    void (*stop)(struct runner *runner);
+    void (*free)(struct runner *runner);
+};
+
+struct runner {
+    const struct runner_ops *ops;
+    struct place *place;
+    enum runner_phase phase;
+    cellkeep_error *error;
+    char language[LANGUAGE_SIZE];
+
+    struct job job;
+    /* As int32_t, the processes besides the job that are the kernel's own. */
+    struct buffer pids;
+    /* The end of what the job printed while it started. */
+    struct buffer log;
+
+    int64_t began_at;
+    /* Time that goes in checkpoints is not the block's: this much came before its code began, and
+     * more may be passing until `excused_until`. */
+    int64_t waited;
+    int64_t excused_until;
+    struct protection protection;
+    struct ending ending;
+    /* What became of the state between blocks, until the next result tells; no cause if nothing. */
+    struct ending before;
+};
+
+void runner_init(struct runner *runner, const struct runner_ops *ops, struct place *place);
+void runner_free(struct runner *runner);
+/* Sends REQUEST_INTERRUPT, REQUEST_KILL or REQUEST_SWEEP for the latest block. */
+void runner_request(struct runner *runner, enum packet_type request);
+
+void ending_clear(struct ending *ending);
+void ending_set_field(struct ending *ending, const char *name, json_t *value);
+/* Sets the outcome `died` for a process, named by `subject`, that ended so. */
+void ending_set_death(struct ending *ending, const char *subject, int signal, int code);
+/* The same for the runner's job, which is no longer running. */
+void ending_set_job_death(struct ending *ending, const char *subject, const struct runner *runner);

@@ -1,0 +1,263 @@
+#include "supervisor/processes.h"
+
+#include "supervisor/protocol.h"
+#include "support/cleanup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+/* A process that outlasts these has its SIGKILL pending, and runs no more code. */
+#define SWEEP_MILLISECONDS 100
+#define END_MILLISECONDS 500
+
+struct process {
+    pid_t pid, parent, group, session;
+    long long started;
+    bool dead, guest;
+};
+
+/* Every process in sight, in order of pid. */
+struct table {
+    struct process *rows;
+    size_t count;
+    pid_t self;
+};
+
+struct choice {
+    bool (*wants)(const struct table *, const struct process *, const struct choice *);
+    const struct runner_processes *runner;
+    struct mark since;
+    bool spare_guests;
+};
+
+static long long boot_milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+static long long tick_at(long long milliseconds)
+{
+    return milliseconds * sysconf(_SC_CLK_TCK) / 1000;
+}
+
+static bool read_small(const char *path, char *text, size_t room)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+struct mark mark_now(void)
+{
+    char text[128];
+    read_small("/proc/loadavg", text, sizeof text);
+    const char *last_pid = strrchr(text, ' ');
+    return (struct mark){tick_at(boot_milliseconds()),
+                         last_pid ? (pid_t)strtol(last_pid, NULL, 10) : 0};
+}
+
+struct mark mark_within(struct mark mark, int milliseconds)
+{
+    /* The margin is for the time that the request took to arrive. */
+    long long tick = tick_at(boot_milliseconds() - milliseconds - 500);
+    return tick > mark.tick ? (struct mark){tick, 0} : mark;
+}
+
+static bool read_process(const char *name, struct process *process)
+{
+    enum {
+        PARENT = 4,
+        GROUP,
+        SESSION,
+        THREADS = 20,
+        STARTED = 22
+    };
+    char path[NAME_MAX + 16], text[1024];
+    snprintf(path, sizeof path, "/proc/%s/stat", name);
+    char *at = read_small(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!at || strlen(at) < 4)
+        return false;
+    bool zombie = at[2] == 'Z' || at[2] == 'X';
+    long long fields[STARTED + 1];
+    at += 3;
+    for (int i = PARENT; i <= STARTED; i++)
+        fields[i] = strtoll(at, &at, 10);
+    *process = (struct process){
+        .pid = (pid_t)strtol(text, &at, 10),
+        .parent = (pid_t)fields[PARENT],
+        .group = (pid_t)fields[GROUP],
+        .session = (pid_t)fields[SESSION],
+        .started = fields[STARTED],
+        /* A main thread that has exited shows as a zombie while the others run on. */
+        .dead = zombie && fields[THREADS] <= 1,
+    };
+    process->guest = strncmp(at, " (" GUEST_NAME ")", strlen(GUEST_NAME) + 3) == 0;
+    return true;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
+}
+
+static struct table read_table(void)
+{
+    struct table table = {.self = getpid()};
+    size_t capacity = 0;
+    DIR *listing = opendir("/proc");
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (table.count == capacity) {
+            struct process *rows = reallocarray(table.rows, 2 * capacity + 64, sizeof *rows);
+            if (!rows)
+                break;
+            table.rows = rows;
+            capacity = 2 * capacity + 64;
+        }
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            table.count += read_process(entry->d_name, &table.rows[table.count]);
+    }
+    if (listing)
+        closedir(listing);
+    if (table.rows)
+        qsort(table.rows, table.count, sizeof *table.rows, compare_pids);
+    return table;
+}
+
+static const struct process *find(const struct table *table, pid_t pid)
+{
+    return bsearch(&(struct process){.pid = pid}, table->rows, table->count, sizeof *table->rows,
+                   compare_pids);
+}
+
+static bool began_after(const struct process *process, struct mark mark)
+{
+    return process->started > mark.tick ||
+           (process->started == mark.tick && process->pid > mark.last_pid);
+}
+
+static bool in_root_group(const struct process *process, const struct runner_processes *runner)
+{
+    return process->pid == runner->root ||
+           (process->group == runner->root && !began_after(process, runner->settled));
+}
+
+static bool is_listed(pid_t pid, const struct runner_processes *runner)
+{
+    for (size_t i = 0; i < runner->other_count; i++)
+        if (runner->others[i] == pid)
+            return true;
+    return pid == runner->root;
+}
+
+static bool is_runner(const struct process *process, const struct runner_processes *runner)
+{
+    return is_listed(process->pid, runner) || in_root_group(process, runner);
+}
+
+/* Whether `process` is ours. With `spare_guests`, a forked kernel's processes are not. */
+static bool is_below(const struct table *table, const struct process *process, bool spare_guests)
+{
+    for (size_t steps = 0; process && steps < table->count; steps++) {
+        if (spare_guests && process->guest)
+            return false;
+        if (process->parent == table->self)
+            return true;
+        process = find(table, process->parent);
+    }
+    return false;
+}
+
+/* An orphan has lost its ancestors, but may share a session with an older background process. */
+static bool in_older_session(const struct table *table, const struct process *process,
+                             const struct choice *choice)
+{
+    bool older = false;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct process *other = &table->rows[i];
+        if (other->session == process->session && is_runner(other, choice->runner))
+            return false;
+        older |= other->session == process->session && !began_after(other, choice->since);
+    }
+    /* The kernel's own session says nothing, even once its leader has died. */
+    return older && !is_listed(process->session, choice->runner);
+}
+
+/* A block's process is new, and was not started by a background process of an earlier block. */
+static bool wants_block(const struct table *table, const struct process *process,
+                        const struct choice *choice)
+{
+    if (is_runner(process, choice->runner))
+        return false;
+    for (const struct process *link = process; link && link->pid != table->self;
+         link = find(table, link->parent))
+        if (!began_after(link, choice->since) && !is_runner(link, choice->runner))
+            return false;
+    return !in_older_session(table, process, choice);
+}
+
+/* The kernel's other processes get the interrupt from its root, and must not get it twice. */
+static bool wants_interrupted(const struct table *table, const struct process *process,
+                              const struct choice *choice)
+{
+    return in_root_group(process, choice->runner) || wants_block(table, process, choice);
+}
+
+static bool wants_runner(const struct table *table, const struct process *process,
+                         const struct choice *choice)
+{
+    (void)table;
+    return is_runner(process, choice->runner);
+}
+
+static size_t signal_chosen(const struct choice *choice, int signal)
+{
+    struct table table = read_table();
+    size_t signalled = 0;
+    for (size_t i = 0; i < table.count; i++) {
+        const struct process *process = &table.rows[i];
+        if (!process->dead && is_below(&table, process, choice->spare_guests) &&
+            (!choice->wants || choice->wants(&table, process, choice)))
+            signalled += kill(process->pid, signal) == 0;
+    }
+    free(table.rows);
+    return signalled;
+}
+
+/* Processes may fork while they are being killed, so look again until none is left. */
+static void kill_chosen(const struct choice *choice, int milliseconds)
+{
+    long long give_up = boot_milliseconds() + milliseconds;
+    for (int looks = 1; signal_chosen(choice, SIGKILL); looks++) {
+        if (looks >= 3 && boot_milliseconds() > give_up)
+            return;
+        usleep(1000);
+    }
+}
+
+void processes_interrupt(const struct runner_processes *runner, struct mark since)
+{
+    signal_chosen(&(struct choice){wants_interrupted, runner, since, true}, SIGINT);
+}
+
+void processes_kill_runner(const struct runner_processes *runner)
+{
+    signal_chosen(&(struct choice){wants_runner, runner, {0, 0}, true}, SIGKILL);
+}
+
+void processes_sweep(const struct runner_processes *runner, struct mark since)
+{
+    kill_chosen(&(struct choice){wants_block, runner, since, true}, SWEEP_MILLISECONDS);
+}
+
+void processes_kill_all(bool spare_guests)
+{
+    kill_chosen(&(struct choice){.spare_guests = spare_guests}, END_MILLISECONDS);
+}
