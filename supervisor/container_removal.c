@@ -15,7 +15,7 @@ static char request[1024];
 static size_t request_size;
 static unsigned wait_for_creation_ms;
 
-void farewell_set(const char *payload, size_t address_size, size_t size, unsigned wait_ms)
+void container_removal_set(const char *payload, size_t address_size, size_t size, unsigned wait_ms)
 {
     wait_for_creation_ms = wait_ms;
     address_length = 0;
@@ -42,7 +42,7 @@ static long send_once(void)
     return strtol(answer + strlen("HTTP/1.1"), NULL, 10);
 }
 
-void farewell_send(void)
+void container_removal_send(void)
 {
     /* 409: the engine is removing it already. Waiting for that makes a stop mean "gone". */
     for (unsigned waited = 0; address_length && waited < PATIENCE_SECONDS * 1000;

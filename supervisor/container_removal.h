@@ -4,6 +4,6 @@
 #include <stddef.h>
 
 /* Replaces any earlier one. Without an address there is none. */
-void farewell_set(const char *payload, size_t address_size, size_t size, unsigned wait_ms);
+void container_removal_set(const char *payload, size_t address_size, size_t size, unsigned wait_ms);
 /* Sends it and waits, for a bounded time, for the answer. */
-void farewell_send(void);
+void container_removal_send(void);

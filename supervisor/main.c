@@ -93,8 +93,8 @@ static void serve_request(void)
         processes_kill_all(true);
         acknowledge();
         break;
-    case REQUEST_FAREWELL:
-        farewell_set(payload, (size_t)request.value, request.size, request.job);
+    case REQUEST_REMOVE_CONTAINER:
+        container_removal_set(payload, (size_t)request.value, request.size, request.job);
         break;
     case REQUEST_DISCARD:
         free(discarded);
@@ -162,7 +162,7 @@ int main(int argc, char **argv)
     /* Forks of a guest belong to whoever holds them, and pass to the supervisor above. */
     processes_kill_all(guest);
     jobs_reap();
-    farewell_send();
+    container_removal_send();
     if (discarded)
         unlink(discarded);
     for (int i = 3; host && !keeps_folders && i < argc; i++)

@@ -45,7 +45,7 @@ enum packet_type {
     REQUEST_END,
     /* A socket address of `value` bytes, then an HTTP request to send there at the end. In place
      * of a job, for how many milliseconds to try again when the answer is "not found". */
-    REQUEST_FAREWELL,
+    REQUEST_REMOVE_CONTAINER,
     /* The path of a file to remove at the end, in place of any earlier one. */
     REQUEST_DISCARD,
     /* The folders are not to be removed after all. */

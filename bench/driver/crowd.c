@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <string.h>
 
-/* One turn of the loop. Returns how many operations ended, and stores their output by session. */
-static size_t turn(struct driver *driver, int milliseconds, json_t *outputs)
+/* One round of the loop. Returns how many operations ended, and stores their output by session. */
+static size_t serve_round(struct driver *driver, int milliseconds, json_t *outputs)
 {
     static struct pollfd watched[MAX_SESSIONS];
     for (size_t i = 0; i < driver->count; i++)
@@ -35,7 +35,7 @@ void crowd_start(struct driver *driver, const json_t *order, json_t *answer)
     (void)answer;
     size_t count = (size_t)order_number(order, "count");
     size_t at_once = (size_t)order_number(order, "at_once");
-    for (size_t begun = 0, ended = 0; ended < count; ended += turn(driver, -1, NULL)) {
+    for (size_t begun = 0, ended = 0; ended < count; ended += serve_round(driver, -1, NULL)) {
         for (; begun < count && begun - ended < at_once; begun++) {
             cellkeep_error *error = NULL;
             cellkeep_executor *executor = cellkeep_executor_new(driver->options, &error);
@@ -63,7 +63,7 @@ void crowd_run(struct driver *driver, const json_t *order, json_t *answer)
         json_array_append_new(outputs, json_null());
     }
     for (size_t ended = 0; ended < driver->count;)
-        ended += turn(driver, -1, outputs);
+        ended += serve_round(driver, -1, outputs);
     json_object_set_new(answer, "outputs", outputs);
 }
 
@@ -73,7 +73,7 @@ void crowd_idle(struct driver *driver, const json_t *order, json_t *answer)
     (void)answer;
     double until = seconds_now() + order_number(order, "seconds");
     for (double left; (left = until - seconds_now()) > 0;)
-        turn(driver, (int)(left * 1000) + 1, NULL);
+        serve_round(driver, (int)(left * 1000) + 1, NULL);
 }
 
 void crowd_stop(struct driver *driver, const json_t *order, json_t *answer)
@@ -82,7 +82,7 @@ void crowd_stop(struct driver *driver, const json_t *order, json_t *answer)
     for (size_t i = 0; i < driver->count; i++)
         cellkeep_executor_begin_stop(driver->sessions[i], NULL);
     for (size_t ended = 0; ended < driver->count;)
-        ended += turn(driver, -1, NULL);
+        ended += serve_round(driver, -1, NULL);
     while (driver->count)
         cellkeep_executor_free(driver->sessions[--driver->count]);
 }

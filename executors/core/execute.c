@@ -102,7 +102,7 @@ static void begin_closing(cellkeep_executor *executor)
         operation->sweep_deadline = operation->ladder.last_moment;
 }
 
-void turn_advance(cellkeep_executor *executor, bool now)
+void execute_advance(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
     if (operation->step == OPERATION_WAITING)

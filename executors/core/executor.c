@@ -135,9 +135,9 @@ static void advance_operation(cellkeep_executor *executor, bool now)
 {
     enum operation_kind kind = executor->operation.kind;
     if (kind == OPERATION_BLOCK) {
-        turn_advance(executor, now);
+        execute_advance(executor, now);
     } else if (kind == OPERATION_QUERY) {
-        ask_advance(executor, now);
+        query_advance(executor, now);
     } else if (kind == OPERATION_FORK) {
         fork_advance(executor, now);
     } else if (!now) {

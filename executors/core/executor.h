@@ -102,12 +102,13 @@ void lifecycle_renew_mark(cellkeep_executor *executor);
 /* Advances a start, a restart, a stop, or no operation at all. */
 void lifecycle_advance(cellkeep_executor *executor);
 
-/* turn.c, ask.c and fork.c each advance one kind of operation. With `now`, they end it at once. */
-void turn_advance(cellkeep_executor *executor, bool now);
-void ask_advance(cellkeep_executor *executor, bool now);
+/* execute.c, query.c and fork.c each advance one kind of operation. With `now`, they end it at
+ * once. */
+void execute_advance(cellkeep_executor *executor, bool now);
+void query_advance(cellkeep_executor *executor, bool now);
 void fork_advance(cellkeep_executor *executor, bool now);
 /* Takes a query or a fork's request to its answer, which it returns once. Failures go into DONE. */
-enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer);
+enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer);
 /* With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
 cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
 

@@ -60,7 +60,7 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         if (prepare(executor, &done->error) != CELLKEEP_OK)
             return FAILED;
     }
-    enum readiness readiness = ask_kernel(executor, now, &done->text);
+    enum readiness readiness = query_kernel(executor, now, &done->text);
     if (readiness != READY)
         return readiness;
     done->size = strlen(done->text);

@@ -41,7 +41,7 @@ static void explain_silence(cellkeep_executor *executor)
     }
 }
 
-enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer)
+enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer)
 {
     struct operation *operation = &executor->operation;
     struct runner *runner = executor->runner;
@@ -77,10 +77,10 @@ enum readiness ask_kernel(cellkeep_executor *executor, bool now, char **answer)
     return *answer ? READY : FAILED;
 }
 
-void ask_advance(cellkeep_executor *executor, bool now)
+void query_advance(cellkeep_executor *executor, bool now)
 {
     cellkeep_event *done = executor->operation.done;
-    if (ask_kernel(executor, now, &done->text) == NOT_YET)
+    if (query_kernel(executor, now, &done->text) == NOT_YET)
         return;
     done->size = done->text ? strlen(done->text) : 0;
     executor_finish(executor);

@@ -8,100 +8,100 @@
 #define MIN_WINDOW (256 * KIB)
 #define MAX_FILE_SIZE (16 * MIB)
 
-void digest_init(struct digest *digest, struct store *store, size_t index, size_t cap)
+void capped_text_init(struct capped_text *capped, struct store *store, size_t index, size_t cap)
 {
-    *digest = (struct digest){.store = store,
-                              .index = index,
-                              .cap = cap,
-                              .screen = SCREEN,
-                              .head = BUFFER(cap / 2),
-                              .fd = -1};
+    *capped = (struct capped_text){.store = store,
+                                   .index = index,
+                                   .cap = cap,
+                                   .screen = SCREEN,
+                                   .head = BUFFER(cap / 2),
+                                   .fd = -1};
 }
 
-static void drop_anchors(struct digest *digest)
+static void drop_anchors(struct capped_text *capped)
 {
-    while (digest->anchor_count) {
-        struct anchor *anchor = &digest->anchors[--digest->anchor_count];
+    while (capped->anchor_count) {
+        struct anchor *anchor = &capped->anchors[--capped->anchor_count];
         free(anchor->id);
         buffer_free(&anchor->text);
     }
 }
 
-void digest_free(struct digest *digest)
+void capped_text_free(struct capped_text *capped)
 {
-    drop_anchors(digest);
-    free(digest->anchors);
-    buffer_free(&digest->screen.text);
-    buffer_free(&digest->head);
-    free(digest->file);
-    close_descriptor(&digest->fd);
+    drop_anchors(capped);
+    free(capped->anchors);
+    buffer_free(&capped->screen.text);
+    buffer_free(&capped->head);
+    free(capped->file);
+    close_descriptor(&capped->fd);
 }
 
-void digest_clear(struct digest *digest)
+void capped_text_clear(struct capped_text *capped)
 {
-    if (digest->file)
-        store_remove(digest->store, digest->file);
-    digest_free(digest);
-    digest_init(digest, digest->store, digest->index, digest->cap);
+    if (capped->file)
+        store_remove(capped->store, capped->file);
+    capped_text_free(capped);
+    capped_text_init(capped, capped->store, capped->index, capped->cap);
 }
 
-static void flatten(struct digest *digest)
+static void flatten(struct capped_text *capped)
 {
-    for (size_t i = digest->anchor_count; i--;) {
-        const struct anchor *anchor = &digest->anchors[i];
-        screen_splice(&digest->screen, anchor->offset, 0, anchor->text.data, anchor->text.size);
+    for (size_t i = capped->anchor_count; i--;) {
+        const struct anchor *anchor = &capped->anchors[i];
+        screen_splice(&capped->screen, anchor->offset, 0, anchor->text.data, anchor->text.size);
     }
-    drop_anchors(digest);
+    drop_anchors(capped);
 }
 
 /* The file is always the start of the text, with no gap: after one failure it takes no more. */
-static void write_file(struct digest *digest, const char *data, size_t size)
+static void write_file(struct capped_text *capped, const char *data, size_t size)
 {
-    if (!digest->evicted)
-        digest->fd = store_create(digest->store, digest->index, ".txt", &digest->file);
-    bool fits = size <= MAX_FILE_SIZE - digest->filed;
-    size = fits ? size : text_whole_size(data, MAX_FILE_SIZE - digest->filed);
-    bool written = digest->fd >= 0 && file_write_all(digest->fd, data, size);
-    digest->filed += written ? size : 0;
-    if (!written && !digest->evicted) {
-        digest->failure = errno;
-        if (digest->file)
-            store_remove(digest->store, digest->file);
+    if (!capped->evicted)
+        capped->fd = store_create(capped->store, capped->index, ".txt", &capped->file);
+    bool fits = size <= MAX_FILE_SIZE - capped->filed;
+    size = fits ? size : text_whole_size(data, MAX_FILE_SIZE - capped->filed);
+    bool written = capped->fd >= 0 && file_write_all(capped->fd, data, size);
+    capped->filed += written ? size : 0;
+    if (!written && !capped->evicted) {
+        capped->failure = errno;
+        if (capped->file)
+            store_remove(capped->store, capped->file);
     }
     if (!written || !fits)
-        close_descriptor(&digest->fd);
+        close_descriptor(&capped->fd);
 }
 
 /* Leaves at most `kept` bytes on the screen, of which there are more. */
-static void evict(struct digest *digest, size_t kept)
+static void evict(struct capped_text *capped, size_t kept)
 {
-    const char *text = digest->screen.text.data;
-    size_t size = digest->screen.text.size - kept;
+    const char *text = capped->screen.text.data;
+    size_t size = capped->screen.text.size - kept;
     while (text_is_continuation(text[size]))
         size++;
-    if (!digest->evicted)
-        buffer_append(&digest->head, text, text_whole_size(text, digest->head.ceiling));
-    write_file(digest, text, size);
-    digest->evicted += size;
-    screen_splice(&digest->screen, 0, size, NULL, 0);
+    if (!capped->evicted)
+        buffer_append(&capped->head, text, text_whole_size(text, capped->head.ceiling));
+    write_file(capped, text, size);
+    capped->evicted += size;
+    screen_splice(&capped->screen, 0, size, NULL, 0);
 }
 
-static void keep_bounded(struct digest *digest)
+static void keep_bounded(struct capped_text *capped)
 {
-    size_t window = digest->cap > MIN_WINDOW ? digest->cap : MIN_WINDOW;
-    size_t size = digest->screen.text.size;
-    for (size_t i = 0; i < digest->anchor_count; i++)
-        size += digest->anchors[i].text.size;
-    if (digest->cap && size > 2 * window) {
-        flatten(digest);
-        evict(digest, window);
+    size_t window = capped->cap > MIN_WINDOW ? capped->cap : MIN_WINDOW;
+    size_t size = capped->screen.text.size;
+    for (size_t i = 0; i < capped->anchor_count; i++)
+        size += capped->anchors[i].text.size;
+    if (capped->cap && size > 2 * window) {
+        flatten(capped);
+        evict(capped, window);
     }
 }
 
-void digest_write(struct digest *digest, bool is_stderr, const char *data, size_t size)
+void capped_text_write(struct capped_text *capped, bool is_stderr, const char *data, size_t size)
 {
-    screen_write(&digest->screen, &digest->escapes[is_stderr], data, size);
-    keep_bounded(digest);
+    screen_write(&capped->screen, &capped->escapes[is_stderr], data, size);
+    keep_bounded(capped);
 }
 
 static void set_lines(struct buffer *lines, const struct buffer *text)
@@ -112,69 +112,69 @@ static void set_lines(struct buffer *lines, const struct buffer *text)
         buffer_add(lines, "\n");
 }
 
-void digest_show(struct digest *digest, const char *id, const struct buffer *text)
+void capped_text_show(struct capped_text *capped, const char *id, const struct buffer *text)
 {
     if (!id && !text->size)
         return;
-    if (id && !digest->anchors)
-        digest->anchors = calloc(DIGEST_MAX_ANCHORS, sizeof *digest->anchors);
-    if (id && digest->anchor_count == DIGEST_MAX_ANCHORS)
-        flatten(digest);
-    struct screen *screen = &digest->screen;
+    if (id && !capped->anchors)
+        capped->anchors = calloc(CAPPED_TEXT_MAX_ANCHORS, sizeof *capped->anchors);
+    if (id && capped->anchor_count == CAPPED_TEXT_MAX_ANCHORS)
+        flatten(capped);
+    struct screen *screen = &capped->screen;
     screen_seal(screen);
-    if (id && digest->anchors) {
-        struct anchor *anchor = &digest->anchors[digest->anchor_count++];
+    if (id && capped->anchors) {
+        struct anchor *anchor = &capped->anchors[capped->anchor_count++];
         *anchor = (struct anchor){screen->text.size, strdup(id), BUFFER(GIB)};
         set_lines(&anchor->text, text);
     } else {
         buffer_append(&screen->text, text->data, text->size);
         screen_seal(screen);
     }
-    keep_bounded(digest);
+    keep_bounded(capped);
 }
 
-bool digest_update(struct digest *digest, const char *id, const struct buffer *text)
+bool capped_text_update(struct capped_text *capped, const char *id, const struct buffer *text)
 {
     bool found = false;
-    for (size_t i = 0; i < digest->anchor_count; i++) {
-        if (text_equals(digest->anchors[i].id, id)) {
-            set_lines(&digest->anchors[i].text, text);
-            keep_bounded(digest);
+    for (size_t i = 0; i < capped->anchor_count; i++) {
+        if (text_equals(capped->anchors[i].id, id)) {
+            set_lines(&capped->anchors[i].text, text);
+            keep_bounded(capped);
             found = true;
         }
     }
     return found;
 }
 
-bool digest_retract(struct digest *digest, const struct buffer *text)
+bool capped_text_retract(struct capped_text *capped, const struct buffer *text)
 {
-    flatten(digest);
-    const struct buffer *shown = &digest->screen.text;
+    flatten(capped);
+    const struct buffer *shown = &capped->screen.text;
     if (!text->size || text->size > shown->size ||
         memcmp(shown->data + shown->size - text->size, text->data, text->size) != 0)
         return false;
-    screen_splice(&digest->screen, shown->size - text->size, text->size, NULL, 0);
+    screen_splice(&capped->screen, shown->size - text->size, text->size, NULL, 0);
     return true;
 }
 
-bool digest_finish(struct digest *digest, struct buffer *out)
+bool capped_text_finish(struct capped_text *capped, struct buffer *out)
 {
-    flatten(digest);
-    const struct buffer *tail = &digest->screen.text;
-    if (digest->cap && (digest->evicted ? tail->size > digest->cap / 2 : tail->size > digest->cap))
-        evict(digest, digest->cap / 2);
-    if (digest->evicted) {
-        write_file(digest, tail->data, tail->size);
-        buffer_append(out, digest->head.data, digest->head.size);
-        buffer_printf(out, "\n[cellkeep: %llu bytes left out", digest->evicted - digest->head.size);
-        if (digest->filed == digest->evicted + tail->size)
-            buffer_printf(out, "; the whole output is in %s", digest->file);
-        else if (digest->filed)
-            buffer_printf(out, "; the first %zu are in %s", digest->filed, digest->file);
+    flatten(capped);
+    const struct buffer *tail = &capped->screen.text;
+    if (capped->cap && (capped->evicted ? tail->size > capped->cap / 2 : tail->size > capped->cap))
+        evict(capped, capped->cap / 2);
+    if (capped->evicted) {
+        write_file(capped, tail->data, tail->size);
+        buffer_append(out, capped->head.data, capped->head.size);
+        buffer_printf(out, "\n[cellkeep: %llu bytes left out", capped->evicted - capped->head.size);
+        if (capped->filed == capped->evicted + tail->size)
+            buffer_printf(out, "; the whole output is in %s", capped->file);
+        else if (capped->filed)
+            buffer_printf(out, "; the first %zu are in %s", capped->filed, capped->file);
         else
-            buffer_printf(out, "; no file has them: %s", strerrordesc_np(digest->failure));
+            buffer_printf(out, "; no file has them: %s", strerrordesc_np(capped->failure));
         buffer_add(out, "]\n");
     }
     buffer_append(out, tail->data, tail->size);
-    return digest->evicted || tail->failed;
+    return capped->evicted || tail->failed;
 }

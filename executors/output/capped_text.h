@@ -5,7 +5,7 @@
 #include "executors/output/screen.h"
 #include "executors/output/store.h"
 
-#define DIGEST_MAX_ANCHORS 256
+#define CAPPED_TEXT_MAX_ANCHORS 256
 
 /* A display that can still be updated. Its text joins the screen's at the end. */
 struct anchor {
@@ -14,7 +14,7 @@ struct anchor {
     struct buffer text;
 };
 
-struct digest {
+struct capped_text {
     struct store *store;
     size_t index;
     /* Zero for none. */
@@ -34,17 +34,17 @@ struct digest {
     int failure;
 };
 
-void digest_init(struct digest *digest, struct store *store, size_t index, size_t cap);
+void capped_text_init(struct capped_text *capped, struct store *store, size_t index, size_t cap);
 /* Drops all text, and the file. */
-void digest_clear(struct digest *digest);
-void digest_free(struct digest *digest);
+void capped_text_clear(struct capped_text *capped);
+void capped_text_free(struct capped_text *capped);
 
-void digest_write(struct digest *digest, bool is_stderr, const char *data, size_t size);
+void capped_text_write(struct capped_text *capped, bool is_stderr, const char *data, size_t size);
 /* Adds plain text on lines of its own. With an `id`, it can be updated. */
-void digest_show(struct digest *digest, const char *id, const struct buffer *text);
+void capped_text_show(struct capped_text *capped, const char *id, const struct buffer *text);
 /* False if no such display can be updated any more. */
-bool digest_update(struct digest *digest, const char *id, const struct buffer *text);
-/* Takes `text` back if the digest ends with it. */
-bool digest_retract(struct digest *digest, const struct buffer *text);
+bool capped_text_update(struct capped_text *capped, const char *id, const struct buffer *text);
+/* Takes `text` back if the text ends with it. */
+bool capped_text_retract(struct capped_text *capped, const struct buffer *text);
 /* Returns whether anything was left out. */
-bool digest_finish(struct digest *digest, struct buffer *out);
+bool capped_text_finish(struct capped_text *capped, struct buffer *out);

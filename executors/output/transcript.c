@@ -15,7 +15,7 @@ struct transcript {
     struct events *events;
     bool short_tracebacks;
 
-    struct digest digest;
+    struct capped_text output;
     struct outputs outputs;
     /* The start of a character whose end has not come yet, for each stream. */
     struct buffer unfinished[2];
@@ -46,8 +46,8 @@ struct transcript *transcript_new(const cellkeep_options *options, struct store 
         .traceback = BUFFER(GIB),
         .notes = BUFFER(64 * KIB),
     };
-    digest_init(&transcript->digest, store, index,
-                (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_MAX_OUTPUT));
+    capped_text_init(&transcript->output, store, index,
+                     (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_MAX_OUTPUT));
     outputs_init(&transcript->outputs,
                  (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_MAX_STRUCTURED));
     return transcript;
@@ -57,7 +57,7 @@ void transcript_free(struct transcript *transcript)
 {
     if (!transcript)
         return;
-    digest_free(&transcript->digest);
+    capped_text_free(&transcript->output);
     outputs_free(&transcript->outputs);
     buffer_free(&transcript->unfinished[0]);
     buffer_free(&transcript->unfinished[1]);
@@ -77,7 +77,7 @@ void transcript_clear(struct transcript *transcript, bool wait)
     displays_clear(&transcript->displays);
     transcript->omitted = false;
     buffer_free(&transcript->traceback);
-    digest_clear(&transcript->digest);
+    capped_text_clear(&transcript->output);
     outputs_clear(&transcript->outputs);
     events_add(transcript->events, CELLKEEP_EVENT_CLEAR, "", 0);
 }
@@ -97,7 +97,7 @@ static void write_characters(struct transcript *transcript, bool is_stderr, cons
     if (text_find_invalid(data, size) && !(data = repaired = text_valid_copy(data, size, &size)))
         return;
     before_output(transcript);
-    digest_write(&transcript->digest, is_stderr, data, size);
+    capped_text_write(&transcript->output, is_stderr, data, size);
     outputs_write(&transcript->outputs, is_stderr, data, size);
     if (is_stderr)
         buffer_keep_tail(&transcript->stderr_tail, data, size);
@@ -124,7 +124,7 @@ static void tell_omission(struct transcript *transcript, const char *what)
     AUTO_BUFFER line = BUFFER(KIB);
     buffer_printf(&line, "[cellkeep: %s]", what);
     if (!transcript->omitted)
-        digest_show(&transcript->digest, NULL, &line);
+        capped_text_show(&transcript->output, NULL, &line);
     transcript->omitted = true;
 }
 
@@ -181,8 +181,8 @@ void transcript_display(struct transcript *transcript, const char *type, const j
     AUTO_BUFFER text = BUFFER(GIB);
     display_describe(&text, bundle, paths);
     /* An update to a display of an earlier block is news, and so is shown. */
-    if (!(id && digest_update(&transcript->digest, id, &text) && is_update))
-        digest_show(&transcript->digest, id, &text);
+    if (!(id && capped_text_update(&transcript->output, id, &text) && is_update))
+        capped_text_show(&transcript->output, id, &text);
     if (is_update)
         outputs_update(&transcript->outputs, output, id);
     else
@@ -220,7 +220,7 @@ void transcript_error(struct transcript *transcript, const json_t *content)
         return;
     /* A traceback that the code showed and then went on from keeps its place. */
     if (transcript->traceback.size)
-        digest_show(&transcript->digest, NULL, &transcript->traceback);
+        capped_text_show(&transcript->output, NULL, &transcript->traceback);
     buffer_free(&transcript->traceback);
     json_auto_t *bare = json_pack("[o]", json_sprintf("%s: %s", name, value));
     traceback_render(&transcript->traceback, json_array_size(entries) ? entries : bare,
@@ -245,14 +245,14 @@ void transcript_adopt_traceback(struct transcript *transcript)
         return;
     set_error(transcript, content);
     buffer_drop_front(&printed, (size_t)(start - printed.data));
-    if (transcript->short_tracebacks && digest_retract(&transcript->digest, &printed))
+    if (transcript->short_tracebacks && capped_text_retract(&transcript->output, &printed))
         traceback_render(&transcript->traceback, json_object_get(content, "traceback"), true);
 }
 
 bool transcript_mentions(const struct transcript *transcript, const char *text)
 {
     const struct buffer *places[] = {&transcript->stderr_tail, &transcript->traceback,
-                                     &transcript->digest.screen.text};
+                                     &transcript->output.screen.text};
     for (size_t i = 0; i < COUNT(places); i++)
         if (memmem(buffer_text(places[i]), places[i]->size, text, strlen(text)))
             return true;
@@ -275,8 +275,8 @@ static void finish_text(struct transcript *transcript, json_t *result, bool *tru
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
     if (transcript->traceback.size)
-        digest_show(&transcript->digest, NULL, &transcript->traceback);
-    *truncated = digest_finish(&transcript->digest, &text);
+        capped_text_show(&transcript->output, NULL, &transcript->traceback);
+    *truncated = capped_text_finish(&transcript->output, &text);
     if (transcript->notes.size) {
         if (text.size && text.data[text.size - 1] != '\n')
             buffer_add(&text, "\n");

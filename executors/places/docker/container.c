@@ -23,7 +23,8 @@ static void arrange_farewell(const struct container *container, const char *name
                              uint32_t patience)
 {
     const struct endpoint *endpoint = &container->engine.endpoint;
-    struct packet packet = {REQUEST_FAREWELL, patience, name ? (int32_t)endpoint->address_size : 0};
+    struct packet packet = {REQUEST_REMOVE_CONTAINER, patience,
+                            name ? (int32_t)endpoint->address_size : 0};
     bool keep = started && is_kept(container);
     AUTO_BUFFER request = BUFFER(4 * KIB);
 
