@@ -47,11 +47,13 @@ internal_dep = declare_dependency(
   dependencies: library_dependencies,
 )
 
+subdir('sessions')
+subdir('servers')
 subdir('cli')
 command = executable(
   'cellkeep',
   cli_sources,
-  dependencies: [internal_dep, cli_dependencies],
+  dependencies: [servers_dep, cli_dependencies],
   install: not get_option('python'),
 )
 subdir('packaging')

@@ -1,6 +1,6 @@
 #include "cli/report.h"
 #include "cli/signals.h"
-#include "cli/verbs.h"
+#include "cli/verbs/verbs.h"
 #include "support/text.h"
 
 #include <fcntl.h>

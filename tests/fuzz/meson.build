@@ -1,17 +1,17 @@
-# Each target, with the sources that it needs beyond the library.
+# Each target, with the sources that it needs beyond the library and the servers.
 targets = {
   'docker': [],
   'document': [],
-  'frames': files('../../cli/session/frames.c'),
+  'frames': [],
   'json': [],
   'kernelspec': [],
   'stream': [],
-  'mcp': mcp_server_sources + files('../../cli/listings.c'),
+  'mcp': [],
   'notebook': [],
   'options': [],
   'progress': [],
   'screen': [],
-  'terminal': files('../../cli/terminal.c'),
+  'terminal': files('../../cli/terminal/terminal.c'),
   'traceback': [],
   'transcript': [],
   'wire': [],
@@ -20,11 +20,11 @@ targets = {
 foreach name, more : targets
   sources = [files('targets' / name + '.c'), more]
   if '-fsanitize=fuzzer-no-link' in get_option('c_args')
-    executable(name, 'entry.c', sources, dependencies: internal_dep, link_args: '-fsanitize=fuzzer')
+    executable(name, 'entry.c', sources, dependencies: servers_dep, link_args: '-fsanitize=fuzzer')
   else
     test(
       'fuzz-cases-' + name,
-      executable('replay-' + name, 'replay.c', sources, dependencies: internal_dep),
+      executable('replay-' + name, 'replay.c', sources, dependencies: servers_dep),
       args: meson.current_source_dir() / 'cases' / name,
     )
   endif

@@ -1,5 +1,5 @@
 /* What goes over a named session's socket gives the same frames however it is cut. */
-#include "cli/session/frames.h"
+#include "servers/socket/frames.h"
 #include "tests/fuzz/fuzz.h"
 
 static void play(struct buffer *log, const char *data, size_t size, bool cut)

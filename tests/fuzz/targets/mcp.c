@@ -1,6 +1,6 @@
 /* Whatever an MCP client sends, it gets lines of JSON-RPC, the same however the input is cut, and
  * the server goes on. No session gets as far as starting, so no code runs. */
-#include "cli/mcp/server.h"
+#include "servers/mcp/server.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PING "\n{\"jsonrpc\":\"2.0\",\"id\":\"last\",\"method\":\"ping\"}\n"

@@ -1,6 +1,6 @@
 /* What the command passes to a terminal holds no sequence that could set the clipboard or make the
  * terminal type. */
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz(const char *data, size_t size)

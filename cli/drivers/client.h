@@ -1,0 +1,29 @@
+/* A driver at the other end of a session's socket. */
+#pragma once
+
+#include "cli/drivers/driver.h"
+#include "servers/socket/frames.h"
+
+struct client {
+    struct driver base;
+    const char *name;
+    struct peer peer;
+    /* What each block's request says besides its language. */
+    json_t *settings;
+    /* When to give up on the session, or NEVER. */
+    int64_t deadline;
+    /* The latest reply was an error from a session that is still there. */
+    bool was_refused;
+    /* Takes the blocks and remarks of an export. */
+    cellkeep_notebook *notebook;
+};
+
+/* Takes over `fd`. `name` is borrowed. */
+struct client *client_new(const char *name, int fd, struct view *view, cellkeep_error **error);
+struct client *client_connect(const char *name, struct view *view, cellkeep_error **error);
+void client_free(struct client *client);
+DEFINE_CLEANUP(client)
+
+/* Sends a request and waits for its answer. Takes over `header`; it and `text` may be NULL. */
+json_t *client_ask(struct client *client, const char *type, json_t *header, const char *text,
+                   cellkeep_error **error);

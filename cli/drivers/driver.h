@@ -1,0 +1,60 @@
+/* What a verb runs blocks in: an executor of its own, or a named session. A signal cancels the
+ * call under way. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "cli/terminal/prompt.h"
+#include "cli/terminal/view.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct driver;
+
+struct driver_kind {
+    bool (*can_run)(struct driver *driver, const char *language);
+    cellkeep_result *(*execute)(struct driver *driver, const cellkeep_block *block,
+                                cellkeep_error **error);
+    json_t *(*query)(struct driver *driver, cellkeep_query query, const char *text, size_t cursor,
+                     cellkeep_error **error);
+    void (*cancel)(struct driver *driver);
+    /* NULL is end of file. */
+    void (*answer)(struct driver *driver, const char *line);
+    void (*close)(struct driver *driver);
+};
+
+/* Something to do at a time, even in the middle of a block. It rings once. */
+struct alarm {
+    int64_t at;
+    void (*ring)(void *data);
+    void *data;
+};
+
+struct driver {
+    const struct driver_kind *kind;
+    struct view *view;
+    /* As cellkeep_executor_describe gives it. */
+    char *description;
+    struct alarm alarm;
+    struct prompt prompt;
+    bool cancelled;
+};
+
+/* Joins the session that --session names, or else starts an executor. With `hold`, no other caller
+ * of the session gets a turn until the driver is freed. */
+struct driver *driver_open(const struct arguments *arguments, struct view *view, bool hold,
+                           cellkeep_error **error);
+void driver_free(struct driver *driver);
+DEFINE_CLEANUP(driver)
+
+/* The rest is for the two kinds. */
+
+struct driver *driver_start(const cellkeep_options *options, struct view *view,
+                            cellkeep_error **error);
+struct driver *driver_join(const char *name, const cellkeep_options *options, struct view *view,
+                           bool hold, cellkeep_error **error);
+/* Waits until `fd` may be readable, and meanwhile sees to signals, the prompt and the alarm. */
+void driver_wait(struct driver *driver, int fd);
+/* Takes what the getters of cellkeep_event give, DONE included. */
+void driver_see(struct driver *driver, cellkeep_event_type type, const char *text, size_t size,
+                const char *json);

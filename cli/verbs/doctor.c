@@ -1,0 +1,119 @@
+#include "cli/arguments.h"
+#include "cli/report.h"
+#include "cli/signals.h"
+#include "cli/verbs/verbs.h"
+#include "support/handles.h"
+#include "support/json.h"
+#include "support/text.h"
+
+static const struct usage usage = {
+    "doctor [OPTIONS]",
+    "Runs a block in each of Python's kernels, asks the Docker engine for containers that were\n"
+    "left behind, and says what mends a failure. It exits with 1 if the default kernel fails, or\n"
+    "if Docker does and was asked for.",
+    (const struct flag[]){
+        {"python", "PATH", "check this interpreter or environment"},
+        {"docker", NULL, "count a missing Docker engine as a failure"},
+        {"clear", NULL, "remove the containers that were left behind"},
+        {"json", NULL, "print one JSON object"},
+        {0},
+    },
+};
+
+static const char version_code[] =
+    "import sys, IPython\n"
+    "print('Python', sys.version.split()[0], 'and IPython', IPython.__version__, end='')";
+
+static json_t *failed(const char *message)
+{
+    return json_pack("{sb ss}", "ok", false, "detail", message);
+}
+
+static json_t *check_kernel(const char *python, const char *kernel)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    AUTO(cellkeep_options) *options = cellkeep_options_new();
+    if (!options || cellkeep_options_set_text(options, CELLKEEP_OPTION_PYTHON, python, &error) ||
+        cellkeep_options_set_text(options, CELLKEEP_OPTION_KERNEL, kernel, &error) ||
+        cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, &error))
+        return failed(cellkeep_error_message(error));
+    AUTO(cellkeep_executor) *executor = cellkeep_executor_new(options, &error);
+    signals_watch(executor);
+    AUTO(cellkeep_result) *result =
+        executor && !signals_stopping() && !cellkeep_executor_start(executor, &error)
+            ? cellkeep_executor_run(executor, version_code, &error)
+            : NULL;
+    signals_watch(NULL);
+    if (!result || cellkeep_result_outcome(result) != CELLKEEP_OUTCOME_OK)
+        return failed(result ? cellkeep_result_output(result, NULL)
+                             : cellkeep_error_message(error));
+    AUTO_FREE char *text = cellkeep_executor_describe(executor);
+    json_auto_t *about = text ? json_read(text, strlen(text), NULL) : NULL;
+    bool fell_back = !kernel && !json_is_true(json_object_get(about, "checkpoints"));
+    return json_pack("{sb so}", "ok", true, "detail",
+                     json_sprintf("%s: %s%s", json_text_or(about, "python", ""),
+                                  cellkeep_result_output(result, NULL),
+                                  fell_back ? "; the bundled kernel cannot run there, so there are "
+                                              "no checkpoints"
+                                            : ""));
+}
+
+static json_t *check_docker(bool clear)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    AUTO_FREE char *text = cellkeep_docker_check(clear, &error);
+    if (!text)
+        return failed(cellkeep_error_message(error));
+    json_t *report = json_read(text, strlen(text), NULL);
+    json_object_set_new(report, "ok", json_true());
+    json_object_set_new(
+        report, "detail",
+        json_sprintf("%s: version %s, API %s%s", json_text_or(report, "endpoint", ""),
+                     json_text_or(report, "version", ""), json_text_or(report, "api_version", ""),
+                     json_is_true(json_object_get(report, "rootless")) ? ", rootless" : ""));
+    return report;
+}
+
+static bool passed(const json_t *checks, const char *name)
+{
+    return json_is_true(json_object_get(json_object_get(checks, name), "ok"));
+}
+
+static void print_checks(json_t *checks, bool cleared)
+{
+    const char *name;
+    json_t *check, *leftover;
+    json_object_foreach(checks, name, check)
+        print_format("%-15s %-5s %s\n", name, passed(checks, name) ? "ok" : "FAIL",
+                     json_text_or(check, "detail", ""));
+    size_t index;
+    json_array_foreach(json_object_get(json_object_get(checks, "docker"), "leftovers"), index,
+                       leftover)
+        print_format(cleared ? "Removed the leftover container %s (%s).\n"
+                             : "The container %s (%s) was left behind; --clear removes it.\n",
+                     json_text_or(leftover, "name", ""), json_text_or(leftover, "state", ""));
+}
+
+int verb_doctor(int argc, char **argv)
+{
+    AUTO_ARGUMENTS arguments = {0};
+    if (!arguments_parse(&arguments, &usage, argc, argv))
+        return arguments.exit_code;
+    const char *python = arguments_value(&arguments, "python");
+    bool clear = arguments_have(&arguments, "clear");
+    json_auto_t *checks = json_object();
+    signals_catch();
+    json_object_set_new(checks, "default_kernel", check_kernel(python, NULL));
+    json_object_set_new(checks, "stock_kernel", check_kernel(python, "python3"));
+    if (signals_stopping())
+        return EXIT_FAILURE;
+    json_object_set_new(checks, "docker", check_docker(clear));
+    if (arguments_have(&arguments, "json"))
+        print_json(checks);
+    else
+        print_checks(checks, clear);
+    bool needs_docker = clear || arguments_have(&arguments, "docker");
+    return passed(checks, "default_kernel") && (passed(checks, "docker") || !needs_docker)
+               ? 0
+               : EXIT_FAILURE;
+}

@@ -1,0 +1,31 @@
+/* The notebook that -o saves. Without -o, each of these does nothing. */
+#pragma once
+
+#include "cli/drivers/driver.h"
+#include "cli/verbs/run/plan.h"
+
+struct recording {
+    const char *path;
+    int folder;
+    /* The first input's, or else `own`. */
+    cellkeep_notebook *notebook;
+    cellkeep_notebook *own;
+    struct driver *driver;
+    bool is_unsaved;
+    bool has_warned;
+    int64_t next_save;
+};
+
+#define AUTO_RECORDING CLEANUP(recording_free) struct recording
+
+/* Checks the destination, and lifts the cap on outputs among the options. */
+cellkeep_status recording_open(struct recording *recording, const struct arguments *arguments,
+                               cellkeep_error **error);
+void recording_free(struct recording *recording);
+/* Gives each step a cell, and saves for the first time. */
+cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
+                                struct driver *driver, cellkeep_error **error);
+/* The result is saved soon, while the next block runs. */
+cellkeep_status recording_add(struct recording *recording, const struct step *step,
+                              const cellkeep_result *result, cellkeep_error **error);
+cellkeep_status recording_save(struct recording *recording, cellkeep_error **error);

@@ -1,0 +1,253 @@
+#include "cli/drivers/client.h"
+#include "cli/report.h"
+#include "cli/signals.h"
+#include "cli/verbs/verbs.h"
+#include "servers/socket/server.h"
+#include "sessions/listings.h"
+#include "support/files.h"
+#include "support/handles.h"
+#include "support/json.h"
+#include "support/loop.h"
+#include "support/text.h"
+
+#define DEFAULT_IDLE_SECONDS "3600"
+#define TIME_TO_GIVE_STATUS (3 * SECOND)
+
+struct call {
+    const struct action *action;
+    const struct arguments *arguments;
+    struct view *view;
+    /* The first two operands. */
+    const char *name, *detail;
+    /* The answer in words, printed unless --json is given. */
+    struct buffer text;
+    /* The session is there, and said no. */
+    bool was_refused;
+};
+
+struct action {
+    const char *name, *operands;
+    size_t operand_count;
+    const char *about;
+    /* Returns an object, or for `list` several. */
+    json_t *(*run)(struct call *call, cellkeep_error **error);
+    /* Words for the answer: a start that the last operand ends, and the rest. */
+    const char *done;
+    void (*describe)(struct buffer *out, const json_t *answer);
+    cellkeep_query query;
+};
+
+static json_t *start(struct call *call, cellkeep_error **error)
+{
+    /* The idle time is spelled and bounded as a timeout is. */
+    const char *idle = arguments_value(call->arguments, "idle-timeout");
+    AUTO(cellkeep_options) *scratch = cellkeep_options_new();
+    AUTO(cellkeep_error) *cause = NULL;
+    if (!scratch)
+        return fail_memory(error), NULL;
+    if (cellkeep_options_parse(scratch, "timeout", idle ? idle : DEFAULT_IDLE_SECONDS, &cause))
+        return fail(error, CELLKEEP_INVALID, "--idle-%s", cellkeep_error_message(cause)), NULL;
+    double seconds = cellkeep_options_number(scratch, CELLKEEP_OPTION_TIMEOUT);
+
+    /* Each caller says whether it answers prompts; for the others, input() meets end of file. */
+    cellkeep_options *options = call->arguments->options;
+    int fd = -1;
+    if ((!cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_INPUT) &&
+         cellkeep_options_set_flag(options, CELLKEEP_OPTION_ALLOW_INPUT, true, error)) ||
+        server_spawn(call->name, options, seconds, &fd, error))
+        return NULL;
+    signals_catch();
+    AUTO(client) *client = client_new(call->name, fd, call->view, error);
+    json_t *status = client ? client_ask(client, "start", NULL, NULL, error) : NULL;
+    buffer_printf(&call->text, "Started %s in %s. It ends when stopped", call->name,
+                  json_text_or(status, "work_dir", "?"));
+    if (seconds > 0)
+        buffer_printf(&call->text, ", or after %g s idle", seconds);
+    buffer_add(&call->text, ".\n");
+    return status;
+}
+
+static json_t *list(struct call *call, cellkeep_error **error)
+{
+    json_auto_t *names = json_array();
+    json_auto_t *sessions = json_array();
+    if (address_list(names, error))
+        return NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        AUTO(cellkeep_error) *cause = NULL;
+        AUTO(client) *client = client_connect(name, call->view, &cause);
+        if (client)
+            client->deadline = clock_now() + TIME_TO_GIVE_STATUS;
+        json_t *status = client ? client_ask(client, "status", NULL, NULL, &cause) : NULL;
+        if (cellkeep_error_status(cause) == CELLKEEP_BUSY)
+            status = json_pack("{ss ss}", "name", name, "status", "unresponsive");
+        json_array_append_new(sessions, status);
+    }
+    return sessions ? TAKE(sessions) : (fail_memory(error), NULL);
+}
+
+/* The action's name is also that of the request. */
+static json_t *order(struct call *call, cellkeep_error **error)
+{
+    signals_catch();
+    AUTO(client) *client = client_connect(call->name, call->view, error);
+    json_t *answer =
+        client ? client_ask(client, call->action->name, NULL, call->detail, error) : NULL;
+    call->was_refused = client && client->was_refused;
+    return answer;
+}
+
+static json_t *interrupt(struct call *call, cellkeep_error **error)
+{
+    json_t *answer = order(call, error);
+    bool was_busy = json_is_true(json_object_get(answer, "interrupted"));
+    buffer_printf(&call->text, was_busy ? "Interrupted %s.\n" : "Nothing is running in %s.\n",
+                  call->name);
+    return answer;
+}
+
+static json_t *query(struct call *call, cellkeep_error **error)
+{
+    signals_catch();
+    AUTO(client) *client = client_connect(call->name, call->view, error);
+    json_t *answer = client ? client->base.kind->query(&client->base, call->action->query,
+                                                       call->detail, 0, error)
+                            : NULL;
+    call->was_refused = client && client->was_refused;
+    json_object_del(answer, "status");
+    return answer;
+}
+
+static json_t *export(struct call *call, cellkeep_error **error)
+{
+    if (arguments_check_notebook_name(call->detail, error))
+        return NULL;
+    AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
+    AUTO(client) *client = client_connect(call->name, call->view, error);
+    json_auto_t *status = client ? client_ask(client, "status", NULL, NULL, error) : NULL;
+    if (!status)
+        return NULL;
+    AUTO_FREE char *description = json_to_text(status), *path = path_absolute(call->detail);
+    if (!notebook || !description || !path)
+        return fail_memory(error), NULL;
+    if (cellkeep_notebook_set_kernel(notebook, description, error))
+        return NULL;
+    client->notebook = notebook;
+    json_auto_t *answer = client_ask(client, "export", NULL, NULL, error);
+    if (!answer || cellkeep_notebook_save(notebook, call->detail, error))
+        return NULL;
+    if (!json_is_true(json_object_get(answer, "complete")))
+        report_notice("the notebook is not complete: the session's record outgrew its limit or "
+                      "the disk");
+    json_object_update_new(answer,
+                           json_pack("{so sI}", "notebook", json_from_bytes(path, strlen(path)),
+                                     "cells", (json_int_t)cellkeep_notebook_count(notebook)));
+    return TAKE(answer);
+}
+
+static const struct action actions[] = {
+    {"start", "NAME", 1, "start an executor in the background", start},
+    {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
+    {"stop", "NAME", 1, "end a session, and any block that runs in it", order, "Stopped"},
+    {"restart", "NAME", 1, "replace the kernel, and keep the files", order, "Restarted"},
+    {"interrupt", "NAME", 1, "cancel the block that is running", interrupt},
+    {"vars", "NAME", 1, "list the variables", query, NULL, listing_variables,
+     CELLKEEP_QUERY_VARIABLES},
+    {"checkpoint", "NAME LABEL", 2, "take a named checkpoint", query, "Took the checkpoint", NULL,
+     CELLKEEP_QUERY_CHECKPOINT},
+    {"checkpoints", "NAME", 1, "list the named checkpoints", query, NULL, listing_checkpoints,
+     CELLKEEP_QUERY_CHECKPOINTS},
+    {"rollback", "NAME LABEL", 2, "go back to a named checkpoint", query, "Rolled back to",
+     listing_not_restored, CELLKEEP_QUERY_ROLLBACK},
+    {"drop", "NAME LABEL", 2, "free a named checkpoint", query, "Dropped the checkpoint", NULL,
+     CELLKEEP_QUERY_DROP_CHECKPOINT},
+    {"fork", "NAME NEW", 2, "copy a session's memory into a new one that shares its files", order,
+     "Forked, with files shared, as", listing_not_restored},
+    {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
+};
+
+static const struct flag start_flags[] = {
+    {"idle-timeout", "SECONDS",
+     "end the session after this long unused; 0 is never (" DEFAULT_IDLE_SECONDS ")"},
+    {"json", NULL, "print the answer as JSON"},
+    {0},
+};
+static const struct flag *const common_flags = start_flags + 1;
+
+static void print_answer(struct call *call, json_t *answer)
+{
+    const struct action *action = call->action;
+    if (!call->view->json) {
+        if (action->done)
+            buffer_printf(&call->text, "%s %s.\n", action->done,
+                          call->detail ? call->detail : call->name);
+        if (action->describe)
+            action->describe(&call->text, answer);
+        view_text(buffer_text(&call->text));
+    } else if (json_is_array(answer)) {
+        for (size_t i = 0; i < json_array_size(answer); i++)
+            print_json(json_array_get(answer, i));
+    } else {
+        json_auto_t *named = json_pack("{ss}", "name", call->name);
+        json_object_update(named, answer);
+        print_json(named);
+    }
+}
+
+static int perform(const struct action *action, int argc, char **argv)
+{
+    AUTO_FREE char *synopsis = text_format("session %s %s%s[OPTIONS]", action->name,
+                                           action->operands, action->operand_count ? " " : "");
+    AUTO_FREE char *about = text_format("%c%s.", *action->about - 'a' + 'A', action->about + 1);
+    bool is_start = action->run == start;
+    struct usage usage = {synopsis ? synopsis : "",
+                          about ? about : "",
+                          is_start ? start_flags : common_flags,
+                          is_start,
+                          action->operand_count,
+                          action->operand_count};
+    AUTO_ARGUMENTS arguments;
+    if (!arguments_parse(&arguments, &usage, argc, argv))
+        return arguments.exit_code;
+    AUTO_VIEW view = view_new(arguments_have(&arguments, "json"));
+    struct call call = {action,
+                        &arguments,
+                        &view,
+                        arguments_operand(&arguments, 0),
+                        arguments_operand(&arguments, 1),
+                        BUFFER(GIB)};
+    AUTO(cellkeep_error) *error = NULL;
+    json_auto_t *answer = action->run(&call, &error);
+    if (answer)
+        print_answer(&call, answer);
+    buffer_free(&call.text);
+    if (answer)
+        return 0;
+    int code = report_error(error);
+    /* A restart that fails is an executor that cannot start. */
+    bool lives_on = call.was_refused && !text_equals(action->name, "restart");
+    return lives_on && cellkeep_error_status(error) == CELLKEEP_UNAVAILABLE ? EXIT_FAILURE : code;
+}
+
+int verb_session(int argc, char **argv)
+{
+    for (size_t i = 0; i < COUNT(actions); i++)
+        if (text_equals(argv[1], actions[i].name))
+            return perform(&actions[i], argc - 1, argv + 1);
+
+    AUTO_BUFFER about = BUFFER(64 * KIB);
+    buffer_add(&about, "Keeps executors alive between commands; 'cellkeep run --session NAME' runs "
+                       "in one.\n\nVerbs:");
+    for (size_t i = 0; i < COUNT(actions); i++)
+        buffer_printf(&about, "\n  %s %-*s  %s", actions[i].name, 21 - (int)strlen(actions[i].name),
+                      actions[i].operands, actions[i].about);
+    struct usage usage = {"session VERB [OPTIONS]", buffer_text(&about), common_flags,
+                          .least_operands = 1, .most_operands = SIZE_MAX};
+    AUTO_ARGUMENTS arguments;
+    if (!arguments_parse(&arguments, &usage, argc, argv))
+        return arguments.exit_code;
+    return report_usage("a verb must follow 'session', not '%s'; 'cellkeep session --help' lists "
+                        "them",
+                        argv[1]);
+}

@@ -1,0 +1,138 @@
+#include "servers/mcp/answers.h"
+
+#include "servers/mcp/images.h"
+#include "sessions/listings.h"
+#include "support/text.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+
+#define MAX_NAMED_FILES 20
+
+static json_t *text_content(json_t *text)
+{
+    return json_pack("{ss so}", "type", "text", "text", text);
+}
+
+static json_t *answer_new(bool is_error, json_t *text)
+{
+    return json_pack("{s[o] sb}", "content", text_content(text), "isError", is_error);
+}
+
+static json_t *answer_buffer(bool is_error, const struct buffer *text)
+{
+    return answer_new(is_error, json_from_bytes(buffer_text(text), text->size));
+}
+
+json_t *answer_text(bool is_error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *text = json_vsprintf(format, arguments);
+    va_end(arguments);
+    return answer_new(is_error, text);
+}
+
+json_t *answer_error(const cellkeep_error *error)
+{
+    return answer_text(true, "%s", cellkeep_error_message(error));
+}
+
+void answer_prepend(json_t *answer, const char *text)
+{
+    json_array_insert_new(json_object_get(answer, "content"), 0, text_content(json_string(text)));
+}
+
+const char *answer_summary(const json_t *answer)
+{
+    return json_text_or(json_array_get(json_object_get(answer, "content"), 0), "text", "");
+}
+
+static void name_files(struct buffer *text, const json_t *files)
+{
+    size_t count = json_array_size(files);
+    for (size_t i = 0; i < count && i < MAX_NAMED_FILES; i++) {
+        buffer_add(text, i ? ", " : "");
+        json_join(text, json_array_get(files, i));
+    }
+    if (count > MAX_NAMED_FILES)
+        buffer_printf(text, " and %zu more", count - MAX_NAMED_FILES);
+}
+
+static void begin_remark(struct buffer *text)
+{
+    buffer_add(text,
+               text->size && text->data[text->size - 1] != '\n' ? "\n[cellkeep: " : "[cellkeep: ");
+}
+
+/* The library itself ends the output with a line on any other outcome. */
+static void remark_on_outcome(struct buffer *text, const json_t *fields)
+{
+    const char *status = json_text_or(fields, "status", "");
+    if (text_equals(status, "ok") && !text->size) {
+        begin_remark(text);
+        buffer_add(text, "ran to its end, with no output]");
+    } else if (text_equals(status, "error")) {
+        bool kept = text_equals(json_text_or(fields, "state", ""), "kept");
+        begin_remark(text);
+        buffer_printf(text, "failed with exit code %d%s]",
+                      (int)json_integer_value(json_object_get(fields, "exit_code")),
+                      kept ? "; variables are as the code left them" : "");
+    }
+}
+
+/* For programs. As structuredContent, some clients would show it in place of text and images. */
+static json_t *facts(const json_t *fields)
+{
+    static const char *const names[] = {"index",         "language",     "status",
+                                        "exit_code",     "state",        "truncated",
+                                        "error",         "duration_ms",  "files",
+                                        "changed_files", "not_restored", "changed_files_complete",
+                                        "unprotected"};
+    json_t *chosen = json_object();
+    for (size_t i = 0; i < COUNT(names); i++)
+        json_object_set(chosen, names[i], json_object_get(fields, names[i]));
+    return json_pack("{so}", "cellkeep/result", chosen);
+}
+
+json_t *answer_block(const json_t *fields)
+{
+    AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
+    json_join(&text, json_object_get(fields, "output"));
+    remark_on_outcome(&text, fields);
+    const json_t *changed = json_object_get(fields, "changed_files");
+    if (json_array_size(changed)) {
+        begin_remark(&text);
+        buffer_add(&text, "wrote ");
+        name_files(&text, changed);
+        buffer_add(&text, "]");
+    }
+    json_auto_t *images = json_array();
+    size_t left_out = images_collect(json_object_get(fields, "outputs"), images);
+    if (left_out) {
+        begin_remark(&text);
+        buffer_printf(
+            &text, "%zu of the images left out: a call shows up to %d valid ones of up to %g MB]",
+            left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
+    }
+    json_t *answer = answer_buffer(!text_equals(json_text_or(fields, "status", ""), "ok"), &text);
+    json_array_extend(json_object_get(answer, "content"), images);
+    json_object_set_new(answer, "_meta", facts(fields));
+    return answer;
+}
+
+json_t *answer_variables(const json_t *listing)
+{
+    AUTO_BUFFER text = BUFFER(4 * MIB);
+    listing_variables(&text, listing);
+    return answer_buffer(false, &text);
+}
+
+json_t *answer_rollback(const char *label, const json_t *reply)
+{
+    AUTO_BUFFER text = BUFFER(MIB);
+    buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.\n", label);
+    listing_not_restored(&text, reply);
+    buffer_resize(&text, text.size - (text.size > 0));
+    return answer_buffer(false, &text);
+}

@@ -1,0 +1,69 @@
+#include "servers/mcp/progress.h"
+
+#include "support/text.h"
+
+#define TAIL_SIZE 512
+#define BUSY_INTERVAL (200 * MILLISECOND)
+/* Many clients give up on a call that stays silent. */
+#define QUIET_INTERVAL (2 * SECOND)
+
+struct progress progress_begin(void)
+{
+    int64_t now = clock_now();
+    return (struct progress){now, now, BUFFER(TAIL_SIZE)};
+}
+
+void progress_note(struct progress *progress, const char *text, size_t size)
+{
+    buffer_keep_tail(&progress->tail, text, size);
+    progress->has_news = true;
+}
+
+void progress_free(struct progress *progress)
+{
+    buffer_free(&progress->tail);
+}
+
+/* The last line that shows anything, without colours and cursor movements. */
+static json_t *latest_line(const struct buffer *tail)
+{
+    char line[TAIL_SIZE];
+    size_t size = 0;
+    bool ended = true;
+    for (const char *at = buffer_text(tail), *end = at + tail->size; at < end; at++) {
+        if (text_starts(at, "\033[")) {
+            at += 2 + strspn(at + 2, "0123456789;:?");
+        } else if (*at == '\n' || *at == '\r') {
+            ended = true;
+        } else if ((unsigned char)*at >= ' ' &&
+                   !(ended && (*at == ' ' || text_is_continuation(*at)))) {
+            size = ended ? 0 : size;
+            line[size++] = *at;
+            ended = false;
+        }
+    }
+    return size ? json_from_bytes(line, size) : NULL;
+}
+
+int64_t progress_report(struct progress *progress, const struct request *request)
+{
+    if (!request->progress_token)
+        return NEVER;
+    int64_t now = clock_now();
+    int64_t due = progress->sent_at + (progress->has_news ? BUSY_INTERVAL : QUIET_INTERVAL);
+    if (now < due)
+        return due;
+    progress->sent_at = now;
+    /* A client that is behind has no use for more. */
+    if (!outbox_waiting(request->outbox)) {
+        int64_t tenths = (now - progress->began_at) / (SECOND / 10);
+        AUTO_FREE char *seconds = text_format("%ld.%d", (long)(tenths / 10), (int)(tenths % 10));
+        outbox_add(request->outbox, json_pack("{ss ss s{sO so so*}}", "jsonrpc", "2.0", "method",
+                                              "notifications/progress", "params", "progressToken",
+                                              request->progress_token, "progress",
+                                              seconds ? json_literal(seconds) : NULL, "message",
+                                              latest_line(&progress->tail)));
+        progress->has_news = false;
+    }
+    return now + (progress->has_news ? BUSY_INTERVAL : QUIET_INTERVAL);
+}

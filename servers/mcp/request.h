@@ -1,0 +1,45 @@
+/* Answering JSON-RPC requests, at once or later, alone or in a batch. */
+#pragma once
+
+#include "servers/mcp/outbox.h"
+#include "support/error.h"
+
+enum rpc_error {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_METHOD_NOT_FOUND = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
+    RPC_UNSUPPORTED_VERSION = -32022,
+};
+
+/* Holds back the answers to a batch until it has them all. */
+struct batch *batch_new(struct outbox *outbox);
+/* Says that no more requests will join. */
+void batch_release(struct batch *batch);
+
+/* A request ends at the first reply, failure or drop. After that it sends nothing. */
+struct request {
+    struct outbox *outbox;
+    struct batch *batch;
+    json_t *id;
+    json_t *progress_token;
+    /* Of the protocol's era without a handshake. */
+    bool stateless;
+};
+
+/* `batch` may be NULL, and so may `id` if it could not be read. */
+struct request request_begin(struct outbox *outbox, struct batch *batch, json_t *id);
+/* These take their JSON over. */
+void request_reply(struct request *request, json_t *result);
+PRINTF(4)
+void request_fail(struct request *request, enum rpc_error code, json_t *data, const char *format,
+                  ...);
+void request_drop(struct request *request);
+
+static inline bool request_is_open(const struct request *request)
+{
+    return request->outbox;
+}
+
+json_t *server_identity(void);

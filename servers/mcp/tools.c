@@ -1,0 +1,294 @@
+#include "servers/mcp/tools.h"
+
+#include "support/text.h"
+
+#define MAX_NAME 64
+#define MAX_PATH 1024
+
+struct parameter {
+    const char *name;
+    const char *type;
+    bool required;
+    /* For a name or a path, in characters. */
+    int max_length;
+    const char *description;
+};
+
+static const struct parameter code = {"code", "string", true, 0,
+                                      "The code, without a Markdown fence."};
+static const struct parameter language = {
+    "language", "string", false, MAX_NAME,
+    "Leave it out for the session's own language. \"bash\" or \"sh\" runs shell commands in the "
+    "same work directory."};
+static const struct parameter session = {
+    "session", "string", false, MAX_NAME,
+    "The session's name. Leave it out for the one called \"" DEFAULT_SESSION "\"."};
+static const struct parameter timeout = {"timeout", "number", false, 0,
+                                         "Seconds after which the code is stopped."};
+static const struct parameter atomic = {
+    "atomic", "boolean", false, 0,
+    "If the code fails, put every variable back as it was before this call. Files are not put "
+    "back."};
+static const struct parameter label = {"label", "string", true, MAX_NAME,
+                                       "The checkpoint's name, such as \"loaded\"."};
+static const struct parameter path = {
+    "path", "string", true, MAX_PATH,
+    "Relative to the work directory and ending in .ipynb, such as \"reports/analysis.ipynb\"."};
+static const struct parameter overwrite = {"overwrite", "boolean", false, 0,
+                                           "Replace the file if it exists."};
+
+static const struct definition {
+    const char *name;
+    const char *title;
+    enum {
+        NEEDS_NOTHING,
+        NEEDS_KERNEL,
+        NEEDS_OWN_KERNEL
+    } needs;
+    enum {
+        READS,
+        ADDS,
+        DESTROYS
+    } effect;
+    const struct parameter *parameters[6];
+    const char *description;
+} definitions[] = {
+    [TOOL_EXECUTE] = {"execute",
+                      "Run code",
+                      NEEDS_NOTHING,
+                      DESTROYS,
+                      {&code, &language, &session, &timeout, &atomic}},
+    [TOOL_VARIABLES] = {"variables",
+                        "List variables",
+                        NEEDS_OWN_KERNEL,
+                        READS,
+                        {&session},
+                        "List a session's variables with their types, shapes, columns and "
+                        "short values. It changes nothing. Use it to see what is loaded before "
+                        "you load or compute it again."},
+    [TOOL_CHECKPOINT] = {"checkpoint",
+                         "Take a checkpoint",
+                         NEEDS_OWN_KERNEL,
+                         ADDS,
+                         {&label, &session},
+                         "Save a session's whole memory under a label, so that rollback can "
+                         "return to it. It is quick even with large data. Use it after slow "
+                         "loading and before a risky change. Files are not saved."},
+    [TOOL_ROLLBACK] = {"rollback",
+                       "Return to a checkpoint",
+                       NEEDS_OWN_KERNEL,
+                       DESTROYS,
+                       {&label, &session},
+                       "Put a session's variables and imports back as they were at a checkpoint. "
+                       "The checkpoint can be used again. Files stay as they are now."},
+    [TOOL_RESTART] = {"restart",
+                      "Restart a session",
+                      NEEDS_KERNEL,
+                      DESTROYS,
+                      {&session},
+                      "Give a session a fresh kernel. Its variables, imports and checkpoints are "
+                      "lost, and its files stay. An error or a timeout does not call for this: "
+                      "the next execute works without it."},
+    [TOOL_EXPORT_NOTEBOOK] = {"export_notebook",
+                              "Save as a notebook",
+                              NEEDS_NOTHING,
+                              DESTROYS,
+                              {&path, &overwrite, &session},
+                              "Write all the code that a session has run, with its output and "
+                              "plots, as a Jupyter notebook in the work directory."},
+    [TOOL_CLOSE_SESSION] = {"close_session",
+                            "Close a session",
+                            NEEDS_NOTHING,
+                            DESTROYS,
+                            {&session},
+                            "End a session that is no longer needed, to free its memory and make "
+                            "room for another. Its variables, checkpoints and background "
+                            "processes go, and so does a work directory that is temporary."},
+};
+
+const char *tool_name(enum tool tool)
+{
+    return definitions[tool].name;
+}
+
+static bool has_kernel(const cellkeep_options *options)
+{
+    return text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_EXECUTOR), "kernel");
+}
+
+static bool has_own_kernel(const cellkeep_options *options)
+{
+    return has_kernel(options) && !cellkeep_options_is_set(options, CELLKEEP_OPTION_KERNEL) &&
+           !cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE);
+}
+
+static bool is_offered(const cellkeep_options *options, const struct definition *definition)
+{
+    return definition->needs == NEEDS_NOTHING ||
+           (definition->needs == NEEDS_KERNEL ? has_kernel(options) : has_own_kernel(options));
+}
+
+bool tool_find(const cellkeep_options *options, const char *name, enum tool *tool)
+{
+    for (*tool = 0; *tool < COUNT(definitions); ++*tool)
+        if (text_equals(definitions[*tool].name, name))
+            return is_offered(options, &definitions[*tool]);
+    return false;
+}
+
+/* A model plans by this, so it tells how this very server was started. */
+static json_t *describe_execute(const cellkeep_options *options, size_t max_sessions)
+{
+    AUTO_BUFFER text = BUFFER(MIB);
+    const char *kernel = cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL);
+    if (!has_kernel(options))
+        buffer_add(&text, "Run Python or shell code in a new process and return what it printed. "
+                          "Files persist between calls; variables do not.");
+    else if (has_own_kernel(options))
+        buffer_add(&text, "Run Python code in a live Jupyter kernel");
+    else
+        buffer_printf(&text, "Run code in a live Jupyter kernel (%s)",
+                      kernel ? kernel : "one that was already running");
+    if (has_kernel(options))
+        buffer_add(&text, " and return what it printed, the value of its last expression, and its "
+                          "plots as images. Variables and imports persist between calls, so load "
+                          "data once and work in small steps. After an error, a timeout or a "
+                          "crash, the answer says what became of the variables.");
+    buffer_add(&text, " Long output is cut in the middle. The code cannot read from stdin.");
+
+    const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);
+    if (!cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
+        buffer_add(&text, " It runs on the user's own machine, with their files and no sandbox.");
+    else
+        buffer_printf(&text, " It runs in a container, in /workspace%s.",
+                      !network || text_equals(network, "none") ? ", with no network" : "");
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
+        buffer_add(&text,
+                   " Every call is atomic: if it fails, its changes to variables are undone.");
+    if (max_sessions > 1)
+        buffer_printf(&text,
+                      " A new session name starts a separate session. Up to %zu run side by side, "
+                      "and each lasts until it is closed.",
+                      max_sessions);
+    return json_string(buffer_text(&text));
+}
+
+static json_t *describe_parameter(const cellkeep_options *options,
+                                  const struct parameter *parameter)
+{
+    json_t *schema =
+        json_pack("{ss ss}", "type", parameter->type, "description", parameter->description);
+    if (parameter->max_length)
+        json_object_set_new(schema, "maxLength", json_integer(parameter->max_length));
+    double ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
+    if (parameter == &timeout && ceiling > 0)
+        json_object_update_new(schema,
+                               json_pack("{sf so}", "maximum", ceiling, "description",
+                                         json_sprintf("%s The default, %g, is also the most.",
+                                                      timeout.description, ceiling)));
+    return schema;
+}
+
+static json_t *describe_input(const cellkeep_options *options, const struct definition *definition)
+{
+    json_t *properties = json_object(), *required = json_array();
+    for (const struct parameter *const *each = definition->parameters; *each; each++) {
+        if (*each != &atomic || has_own_kernel(options))
+            json_object_set_new(properties, (*each)->name, describe_parameter(options, *each));
+        if ((*each)->required)
+            json_array_append_new(required, json_string((*each)->name));
+    }
+    return json_pack("{ss so so sb}", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
+}
+
+json_t *tools_describe(const cellkeep_options *options, size_t max_sessions)
+{
+    json_t *tools = json_array();
+    for (const struct definition *each = definitions; each < definitions + COUNT(definitions);
+         each++)
+        if (is_offered(options, each))
+            json_array_append_new(
+                tools, json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title",
+                                 each->title, "description",
+                                 each->description ? json_string(each->description)
+                                                   : describe_execute(options, max_sessions),
+                                 "inputSchema", describe_input(options, each), "annotations",
+                                 "readOnlyHint", each->effect == READS, "destructiveHint",
+                                 each->effect == DESTROYS, "openWorldHint",
+                                 each == &definitions[TOOL_EXECUTE]));
+    return tools;
+}
+
+static const char *type_of(const json_t *value)
+{
+    double number;
+    if (json_is_boolean(value))
+        return "boolean";
+    if (json_to_number(value, &number))
+        return "number";
+    return json_is_text(value) ? "string" : "other";
+}
+
+static cellkeep_status check_value(const cellkeep_options *options,
+                                   const struct parameter *parameter, const json_t *value,
+                                   cellkeep_error **error)
+{
+    if (!text_equals(type_of(value), parameter->type))
+        return fail(error, CELLKEEP_INVALID, "%s must be a %s", parameter->name, parameter->type);
+    if (parameter->max_length) {
+        const char *text = json_string_value(value);
+        size_t size = json_string_length(value);
+        bool plain = size && text_count_characters(text, size) <= (size_t)parameter->max_length;
+        for (size_t i = 0; plain && i < size; i++)
+            plain = (unsigned char)text[i] >= ' ';
+        if (!plain)
+            return fail(error, CELLKEEP_INVALID, "%s must be 1 to %d printable characters",
+                        parameter->name, parameter->max_length);
+    }
+    double seconds, ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
+    if (parameter == &timeout && json_to_number(value, &seconds) && ceiling > 0 &&
+        !(seconds > 0 && seconds <= ceiling))
+        return fail(error, CELLKEEP_INVALID,
+                    "timeout must be above 0 and at most %g, the limit that this server was "
+                    "started with",
+                    ceiling);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status check_known(const struct definition *definition, const char *name,
+                                   cellkeep_error **error)
+{
+    AUTO_BUFFER known = BUFFER(KIB);
+    for (const struct parameter *const *each = definition->parameters; *each; each++) {
+        if (text_equals((*each)->name, name))
+            return CELLKEEP_OK;
+        buffer_printf(&known, "%s%s", known.size ? ", " : "", (*each)->name);
+    }
+    return fail(error, CELLKEEP_INVALID, "%s has no argument '%.64s'; it takes %s",
+                definition->name, name, buffer_text(&known));
+}
+
+cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json_t *arguments,
+                           cellkeep_error **error)
+{
+    const struct definition *definition = &definitions[tool];
+    const char *name;
+    json_t *value;
+    json_object_foreach(arguments, name, value)
+        TRY(check_known(definition, name, error));
+    for (const struct parameter *const *each = definition->parameters; *each; each++) {
+        value = json_object_get(arguments, (*each)->name);
+        /* Models often fill in what they mean to leave out. */
+        bool blank = !value || json_is_null(value) ||
+                     (json_is_string(value) && !json_string_length(value) && !(*each)->required);
+        if (blank && (*each)->required)
+            return fail(error, CELLKEEP_INVALID, "%s needs the argument '%s'", definition->name,
+                        (*each)->name);
+        if (blank)
+            json_object_del(arguments, (*each)->name);
+        else
+            TRY(check_value(options, *each, value, error));
+    }
+    return CELLKEEP_OK;
+}

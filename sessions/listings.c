@@ -1,0 +1,105 @@
+#include "sessions/listings.h"
+
+#include "support/json.h"
+#include "support/text.h"
+
+#define MAX_COLUMNS 6
+
+static void add_value(struct buffer *out, const json_t *value)
+{
+    if (json_is_string(value))
+        buffer_add(out, json_string_value(value));
+    else if (value && !json_is_null(value))
+        json_write(out, value, 0);
+}
+
+/* Lays out the members `keys` of each row, with the keys as headings. NULL ends them. */
+static void add_table(struct buffer *out, const json_t *rows, const char *const *keys)
+{
+    size_t widths[MAX_COLUMNS] = {0};
+    for (int writing = 0; writing < 2; writing++)
+        for (size_t row = 0; row <= json_array_size(rows); row++) {
+            size_t gap = 0;
+            for (size_t column = 0; keys[column]; column++) {
+                AUTO_BUFFER cell = BUFFER(MIB);
+                if (row)
+                    add_value(&cell, json_object_get(json_array_get(rows, row - 1), keys[column]));
+                else
+                    buffer_add(&cell, keys[column]);
+                size_t width = text_count_characters(buffer_text(&cell), cell.size);
+                widths[column] = width > widths[column] ? width : widths[column];
+                if (writing && width) {
+                    buffer_printf(out, "%*s%s", (int)gap, "", cell.data);
+                    gap = 0;
+                }
+                gap += widths[column] - width + 2;
+            }
+            buffer_add(out, writing ? "\n" : "");
+        }
+}
+
+void listing_sessions(struct buffer *out, const json_t *sessions)
+{
+    if (json_array_size(sessions))
+        add_table(out, sessions,
+                  (const char *[]){"name", "status", "language", "blocks", "idle_seconds",
+                                   "work_dir", NULL});
+}
+
+static json_t *describe_content(const json_t *variable)
+{
+    AUTO_BUFFER text = BUFFER(MIB);
+    const json_t *columns = json_object_get(variable, "columns");
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        buffer_add(&text, i ? ", " : "");
+        add_value(&text, json_object_get(json_array_get(columns, i), "name"));
+        buffer_printf(&text, ": %s", json_text_or(json_array_get(columns, i), "dtype", "?"));
+    }
+    json_int_t omitted = json_integer_value(json_object_get(variable, "columns_omitted"));
+    if (omitted)
+        buffer_printf(&text, ", and %lld more", omitted);
+    if (!text.size)
+        add_value(&text, json_object_get(variable, "value"));
+    if (!text.size)
+        add_value(&text, json_object_get(variable, "dtype"));
+    return json_from_bytes(buffer_text(&text), text.size);
+}
+
+void listing_variables(struct buffer *out, const json_t *answer)
+{
+    json_auto_t *rows = json_deep_copy(json_object_get(answer, "variables"));
+    json_t *row;
+    size_t index;
+    json_array_foreach(rows, index, row) {
+        json_object_set_new(row, "content", describe_content(row));
+        if (!json_object_get(row, "shape"))
+            json_object_set(row, "shape", json_object_get(row, "length"));
+    }
+    if (json_array_size(rows))
+        add_table(out, rows,
+                  (const char *[]){"name", "type", "shape", "size_bytes", "content", NULL});
+    else
+        buffer_add(out, "There are no variables.\n");
+    json_int_t omitted = json_integer_value(json_object_get(answer, "omitted"));
+    if (omitted)
+        buffer_printf(out, "... and %lld more\n", omitted);
+}
+
+void listing_checkpoints(struct buffer *out, const json_t *answer)
+{
+    const json_t *rows = json_object_get(answer, "checkpoints");
+    if (json_array_size(rows))
+        add_table(out, rows, (const char *[]){"label", "execution_count", "created", NULL});
+    else
+        buffer_add(out, "There are no named checkpoints.\n");
+}
+
+void listing_not_restored(struct buffer *out, const json_t *answer)
+{
+    const json_t *things = json_object_get(answer, "not_restored");
+    for (size_t i = 0; i < json_array_size(things); i++) {
+        buffer_add(out, "Not restored: ");
+        add_value(out, json_array_get(things, i));
+        buffer_add(out, "\n");
+    }
+}
