@@ -1,5 +1,6 @@
 cli_sources = files(
   'arguments.c',
+  'background.c',
   'drivers/client.c',
   'drivers/driver.c',
   'drivers/local.c',

@@ -1,6 +1,13 @@
 sessions_library = static_library(
   'cellkeep-sessions',
+  'call.c',
   'listings.c',
+  'operations.c',
+  'queue.c',
+  'record.c',
+  'session.c',
+  'table.c',
+  'worker.c',
   dependencies: internal_dep,
 )
 sessions_dep = declare_dependency(link_with: sessions_library, dependencies: internal_dep)

@@ -1,6 +1,7 @@
 #include "cli/drivers/client.h"
 
 #include "servers/socket/address.h"
+#include "sessions/record.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -14,35 +15,29 @@ static struct client *client_of(struct driver *driver)
 static void send_whole(struct client *client, const char *type, json_t *header, const char *body,
                        size_t size)
 {
-    peer_send(&client->peer, type, header, body, size);
-    while (peer_backlog(&client->peer)) {
-        poll_until(&(struct pollfd){client->peer.fd, POLLOUT}, 1, NEVER);
-        peer_flush(&client->peer);
-    }
-}
-
-static cellkeep_status add_block(cellkeep_notebook *notebook, const struct frame *frame,
-                                 size_t code_size, cellkeep_error **error)
-{
-    AUTO(cellkeep_block) *block = cellkeep_block_new(json_text_or(frame->header, "language", NULL),
-                                                     frame->body, code_size, error);
-    AUTO(cellkeep_result) *result =
-        cellkeep_result_from_json(frame->body + code_size, frame->size - code_size, NULL);
-    return block ? cellkeep_notebook_add_block(notebook, block, result, error) : CELLKEEP_INVALID;
+    peer_queue(&client->peer, type, header, body, size);
+    /* A frame that could not be queued will have no reply. */
+    client->peer.ended |= client->peer.broken;
+    outbox_send_all(&client->peer.out, client->peer.fd, -1);
 }
 
 /* Acts on a frame that comes before the reply. Those of later versions are passed over. */
 static cellkeep_status see(struct client *client, const struct frame *frame, cellkeep_error **error)
 {
     size_t text_size = (size_t)frame_integer(frame, "text_size");
-    size_t code_size = (size_t)frame_integer(frame, "code_size");
+    struct record_entry entry = {
+        .is_block = text_equals(frame->type, "block"),
+        .language = json_text_or(frame->header, "language", NULL),
+        .text = frame->body,
+        .size = frame->size,
+        .code_size = (size_t)frame_integer(frame, "code_size"),
+    };
     if (text_equals(frame->type, "event") && text_size < frame->size)
         driver_see(&client->base, (cellkeep_event_type)frame_integer(frame, "event"), frame->body,
                    text_size, frame->body + text_size + 1);
-    else if (client->notebook && text_equals(frame->type, "block") && code_size <= frame->size)
-        return add_block(client->notebook, frame, code_size, error);
-    else if (client->notebook && text_equals(frame->type, "remark"))
-        return cellkeep_notebook_add_markdown(client->notebook, frame->body, error);
+    else if (client->notebook && text_among(frame->type, "block remark") &&
+             entry.code_size <= entry.size)
+        return record_entry_export(&entry, client->notebook, error);
     return CELLKEEP_OK;
 }
 
@@ -74,9 +69,9 @@ static cellkeep_status await_reply(struct client *client, struct frame *reply,
     }
 }
 
-static cellkeep_status call(struct client *client, const char *type, json_t *header,
-                            const char *body, size_t size, struct frame *reply,
-                            cellkeep_error **error)
+static cellkeep_status exchange(struct client *client, const char *type, json_t *header,
+                                const char *body, size_t size, struct frame *reply,
+                                cellkeep_error **error)
 {
     header = header ? header : json_object();
     json_object_set_new(header, "protocol", json_integer(SESSION_PROTOCOL));
@@ -86,11 +81,11 @@ static cellkeep_status call(struct client *client, const char *type, json_t *hea
     return status;
 }
 
-json_t *client_ask(struct client *client, const char *type, json_t *header, const char *text,
-                   cellkeep_error **error)
+json_t *client_request(struct client *client, const char *type, json_t *header, const char *text,
+                       cellkeep_error **error)
 {
     AUTO_FRAME reply = {0};
-    if (call(client, type, header, text, text ? strlen(text) : 0, &reply, error))
+    if (exchange(client, type, header, text, text ? strlen(text) : 0, &reply, error))
         return NULL;
     json_t *answer = json_read(reply.body, reply.size, NULL);
     return answer ? answer : (fail_memory(error), NULL);
@@ -99,7 +94,7 @@ json_t *client_ask(struct client *client, const char *type, json_t *header, cons
 static bool can_run(struct driver *driver, const char *language)
 {
     /* If the session is gone, running the block is what will say so. */
-    json_auto_t *answer = client_ask(client_of(driver), "can_run", NULL, language, NULL);
+    json_auto_t *answer = client_request(client_of(driver), "can_run", NULL, language, NULL);
     return !json_is_false(answer);
 }
 
@@ -112,7 +107,7 @@ static cellkeep_result *execute(struct driver *driver, const cellkeep_block *blo
     size_t size;
     const char *code = cellkeep_block_code(block, &size);
     AUTO_FRAME reply = {0};
-    if (call(client, "execute", header, code, size, &reply, error))
+    if (exchange(client, "execute", header, code, size, &reply, error))
         return NULL;
     return cellkeep_result_from_json(reply.body, reply.size, error);
 }
@@ -121,7 +116,7 @@ static json_t *query(struct driver *driver, cellkeep_query question, const char 
                      size_t cursor, cellkeep_error **error)
 {
     json_t *header = json_pack("{si sI}", "query", (int)question, "cursor", (json_int_t)cursor);
-    return client_ask(client_of(driver), "query", header, text, error);
+    return client_request(client_of(driver), "query", header, text, error);
 }
 
 static void cancel(struct driver *driver)
@@ -147,7 +142,8 @@ struct client *client_new(const char *name, int fd, struct view *view, cellkeep_
     struct client *client = malloc(sizeof *client);
     if (!client)
         return close(fd), fail_memory(error), NULL;
-    *client = (struct client){{&kind, view}, name, peer_new(fd), .deadline = NEVER};
+    *client = (struct client){{&kind, view}, name, .deadline = NEVER};
+    peer_init(&client->peer, fd, -1);
     return client;
 }
 
@@ -180,7 +176,8 @@ struct driver *driver_join(const char *name, const cellkeep_options *options, st
 {
     AUTO(client) *client = client_connect(name, view, error);
     json_auto_t *status =
-        client ? client_ask(client, "join", json_pack("{sb}", "hold", hold), NULL, error) : NULL;
+        client ? client_request(client, "join", json_pack("{sb}", "hold", hold), NULL, error)
+               : NULL;
     if (!status)
         return NULL;
     client->settings = settings_from(options, view->live);

@@ -40,8 +40,8 @@ struct driver {
     bool cancelled;
 };
 
-/* Joins the session that --session names, or else starts an executor. With `hold`, no other caller
- * of the session gets a turn until the driver is freed. */
+/* Joins the session that --session names, or else starts an executor. With `hold`, the session
+ * serves no other caller until the driver is freed. */
 struct driver *driver_open(const struct arguments *arguments, struct view *view, bool hold,
                            cellkeep_error **error);
 void driver_free(struct driver *driver);

@@ -1,8 +1,9 @@
+#include "cli/background.h"
 #include "cli/drivers/client.h"
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "cli/verbs/verbs.h"
-#include "servers/socket/server.h"
+#include "servers/socket/address.h"
 #include "sessions/listings.h"
 #include "support/files.h"
 #include "support/handles.h"
@@ -13,7 +14,7 @@
 #define DEFAULT_IDLE_SECONDS "3600"
 #define TIME_TO_GIVE_STATUS (3 * SECOND)
 
-struct call {
+struct invocation {
     const struct action *action;
     const struct arguments *arguments;
     struct view *view;
@@ -30,17 +31,17 @@ struct action {
     size_t operand_count;
     const char *about;
     /* Returns an object, or for `list` several. */
-    json_t *(*run)(struct call *call, cellkeep_error **error);
+    json_t *(*run)(struct invocation *invocation, cellkeep_error **error);
     /* Words for the answer: a start that the last operand ends, and the rest. */
     const char *done;
     void (*describe)(struct buffer *out, const json_t *answer);
     cellkeep_query query;
 };
 
-static json_t *start(struct call *call, cellkeep_error **error)
+static json_t *start(struct invocation *invocation, cellkeep_error **error)
 {
     /* The idle time is spelled and bounded as a timeout is. */
-    const char *idle = arguments_value(call->arguments, "idle-timeout");
+    const char *idle = arguments_value(invocation->arguments, "idle-timeout");
     AUTO(cellkeep_options) *scratch = cellkeep_options_new();
     AUTO(cellkeep_error) *cause = NULL;
     if (!scratch)
@@ -50,24 +51,24 @@ static json_t *start(struct call *call, cellkeep_error **error)
     double seconds = cellkeep_options_number(scratch, CELLKEEP_OPTION_TIMEOUT);
 
     /* Each caller says whether it answers prompts; for the others, input() meets end of file. */
-    cellkeep_options *options = call->arguments->options;
+    cellkeep_options *options = invocation->arguments->options;
     int fd = -1;
     if ((!cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_INPUT) &&
          cellkeep_options_set_flag(options, CELLKEEP_OPTION_ALLOW_INPUT, true, error)) ||
-        server_spawn(call->name, options, seconds, &fd, error))
+        background_start(invocation->name, options, seconds, &fd, error))
         return NULL;
     signals_catch();
-    AUTO(client) *client = client_new(call->name, fd, call->view, error);
-    json_t *status = client ? client_ask(client, "start", NULL, NULL, error) : NULL;
-    buffer_printf(&call->text, "Started %s in %s. It ends when stopped", call->name,
+    AUTO(client) *client = client_new(invocation->name, fd, invocation->view, error);
+    json_t *status = client ? client_request(client, "start", NULL, NULL, error) : NULL;
+    buffer_printf(&invocation->text, "Started %s in %s. It ends when stopped", invocation->name,
                   json_text_or(status, "work_dir", "?"));
     if (seconds > 0)
-        buffer_printf(&call->text, ", or after %g s idle", seconds);
-    buffer_add(&call->text, ".\n");
+        buffer_printf(&invocation->text, ", or after %g s idle", seconds);
+    buffer_add(&invocation->text, ".\n");
     return status;
 }
 
-static json_t *list(struct call *call, cellkeep_error **error)
+static json_t *list(struct invocation *invocation, cellkeep_error **error)
 {
     json_auto_t *names = json_array();
     json_auto_t *sessions = json_array();
@@ -76,10 +77,10 @@ static json_t *list(struct call *call, cellkeep_error **error)
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         AUTO(cellkeep_error) *cause = NULL;
-        AUTO(client) *client = client_connect(name, call->view, &cause);
+        AUTO(client) *client = client_connect(name, invocation->view, &cause);
         if (client)
             client->deadline = clock_now() + TIME_TO_GIVE_STATUS;
-        json_t *status = client ? client_ask(client, "status", NULL, NULL, &cause) : NULL;
+        json_t *status = client ? client_request(client, "status", NULL, NULL, &cause) : NULL;
         if (cellkeep_error_status(cause) == CELLKEEP_BUSY)
             status = json_pack("{ss ss}", "name", name, "status", "unresponsive");
         json_array_append_new(sessions, status);
@@ -88,54 +89,55 @@ static json_t *list(struct call *call, cellkeep_error **error)
 }
 
 /* The action's name is also that of the request. */
-static json_t *order(struct call *call, cellkeep_error **error)
+static json_t *order(struct invocation *invocation, cellkeep_error **error)
 {
     signals_catch();
-    AUTO(client) *client = client_connect(call->name, call->view, error);
+    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
     json_t *answer =
-        client ? client_ask(client, call->action->name, NULL, call->detail, error) : NULL;
-    call->was_refused = client && client->was_refused;
+        client ? client_request(client, invocation->action->name, NULL, invocation->detail, error)
+               : NULL;
+    invocation->was_refused = client && client->was_refused;
     return answer;
 }
 
-static json_t *interrupt(struct call *call, cellkeep_error **error)
+static json_t *interrupt(struct invocation *invocation, cellkeep_error **error)
 {
-    json_t *answer = order(call, error);
+    json_t *answer = order(invocation, error);
     bool was_busy = json_is_true(json_object_get(answer, "interrupted"));
-    buffer_printf(&call->text, was_busy ? "Interrupted %s.\n" : "Nothing is running in %s.\n",
-                  call->name);
+    buffer_printf(&invocation->text, was_busy ? "Interrupted %s.\n" : "Nothing is running in %s.\n",
+                  invocation->name);
     return answer;
 }
 
-static json_t *query(struct call *call, cellkeep_error **error)
+static json_t *query(struct invocation *invocation, cellkeep_error **error)
 {
     signals_catch();
-    AUTO(client) *client = client_connect(call->name, call->view, error);
-    json_t *answer = client ? client->base.kind->query(&client->base, call->action->query,
-                                                       call->detail, 0, error)
+    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
+    json_t *answer = client ? client->base.kind->query(&client->base, invocation->action->query,
+                                                       invocation->detail, 0, error)
                             : NULL;
-    call->was_refused = client && client->was_refused;
+    invocation->was_refused = client && client->was_refused;
     json_object_del(answer, "status");
     return answer;
 }
 
-static json_t *export(struct call *call, cellkeep_error **error)
+static json_t *export(struct invocation *invocation, cellkeep_error **error)
 {
-    if (arguments_check_notebook_name(call->detail, error))
+    if (arguments_check_notebook_name(invocation->detail, error))
         return NULL;
     AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
-    AUTO(client) *client = client_connect(call->name, call->view, error);
-    json_auto_t *status = client ? client_ask(client, "status", NULL, NULL, error) : NULL;
+    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
+    json_auto_t *status = client ? client_request(client, "status", NULL, NULL, error) : NULL;
     if (!status)
         return NULL;
-    AUTO_FREE char *description = json_to_text(status), *path = path_absolute(call->detail);
+    AUTO_FREE char *description = json_to_text(status), *path = path_absolute(invocation->detail);
     if (!notebook || !description || !path)
         return fail_memory(error), NULL;
     if (cellkeep_notebook_set_kernel(notebook, description, error))
         return NULL;
     client->notebook = notebook;
-    json_auto_t *answer = client_ask(client, "export", NULL, NULL, error);
-    if (!answer || cellkeep_notebook_save(notebook, call->detail, error))
+    json_auto_t *answer = client_request(client, "export", NULL, NULL, error);
+    if (!answer || cellkeep_notebook_save(notebook, invocation->detail, error))
         return NULL;
     if (!json_is_true(json_object_get(answer, "complete")))
         report_notice("the notebook is not complete: the session's record outgrew its limit or "
@@ -175,21 +177,21 @@ static const struct flag start_flags[] = {
 };
 static const struct flag *const common_flags = start_flags + 1;
 
-static void print_answer(struct call *call, json_t *answer)
+static void print_answer(struct invocation *invocation, json_t *answer)
 {
-    const struct action *action = call->action;
-    if (!call->view->json) {
+    const struct action *action = invocation->action;
+    if (!invocation->view->json) {
         if (action->done)
-            buffer_printf(&call->text, "%s %s.\n", action->done,
-                          call->detail ? call->detail : call->name);
+            buffer_printf(&invocation->text, "%s %s.\n", action->done,
+                          invocation->detail ? invocation->detail : invocation->name);
         if (action->describe)
-            action->describe(&call->text, answer);
-        view_text(buffer_text(&call->text));
+            action->describe(&invocation->text, answer);
+        view_text(buffer_text(&invocation->text));
     } else if (json_is_array(answer)) {
         for (size_t i = 0; i < json_array_size(answer); i++)
             print_json(json_array_get(answer, i));
     } else {
-        json_auto_t *named = json_pack("{ss}", "name", call->name);
+        json_auto_t *named = json_pack("{ss}", "name", invocation->name);
         json_object_update(named, answer);
         print_json(named);
     }
@@ -211,22 +213,22 @@ static int perform(const struct action *action, int argc, char **argv)
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;
     AUTO_VIEW view = view_new(arguments_have(&arguments, "json"));
-    struct call call = {action,
-                        &arguments,
-                        &view,
-                        arguments_operand(&arguments, 0),
-                        arguments_operand(&arguments, 1),
-                        BUFFER(GIB)};
+    struct invocation invocation = {action,
+                                    &arguments,
+                                    &view,
+                                    arguments_operand(&arguments, 0),
+                                    arguments_operand(&arguments, 1),
+                                    BUFFER(GIB)};
     AUTO(cellkeep_error) *error = NULL;
-    json_auto_t *answer = action->run(&call, &error);
+    json_auto_t *answer = action->run(&invocation, &error);
     if (answer)
-        print_answer(&call, answer);
-    buffer_free(&call.text);
+        print_answer(&invocation, answer);
+    buffer_free(&invocation.text);
     if (answer)
         return 0;
     int code = report_error(error);
     /* A restart that fails is an executor that cannot start. */
-    bool lives_on = call.was_refused && !text_equals(action->name, "restart");
+    bool lives_on = invocation.was_refused && !text_equals(action->name, "restart");
     return lives_on && cellkeep_error_status(error) == CELLKEEP_UNAVAILABLE ? EXIT_FAILURE : code;
 }
 

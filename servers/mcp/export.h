@@ -1,7 +1,7 @@
-/* Saving a notebook in a work directory, where the session's code may have planted links. */
+/* Saving a session's notebook in its work directory, where its code may have planted links. */
 #pragma once
 
-#include "support/error.h"
+#include "sessions/sessions.h"
 
-cellkeep_status export_save(const cellkeep_notebook *notebook, int work_dir, const char *path,
-                            bool overwrite, cellkeep_error **error);
+cellkeep_status export_save(struct session *session, const char *path, bool overwrite,
+                            cellkeep_error **error);

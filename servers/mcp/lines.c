@@ -21,10 +21,6 @@ static void outline_byte(struct lines *lines, char byte)
 
 size_t lines_feed(struct lines *lines, const char *data, size_t size)
 {
-    if (lines->complete) {
-        lines_free(lines);
-        *lines = LINES(lines->text.ceiling);
-    }
     const char *newline = memchr(data, '\n', size);
     size_t taken = newline ? (size_t)(newline - data) : size;
     for (size_t i = 0; i < taken && !lines->outline.failed; i++)
@@ -33,6 +29,13 @@ size_t lines_feed(struct lines *lines, const char *data, size_t size)
         buffer_append(&lines->text, data, taken);
     lines->complete = newline;
     return taken + lines->complete;
+}
+
+struct lines lines_take(struct lines *lines)
+{
+    struct lines line = *lines;
+    *lines = LINES(line.text.ceiling);
+    return line;
 }
 
 void lines_free(struct lines *lines)

@@ -20,7 +20,9 @@ struct lines {
 
 #define LINES(limit) ((struct lines){.text = BUFFER(limit), .outline = BUFFER(4 * KIB)})
 
-/* Takes bytes up to the first newline and returns how many. If that sets `complete`, the line can
- * be used until the next call. */
+/* Takes bytes up to the first newline and returns how many. If that sets `complete`, the line must
+ * be taken before the next call. */
 size_t lines_feed(struct lines *lines, const char *data, size_t size);
+/* Hands over the line that is complete. */
+struct lines lines_take(struct lines *lines);
 void lines_free(struct lines *lines);

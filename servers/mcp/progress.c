@@ -55,14 +55,13 @@ int64_t progress_report(struct progress *progress, const struct request *request
         return due;
     progress->sent_at = now;
     /* A client that is behind has no use for more. */
-    if (!outbox_waiting(request->outbox)) {
+    if (!request->outbox->backlog) {
         int64_t tenths = (now - progress->began_at) / (SECOND / 10);
         AUTO_FREE char *seconds = text_format("%ld.%d", (long)(tenths / 10), (int)(tenths % 10));
-        outbox_add(request->outbox, json_pack("{ss ss s{sO so so*}}", "jsonrpc", "2.0", "method",
-                                              "notifications/progress", "params", "progressToken",
-                                              request->progress_token, "progress",
-                                              seconds ? json_literal(seconds) : NULL, "message",
-                                              latest_line(&progress->tail)));
+        request_notify(request, "notifications/progress",
+                       json_pack("{sO so so*}", "progressToken", request->progress_token,
+                                 "progress", seconds ? json_literal(seconds) : NULL, "message",
+                                 latest_line(&progress->tail)));
         progress->has_news = false;
     }
     return now + (progress->has_news ? BUSY_INTERVAL : QUIET_INTERVAL);

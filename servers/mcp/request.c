@@ -1,5 +1,6 @@
 #include "servers/mcp/request.h"
 
+#include "support/lock.h"
 #include "support/text.h"
 
 #include <stdarg.h>
@@ -7,15 +8,17 @@
 
 struct batch {
     struct outbox *outbox;
-    json_t *answers;
-    size_t holders;
+    atomic_size_t holders;
+    pthread_mutex_t lock;
+    /* A JSON array, without its closing bracket. */
+    struct buffer answers;
 };
 
 struct batch *batch_new(struct outbox *outbox)
 {
     struct batch *batch = malloc(sizeof *batch);
     if (batch)
-        *batch = (struct batch){outbox, json_array(), .holders = 1};
+        *batch = (struct batch){outbox, 1, PTHREAD_MUTEX_INITIALIZER, BUFFER(outbox->ceiling)};
     return batch;
 }
 
@@ -23,17 +26,40 @@ void batch_release(struct batch *batch)
 {
     if (!batch || --batch->holders)
         return;
-    if (json_array_size(batch->answers))
-        outbox_add(batch->outbox, json_incref(batch->answers));
-    json_decref(batch->answers);
+    if (batch->answers.size && buffer_add(&batch->answers, "]\n"))
+        outbox_add(batch->outbox, &batch->answers);
+    buffer_free(&batch->answers);
+    pthread_mutex_destroy(&batch->lock);
     free(batch);
 }
 
-struct request request_begin(struct outbox *outbox, struct batch *batch, json_t *id)
+/* Takes the message over. `batch` may be NULL. */
+static void send_message(struct outbox *outbox, struct batch *batch, json_t *message)
+{
+    json_auto_t *own = message;
+    AUTO_BUFFER text = BUFFER(outbox->ceiling);
+    if (!json_write(&text, own, JSON_COMPACT))
+        return;
+    if (batch) {
+        LOCK_SCOPE(&batch->lock);
+        buffer_add(&batch->answers, batch->answers.size ? "," : "[");
+        buffer_append(&batch->answers, text.data, text.size);
+    } else if (buffer_add(&text, "\n")) {
+        outbox_add(outbox, &text);
+    }
+}
+
+struct request request_begin(struct outbox *outbox, struct batch *batch, const json_t *id)
 {
     if (batch)
         batch->holders++;
-    return (struct request){outbox, batch, json_incref(id)};
+    return (struct request){outbox, batch, json_deep_copy(id)};
+}
+
+void request_notify(const struct request *request, const char *method, json_t *params)
+{
+    send_message(request->outbox, NULL,
+                 json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params));
 }
 
 void request_drop(struct request *request)
@@ -47,10 +73,8 @@ void request_drop(struct request *request)
 static void answer(struct request *request, const char *kind, json_t *body)
 {
     json_t *message = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", request->id, kind, body);
-    if (request->batch)
-        json_array_append_new(request->batch->answers, message);
-    else if (request_is_open(request))
-        outbox_add(request->outbox, message);
+    if (request_is_open(request))
+        send_message(request->outbox, request->batch, message);
     else
         json_decref(message);
     request_drop(request);

@@ -1,8 +1,9 @@
 /* Answering JSON-RPC requests, at once or later, alone or in a batch. */
 #pragma once
 
-#include "servers/mcp/outbox.h"
+#include "servers/outbox.h"
 #include "support/error.h"
+#include "support/json.h"
 
 enum rpc_error {
     RPC_PARSE_ERROR = -32700,
@@ -13,12 +14,13 @@ enum rpc_error {
     RPC_UNSUPPORTED_VERSION = -32022,
 };
 
-/* Holds back the answers to a batch until it has them all. */
+/* Holds back the answers to a batch, which may come from any thread, until it has them all. */
 struct batch *batch_new(struct outbox *outbox);
 /* Says that no more requests will join. */
 void batch_release(struct batch *batch);
 
-/* A request ends at the first reply, failure or drop. After that it sends nothing. */
+/* A request ends at the first reply, failure or drop. After that it sends nothing. It
+ * shares no JSON with its message, so it can move to another thread. */
 struct request {
     struct outbox *outbox;
     struct batch *batch;
@@ -29,12 +31,14 @@ struct request {
 };
 
 /* `batch` may be NULL, and so may `id` if it could not be read. */
-struct request request_begin(struct outbox *outbox, struct batch *batch, json_t *id);
+struct request request_begin(struct outbox *outbox, struct batch *batch, const json_t *id);
 /* These take their JSON over. */
 void request_reply(struct request *request, json_t *result);
 PRINTF(4)
 void request_fail(struct request *request, enum rpc_error code, json_t *data, const char *format,
                   ...);
+/* Sends a notification about a request that is open. */
+void request_notify(const struct request *request, const char *method, json_t *params);
 void request_drop(struct request *request);
 
 static inline bool request_is_open(const struct request *request)

@@ -1,5 +1,6 @@
 #include "servers/mcp/server.h"
 
+#include "servers/mcp/tool_calls.h"
 #include "support/handles.h"
 #include "support/text.h"
 
@@ -8,25 +9,30 @@
 #define BATCHING_VERSION "2025-03-26"
 #define MAX_BATCH 1000
 #define CACHE_MS 60000
+#define MAX_OUTBOX (2 * GIB)
 
 /* Newest first. Only the first has no handshake. */
 static const char *const versions[] = {"2026-07-28", "2025-11-25", "2025-06-18", BATCHING_VERSION,
                                        "2024-11-05"};
 
-void server_init(struct server *server, const cellkeep_options *options, size_t max_sessions)
+struct session_settings mcp_session_settings(const cellkeep_options *options)
 {
-    *server = (struct server){
-        .sessions = {.options = options, .limit = max_sessions},
-        .lines = LINES(MAX_LINE_SIZE),
-        .outbox = OUTBOX,
+    return (struct session_settings){
+        .options = options,
+        .max_sessions = 8,
+        .max_calls = 64,
+        .starts_on_demand = true,
+        .record =
+            {
+                .max_results = 64 * MIB,
+                .max_code = 64 * MIB,
+                /* About what an empty cell takes in the notebook. */
+                .entry_cost = KIB,
+                .on_result_left_out = "That output is left out: a session's record holds 64 MiB.",
+                .on_full = "The session went on, but its record is full at 64 MiB of code.",
+            },
+        .on_ended = tool_calls_forget,
     };
-}
-
-void server_free(struct server *server)
-{
-    sessions_close(&server->sessions);
-    lines_free(&server->lines);
-    outbox_free(&server->outbox);
 }
 
 static const char *known_version(const char *version)
@@ -54,7 +60,7 @@ static void reply_cacheable(struct request *request, json_t *result)
     request_reply(request, result);
 }
 
-static void initialize(struct server *server, struct request *request, json_t *params)
+static void initialize(struct mcp_server *server, struct request *request, json_t *params)
 {
     const char *wanted = json_text_or(params, "protocolVersion", NULL);
     if (!wanted) {
@@ -62,47 +68,49 @@ static void initialize(struct server *server, struct request *request, json_t *p
         return;
     }
     const char *known = known_version(wanted);
-    server->handshake = known && known != versions[0] ? known : versions[1];
-    request_reply(request, json_pack("{ss s{s{}} so}", "protocolVersion", server->handshake,
-                                     "capabilities", "tools", "serverInfo", server_identity()));
+    const char *agreed = known && known != versions[0] ? known : versions[1];
+    server->handshake = agreed;
+    request_reply(request, json_pack("{ss s{s{}} so}", "protocolVersion", agreed, "capabilities",
+                                     "tools", "serverInfo", server_identity()));
 }
 
-static void discover(struct server *server, struct request *request, json_t *params)
+static void discover(struct mcp_server *server, struct request *request, json_t *params)
 {
     (void)server, (void)params;
     reply_cacheable(request, json_pack("{so s{s{}}}", "supportedVersions", all_versions(),
                                        "capabilities", "tools"));
 }
 
-static void ping(struct server *server, struct request *request, json_t *params)
+static void ping(struct mcp_server *server, struct request *request, json_t *params)
 {
     (void)server, (void)params;
     request_reply(request, json_object());
 }
 
-static void list_tools(struct server *server, struct request *request, json_t *params)
+static void list_tools(struct mcp_server *server, struct request *request, json_t *params)
 {
     (void)params;
-    json_t *tools = tools_describe(server->sessions.options, server->sessions.limit);
+    const struct session_settings *settings = sessions_settings(server->sessions);
+    json_t *tools = tools_describe(settings->options, settings->max_sessions);
     reply_cacheable(request, json_pack("{so}", "tools", tools));
 }
 
-static void call_tool(struct server *server, struct request *request, json_t *params)
+static void call_tool(struct mcp_server *server, struct request *request, json_t *params)
 {
     const char *name = json_text_or(params, "name", "");
     json_t *arguments = json_object_get(params, "arguments");
     enum tool tool;
-    if (!tool_find(server->sessions.options, name, &tool))
+    if (!tool_find(sessions_settings(server->sessions)->options, name, &tool))
         request_fail(request, RPC_INVALID_PARAMS, NULL, "there is no tool '%s'", name);
     else if (arguments && !json_is_null(arguments) && !json_is_object(arguments))
         request_fail(request, RPC_INVALID_PARAMS, NULL, "the arguments must be an object");
     else
-        sessions_call(&server->sessions, request, tool, arguments);
+        tool_calls_submit(server->sessions, server->owner, request, tool, arguments);
 }
 
 static const struct method {
     const char *name;
-    void (*serve)(struct server *server, struct request *request, json_t *params);
+    void (*serve)(struct mcp_server *server, struct request *request, json_t *params);
     enum {
         BOTH_ERAS,
         HANDSHAKE_ERA,
@@ -115,7 +123,7 @@ static const struct method {
 };
 
 /* Settles the request's era, or fails it. */
-static void check_version(const struct server *server, struct request *request,
+static void check_version(const struct mcp_server *server, struct request *request,
                           const struct method *method, const json_t *meta)
 {
     const char *named = json_text_or(meta, VERSION_KEY, NULL);
@@ -146,14 +154,14 @@ static json_t *identifier(const json_t *object, const char *key)
     return json_is_string(value) || json_is_integer(value) ? value : NULL;
 }
 
-static void serve_request(struct server *server, struct request *request, const char *name,
+static void serve_request(struct mcp_server *server, struct request *request, const char *name,
                           json_t *params)
 {
     const struct method *method = methods;
     while (method < methods + COUNT(methods) && !text_equals(method->name, name))
         method++;
     const json_t *meta = json_object_get(params, "_meta");
-    request->progress_token = json_incref(identifier(meta, "progressToken"));
+    request->progress_token = json_deep_copy(identifier(meta, "progressToken"));
     if (method == methods + COUNT(methods)) {
         request_fail(request, RPC_METHOD_NOT_FOUND, NULL, "there is no method '%s'", name);
         return;
@@ -163,7 +171,7 @@ static void serve_request(struct server *server, struct request *request, const 
         method->serve(server, request, params);
 }
 
-static void serve_message(struct server *server, struct batch *batch, const json_t *message)
+static void serve_message(struct mcp_server *server, struct batch *batch, const json_t *message)
 {
     const char *method = json_text_or(message, "method", NULL);
     json_t *params = json_object_get(message, "params");
@@ -171,7 +179,7 @@ static void serve_message(struct server *server, struct batch *batch, const json
         return;
     if (method && !json_object_get(message, "id")) {
         if (text_equals(method, "notifications/cancelled"))
-            sessions_cancel(&server->sessions, identifier(params, "requestId"));
+            tool_calls_cancel(server->sessions, server->owner, identifier(params, "requestId"));
         return;
     }
     struct request request = request_begin(&server->outbox, batch, identifier(message, "id"));
@@ -185,22 +193,22 @@ static void serve_message(struct server *server, struct batch *batch, const json
         serve_request(server, &request, method, params);
 }
 
-static void refuse_line(struct server *server, enum rpc_error code, const char *cause,
-                        const char *detail)
+static void refuse_line(struct mcp_server *server, const struct lines *line, enum rpc_error code,
+                        const char *cause, const char *detail)
 {
-    const struct buffer *outline = &server->lines.outline;
+    const struct buffer *outline = &line->outline;
     json_auto_t *message = json_read(buffer_text(outline), outline->size, NULL);
     struct request request = request_begin(&server->outbox, NULL, identifier(message, "id"));
     request_fail(&request, code, NULL, "%s%s", cause, detail);
 }
 
-static void serve_batch(struct server *server, const json_t *messages)
+static void serve_batch(struct mcp_server *server, const struct lines *line, const json_t *messages)
 {
     size_t count = json_array_size(messages);
     if (!text_equals(server->handshake, BATCHING_VERSION)) {
-        refuse_line(server, RPC_INVALID_REQUEST, "batches need version ", BATCHING_VERSION);
+        refuse_line(server, line, RPC_INVALID_REQUEST, "batches need version ", BATCHING_VERSION);
     } else if (!count || count > MAX_BATCH) {
-        refuse_line(server, RPC_INVALID_REQUEST, "a batch holds 1 to 1,000 messages", "");
+        refuse_line(server, line, RPC_INVALID_REQUEST, "a batch holds 1 to 1,000 messages", "");
     } else {
         struct batch *batch = batch_new(&server->outbox);
         for (size_t i = 0; i < count; i++)
@@ -209,35 +217,57 @@ static void serve_batch(struct server *server, const json_t *messages)
     }
 }
 
-static void serve_line(struct server *server)
+static void serve_line(void *data, const struct lines *line)
 {
-    if (server->lines.text.failed) {
-        refuse_line(server, RPC_INVALID_REQUEST, "the message is over 100 MiB", "");
+    struct mcp_server *server = data;
+    if (line->text.failed) {
+        refuse_line(server, line, RPC_INVALID_REQUEST, "the message is over 100 MiB", "");
         return;
     }
-    const char *text = buffer_text(&server->lines.text), *end = text + server->lines.text.size;
+    const char *text = buffer_text(&line->text), *end = text + line->text.size;
     if (text + strspn(text, " \t\r") == end)
         return;
     /* json_read would repair it, and so change the code. */
     if (text_find_invalid(text, (size_t)(end - text))) {
-        refuse_line(server, RPC_PARSE_ERROR, "the message is not UTF-8", "");
+        refuse_line(server, line, RPC_PARSE_ERROR, "the message is not UTF-8", "");
         return;
     }
     json_error_t problem;
     json_auto_t *message = json_read(text, (size_t)(end - text), &problem);
     if (!message)
-        refuse_line(server, RPC_PARSE_ERROR, "the message is not JSON: ", problem.text);
+        refuse_line(server, line, RPC_PARSE_ERROR, "the message is not JSON: ", problem.text);
     else if (json_is_array(message))
-        serve_batch(server, message);
+        serve_batch(server, line, message);
     else
         serve_message(server, NULL, message);
 }
 
-void server_receive(struct server *server, const char *data, size_t size)
+void mcp_server_init(struct mcp_server *server, struct sessions *sessions, const char *owner,
+                     int bell)
+{
+    *server =
+        (struct mcp_server){.sessions = sessions, .owner = owner, .lines = LINES(MAX_LINE_SIZE)};
+    inbox_init(&server->inbox, serve_line, server);
+    outbox_init(&server->outbox, MAX_OUTBOX, bell);
+}
+
+void mcp_server_receive(struct mcp_server *server, const char *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         done += lines_feed(&server->lines, data + done, size - done);
         if (server->lines.complete)
-            serve_line(server);
+            inbox_add(&server->inbox, lines_take(&server->lines));
     }
+}
+
+void mcp_server_stop(struct mcp_server *server)
+{
+    inbox_close(&server->inbox);
+    sessions_stop(server->sessions);
+}
+
+void mcp_server_free(struct mcp_server *server)
+{
+    lines_free(&server->lines);
+    outbox_free(&server->outbox);
 }

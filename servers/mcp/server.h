@@ -2,20 +2,29 @@
  * version. It reads and writes no descriptor itself. */
 #pragma once
 
-#include "servers/mcp/lines.h"
-#include "servers/mcp/sessions.h"
+#include "servers/mcp/inbox.h"
+#include "servers/outbox.h"
+#include "sessions/sessions.h"
 
-struct server {
-    struct sessions sessions;
+struct mcp_server {
+    struct sessions *sessions;
+    const char *owner;
     struct lines lines;
+    struct inbox inbox;
     struct outbox outbox;
     /* The version agreed by `initialize`, or NULL. */
-    const char *handshake;
+    _Atomic(const char *) handshake;
 };
 
-/* The options are borrowed. */
-void server_init(struct server *server, const cellkeep_options *options, size_t max_sessions);
+/* What this server needs of its sessions, with its documented limits. */
+struct session_settings mcp_session_settings(const cellkeep_options *options);
+
+/* Borrows the sessions and the owner's name. `bell` is the outbox's. */
+void mcp_server_init(struct mcp_server *server, struct sessions *sessions, const char *owner,
+                     int bell);
 /* Takes the client's bytes, cut anywhere. */
-void server_receive(struct server *server, const char *data, size_t size);
-/* Stops every session first. Calls still under way get no answer. */
-void server_free(struct server *server);
+void mcp_server_receive(struct mcp_server *server, const char *data, size_t size);
+/* Blocks while it stops every session. Calls still under way get no answer. */
+void mcp_server_stop(struct mcp_server *server);
+/* For a server that has stopped. */
+void mcp_server_free(struct mcp_server *server);

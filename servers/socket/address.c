@@ -113,15 +113,14 @@ cellkeep_status address_listen(const char *name, struct listener *listener, cell
     return CELLKEEP_OK;
 }
 
-void address_release(struct listener *listener)
+void address_release(const struct listener *listener)
 {
     AUTO_CLOSE int folder = -1;
     ino_t inode;
     /* If someone removed the socket, the name may be another session's by now. */
-    if (listener->fd >= 0 && !open_folder(false, &folder, NULL) &&
-        is_socket(folder, listener->name, &inode) && inode == listener->inode)
+    if (!open_folder(false, &folder, NULL) && is_socket(folder, listener->name, &inode) &&
+        inode == listener->inode)
         unlinkat(folder, listener->name, 0);
-    close_descriptor(&listener->fd);
 }
 
 int address_accept(const struct listener *listener)

@@ -16,8 +16,8 @@ struct listener {
 
 /* Claims the name, unless a live session has it. */
 cellkeep_status address_listen(const char *name, struct listener *listener, cellkeep_error **error);
-/* Gives the name up. Harmless a second time. */
-void address_release(struct listener *listener);
+/* Gives the name up. The descriptor, which another thread may be polling, is left open. */
+void address_release(const struct listener *listener);
 /* A connection that does not block, or -1. errno is EACCES if the caller was another user. */
 int address_accept(const struct listener *listener);
 /* A session that is gone is CELLKEEP_UNAVAILABLE. */

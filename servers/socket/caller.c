@@ -1,186 +1,135 @@
-/* One connection to a session, as its server sees it. */
-#include "servers/socket/server.h"
+#include "servers/socket/caller.h"
 
+#include "servers/socket/queued.h"
+#include "servers/socket/replies.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/loop.h"
 #include "support/text.h"
 
-/* The executor cannot wait for a slow reader, or its deadlines would pass. */
-#define MAX_BACKLOG (8 * MIB)
-#define TIME_TO_READ_LAST_WORDS (10 * SECOND)
+#include <stdio.h>
 
-struct caller *caller_new(struct session *session, int fd)
+#define TIME_TO_READ_THE_REST (10 * SECOND)
+#define EXPORT_BACKLOG (256 * KIB)
+
+struct caller *caller_new(struct session *session, size_t number, int fd, int bell)
 {
     struct caller *caller = malloc(sizeof *caller);
-    if (!caller)
-        return close(fd), NULL;
-    *caller = (struct caller){session->server->callers, session, peer_new(fd)};
-    return session->server->callers = caller;
+    if (!caller) {
+        close(fd);
+        return NULL;
+    }
+    *caller = (struct caller){.session = session, .close_at = NEVER};
+    snprintf(caller->name, sizeof caller->name, "%zu", number);
+    peer_init(&caller->peer, fd, bell);
+    return caller;
 }
 
 void caller_free(struct caller *caller)
 {
-    struct session *session = caller->session;
-    if (session && session->served == caller) {
-        session->served = NULL;
-        session_cancel(session);
-    }
-    if (session && session->holder == caller) {
-        session->holder = NULL;
-        if (session->phase == SESSION_STARTING)
-            session_stop(session);
-    }
-    frame_free(&caller->waiting);
     peer_close(&caller->peer);
     free(caller);
 }
 
-void caller_reply(struct caller *caller, json_t *value)
+struct pollfd caller_source(const struct caller *caller)
 {
-    AUTO_FREE char *text = json_to_text(value);
-    json_decref(value);
-    if (caller)
-        peer_send(&caller->peer, "done", NULL, text, text ? strlen(text) : 0);
+    bool has_more = caller->peer.out.backlog || caller->is_exporting;
+    return (struct pollfd){caller->has_left ? -1 : caller->peer.fd,
+                           has_more ? POLLIN | POLLOUT : POLLIN};
 }
 
-void caller_fail(struct caller *caller, const cellkeep_error *error)
+/* Cancels whatever it had requested. */
+static void leave(struct caller *caller)
 {
-    const char *message = cellkeep_error_message(error);
-    if (caller)
-        peer_send(&caller->peer, "error",
-                  json_pack("{si}", "status", (int)cellkeep_error_status(error)), message,
-                  strlen(message));
+    caller->has_left = true;
+    session_leave(caller->session, caller->name);
+    if (caller->is_starter && !session_is_started(caller->session))
+        session_stop(caller->session);
 }
 
-/* The body is the event's text, and then its JSON if it has any. */
-static void send_event(struct caller *caller, cellkeep_event_type type, const char *text,
-                       size_t size, const char *json)
-{
-    AUTO_BUFFER body = BUFFER(2 * GIB);
-    if (buffer_append(&body, text, size) && buffer_append(&body, "", 1) &&
-        buffer_add(&body, json ? json : ""))
-        peer_send(&caller->peer, "event",
-                  json_pack("{si sI}", "event", (int)type, "text_size", (json_int_t)size),
-                  body.data, body.size);
-}
-
-void caller_relay(struct caller *caller, cellkeep_event *event)
-{
-    static const char gap[] =
-        "[cellkeep: output is left out here; it came faster than it was read]";
-    cellkeep_event_type type = cellkeep_event_get_type(event);
-    bool is_vital =
-        type == CELLKEEP_EVENT_INPUT || type == CELLKEEP_EVENT_ERROR || type == CELLKEEP_EVENT_NOTE;
-    size_t size, backlog = peer_backlog(&caller->peer);
-    const char *text = cellkeep_event_text(event, &size);
-    if (!caller->is_behind && backlog > MAX_BACKLOG)
-        send_event(caller, CELLKEEP_EVENT_NOTE, gap, strlen(gap), NULL);
-    caller->is_behind = backlog > (caller->is_behind ? 0 : MAX_BACKLOG);
-    if (!caller->is_behind || (is_vital && backlog < 8 * MAX_BACKLOG))
-        send_event(caller, type, text, size, cellkeep_event_json(event));
-}
-
-void caller_dismiss(struct caller *caller)
-{
-    if (caller->awaits_stop)
-        caller_reply(caller, json_pack("{sb}", "stopped", true));
-    frame_free(&caller->waiting);
-    caller->session = NULL;
-    caller->is_exporting = false;
-    caller->dismiss_at = clock_now() + TIME_TO_READ_LAST_WORDS;
-}
-
-static void cancel(struct caller *caller)
-{
-    if (caller->session->served == caller) {
-        session_cancel(caller->session);
-    } else if (caller->waiting.type) {
-        AUTO(cellkeep_error) *error = NULL;
-        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for a turn");
-        frame_free(&caller->waiting);
-        caller_fail(caller, error);
-    }
-}
-
-static void interrupt(struct caller *caller)
+static void serve_request(struct caller *caller, struct frame *request)
 {
     struct session *session = caller->session;
-    bool is_live = session->phase == SESSION_LIVE;
-    caller_reply(caller, json_pack("{sb}", "interrupted", is_live && session_cancel(session)));
-    /* A caller that is suspended, or stuck on its own output, would else hold the turn for good. */
-    if (is_live)
-        session->holder = NULL;
-}
-
-static void join_queue(struct caller *caller, struct frame *request)
-{
-    static const char notice[] = "the session is in use; waiting for a turn";
-    struct session *session = caller->session;
-    if (session->request.type || (session->holder && session->holder != caller))
-        send_event(caller, CELLKEEP_EVENT_PROGRESS, notice, strlen(notice), NULL);
-    frame_free(&caller->waiting);
-    caller->waiting = *request;
-    caller->ticket = ++session->server->tickets;
-    *request = (struct frame){0};
-}
-
-static void handle(struct caller *caller, struct frame *request)
-{
-    struct session *session = caller->session;
+    struct peer *peer = &caller->peer;
     const char *type = request->type;
     if (text_equals(type, "status")) {
-        caller_reply(caller, session_status(session));
+        reply_json(peer, status_of(session));
     } else if (text_equals(type, "stop")) {
         caller->awaits_stop = true;
         session_stop(session);
     } else if (text_equals(type, "cancel")) {
-        cancel(caller);
+        session_cancel(session, caller->name);
     } else if (text_equals(type, "input")) {
-        if (session->served == caller)
-            cellkeep_executor_send_input(session->executor,
-                                         frame_flag(request, "eof") ? NULL : request->body, NULL);
+        session_send_input(session, caller->name,
+                           frame_flag(request, "eof") ? NULL : request->body);
     } else if (frame_integer(request, "protocol") != SESSION_PROTOCOL) {
         AUTO(cellkeep_error) *error = NULL;
         fail(&error, CELLKEEP_UNAVAILABLE,
              "the session was started by cellkeep %s; use that version, or stop the session",
              cellkeep_version());
-        caller_fail(caller, error);
+        reply_error(peer, error);
     } else if (text_equals(type, "interrupt")) {
-        interrupt(caller);
+        reply_json(peer, json_pack("{sb}", "interrupted", session_interrupt(session)));
     } else if (text_equals(type, "can_run")) {
-        caller_reply(caller,
-                     json_boolean(session->executor &&
-                                  cellkeep_executor_can_run(session->executor, request->body)));
+        reply_json(peer, json_boolean(session_can_run(session, request->body)));
     } else if (text_equals(type, "export")) {
         caller->is_exporting = true;
         caller->export_offset = 0;
-        caller->export_end = session->journal.size;
+        caller->export_end = session_record(session)->size;
     } else {
-        join_queue(caller, request);
+        queued_submit(caller, request);
     }
+}
+
+void caller_read(struct caller *caller)
+{
+    peer_fill(&caller->peer);
+    for (struct frame request = {0}; peer_take(&caller->peer, &request); frame_free(&request))
+        if (caller->close_at == NEVER && !caller->is_exporting)
+            serve_request(caller, &request);
 }
 
 static void continue_export(struct caller *caller)
 {
-    struct session *session = caller->session;
-    session->last_used = clock_now();
+    const struct record *record = session_record(caller->session);
+    struct peer *peer = &caller->peer;
+    session_touch(caller->session);
+    AUTO_BUFFER storage = BUFFER(caller->export_end);
+    while (caller->export_offset < caller->export_end && peer->out.backlog < EXPORT_BACKLOG) {
+        struct record_entry entry;
+        if (!record_read(record, &caller->export_offset, &storage, &entry)) {
+            peer->broken = true;
+            return;
+        }
+        reply_entry(peer, &entry);
+    }
     if (caller->export_offset == caller->export_end) {
         caller->is_exporting = false;
-        caller_reply(caller, json_pack("{sb}", "complete", !session->journal.incomplete));
-    } else if (!journal_read(&session->journal, &caller->export_offset, caller->export_end,
-                             &caller->peer.out)) {
-        caller->peer.broken = true;
+        reply_json(peer, json_pack("{sb}", "complete", !record->incomplete));
     }
 }
 
-void caller_serve(struct caller *caller)
+bool caller_advance(struct caller *caller, int64_t *wake)
 {
-    peer_fill(&caller->peer);
-    for (struct frame request = {0}; peer_take(&caller->peer, &request); frame_free(&request))
-        if (caller->session && !caller->is_exporting)
-            handle(caller, &request);
-    if (caller->is_exporting && !peer_backlog(&caller->peer))
+    struct peer *peer = &caller->peer;
+    if (caller->is_exporting && !caller->has_left && !peer->out.backlog)
         continue_export(caller);
-    peer_flush(&caller->peer);
+    peer_flush(peer);
+    if (!caller->has_left && (peer->ended || peer->broken))
+        leave(caller);
+    if (caller->has_left)
+        return caller->unfinished > 0;
+    if (caller->close_at < *wake)
+        *wake = caller->close_at;
+    return caller->close_at == NEVER || (peer->out.backlog && clock_now() < caller->close_at);
+}
+
+void caller_dismiss(struct caller *caller)
+{
+    if (caller->close_at != NEVER)
+        return;
+    if (caller->awaits_stop)
+        reply_json(&caller->peer, json_pack("{sb}", "stopped", true));
+    caller->is_exporting = false;
+    caller->close_at = clock_now() + TIME_TO_READ_THE_REST;
 }

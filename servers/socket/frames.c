@@ -5,11 +5,10 @@
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #define MAX_HEADER_SIZE (64 * KIB)
 #define MAX_QUEUED (SIZE_MAX / 4)
-#define READ_SIZE (256 * KIB)
+#define READ_SIZE (64 * KIB)
 
 void frame_free(struct frame *frame)
 {
@@ -18,8 +17,8 @@ void frame_free(struct frame *frame)
     *frame = (struct frame){0};
 }
 
-bool frame_write(struct buffer *out, const char *type, json_t *header, const char *body,
-                 size_t size)
+static bool frame_write(struct buffer *out, const char *type, json_t *header, const char *body,
+                        size_t size)
 {
     json_auto_t *fields = header ? header : json_object();
     json_t *own = json_pack("{ss sI}", "type", type, "size", (json_int_t)size);
@@ -37,59 +36,48 @@ json_int_t frame_integer(const struct frame *frame, const char *key)
     return json_integer_value(json_object_get(frame->header, key));
 }
 
-struct peer peer_new(int fd)
+void peer_init(struct peer *peer, int fd, int bell)
 {
-    return (struct peer){.fd = fd, .in = BUFFER(MAX_QUEUED), .out = BUFFER(MAX_QUEUED)};
+    *peer = (struct peer){.fd = fd, .in = BUFFER(MAX_QUEUED)};
+    outbox_init(&peer->out, MAX_QUEUED, bell);
 }
 
 void peer_close(struct peer *peer)
 {
     close_descriptor(&peer->fd);
     buffer_free(&peer->in);
-    buffer_free(&peer->out);
+    outbox_free(&peer->out);
 }
 
-/* Forgets the `*used` bytes at the front once they are half of all, which keeps the cost linear. */
-static void compact(struct buffer *buffer, size_t *used)
+void peer_queue(struct peer *peer, const char *type, json_t *header, const char *body, size_t size)
 {
-    if (*used == buffer->size)
-        buffer_free(buffer);
-    else if (*used > buffer->size / 2)
-        buffer_drop_front(buffer, *used);
-    else
-        return;
-    *used = 0;
-}
-
-void peer_send(struct peer *peer, const char *type, json_t *header, const char *body, size_t size)
-{
-    if (!frame_write(&peer->out, type, header, body, size))
-        peer->broken = peer->ended = true;
-    peer_flush(peer);
-}
-
-size_t peer_backlog(const struct peer *peer)
-{
-    return peer->out.size - peer->sent;
+    AUTO_BUFFER frame = BUFFER(MAX_QUEUED);
+    if (!frame_write(&frame, type, header, body, size) || !outbox_add(&peer->out, &frame))
+        peer->broken = true;
 }
 
 void peer_flush(struct peer *peer)
 {
-    if (peer_backlog(peer) && !peer->broken) {
-        ssize_t size =
-            send(peer->fd, peer->out.data + peer->sent, peer_backlog(peer), MSG_NOSIGNAL);
-        peer->sent += size > 0 ? (size_t)size : 0;
-        peer->broken = size < 0 && errno != EAGAIN;
-    }
-    if (peer->broken)
-        peer->sent = peer->out.size;
-    compact(&peer->out, &peer->sent);
+    if (!outbox_send(&peer->out, peer->fd))
+        peer->broken = true;
+}
+
+/* Forgets the bytes that were taken once they are half of all, which keeps the cost linear. */
+static void compact(struct peer *peer)
+{
+    if (peer->taken == peer->in.size)
+        buffer_free(&peer->in);
+    else if (peer->taken > peer->in.size / 2)
+        buffer_drop_front(&peer->in, peer->taken);
+    else
+        return;
+    peer->taken = 0;
 }
 
 void peer_fill(struct peer *peer)
 {
-    static char chunk[READ_SIZE];
-    compact(&peer->in, &peer->taken);
+    char chunk[READ_SIZE];
+    compact(peer);
     ssize_t size = read(peer->fd, chunk, sizeof chunk);
     if (size > 0 ? !buffer_append(&peer->in, chunk, (size_t)size) : !size || errno != EAGAIN)
         peer->ended = true;

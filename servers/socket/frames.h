@@ -7,7 +7,7 @@
  * only add to this, and "status" and "stop" are served whatever the caller's protocol. */
 #pragma once
 
-#include "support/buffer.h"
+#include "servers/outbox.h"
 
 #include <jansson.h>
 
@@ -23,27 +23,27 @@ struct frame {
 /* One end of a connection, which never blocks. */
 struct peer {
     int fd;
-    struct buffer in, out;
-    size_t taken, sent;
+    struct buffer in;
+    size_t taken;
+    struct outbox out;
     /* Nothing more can be read, or sent. */
-    bool ended, broken;
+    bool ended;
+    atomic_bool broken;
 };
 
 #define AUTO_FRAME CLEANUP(frame_free) struct frame
 
 void frame_free(struct frame *frame);
-/* Takes over `header`, which may be NULL. */
-bool frame_write(struct buffer *out, const char *type, json_t *header, const char *body,
-                 size_t size);
 bool frame_flag(const struct frame *frame, const char *key);
 json_int_t frame_integer(const struct frame *frame, const char *key);
 
-struct peer peer_new(int fd);
+/* Takes over `fd`. `bell` is the outbox's. */
+void peer_init(struct peer *peer, int fd, int bell);
 void peer_close(struct peer *peer);
-/* Queues a frame, and sends what the socket takes. */
-void peer_send(struct peer *peer, const char *type, json_t *header, const char *body, size_t size);
+/* Queues a frame, from any thread. Takes over `header`, which may be NULL. */
+void peer_queue(struct peer *peer, const char *type, json_t *header, const char *body, size_t size);
+/* Sends some of what is queued. */
 void peer_flush(struct peer *peer);
-size_t peer_backlog(const struct peer *peer);
 /* Reads some of what has come. */
 void peer_fill(struct peer *peer);
 /* False until a whole frame has come. */

@@ -4,7 +4,8 @@
 
 static void play(struct buffer *log, const char *data, size_t size, bool cut)
 {
-    struct peer peer = peer_new(-1);
+    struct peer peer;
+    peer_init(&peer, -1, -1);
     for (size_t at = 0, piece; at < size && !peer.ended; at += piece) {
         piece = cut ? piece_size(data + at, size - at) : size;
         buffer_append(&peer.in, data + at, piece);

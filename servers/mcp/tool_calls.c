@@ -1,0 +1,243 @@
+#include "servers/mcp/tool_calls.h"
+
+#include "servers/mcp/answers.h"
+#include "servers/mcp/export.h"
+#include "servers/mcp/progress.h"
+#include "support/handles.h"
+#include "support/text.h"
+
+#define MAX_UNTOLD (8 * KIB)
+
+struct tool_call {
+    /* No longer open once the client has cancelled. */
+    struct request request;
+    struct progress progress;
+    enum tool tool;
+    /* Without the code. */
+    json_t *arguments;
+};
+
+static const struct {
+    enum call_operation operation;
+    cellkeep_query query;
+} operations[] = {
+    [TOOL_EXECUTE] = {CALL_EXECUTE},
+    [TOOL_VARIABLES] = {CALL_QUERY, CELLKEEP_QUERY_VARIABLES},
+    [TOOL_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_CHECKPOINT},
+    [TOOL_ROLLBACK] = {CALL_QUERY, CELLKEEP_QUERY_ROLLBACK},
+    [TOOL_RESTART] = {CALL_RESTART},
+    [TOOL_EXPORT_NOTEBOOK] = {CALL_HANDLER_ONLY},
+    [TOOL_CLOSE_SESSION] = {CALL_CLOSE},
+};
+
+static void tool_call_free(struct tool_call *tool_call)
+{
+    if (!tool_call)
+        return;
+    request_drop(&tool_call->request);
+    progress_free(&tool_call->progress);
+    json_decref(tool_call->arguments);
+    free(tool_call);
+}
+DEFINE_CLEANUP(tool_call)
+
+/* A session's data tells what became of calls that were cancelled, and so got no answer. */
+void tool_calls_forget(void *data)
+{
+    if (data)
+        buffer_free(data);
+    free(data);
+}
+
+static void tell_later(struct session *session, enum tool tool, const char *what_became)
+{
+    struct buffer *untold = session_data(session);
+    if (!untold && (untold = malloc(sizeof *untold))) {
+        *untold = BUFFER(MAX_UNTOLD);
+        session_set_data(session, untold);
+    }
+    AUTO_FREE char *line = text_format("[cellkeep: before this call, a cancelled %s: %s]\n",
+                                       tool_name(tool), what_became);
+    if (!untold || !line || text_ends(buffer_text(untold), line))
+        return;
+    buffer_keep_tail(untold, line, strlen(line));
+    while (text_is_continuation(*buffer_text(untold)))
+        buffer_drop_front(untold, 1);
+}
+
+/* `answer` may be NULL, and nobody is then told. */
+static void tell_now(struct session *session, json_t *answer)
+{
+    struct buffer *untold = session_data(session);
+    if (untold && untold->size) {
+        answer_prepend(answer, untold->data);
+        buffer_free(untold);
+    }
+}
+
+static json_t *export_notebook(struct session *session, const json_t *arguments)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    const char *path = json_text_or(arguments, "path", "");
+    if (export_save(session, path, json_is_true(json_object_get(arguments, "overwrite")), &error))
+        return answer_error(error);
+    const struct record *record = session_record(session);
+    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
+                       record->blocks,
+                       record->incomplete ? " It says where it had to leave some out." : "");
+}
+
+/* For a call that did not fail. `reply` is the outcome's JSON. */
+static json_t *make_answer(const struct call *call, struct session *session, const json_t *reply)
+{
+    const struct tool_call *tool_call = call->data;
+    switch (tool_call->tool) {
+    case TOOL_EXECUTE:
+        return reply ? answer_block(reply) : NULL;
+    case TOOL_VARIABLES:
+        return answer_variables(reply);
+    case TOOL_CHECKPOINT:
+        return answer_text(false, "Took checkpoint '%s'.", call->text);
+    case TOOL_ROLLBACK:
+        return answer_rollback(call->text, reply);
+    case TOOL_RESTART:
+        return answer_text(false, "The kernel was restarted, and earlier variables are gone.");
+    case TOOL_EXPORT_NOTEBOOK:
+        return export_notebook(session, tool_call->arguments);
+    case TOOL_CLOSE_SESSION:
+        return answer_text(false, "Closed session '%s'.", session_name(session));
+    }
+    return NULL;
+}
+
+static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
+{
+    AUTO(tool_call) *tool_call = call->data;
+    if (outcome->end != CALL_SERVED || outcome->cut_short)
+        return;
+    enum tool tool = tool_call->tool;
+    json_auto_t *reply = json_read(outcome->json, outcome->size, NULL);
+    json_auto_t *answer =
+        outcome->error ? answer_error(outcome->error) : make_answer(call, session, reply);
+    if (!outcome->error &&
+        (tool == TOOL_CHECKPOINT || tool == TOOL_ROLLBACK || tool == TOOL_RESTART))
+        record_add_remark(session_record(session), answer_summary(answer));
+
+    if (!call->cancelled) {
+        tell_now(session, answer);
+        request_reply(&tool_call->request, TAKE(answer));
+    } else if (tool == TOOL_CLOSE_SESSION) {
+        tell_now(session, NULL);
+    } else if (tool == TOOL_EXECUTE && !outcome->error) {
+        tell_later(session, tool, json_text_or(reply, "note", "the code had run already"));
+    } else if (tool != TOOL_VARIABLES) {
+        tell_later(session, tool, answer_summary(answer));
+    }
+}
+
+static void see(struct call *call, cellkeep_event *event)
+{
+    struct tool_call *tool_call = call->data;
+    cellkeep_event_type type = cellkeep_event_get_type(event);
+    size_t size;
+    const char *text = cellkeep_event_text(event, &size);
+    if (type == CELLKEEP_EVENT_STDOUT || type == CELLKEEP_EVENT_STDERR ||
+        type == CELLKEEP_EVENT_PROGRESS)
+        progress_note(&tool_call->progress, text, size);
+    if (type == CELLKEEP_EVENT_PROGRESS)
+        progress_note(&tool_call->progress, "\n", 1);
+}
+
+static int64_t tick(struct call *call)
+{
+    struct tool_call *tool_call = call->data;
+    /* At once, so that the rest of its batch need not wait until it has ended. */
+    if (call->cancelled)
+        request_drop(&tool_call->request);
+    return progress_report(&tool_call->progress, &tool_call->request);
+}
+
+static cellkeep_status make_block(struct call *call, json_t *arguments, cellkeep_error **error)
+{
+    const json_t *code = json_object_get(arguments, "code");
+    call->block = cellkeep_block_new(json_text_or(arguments, "language", NULL),
+                                     json_string_value(code), json_string_length(code), error);
+    if (!call->block)
+        return CELLKEEP_INVALID;
+    json_object_del(arguments, "code");
+    /* False does not undo the server's --atomic. */
+    if (json_is_true(json_object_get(arguments, "atomic")))
+        cellkeep_block_set_atomic(call->block, true);
+    double seconds;
+    if (!json_to_number(json_object_get(arguments, "timeout"), &seconds))
+        return CELLKEEP_OK;
+    return cellkeep_block_set_timeout(call->block, seconds, error);
+}
+
+/* A call's caller is its request's id, as JSON. */
+static char *caller_of(const json_t *id)
+{
+    return id ? json_to_text(id) : NULL;
+}
+
+static cellkeep_status refuse_unknown(struct sessions *sessions, const char *owner,
+                                      const char *name, cellkeep_error **error)
+{
+    AUTO_BUFFER names = BUFFER(MIB);
+    sessions_list(sessions, owner, &names);
+    return fail(error, CELLKEEP_INVALID,
+                "there is no session '%s'; execute starts one. Open now: %s", name,
+                names.size ? names.data : "none");
+}
+
+/* After a success, the request is the session's. */
+static cellkeep_status submit(struct sessions *sessions, const char *owner, struct request *request,
+                              enum tool tool, json_t *arguments, cellkeep_error **error)
+{
+    static const struct call_handlers handlers = {.see = see, .tick = tick, .finish = finish};
+    TRY(tool_check(sessions_settings(sessions)->options, tool, arguments, error));
+    AUTO_FREE char *caller = caller_of(request->id);
+    AUTO(call) *call =
+        caller ? call_new(&handlers, operations[tool].operation, caller, NULL) : NULL;
+    if (!call)
+        return fail_memory(error);
+    if (tool == TOOL_EXECUTE)
+        TRY(make_block(call, arguments, error));
+    AUTO(tool_call) *tool_call = call->data = malloc(sizeof *tool_call);
+    if (!tool_call)
+        return fail_memory(error);
+    *tool_call = (struct tool_call){*request, progress_begin(), tool, json_deep_copy(arguments)};
+    call->query = operations[tool].query;
+    call->text = json_text_or(tool_call->arguments, "label", "");
+    /* The other operations are short, and better finished than left half done. */
+    call->runs_to_end = tool != TOOL_EXECUTE;
+
+    const char *name = json_text_or(arguments, "session", DEFAULT_SESSION);
+    /* A mistyped name must not pass for an empty session. */
+    bool may_open = tool == TOOL_EXECUTE || text_equals(name, DEFAULT_SESSION);
+    AUTO(cellkeep_error) *cause = NULL;
+    cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);
+    if (status == CELLKEEP_OK) {
+        call = NULL;
+        tool_call = NULL;
+        return CELLKEEP_OK;
+    }
+    tool_call->request = (struct request){0};
+    return status == CELLKEEP_NOT_STARTED ? refuse_unknown(sessions, owner, name, error)
+                                          : fail_with(error, &cause);
+}
+
+void tool_calls_submit(struct sessions *sessions, const char *owner, struct request *request,
+                       enum tool tool, json_t *arguments)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    if (submit(sessions, owner, request, tool, arguments, &error) != CELLKEEP_OK)
+        request_reply(request, answer_error(error));
+}
+
+void tool_calls_cancel(struct sessions *sessions, const char *owner, const json_t *id)
+{
+    AUTO_FREE char *caller = caller_of(id);
+    if (caller)
+        sessions_cancel(sessions, owner, caller);
+}

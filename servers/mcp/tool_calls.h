@@ -1,0 +1,13 @@
+/* From a call of a tool to a call in a session, and from its outcome to the answer. */
+#pragma once
+
+#include "servers/mcp/request.h"
+#include "servers/mcp/tools.h"
+#include "sessions/sessions.h"
+
+/* Answers the request at once, or takes it over to answer from the session's thread. */
+void tool_calls_submit(struct sessions *sessions, const char *owner, struct request *request,
+                       enum tool tool, json_t *arguments);
+void tool_calls_cancel(struct sessions *sessions, const char *owner, const json_t *id);
+/* Frees what is kept as a session's data. */
+void tool_calls_forget(void *data);

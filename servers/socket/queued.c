@@ -1,0 +1,171 @@
+#include "servers/socket/queued.h"
+
+#include "servers/socket/replies.h"
+#include "servers/socket/service.h"
+#include "support/bell.h"
+#include "support/handles.h"
+#include "support/json.h"
+#include "support/text.h"
+
+/* The executor cannot wait for a slow reader, or its deadlines would pass. */
+#define MAX_BACKLOG (8 * MIB)
+
+struct queued {
+    struct caller *caller;
+    struct frame request;
+};
+
+static const struct {
+    const char *type;
+    enum call_operation operation;
+} operations[] = {
+    {"start", CALL_START},     {"execute", CALL_EXECUTE}, {"query", CALL_QUERY},
+    {"restart", CALL_RESTART}, {"fork", CALL_FORK},       {"join", CALL_HANDLER_ONLY},
+};
+
+static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
+{
+    const struct queued *queued = call->data;
+    if (call->operation != CALL_FORK)
+        return CELLKEEP_OK;
+    return service_open_fork(session, call, queued->request.body, error);
+}
+
+static void see(struct call *call, cellkeep_event *event)
+{
+    static const char gap[] =
+        "[cellkeep: output is left out here; it came faster than it was read]";
+    const struct queued *queued = call->data;
+    struct caller *caller = queued->caller;
+    cellkeep_event_type type = cellkeep_event_get_type(event);
+    if (type != CELLKEEP_EVENT_PROGRESS && type != CELLKEEP_EVENT_INPUT &&
+        !frame_flag(&queued->request, "events"))
+        return;
+    bool is_vital =
+        type == CELLKEEP_EVENT_INPUT || type == CELLKEEP_EVENT_ERROR || type == CELLKEEP_EVENT_NOTE;
+    size_t size, backlog = caller->peer.out.backlog;
+    const char *text = cellkeep_event_text(event, &size);
+    if (!caller->is_behind && backlog > MAX_BACKLOG)
+        reply_event(&caller->peer, CELLKEEP_EVENT_NOTE, gap, strlen(gap), NULL);
+    caller->is_behind = backlog > (caller->is_behind ? 0 : MAX_BACKLOG);
+    if (!caller->is_behind || (is_vital && backlog < 8 * MAX_BACKLOG))
+        reply_event(&caller->peer, type, text, size, cellkeep_event_json(event));
+}
+
+static void remark_on(const struct call *call, struct record *record)
+{
+    if (call->operation == CALL_RESTART) {
+        record_add_remark(record, "The kernel was restarted here.");
+    } else if (call->operation == CALL_QUERY && call->query == CELLKEEP_QUERY_ROLLBACK) {
+        AUTO_FREE char *remark =
+            text_format("The session was rolled back to this checkpoint:\n\n    %s", call->text);
+        record_add_remark(record, remark);
+    }
+}
+
+static void reply_to(struct peer *peer, const struct call *call, struct session *session,
+                     const struct call_outcome *outcome)
+{
+    if (call->operation == CALL_EXECUTE || call->operation == CALL_QUERY) {
+        peer_queue(peer, "done", NULL, outcome->json, outcome->size);
+    } else if (call->operation == CALL_FORK) {
+        json_t *status = status_of(call->fork);
+        json_auto_t *details = json_read(outcome->json, outcome->size, NULL);
+        json_object_set(status, "not_restored", json_object_get(details, "not_restored"));
+        reply_json(peer, status);
+    } else {
+        reply_json(peer, status_of(session));
+    }
+}
+
+/* One that was dropped gets no reply: its connection's end says that the session is gone. */
+static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
+{
+    AUTO_FREE struct queued *queued = call->data;
+    struct peer *peer = &queued->caller->peer;
+    if (outcome->end == CALL_WITHDRAWN) {
+        AUTO(cellkeep_error) *error = NULL;
+        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for a turn");
+        reply_error(peer, error);
+    } else if (outcome->error) {
+        reply_error(peer, outcome->error);
+    } else if (outcome->end == CALL_SERVED) {
+        remark_on(call, session_record(session));
+        reply_to(peer, call, session, outcome);
+    }
+    frame_free(&queued->request);
+    /* The caller may be freed as soon as it is counted down; the service's bell lasts longer. */
+    int bell = peer->out.bell;
+    queued->caller->unfinished--;
+    bell_ring(bell);
+}
+
+static cellkeep_status make_block(struct call *call, struct frame *request, cellkeep_error **error)
+{
+    AUTO_FREE char *code = TAKE(request->body);
+    call->block = cellkeep_block_new(json_text_or(request->header, "language", NULL), code,
+                                     request->size, error);
+    if (!call->block)
+        return CELLKEEP_INVALID;
+    if (json_object_get(request->header, "atomic"))
+        cellkeep_block_set_atomic(call->block, frame_flag(request, "atomic"));
+    double seconds;
+    if (json_to_number(json_object_get(request->header, "timeout"), &seconds))
+        TRY(cellkeep_block_set_timeout(call->block, seconds, error));
+    return CELLKEEP_OK;
+}
+
+static struct call *make_call(const struct caller *caller, struct frame *request,
+                              cellkeep_error **error)
+{
+    static const struct call_handlers handlers = {.prepare = prepare, .see = see, .finish = finish};
+    size_t kind = 0;
+    while (kind < COUNT(operations) && !text_equals(operations[kind].type, request->type))
+        kind++;
+    if (kind == COUNT(operations)) {
+        fail(error, CELLKEEP_UNSUPPORTED,
+             "the session was started by cellkeep %s, which has no request '%s'",
+             cellkeep_version(), request->type);
+        return NULL;
+    }
+    AUTO(call) *call = call_new(&handlers, operations[kind].operation, caller->name, NULL);
+    if (!call) {
+        fail_memory(error);
+        return NULL;
+    }
+    if (call->operation == CALL_EXECUTE && make_block(call, request, error) != CELLKEEP_OK)
+        return NULL;
+    call->query = (cellkeep_query)frame_integer(request, "query");
+    call->text = request->body;
+    call->cursor = (size_t)frame_integer(request, "cursor");
+    call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
+    call->answers_input = frame_flag(request, "input");
+    return TAKE(call);
+}
+
+void queued_submit(struct caller *caller, struct frame *request)
+{
+    static const char notice[] = "the session is in use; waiting for a turn";
+    AUTO(cellkeep_error) *error = NULL;
+    AUTO(call) *call = make_call(caller, request, &error);
+    struct queued *queued = call ? malloc(sizeof *queued) : NULL;
+    if (!queued) {
+        if (call)
+            fail_memory(&error);
+        reply_error(&caller->peer, error);
+        return;
+    }
+    if (call->operation != CALL_START && session_would_wait(caller->session, caller->name))
+        reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, notice, strlen(notice), NULL);
+    *queued = (struct queued){caller, *request};
+    call->data = queued;
+    caller->unfinished++;
+    if (session_submit(caller->session, call, NULL) == CELLKEEP_OK) {
+        *request = (struct frame){0};
+        call = NULL;
+    } else {
+        /* The session is stopping, and the caller hears so when it has. */
+        caller->unfinished--;
+        free(queued);
+    }
+}

@@ -1,0 +1,47 @@
+#include "servers/socket/replies.h"
+
+#include "support/json.h"
+
+#include <string.h>
+
+json_t *status_of(struct session *session)
+{
+    json_auto_t *facts = session_status(session);
+    json_t *status = json_pack("{ss si}", "name", session_name(session), "pid", getpid());
+    json_object_update_missing(status, facts);
+    return status;
+}
+
+void reply_json(struct peer *peer, json_t *value)
+{
+    AUTO_FREE char *text = json_to_text(value);
+    json_decref(value);
+    peer_queue(peer, "done", NULL, text, text ? strlen(text) : 0);
+}
+
+void reply_error(struct peer *peer, const cellkeep_error *error)
+{
+    const char *message = cellkeep_error_message(error);
+    peer_queue(peer, "error", json_pack("{si}", "status", (int)cellkeep_error_status(error)),
+               message, strlen(message));
+}
+
+/* The body is the event's text, and then its JSON if it has any. */
+void reply_event(struct peer *peer, cellkeep_event_type type, const char *text, size_t size,
+                 const char *json)
+{
+    AUTO_BUFFER body = BUFFER(2 * GIB);
+    if (buffer_append(&body, text, size) && buffer_append(&body, "", 1) &&
+        buffer_add(&body, json ? json : ""))
+        peer_queue(peer, "event",
+                   json_pack("{si sI}", "event", (int)type, "text_size", (json_int_t)size),
+                   body.data, body.size);
+}
+
+void reply_entry(struct peer *peer, const struct record_entry *entry)
+{
+    json_t *header = entry->is_block ? json_pack("{ss? sI}", "language", entry->language,
+                                                 "code_size", (json_int_t)entry->code_size)
+                                     : NULL;
+    peer_queue(peer, entry->is_block ? "block" : "remark", header, entry->text, entry->size);
+}

@@ -1,0 +1,25 @@
+/* One session's socket and its callers, on a thread of their own. The thread lasts until the
+ * session has ended and its callers have heard so. */
+#pragma once
+
+#include "servers/socket/address.h"
+#include "sessions/sessions.h"
+
+/* All those of one process. */
+struct services {
+    struct sessions *sessions;
+    atomic_size_t count;
+    /* Rung when the count falls to 0. */
+    int all_ended;
+};
+
+/* Claims the name and opens a session. After a success, `starter_fd` is its first caller's. */
+cellkeep_status service_open_first(struct services *services, const char *name, int starter_fd,
+                                   cellkeep_error **error);
+/* Likewise for the session that a CALL_FORK in `source` is to fill. */
+cellkeep_status service_open_fork(struct session *source, struct call *call, const char *name,
+                                  cellkeep_error **error);
+
+/* For the sessions' settings. */
+void service_on_name_freed(void *data);
+void service_on_ended(void *data);

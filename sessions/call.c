@@ -1,0 +1,26 @@
+#include "sessions/call.h"
+
+#include "sessions/sessions.h"
+
+#include <string.h>
+
+struct call *call_new(const struct call_handlers *handlers, enum call_operation operation,
+                      const char *caller, void *data)
+{
+    AUTO(call) *call = malloc(sizeof *call);
+    if (!call)
+        return NULL;
+    *call = (struct call){
+        .handlers = handlers, .operation = operation, .caller = strdup(caller), .data = data};
+    return call->caller ? TAKE(call) : NULL;
+}
+
+void call_free(struct call *call)
+{
+    if (!call)
+        return;
+    session_unref(call->fork);
+    cellkeep_block_free(call->block);
+    free(call->caller);
+    free(call);
+}

@@ -1,0 +1,87 @@
+/* One thing that a caller wants of a session, and how the server hears what comes of it. */
+#pragma once
+
+#include "support/cleanup.h"
+#include "support/error.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct call;
+struct session;
+
+enum call_operation {
+    CALL_START,
+    CALL_EXECUTE,
+    CALL_QUERY,
+    CALL_RESTART,
+    CALL_FORK,
+    /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
+     * fresh session of the same name. */
+    CALL_CLOSE,
+    /* Needs no work of the executor: `finish` does it all, in the queue's order. */
+    CALL_HANDLER_ONLY,
+};
+
+struct call_outcome {
+    enum {
+        /* It was begun, or the session failed to start for it. */
+        CALL_SERVED,
+        /* It was cancelled while it waited. */
+        CALL_WITHDRAWN,
+        /* The session stopped while it waited. */
+        CALL_DROPPED,
+    } end;
+    /* The session was stopped under it. */
+    bool cut_short;
+    const cellkeep_error *error;
+    /* JSON: a block's result, or the answer to a query or a fork. Else empty. */
+    const char *json;
+    size_t size;
+};
+
+/* They run on the session's thread. All but `finish` may be NULL. */
+struct call_handlers {
+    /* Just before the call begins. A failure is its outcome. */
+    cellkeep_status (*prepare)(struct call *call, struct session *session, cellkeep_error **error);
+    /* Each event but DONE, with those of a start that the call is first to wait for. */
+    void (*see)(struct call *call, cellkeep_event *event);
+    /* Whenever the session wakes while the call waits or runs. Returns when it must next. */
+    int64_t (*tick)(struct call *call);
+    /* Exactly once for a submitted call, which is then freed. */
+    void (*finish)(struct call *call, struct session *session, const struct call_outcome *outcome);
+};
+
+struct call {
+    const struct call_handlers *handlers;
+    enum call_operation operation;
+    /* The name under which it can be cancelled. */
+    char *caller;
+    void *data;
+
+    /* For CALL_EXECUTE; the call's own. */
+    cellkeep_block *block;
+    /* For CALL_QUERY; `text` is borrowed until `finish`. */
+    cellkeep_query query;
+    const char *text;
+    size_t cursor;
+    /* For CALL_FORK: the session that session_open_fork made for it. */
+    struct session *fork;
+
+    /* Once it begins, only this caller's calls run, until the caller leaves. */
+    bool reserves;
+    /* Without this, a prompt meets end of file. */
+    bool answers_input;
+    /* Once it has begun, a cancel does not stop it. */
+    bool runs_to_end;
+
+    /* Set by the session. */
+    atomic_bool cancelled;
+    struct call *next;
+};
+
+/* NULL when out of memory. */
+struct call *call_new(const struct call_handlers *handlers, enum call_operation operation,
+                      const char *caller, void *data);
+void call_free(struct call *call);
+DEFINE_CLEANUP(call)

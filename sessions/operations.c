@@ -1,0 +1,105 @@
+/* What each kind of call has the executor do, and what that changes in the session. */
+#include "sessions/private.h"
+
+#include "support/bell.h"
+#include "support/handles.h"
+#include "support/loop.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+cellkeep_status operation_begin(struct session *session, struct call *call, cellkeep_error **error)
+{
+    if (call->handlers && call->handlers->prepare)
+        TRY(call->handlers->prepare(call, session, error));
+    LOCK_SCOPE(&session->executor_lock);
+    cellkeep_executor *executor = session->executor;
+    switch (call->operation) {
+    case CALL_START:
+        return cellkeep_executor_begin_start(executor, error);
+    case CALL_EXECUTE:
+        return cellkeep_executor_begin_execute(executor, call->block, error);
+    case CALL_QUERY:
+        return cellkeep_executor_begin_query(executor, call->query, call->text, call->cursor,
+                                             error);
+    case CALL_RESTART:
+        return cellkeep_executor_begin_restart(executor, error);
+    case CALL_FORK:
+        if (!call->fork)
+            return fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
+        return cellkeep_executor_begin_fork(executor, error);
+    case CALL_CLOSE:
+        return cellkeep_executor_begin_stop(executor, error);
+    case CALL_HANDLER_ONLY:
+        break;
+    }
+    return CELLKEEP_OK;
+}
+
+static void open_work_dir(struct session *session)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    const char *path = cellkeep_executor_work_dir(session->executor);
+    if (session->work_dir < 0 && path)
+        session->work_dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void end_start(struct session *session)
+{
+    open_work_dir(session);
+    LOCK_SCOPE(&session->sessions->lock);
+    session->is_started = true;
+}
+
+static void end_close(struct session *session)
+{
+    close_descriptor(&session->work_dir);
+    record_clear(&session->record);
+    LOCK_SCOPE(&session->sessions->lock);
+    session->is_started = false;
+    session->blocks = 0;
+}
+
+static char *end_block(struct session *session, const struct call *call, cellkeep_event *done)
+{
+    AUTO(cellkeep_result) *result = cellkeep_event_take_result(done);
+    char *json = cellkeep_result_to_json(result);
+    record_add_block(&session->record, call->block, json, json ? strlen(json) : 0);
+    LOCK_SCOPE(&session->sessions->lock);
+    session->blocks++;
+    return json;
+}
+
+/* The new session's thread does nothing until this has filled the session, or given up on it. */
+static void end_fork(struct session *source, struct session *fork, cellkeep_event *done)
+{
+    cellkeep_executor *executor = done ? cellkeep_event_take_executor(done) : NULL;
+    if (executor) {
+        pthread_mutex_lock(&fork->executor_lock);
+        fork->executor = executor;
+        pthread_mutex_unlock(&fork->executor_lock);
+        open_work_dir(fork);
+        record_copy(&fork->record, &source->record);
+    } else {
+        session_stop(fork);
+    }
+    LOCK_SCOPE(&source->sessions->lock);
+    fork->awaits_fork = false;
+    fork->is_started = executor != NULL;
+    fork->blocks = source->blocks;
+    fork->last_used = clock_now();
+    bell_ring(fork->bell);
+}
+
+char *operation_end(struct session *session, struct call *call, cellkeep_event *done)
+{
+    if (call->fork)
+        end_fork(session, call->fork, done);
+    else if (done && call->operation == CALL_START)
+        end_start(session);
+    else if (done && call->operation == CALL_CLOSE)
+        end_close(session);
+    else if (done && call->operation == CALL_EXECUTE)
+        return end_block(session, call, done);
+    return NULL;
+}

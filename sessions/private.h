@@ -1,0 +1,91 @@
+/* What the files of this folder share. Servers use sessions.h alone. */
+#pragma once
+
+#include "sessions/sessions.h"
+#include "support/lock.h"
+
+struct sessions {
+    struct session_settings settings;
+    cellkeep_options *options;
+    cellkeep_pool *pool;
+
+    /* Guards the rest, and each session's queue and phase. Nothing slow, and no handler, runs under
+     * it. */
+    pthread_mutex_t lock;
+    /* Those that have a name, oldest first. */
+    struct session *named;
+    size_t threads;
+    pthread_cond_t thread_ended;
+    bool is_stopping;
+};
+
+struct session {
+    struct sessions *sessions;
+    char *owner;
+    char *name;
+    void *data;
+    atomic_size_t references;
+    /* Wakes the session's thread. */
+    int bell;
+    struct record record;
+    int work_dir;
+
+    /* Held around each use of the executor. NULL until a fork has made it, and once it is freed. */
+    pthread_mutex_t executor_lock;
+    cellkeep_executor *executor;
+
+    /* Under the lock of `sessions`. Only the session's thread takes calls out of the queue. */
+    struct session *next;
+    enum {
+        SESSION_NAMED,
+        /* Its name is being given up. */
+        SESSION_UNNAMED,
+        SESSION_STOPPING,
+    } phase;
+    bool awaits_fork;
+    bool is_started;
+    struct call *running;
+    struct call *waiting;
+    /* The only caller whose calls may run, or NULL. */
+    char *reserved_for;
+    size_t blocks;
+    int64_t last_used;
+};
+
+/* ---- session.c ---- */
+
+/* Has one reference, and neither an executor nor a thread. */
+struct session *session_new(struct sessions *sessions, const char *owner, const char *name,
+                            void *data, cellkeep_error **error);
+struct session *session_ref(struct session *session);
+/* The second half of a stop, for whoever table_remove told to do it. Takes the lock. */
+void session_complete_stop(struct session *session);
+
+/* ---- table.c ---- */
+
+/* With the lock held. If it returns true, the name was still there: call session_complete_stop. */
+bool table_remove(struct session *session);
+void table_note_thread_end(struct sessions *sessions);
+
+/* ---- queue.c: with the lock held ---- */
+
+cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error);
+void queue_cancel(struct session *session, const char *caller);
+/* Without those that are cancelled. */
+size_t queue_count_waiting(const struct session *session);
+/* Makes the first call that may run the running one, and returns it; or NULL. */
+struct call *queue_take_next(struct session *session);
+/* Takes out the waiting calls that are cancelled, and returns them as a list. */
+struct call *queue_take_cancelled(struct session *session);
+
+/* ---- worker.c ---- */
+
+/* The session's thread. Takes over a reference. */
+void *worker_run(void *session);
+
+/* ---- operations.c: on the session's thread ---- */
+
+cellkeep_status operation_begin(struct session *session, struct call *call, cellkeep_error **error);
+/* Notes in the session what an operation has changed. `done` is NULL if it failed. Returns a
+ * block's result as JSON, to free; else NULL. */
+char *operation_end(struct session *session, struct call *call, cellkeep_event *done);

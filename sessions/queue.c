@@ -1,0 +1,140 @@
+/* Which call runs next, and cancelling. A cancel only marks the call and wakes the session. */
+#include "sessions/private.h"
+
+#include "support/bell.h"
+#include "support/loop.h"
+#include "support/text.h"
+
+size_t queue_count_waiting(const struct session *session)
+{
+    size_t count = 0;
+    for (const struct call *call = session->waiting; call; call = call->next)
+        count += !call->cancelled;
+    return count;
+}
+
+cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error)
+{
+    size_t limit = session->sessions->settings.max_calls;
+    if (session->phase != SESSION_NAMED)
+        return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
+    if (queue_count_waiting(session) + (session->running != NULL) >= limit)
+        return fail(error, CELLKEEP_BUSY,
+                    "session '%s' has %zu calls waiting; let some finish first", session->name,
+                    limit);
+    struct call **end = &session->waiting;
+    while (*end)
+        end = &(*end)->next;
+    *end = call;
+    bell_ring(session->bell);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status session_submit(struct session *session, struct call *call, cellkeep_error **error)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return queue_add(session, call, error);
+}
+
+static bool may_run(const struct session *session, const struct call *call)
+{
+    if (call->cancelled)
+        return false;
+    if (!session->is_started)
+        return call->operation == CALL_START ||
+               (call->operation == CALL_CLOSE && session->sessions->settings.starts_on_demand);
+    return !session->reserved_for || text_equals(session->reserved_for, call->caller);
+}
+
+struct call *queue_take_next(struct session *session)
+{
+    /* The first call is about to have the session started for it, and must not be overtaken. */
+    bool only_first = !session->is_started && session->sessions->settings.starts_on_demand;
+    struct call **at = &session->waiting;
+    while (*at && !may_run(session, *at)) {
+        if (only_first && !(*at)->cancelled)
+            return NULL;
+        at = &(*at)->next;
+    }
+    struct call *call = *at;
+    if (!call)
+        return NULL;
+    *at = TAKE(call->next);
+    session->running = call;
+    session->last_used = clock_now();
+    if (call->reserves && !session->reserved_for)
+        session->reserved_for = strdup(call->caller);
+    return call;
+}
+
+struct call *queue_take_cancelled(struct session *session)
+{
+    struct call *taken = NULL, **end = &taken;
+    for (struct call **at = &session->waiting, *call; (call = *at);) {
+        if (call->cancelled) {
+            *at = TAKE(call->next);
+            *end = call;
+            end = &call->next;
+        } else {
+            at = &call->next;
+        }
+    }
+    return taken;
+}
+
+bool session_would_wait(struct session *session, const char *caller)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    if (session->running)
+        return true;
+    if (session->reserved_for)
+        return !text_equals(session->reserved_for, caller);
+    return queue_count_waiting(session) > 0;
+}
+
+static void cancel_call(struct session *session, struct call *call)
+{
+    call->cancelled = true;
+    bell_ring(session->bell);
+}
+
+void queue_cancel(struct session *session, const char *caller)
+{
+    if (session->running && text_equals(session->running->caller, caller))
+        cancel_call(session, session->running);
+    for (struct call *call = session->waiting; call; call = call->next)
+        if (text_equals(call->caller, caller))
+            cancel_call(session, call);
+}
+
+void session_cancel(struct session *session, const char *caller)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    queue_cancel(session, caller);
+}
+
+static void end_reservation(struct session *session)
+{
+    free(TAKE(session->reserved_for));
+    bell_ring(session->bell);
+}
+
+void session_leave(struct session *session, const char *caller)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    queue_cancel(session, caller);
+    if (text_equals(session->reserved_for, caller))
+        end_reservation(session);
+}
+
+bool session_interrupt(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    if (!session->is_started)
+        return false;
+    /* A caller that is suspended, or stuck on its own output, would else keep it for good. */
+    end_reservation(session);
+    if (session->running)
+        cancel_call(session, session->running);
+    return session->running;
+}

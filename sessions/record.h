@@ -1,0 +1,70 @@
+/* What a session has run, kept in a file for export. Only the session's thread changes it. Any
+ * thread may read it meanwhile, up to a size that it had. */
+#pragma once
+
+#include "support/buffer.h"
+#include "support/error.h"
+
+#include <stdatomic.h>
+
+struct record_settings {
+    /* Returns an empty file that has no name, or -1. NULL keeps records in memory. */
+    int (*open_file)(void);
+    /* A result that would pass this is left out, and its code is kept. */
+    size_t max_results;
+    /* An entry that would pass this is left out, with all later ones: they may depend on it. */
+    size_t max_code;
+    /* Code and results both count against each limit. */
+    bool limits_count_all;
+    /* What an entry counts as code, besides its text. */
+    size_t entry_cost;
+    /* Remarks for the place where a result is left out, and where the record ends; or NULL. */
+    const char *on_result_left_out;
+    const char *on_full;
+};
+
+struct record {
+    const struct record_settings *settings;
+    /* Opened for the first entry. */
+    int fd;
+    atomic_size_t size;
+    /* Something was left out, for a limit or a full disk. */
+    atomic_bool incomplete;
+    bool is_full;
+    size_t blocks;
+    size_t code_size;
+    size_t results_size;
+};
+
+/* A block, or a remark in Markdown. */
+struct record_entry {
+    bool is_block;
+    /* NULL for the executor's own. */
+    const char *language;
+    /* The code, and straight after it the result in JSON, if that was kept; or the remark. A NUL
+     * follows. */
+    const char *text;
+    size_t size;
+    size_t code_size;
+};
+
+/* The settings are borrowed. */
+void record_init(struct record *record, const struct record_settings *settings);
+void record_free(struct record *record);
+void record_clear(struct record *record);
+/* `record` must be empty. */
+void record_copy(struct record *record, const struct record *source);
+
+void record_add_block(struct record *record, const cellkeep_block *block, const char *result,
+                      size_t result_size);
+/* For what changed the variables between two blocks. */
+void record_add_remark(struct record *record, const char *text);
+
+/* Reads the entry at `*offset` and moves past it. The entry points into `storage`. */
+bool record_read(const struct record *record, size_t *offset, struct buffer *storage,
+                 struct record_entry *entry);
+/* Both add cells to a notebook. */
+cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
+                                    cellkeep_error **error);
+cellkeep_status record_export(const struct record *record, cellkeep_notebook *notebook,
+                              cellkeep_error **error);

@@ -1,0 +1,161 @@
+/* A session's life as an object, and what can be learnt of it without a call. */
+#include "sessions/private.h"
+
+#include "support/bell.h"
+#include "support/json.h"
+#include "support/loop.h"
+#include "support/text.h"
+
+struct session *session_new(struct sessions *sessions, const char *owner, const char *name,
+                            void *data, cellkeep_error **error)
+{
+    struct session *session = malloc(sizeof *session);
+    if (!session) {
+        fail_memory(error);
+        return NULL;
+    }
+    *session = (struct session){
+        .sessions = sessions,
+        .owner = strdup(owner),
+        .name = strdup(name),
+        .data = data,
+        .references = 1,
+        .work_dir = -1,
+        .executor_lock = PTHREAD_MUTEX_INITIALIZER,
+        .last_used = clock_now(),
+    };
+    record_init(&session->record, &sessions->settings.record);
+    session->bell = bell_new();
+    if (session->bell < 0)
+        fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make an event loop");
+    else if (!session->owner || !session->name)
+        fail_memory(error);
+    else
+        return session;
+    session_unref(session);
+    return NULL;
+}
+
+struct session *session_ref(struct session *session)
+{
+    session->references++;
+    return session;
+}
+
+void session_unref(struct session *session)
+{
+    if (!session || --session->references)
+        return;
+    cellkeep_executor_free(session->executor);
+    record_free(&session->record);
+    close_descriptor(&session->work_dir);
+    close_descriptor(&session->bell);
+    pthread_mutex_destroy(&session->executor_lock);
+    free(session->reserved_for);
+    free(session->owner);
+    free(session->name);
+    free(session);
+}
+
+/* The thread is told last, so that on_ended cannot overtake on_name_freed. */
+void session_complete_stop(struct session *session)
+{
+    struct sessions *sessions = session->sessions;
+    if (sessions->settings.on_name_freed)
+        sessions->settings.on_name_freed(session->data);
+    LOCK_SCOPE(&sessions->lock);
+    session->phase = SESSION_STOPPING;
+    bell_ring(session->bell);
+}
+
+void session_stop(struct session *session)
+{
+    pthread_mutex_lock(&session->sessions->lock);
+    bool was_named = table_remove(session);
+    pthread_mutex_unlock(&session->sessions->lock);
+    if (was_named)
+        session_complete_stop(session);
+}
+
+void session_touch(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    session->last_used = clock_now();
+}
+
+bool session_is_started(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return session->is_started;
+}
+
+static char *describe(struct session *session)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    return session->executor ? cellkeep_executor_describe(session->executor) : NULL;
+}
+
+json_t *session_status(struct session *session)
+{
+    pthread_mutex_lock(&session->sessions->lock);
+    bool is_started = session->is_started, is_busy = session->running;
+    json_int_t blocks = (json_int_t)session->blocks;
+    json_int_t waiting = (json_int_t)queue_count_waiting(session);
+    json_int_t idle_seconds = is_busy ? 0 : (clock_now() - session->last_used) / SECOND;
+    pthread_mutex_unlock(&session->sessions->lock);
+
+    const char *activity = is_busy ? "busy" : "idle";
+    json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status",
+                               is_started ? activity : "starting", "blocks", blocks, "waiting",
+                               waiting, "idle_seconds", idle_seconds, "idle_timeout",
+                               session->sessions->settings.idle_timeout);
+    AUTO_FREE char *description = is_started ? describe(session) : NULL;
+    json_auto_t *facts = description ? json_read(description, strlen(description), NULL) : NULL;
+    json_object_update_missing(status, facts);
+    return status;
+}
+
+bool session_can_run(struct session *session, const char *language)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    return session->executor && cellkeep_executor_can_run(session->executor, language);
+}
+
+static bool is_running_for(struct session *session, const char *caller)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return session->running && text_equals(session->running->caller, caller);
+}
+
+void session_send_input(struct session *session, const char *caller, const char *line)
+{
+    /* Held first, so that another caller's block cannot begin after the check. */
+    LOCK_SCOPE(&session->executor_lock);
+    if (is_running_for(session, caller))
+        cellkeep_executor_send_input(session->executor, line, NULL);
+}
+
+const char *session_name(const struct session *session)
+{
+    return session->name;
+}
+
+struct record *session_record(struct session *session)
+{
+    return &session->record;
+}
+
+void *session_data(const struct session *session)
+{
+    return session->data;
+}
+
+void session_set_data(struct session *session, void *data)
+{
+    session->data = data;
+}
+
+int session_work_dir(const struct session *session)
+{
+    return session->work_dir;
+}

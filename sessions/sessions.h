@@ -1,0 +1,108 @@
+/* Sessions by owner and name, for any server. A session is an executor, a queue of calls and a
+ * record of what it has run.
+ *
+ * Each session has a thread of its own, which alone drives its executor and runs the handlers of
+ * its calls. So whatever is slow in one session, a handler included, holds up no other. The
+ * functions here may be called from any thread, and from handlers, unless they say otherwise. */
+#pragma once
+
+#include "sessions/call.h"
+#include "sessions/record.h"
+
+#include <jansson.h>
+
+/* The owner of every session in a server that has only one user. */
+#define SOLE_OWNER "local"
+
+struct sessions;
+struct session;
+
+struct session_settings {
+    /* Copied; NULL for the defaults. */
+    const cellkeep_options *options;
+    /* For each owner. */
+    size_t max_sessions;
+    /* Running or waiting in one session. */
+    size_t max_calls;
+    /* How many executors to keep started ahead of need. */
+    size_t pool_size;
+    /* The seconds after which an unused session stops; 0 is never. */
+    double idle_timeout;
+    /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */
+    bool starts_on_demand;
+    struct record_settings record;
+
+    /* Both may be NULL, and get the session's data. The first is called once its name is free, from
+     * any thread. The second comes last, when its executor and its calls are gone. */
+    void (*on_name_freed)(void *data);
+    void (*on_ended)(void *data);
+};
+
+/* ---- All sessions ---- */
+
+struct sessions *sessions_new(const struct session_settings *settings, cellkeep_error **error);
+/* Blocks until every session has stopped. None opens afterwards. Not for handlers. */
+void sessions_stop(struct sessions *sessions);
+/* Stops them first. Every reference to a session must have been given back. */
+void sessions_free(struct sessions *sessions);
+DEFINE_CLEANUP(sessions)
+const struct session_settings *sessions_settings(const struct sessions *sessions);
+
+/* Opens a session that has not started, and returns a reference to it. */
+struct session *sessions_open(struct sessions *sessions, const char *owner, const char *name,
+                              void *data, cellkeep_error **error);
+/* A reference, or NULL. */
+struct session *sessions_find(struct sessions *sessions, const char *owner, const char *name);
+/* Appends the owner's names, oldest first, as "'a', 'b'". */
+void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names);
+/* As session_submit, by name. A session that is not there is opened if `may_open`, and is else
+ * CELLKEEP_NOT_STARTED. */
+cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,
+                                bool may_open, struct call *call, cellkeep_error **error);
+/* As session_cancel, in whichever of the owner's sessions the caller has calls. */
+void sessions_cancel(struct sessions *sessions, const char *owner, const char *caller);
+
+/* ---- One session ---- */
+
+/* Gives a reference back. That does not stop the session. */
+void session_unref(struct session *session);
+/* Opens the session, with the same owner, that a CALL_FORK in `source` is to fill, and returns a
+ * reference. The call's `prepare` must do this. */
+struct session *session_open_fork(struct session *source, struct call *call, const char *name,
+                                  void *data, cellkeep_error **error);
+/* Frees the name, cuts the running call short and drops those that wait. Does not block. */
+void session_stop(struct session *session);
+
+/* Queues the call and takes it over. After a failure it is still the submitter's. */
+cellkeep_status session_submit(struct session *session, struct call *call, cellkeep_error **error);
+/* Whether a call from `caller` would now have to wait for another. */
+bool session_would_wait(struct session *session, const char *caller);
+/* Cancels the caller's calls, running or waiting. */
+void session_cancel(struct session *session, const char *caller);
+/* For a caller that has gone: cancels its calls, and ends its reservation. */
+void session_leave(struct session *session, const char *caller);
+/* Cancels the running call, whoever made it, and ends any reservation. False if none ran. */
+bool session_interrupt(struct session *session);
+/* Puts off the idle timeout, for a use that is not a call. */
+void session_touch(struct session *session);
+
+const char *session_name(const struct session *session);
+bool session_is_started(struct session *session);
+struct record *session_record(struct session *session);
+
+/* These three wait for the executor to end a dispatch, so serve no other session from their
+ * thread. */
+
+/* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", and once started what
+ * cellkeep_executor_describe gives. */
+json_t *session_status(struct session *session);
+bool session_can_run(struct session *session, const char *language);
+/* Answers a prompt of the running call, if that is the caller's. NULL is end of file. */
+void session_send_input(struct session *session, const char *caller, const char *line);
+
+/* The rest is only for handlers. */
+
+void *session_data(const struct session *session);
+void session_set_data(struct session *session, void *data);
+/* The work directory, opened at the start so that no link put in its place is followed; or -1. */
+int session_work_dir(const struct session *session);

@@ -1,0 +1,227 @@
+/* The sessions by owner and name: opening them within the limits, and stopping them all. */
+#include "sessions/private.h"
+
+#include "support/handles.h"
+#include "support/text.h"
+#include "support/thread.h"
+
+#include <sys/resource.h>
+
+static cellkeep_status make_pool(struct sessions *sessions, cellkeep_error **error)
+{
+    cellkeep_options *options = sessions->options;
+    /* Where an executor would work in the current folder, a pool would make a temporary one. */
+    if (!cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
+        !cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) &&
+        !cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
+        TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, ".", error));
+    AUTO(cellkeep_error) *cause = NULL;
+    sessions->pool = cellkeep_pool_new(options, sessions->settings.pool_size, &cause);
+    return sessions->pool ? CELLKEEP_OK : fail_with(error, &cause);
+}
+
+struct sessions *sessions_new(const struct session_settings *settings, cellkeep_error **error)
+{
+    AUTO(cellkeep_executor) *trial = cellkeep_executor_new(settings->options, error);
+    if (!trial)
+        return NULL;
+    AUTO(cellkeep_options) *options = cellkeep_options_copy(settings->options);
+    AUTO(sessions) *sessions = options ? malloc(sizeof *sessions) : NULL;
+    if (!sessions) {
+        fail_memory(error);
+        return NULL;
+    }
+    *sessions = (struct sessions){
+        .settings = *settings,
+        .options = TAKE(options),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .thread_ended = PTHREAD_COND_INITIALIZER,
+    };
+    sessions->settings.options = sessions->options;
+    if (settings->pool_size && make_pool(sessions, error) != CELLKEEP_OK)
+        return NULL;
+    return TAKE(sessions);
+}
+
+const struct session_settings *sessions_settings(const struct sessions *sessions)
+{
+    return &sessions->settings;
+}
+
+void sessions_stop(struct sessions *sessions)
+{
+    LOCK_SCOPE(&sessions->lock);
+    sessions->is_stopping = true;
+    for (struct session *session; (session = sessions->named);) {
+        table_remove(session);
+        pthread_mutex_unlock(&sessions->lock);
+        session_complete_stop(session);
+        pthread_mutex_lock(&sessions->lock);
+    }
+    while (sessions->threads)
+        pthread_cond_wait(&sessions->thread_ended, &sessions->lock);
+}
+
+void sessions_free(struct sessions *sessions)
+{
+    if (!sessions)
+        return;
+    sessions_stop(sessions);
+    cellkeep_pool_free(sessions->pool);
+    cellkeep_options_free(sessions->options);
+    pthread_cond_destroy(&sessions->thread_ended);
+    pthread_mutex_destroy(&sessions->lock);
+    free(sessions);
+}
+
+void table_note_thread_end(struct sessions *sessions)
+{
+    LOCK_SCOPE(&sessions->lock);
+    sessions->threads--;
+    pthread_cond_broadcast(&sessions->thread_ended);
+}
+
+bool table_remove(struct session *session)
+{
+    if (session->phase != SESSION_NAMED)
+        return false;
+    struct session **at = &session->sessions->named;
+    while (*at != session)
+        at = &(*at)->next;
+    *at = session->next;
+    session->phase = SESSION_UNNAMED;
+    return true;
+}
+
+static struct session *find(struct sessions *sessions, const char *owner, const char *name)
+{
+    for (struct session *session = sessions->named; session; session = session->next)
+        if (text_equals(session->owner, owner) && text_equals(session->name, name))
+            return session;
+    return NULL;
+}
+
+/* Returns how many there are. */
+static size_t list(struct sessions *sessions, const char *owner, struct buffer *names)
+{
+    size_t count = 0;
+    for (struct session *session = sessions->named; session; session = session->next)
+        if (text_equals(session->owner, owner))
+            buffer_printf(names, "%s'%s'", count++ ? ", " : "", session->name);
+    return count;
+}
+
+static cellkeep_status check_room(struct sessions *sessions, const char *owner, const char *name,
+                                  cellkeep_error **error)
+{
+    if (sessions->is_stopping)
+        return fail(error, CELLKEEP_UNAVAILABLE, "the server is stopping");
+    if (find(sessions, owner, name))
+        return fail(error, CELLKEEP_INVALID, "there is a session '%s' already", name);
+    AUTO_BUFFER names = BUFFER(MIB);
+    if (list(sessions, owner, &names) >= sessions->settings.max_sessions)
+        return fail(error, CELLKEEP_BUSY,
+                    "this server's limit on sessions is %zu; use or close one that is open: %s",
+                    sessions->settings.max_sessions, buffer_text(&names));
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status give_executor(struct session *session, cellkeep_error **error)
+{
+    struct sessions *sessions = session->sessions;
+    AUTO(cellkeep_error) *cause = NULL;
+    if (sessions->pool)
+        session->executor = cellkeep_pool_take(sessions->pool, 0, NULL);
+    if (!session->executor)
+        session->executor = cellkeep_executor_new(sessions->options, &cause);
+    return session->executor ? CELLKEEP_OK : fail_with(error, &cause);
+}
+
+static cellkeep_status start_thread(struct session *session, cellkeep_error **error)
+{
+    pthread_t thread;
+    if (!thread_start(&thread, worker_run, session))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start a thread for the session");
+    pthread_detach(thread);
+    session->sessions->threads++;
+    return CELLKEEP_OK;
+}
+
+/* With the lock held, which keeps the new thread waiting. The only reference is that thread's. */
+static struct session *open_session(struct sessions *sessions, const char *owner, const char *name,
+                                    void *data, bool for_fork, cellkeep_error **error)
+{
+    if (check_room(sessions, owner, name, error) != CELLKEEP_OK)
+        return NULL;
+    struct session *session = session_new(sessions, owner, name, data, error);
+    if (!session)
+        return NULL;
+    session->awaits_fork = for_fork;
+    if ((!for_fork && give_executor(session, error) != CELLKEEP_OK) ||
+        start_thread(session, error) != CELLKEEP_OK) {
+        session_unref(session);
+        return NULL;
+    }
+    struct session **end = &sessions->named;
+    while (*end)
+        end = &(*end)->next;
+    *end = session;
+    return session;
+}
+
+struct session *sessions_open(struct sessions *sessions, const char *owner, const char *name,
+                              void *data, cellkeep_error **error)
+{
+    LOCK_SCOPE(&sessions->lock);
+    struct session *session = open_session(sessions, owner, name, data, false, error);
+    return session ? session_ref(session) : NULL;
+}
+
+struct session *session_open_fork(struct session *source, struct call *call, const char *name,
+                                  void *data, cellkeep_error **error)
+{
+    /* Each fork takes a score of descriptors in this process. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    LOCK_SCOPE(&source->sessions->lock);
+    struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
+    if (!fork)
+        return NULL;
+    call->fork = session_ref(fork);
+    return session_ref(fork);
+}
+
+struct session *sessions_find(struct sessions *sessions, const char *owner, const char *name)
+{
+    LOCK_SCOPE(&sessions->lock);
+    struct session *session = find(sessions, owner, name);
+    return session ? session_ref(session) : NULL;
+}
+
+void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names)
+{
+    LOCK_SCOPE(&sessions->lock);
+    list(sessions, owner, names);
+}
+
+cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,
+                                bool may_open, struct call *call, cellkeep_error **error)
+{
+    LOCK_SCOPE(&sessions->lock);
+    struct session *session = find(sessions, owner, name);
+    if (!session && !may_open)
+        return fail(error, CELLKEEP_NOT_STARTED, "there is no session '%s'", name);
+    AUTO(cellkeep_error) *cause = NULL;
+    if (!session && !(session = open_session(sessions, owner, name, NULL, false, &cause)))
+        return fail_with(error, &cause);
+    return queue_add(session, call, error);
+}
+
+void sessions_cancel(struct sessions *sessions, const char *owner, const char *caller)
+{
+    LOCK_SCOPE(&sessions->lock);
+    for (struct session *session = sessions->named; session; session = session->next)
+        if (text_equals(session->owner, owner))
+            queue_cancel(session, caller);
+}
