@@ -83,7 +83,7 @@ def test_a_call_has_its_own_timeout_atomicity_and_input(command):
     assert "--docker does not go with --session" in command.refuses(*IN_S, "--docker", "-c", "1")
 
 
-def test_callers_take_turns_a_whole_run_at_a_time(command):
+def test_callers_are_served_a_whole_run_at_a_time(command):
     start(command)
     first = command.spawn(*IN_S, "-c", "log = []\n" + command.gate("g"), "-c", "log.append(0)")
     command.reached("g")
@@ -215,7 +215,7 @@ def test_other_protocols_and_noise_do_no_harm(command):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 def test_another_user_is_kept_out(command):
-    ask = (
+    probe = (
         "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1])\n"
         'try: s.sendall(b\'{"type": "status"}\\n\'); print(len(s.recv(99)))\n'
         "except ConnectionError: print(0)"
@@ -228,7 +228,7 @@ def test_another_user_is_kept_out(command):
         command("session", "start", "s", *QUICK, env=env)
 
         def reply_size(user):
-            argv = ["/usr/bin/python3", "-c", ask, folder / "s"]
+            argv = ["/usr/bin/python3", "-c", probe, folder / "s"]
             return int(subprocess.check_output(argv, user=user, cwd="/"))
 
         try:
@@ -262,3 +262,23 @@ def test_a_work_directory_made_anew_from_outside(command):
     command("session", "restart", "s")
     [result] = command.json(*IN_S, "-c", "open('new', 'w').close()")
     assert (folder / "new").exists() and result["changed_files"] == ["new"]
+
+
+def test_a_fork_and_its_source_serve_side_by_side(command):
+    start(command)
+    command("session", "fork", "s", "t")
+    running = command.spawn(*IN_S, "-c", command.gate("never"))
+    command.reached("never")
+    assert command("run", "--session", "t", "-c", "1").stdout == "1\n"
+    statuses = [(each["name"], each["status"]) for each in command.json("session", "list")]
+    assert statuses == [("s", "busy"), ("t", "idle")]
+    command("session", "stop", "t")
+    assert running.poll() is None
+    assert [each.name for each in command.sessions.iterdir()] == ["s"]
+
+
+def test_a_refused_fork_frees_its_name(command):
+    start(command, *QUICK)
+    for _ in range(2):
+        assert "bundled" in command.refuses("session", "fork", "s", "t")
+        assert [each.name for each in command.sessions.iterdir()] == ["s"]

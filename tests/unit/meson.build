@@ -14,3 +14,8 @@ foreach module : [
   program = executable(module, 'test_@0@.c'.format(module), dependencies: harness)
   test(module, program, suite: 'unit', timeout: 300)
 endforeach
+
+foreach module, suite : {'record': 'unit', 'sessions': 'threads'}
+  program = executable(module, 'test_@0@.c'.format(module), dependencies: [harness, sessions_dep])
+  test(module, program, suite: suite, timeout: 300)
+endforeach
