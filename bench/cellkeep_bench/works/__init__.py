@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..figures import Row
 from ..stage import Stage
-from . import blocks, command_line, crowds, lifecycle, output
+from . import blocks, command_line, crowds, lifecycle, neighbours, output
 
 WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "trivial": blocks.trivial,
@@ -24,4 +24,5 @@ WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "analysis": command_line.analysis,
     "notebook": command_line.notebook,
     "named": command_line.named,
+    "neighbours": neighbours.neighbours,
 }
