@@ -115,6 +115,7 @@ def test_checkpoint_rollback_and_restart(serve):
     client.succeed("checkpoint", label="loaded")
     for _ in range(2):
         assert client.run("next(numbers), next(numbers)") == "(0, 1)\n"
+        client.run("echo more >> log", language="sh")
         assert "Not restored: file log" in client.succeed("rollback", label="loaded")
     assert "missing" in client.fail("rollback", label="missing")
     client.succeed("restart")
