@@ -22,7 +22,7 @@ void checkpoint_release_threads(void);
  */
 bool checkpoint_call_sealed(void (*function)(void));
 /* Lets held threads run, sealed, but for those listed, as pthread_t. */
-void checkpoint_release_threads_sealed(const uintptr_t *kept_back, size_t count);
+void checkpoint_release_threads_sealed(const uintptr_t *listed, size_t count);
 /* Ends that: all threads are then held back again, and none is sealed. The list must last till
  * here. */
 bool checkpoint_unseal_threads(void);
