@@ -4,7 +4,8 @@
 #include <stddef.h>
 
 struct embedded_file {
-    /* The file's name with its folder, such as "images/data.Dockerfile". */
+    /* The file's name with its folder, such as "images/data.Dockerfile". In a Python package, its
+     * path from the package's top folder on. */
     const char *name;
     /* Followed by a NUL. */
     const char *data;

@@ -6,5 +6,5 @@
 /* The folder that Python is given to run. */
 #define BUNDLE_FOLDER "cellkeep_kernel"
 
-/* The file's name in that folder, or NULL if it is not the kernel's. */
+/* The file's path below that folder, or NULL if it is not the kernel's. */
 const char *bundle_name(const struct embedded_file *file);

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789._-"
 #define MAX_NAME_SIZE 64
@@ -58,17 +57,22 @@ static json_t *make_spec(const char *python, const char *folder, const char *nam
     return spec;
 }
 
+static bool write_bundled_file(const char *folder, const struct embedded_file *file)
+{
+    AUTO_FREE char *path = text_format("%s/" BUNDLE_FOLDER "/%s", folder, bundle_name(file));
+    AUTO_FREE char *parent = path ? path_folder(path) : NULL;
+    return parent && folder_make(parent, 0755) &&
+           file_create(AT_FDCWD, path, 0644, file->data, embedded_size(file));
+}
+
 static bool write_files(const char *folder, const json_t *spec)
 {
     AUTO_FREE char *text = json_dumps(spec, JSON_INDENT(1));
     AUTO_CLOSE int top = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (!text || top < 0 || !file_create(top, "kernel.json", 0644, text, strlen(text)) ||
-        mkdirat(top, BUNDLE_FOLDER, 0755) < 0)
+    if (!text || top < 0 || !file_create(top, "kernel.json", 0644, text, strlen(text)))
         return false;
-    AUTO_CLOSE int package = openat(top, BUNDLE_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (bundle_name(file) &&
-            !file_create(package, bundle_name(file), 0644, file->data, embedded_size(file)))
+        if (bundle_name(file) && !write_bundled_file(folder, file))
             return false;
     return true;
 }
