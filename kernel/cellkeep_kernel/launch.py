@@ -77,7 +77,7 @@ class Launch:
 
     def relaunch(self) -> tuple[list[str], int]:
         """A command that lacks only the package's descriptor and options; and that descriptor."""
-        from .system import memory_file
+        from .shared.system import memory_file
 
         package = memory_file(marshal.dumps(self.modules))
         flags = {"-I": "isolated", "-E": "ignore_environment", "-s": "no_user_site"}
@@ -103,9 +103,9 @@ class Launch:
 
 
 def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) -> NoReturn:
-    from .channel import Channel
-    from .imports import import_ipython
-    from .system import die_with
+    from .shared.system import die_with
+    from .worker.channel import Channel
+    from .worker.imports import import_ipython
 
     os.setsid()
     die_with(front)
@@ -114,7 +114,7 @@ def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) 
         import_ipython()
         if compiled := channel.link.receive():
             launch.modules.update(compiled.body)
-        from .worker import Worker
+        from .worker.worker import Worker
 
         worker = Worker(channel, launch.modules.get(NATIVE_LIBRARY))
     except Exception as error:
@@ -130,8 +130,8 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
     if launch.as_worker:
         run_worker(launch, *launch.as_worker)
     try:
-        from .link import Link, link_pair
-        from .system import PR_SET_CHILD_SUBREAPER, close_all, end_with, prctl
+        from .shared.link import Link, link_pair
+        from .shared.system import PR_SET_CHILD_SUBREAPER, close_all, end_with, prctl
 
         prctl(PR_SET_CHILD_SUBREAPER, 1)
     except (ImportError, AttributeError, OSError) as error:
@@ -152,12 +152,12 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         os.close(far)
 
     try:
-        from .wire import Wire
+        from .front.wire import Wire
     except Exception as error:
         cannot_run(error)
-    from .capture import Capture
-    from .front import Front
-    from .hub import Hub, Peer
+    from .front.capture import Capture
+    from .front.front import Front
+    from .front.hub import Hub, Peer
 
     try:
         wire = Wire(launch.connection_file)

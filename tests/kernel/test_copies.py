@@ -128,7 +128,7 @@ def test_a_semaphore_that_other_programs_can_name_is_named(kernel):
 
 def test_both_ways_of_finding_shared_regions_agree(kernel):
     kernel.text(r"""
-import mmap, os; from cellkeep_kernel import regions
+import mmap, os; from cellkeep_kernel.front.resources import regions
 f = open('odd -s name\n', 'w+b'); f.truncate(8192)
 held = [mmap.mmap(-1, 9), mmap.mmap(f.fileno(), 9, offset=4096, prot=mmap.PROT_READ),
         mmap.mmap(f.fileno(), 9, flags=mmap.MAP_PRIVATE)]

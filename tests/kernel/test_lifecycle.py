@@ -82,7 +82,9 @@ def test_failure_to_start(package, new_folder, tmp_path, module, source, code, s
 
 
 def test_a_worker_does_not_wait_for_a_front_that_has_died_unreaped(package):
-    tie = "import sys; from cellkeep_kernel.system import die_with; die_with(int(sys.argv[1]))"
+    tie = (
+        "import sys; from cellkeep_kernel.shared.system import die_with; die_with(int(sys.argv[1]))"
+    )
     with subprocess.Popen(["true"]) as front:
         wait_until(lambda: not alive(front.pid))
         command = [sys.executable, "-B", "-c", tie, str(front.pid)]

@@ -14,7 +14,7 @@ def serve():
 threading.Thread(target=serve, daemon=True).start()
 def add(n): asks.put(n); return answers.get(timeout=60)"""
 UNPROVED = """
-import gc; from cellkeep_kernel.pausing import Native; gc.unfreeze()
+import gc; from cellkeep_kernel.worker.pausing import Native; gc.unfreeze()
 next(each for each in gc.get_objects() if type(each) is Native).keeps_threads = False"""
 
 

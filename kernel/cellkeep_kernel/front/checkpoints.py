@@ -1,0 +1,62 @@
+"""Taking a checkpoint, in two halves: a block's reply can go while the worker is still forking."""
+
+from __future__ import annotations
+
+import os
+
+from ..shared.link import link_pair
+from . import hazards
+from .memory import mapped_pages
+from .resources.revival import Revival
+from .snapshot import PausedWorker, Snapshot
+from .wire import timestamp
+
+
+class Checkpoint:
+    def __init__(self, worker: PausedWorker, execution_count: int, missing: list[str]) -> None:
+        """Looks the worker over, and has it begin the copy."""
+        self.worker = worker
+        self.execution_count = execution_count
+        self.missing = missing  # What the worker itself lacked.
+        self.created = timestamp()
+        self.snapshot = Snapshot(worker)
+        try:
+            self.pages = mapped_pages(worker.pid)
+            self.process = worker.begin_copy()
+        except BaseException:
+            self.snapshot.close()
+            raise
+
+    def finish(self) -> None:
+        """Waits for the copy, and lets the worker go on."""
+        worker = self.worker
+        try:
+            worker.finish_copy(self.process)
+            if not worker.facts["keeps_threads"]:
+                hazards.refuse_threads(worker.pid)
+            if mapped_pages(self.process.pid) < self.pages:
+                self.process.close()
+                self.process = self.snapshot.copy_unforked_memory_too(worker)
+            self.snapshot.mappings.release(self.process)
+        except BaseException:
+            self.end()
+            raise
+        finally:
+            worker.close()
+
+    def end(self) -> None:
+        self.process.end()
+        self.snapshot.close()
+
+    def rehearse(self) -> None:
+        """Refuses unless a copy can close the databases that have changed. It touches nothing."""
+        copy = self.process.copy()
+        link, far = link_pair()
+        null = os.open(os.devnull, os.O_WRONLY)
+        try:
+            self.snapshot.wake(Revival(copy, [null, null], is_fork=True), far, front=0)
+        finally:
+            copy.end()
+            link.close()
+            os.close(far)
+            os.close(null)

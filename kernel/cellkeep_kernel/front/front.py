@@ -1,0 +1,307 @@
+"""The front's answers to shell requests."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import signal
+from contextlib import suppress
+from typing import Any, Callable, Dict, NoReturn
+
+from ..launch import Launch
+from ..shared.system import Refusal
+from .hub import Hub, Shutdown
+from .notes import describe, publish_note
+from .protection import Protection, outcome
+from .session import Session
+from .wire import Request, encode
+
+CHECKPOINT_LIMIT = 16
+LABEL_CHARACTERS = 128
+
+Content = Dict[str, Any]
+
+
+class Invalid(Exception):
+    """The request is at fault. The text is a sentence for the user."""
+
+
+class Unprotected(Refusal):
+    """A strictly atomic block has no checkpoint."""
+
+
+def failure(name: str, text: str) -> Content:
+    return {"status": "error", "ename": name, "evalue": text, "traceback": []}
+
+
+class Front:
+    def __init__(self, launch: Launch, hub: Hub) -> None:
+        self.hub = hub
+        self.wire = hub.wire
+        self.session = Session(launch, hub)
+        self.protection = Protection(self.session)
+        self.standalone = launch.standalone
+        self.was_unprotected = not self.protection.wanted
+        # Whether the block before ended by itself, and the next was waiting when its checkpoint
+        # was done. After any other end, the client kills the processes that it does not know.
+        self.checkpoint_is_fresh = False
+        self.before: Content | None = None  # A death that no block has reported yet.
+        self.handlers: dict[str, Callable[[Request], Content]] = {
+            "execute_request": self.execute,
+            "kernel_info_request": lambda request: hub.kernel_info,
+            "comm_info_request": lambda request: {"comms": {}},
+            "complete_request": self.query,
+            "inspect_request": self.query,
+            "is_complete_request": self.query,
+            "history_request": self.query,
+            "cellkeep_variables_request": self.query,
+            "cellkeep_checkpoint_request": self.checkpoint,
+            "cellkeep_checkpoints_request": self.list_checkpoints,
+            "cellkeep_rollback_request": self.roll_back,
+            "cellkeep_drop_request": self.drop,
+            "cellkeep_fork_request": self.fork,
+        }
+
+    def serve(self) -> NoReturn:
+        hub, session, protection = self.hub, self.session, self.protection
+        try:
+            while True:
+                protection.finish_automatic()
+                self.checkpoint_is_fresh &= bool(hub.requests)
+                self.ensure_worker()
+                if hub.requests and not self.wire.backlog:
+                    self.handle(hub.requests[0])
+                elif protection.stale:
+                    protection.end_stale()
+                elif protection.due and not hub.requests:
+                    protection.ensure_automatic()
+                elif protection.automatic and protection.automatic.process.death:
+                    protection.retake_killed()
+                else:
+                    hub.turn(math.inf)
+        except Shutdown as shutdown:
+            with suppress(Shutdown):  # A second request cuts the wait short.
+                session.shut_down()
+            session.end_processes()
+            restart = bool(shutdown.request.content.get("restart"))
+            self.wire.reply(shutdown.request, {"status": "ok", "restart": restart}, self.pids())
+            self.wire.close()
+            os._exit(0)
+
+    def pids(self, more: bytes = b"") -> bytes:
+        return b'{"cellkeep":{"pids":%a%s}}' % (self.session.pids(), more)
+
+    def ensure_worker(self) -> None:
+        self.session.await_worker()
+        while self.hub.worker.death:
+            self.recover_between_blocks()
+            self.session.await_worker()
+
+    def recover_between_blocks(self) -> Content:
+        report = {**(self.hub.worker.death or {}), **self.protection.undo()}
+        if not self.before or self.before["state"] != "lost":
+            self.before = report
+        if report["state"] == "lost":
+            self.wire.publish_status(None, b"starting")
+        return report
+
+    def handle(self, request: Request) -> None:
+        if request.kind == "shutdown_request":
+            raise Shutdown(request)
+        self.wire.publish_status(request, b"busy")
+        self.checkpoint_is_fresh &= request.kind == "execute_request"
+        if handler := self.handlers.get(request.kind):
+            try:
+                content = {"status": "ok", **handler(request)}
+            except Invalid as error:
+                content = failure("Invalid", str(error))
+            except (Refusal, OSError) as error:
+                remedy = f" {error.remedy}." if isinstance(error, Refusal) and error.remedy else ""
+                content = failure("Unavailable", f"This could not be done: {error}.{remedy}")
+                self.session.resume()
+            if self.hub.worker.death and request.kind != "execute_request":
+                report = content["cellkeep"] = self.recover_between_blocks()
+                if content["status"] == "error":
+                    content["evalue"] += f" The session's state was {report['state']}."
+            self.wire.reply(request, content, self.pids())
+        self.wire.publish_status(request, b"idle")
+        self.hub.requests.popleft()
+
+    def start(self, request: Request, **more: Any) -> bool:
+        """Hand a request to the worker. False if it died first, or had to be killed."""
+        hub, worker = self.hub, self.hub.worker
+        if request.killed and not worker.death:
+            raise Refusal("the request was stopped before it began")
+        worker.send(request.kind, {**request.content, **more})
+        hub.wait(lambda: "started" in worker.answers or worker.death or request.killed)
+        if "started" not in worker.answers:
+            hub.read_peer(worker)
+        if not worker.answers.pop("started", False):
+            worker.kill()
+            return False
+        if request.interrupted:
+            worker.signal(signal.SIGINT)
+        hub.interruptible = True
+        return True
+
+    def finish(self) -> Content | None:
+        reply = self.session.take_reply()
+        self.hub.interruptible = False
+        self.hub.capture.drain(final=True)
+        return json.loads(reply) if reply else None
+
+    def query(self, request: Request) -> Content:
+        content = self.finish() if self.start(request) and self.session.await_end() else None
+        if content is None:
+            raise Refusal(describe(self.hub.worker.death or {}))
+        return content
+
+    def start_block(self, request: Request, atomic: bool, strict: bool) -> tuple[bool, int]:
+        """Start a block, with its checkpoint. Returns whether it started, and its number."""
+        session, protection, content = self.session, self.protection, request.content
+        counted = not content.get("silent") and content.get("store_history", True)
+        for is_retry in (False, True):  # The worker may turn out to have died while idle.
+            if is_retry:
+                self.ensure_worker()
+            if protection.wanted or atomic:
+                protection.ensure_automatic(self.checkpoint_is_fresh and not is_retry)
+            if strict and not self.hub.worker.death:
+                self.require_checkpoint(content["code"])
+            self.hub.capture.begin(request)
+            started = self.start(
+                request,
+                execution_count=session.execution_count + 1,
+                pauses=protection.wanted or atomic,
+            )
+            if started or request.killed:
+                break
+        session.execution_count += bool(counted and content["code"].strip())
+        return started, session.execution_count
+
+    def require_checkpoint(self, code: str) -> None:
+        if not self.protection.automatic:
+            raise Unprotected(str(self.protection.why_none), self.protection.why_none.remedy)
+        if code == self.protection.crowded_out:
+            raise Unprotected("it ran out of memory beside its checkpoint", "Allow more memory")
+
+    def execute(self, request: Request) -> Content:
+        session, code = self.session, request.content.get("code")
+        if request.aborted:
+            return {"status": "aborted"}
+        if not isinstance(code, str):
+            raise Invalid("The request has no code.")
+        options = request.metadata.get("cellkeep")
+        options = options if isinstance(options, dict) else {}
+        atomic = bool(options.get("atomic"))
+        strict = atomic and bool(options.get("strict"))
+        try:
+            started, count = self.start_block(request, atomic, strict)
+        except Unprotected as refusal:
+            content = failure("Unprotected", f"The block could not be undone: {refusal}")
+            report = {**outcome("kept", reason=str(refusal)), "refused": True}
+            report["remedy"] = refusal.remedy
+            return self.conclude(request, content, report, session.execution_count)
+        except Refusal as refusal:
+            content = failure("KeyboardInterrupt", str(refusal))
+            report = {**outcome("kept"), "interrupted": True}
+            return self.conclude(request, content, report, session.execution_count)
+        if not request.content.get("silent"):
+            echo = encode({"code": code, "execution_count": count})
+            waited = b',"waited":%f' % self.protection.seconds_spent
+            self.wire.publish("execute_input", request, echo, self.pids(waited))
+        self.protection.seconds_spent = 0.0
+        held = self.protection.watch_block(code, strict) if started else {}
+        content, report = self.end_block(request, started, atomic)
+        if held and report.get("died") == {"signal": signal.SIGKILL} and not request.killed:
+            report["checkpoints_held"] = held
+            if "automatic" in held:
+                self.protection.crowded_out = code
+        return self.conclude(request, content, report, count)
+
+    def end_block(self, request: Request, started: bool, atomic: bool) -> tuple[Content, Content]:
+        """Returns the reply's content, and the report on the state."""
+        protection = self.protection
+        content = self.finish() if started else None
+        interrupted = request.interrupted  # One that comes from here on finds the code over.
+        if content is None:
+            death = self.hub.worker.death or {}
+            content = failure("Died", describe(death) + ".")
+            report = {"died": death, **protection.undo()}
+        else:
+            report = content.get("cellkeep", {})
+            failed = content["status"] != "ok" or interrupted
+            report.update(protection.undo() if atomic and failed else outcome("kept"))
+        if report["state"] == "kept":
+            protection.after_block()
+        self.checkpoint_is_fresh = bool(protection.under_way) and not request.interrupted
+        return content, {**report, "interrupted": interrupted}
+
+    def conclude(self, request: Request, content: Content, report: Content, count: int) -> Content:
+        report.setdefault("interrupted", request.interrupted)
+        gap = self.protection.gap()
+        report["unprotected"] = gap and str(gap)
+        report.setdefault("remedy", gap and gap.remedy)
+        if self.before:
+            report["before"], self.before = self.before, None
+        if self.standalone and not request.content.get("silent"):
+            publish_note(self.wire, request, content, report, self.was_unprotected)
+            self.was_unprotected = bool(gap)
+        if content["status"] != "ok" and request.content.get("stop_on_error", True):
+            for queued in self.hub.requests:
+                queued.aborted = True
+        return {**content, "execution_count": count, "cellkeep": report}
+
+    def label(self, request: Request, known: bool) -> str:
+        label = request.content.get("label")
+        if not (
+            isinstance(label, str) and 0 < len(label) <= LABEL_CHARACTERS and label.isprintable()
+        ):
+            raise Invalid(f"A label is 1 to {LABEL_CHARACTERS} printable characters.")
+        if known and label not in self.protection.named:
+            names = ", ".join(map(repr, self.protection.labels())) or "none"
+            raise Invalid(f"There is no checkpoint {label!r}. The session has: {names}.")
+        return label
+
+    def checkpoint(self, request: Request) -> Content:
+        protection, label = self.protection, self.label(request, known=False)
+        if label not in protection.labels() and len(protection.named) >= CHECKPOINT_LIMIT:
+            raise Invalid(
+                f"A session keeps at most {CHECKPOINT_LIMIT} checkpoints; drop one first."
+            )
+        checkpoint = protection.take()
+        if label in protection.named:
+            protection.drop(protection.named.pop(label))
+        protection.named[label] = checkpoint
+        return {"label": label}
+
+    def list_checkpoints(self, request: Request) -> Content:
+        alive = {label: self.protection.named[label] for label in self.protection.labels()}
+        listed = [
+            {"label": label, "execution_count": each.execution_count, "created": each.created}
+            for label, each in alive.items()
+        ]
+        return {"checkpoints": listed, "limit": CHECKPOINT_LIMIT}
+
+    def roll_back(self, request: Request) -> Content:
+        label = self.label(request, known=True)
+        notes = self.protection.roll_back(label)
+        self.before = None
+        return {"label": label, "not_restored": notes}
+
+    def drop(self, request: Request) -> Content:
+        label = self.label(request, known=True)
+        self.protection.drop(self.protection.named.pop(label))
+        return {"label": label}
+
+    def fork(self, request: Request) -> Content:
+        order: Content = {"fresh": bool(request.content.get("fresh"))}
+        for name in ("connection_file", "supervisor_socket", "supervisor_program", "work_dir"):
+            path = order[name] = request.content.get(name)
+            if name == "work_dir" and path is None:
+                continue
+            exists = os.path.isdir if name == "work_dir" else os.path.exists
+            if not isinstance(path, str) or not exists(path):
+                raise Refusal(f"the {name.replace('_', ' ')} {path!r} does not exist")
+            order[name] = os.path.abspath(path)
+        return {"not_restored": self.protection.fork(order)}

@@ -1,0 +1,101 @@
+"""How much memory is left, and whether there is room for a copy of the worker."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..shared.system import Refusal, read_file
+
+# Where each cgroup version keeps a group, and its names for the limit, the use and the part of
+# that use which can be reclaimed.
+CGROUP_LAYOUTS = {
+    "": ("", "memory.max", "memory.current", "(?:in)?active_file"),
+    "memory": (
+        "/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        "total_(?:in)?active_file",
+    ),
+}
+NO_LIMIT = 2**60
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+class Room(NamedTuple):
+    """The bytes that are free under the tightest limit, and that limit."""
+
+    free: int
+    limit: int
+
+
+@lru_cache(maxsize=None)
+def control_groups() -> list[tuple[str, ...]]:
+    """This process's memory cgroup and those above it."""
+    groups = []
+    for line in read_file("/proc/self/cgroup").splitlines():
+        _, controller, path = line.split(":", 2)
+        if controller in CGROUP_LAYOUTS:
+            mount, *names = CGROUP_LAYOUTS[controller]
+            steps = path.rstrip("/").split("/")
+            for depth in range(len(steps)):
+                folder = f"/sys/fs/cgroup{mount}{'/'.join(steps[: depth + 1])}/"
+                if os.path.exists(folder + names[0]):
+                    groups.append((folder, *names))
+    return groups
+
+
+def total(pattern: str, text: str) -> int:
+    return sum(map(int, re.findall(rf"^{pattern}\s+(\d+)", text, re.MULTILINE)))
+
+
+def room() -> Room:
+    machine = read_file("/proc/meminfo")[:200]
+    rooms = [
+        Room(*(total(name, machine) << 10 or NO_LIMIT for name in ("MemAvailable:", "MemTotal:")))
+    ]
+    for folder, limit_name, use_name, cache in control_groups():
+        limit = read_file(folder + limit_name).strip()
+        if limit.isdecimal() and int(limit) < NO_LIMIT:
+            used = int(read_file(folder + use_name) or 0)
+            used -= total(cache, read_file(folder + "memory.stat"))
+            rooms.append(Room(max(int(limit) - used, 0), int(limit)))
+    return min(rooms)
+
+
+def pages(pid: int) -> list[int]:
+    return [int(word) for word in read_file(f"/proc/{pid}/statm").split()] or [0, 0, 0]
+
+
+def mapped_pages(pid: int) -> int:
+    return pages(pid)[0]
+
+
+class NoRoom(Refusal):
+    pass
+
+
+@lru_cache(maxsize=1)
+def room_in(second: int) -> Room:
+    return room()
+
+
+def require_room(pid: int, budget: int) -> None:
+    """There must be room for a block to rewrite every page."""
+    _, resident, shared, *_ = pages(pid)
+    size = (resident - shared) * PAGE_BYTES
+    held = f"the session held {size >> 20} MiB"
+    if 0 < budget < size:
+        raise Refusal(
+            f"{held}, over the checkpoint budget of {budget >> 20} MiB",
+            "Delete large variables, or raise --checkpoint-memory",
+        )
+    # Where there is plenty, a figure of this second will do.
+    if size > room_in(int(time.monotonic())).free // 8 and size > (free := room().free):
+        raise NoRoom(
+            f"{held}, with only {free >> 20} MiB of memory free for a checkpoint",
+            "Delete large variables, or allow more memory",
+        )

@@ -1,0 +1,186 @@
+"""A paused process, as the front sees it. checkpoint/orders.h has the other side."""
+
+from __future__ import annotations
+
+import _socket
+import errno
+import os
+import struct
+from typing import Iterable, NamedTuple, Sequence
+
+from ..shared.link import Link, link_pair
+from ..shared.system import Refusal, close_all, memory_file
+from .hub import Hub, Process
+
+(
+    PING,
+    LEND,
+    SAVE,
+    COPY,
+    PLACE,
+    LOCK,
+    WATCH,
+    MAP,
+    ADVISE,
+    FIND_LOCKS,
+    ADOPT_ORPHANS,
+    EXEC,
+    RESUME,
+) = range(13)
+ORDER = struct.Struct("=q5Q")
+ANSWER = struct.Struct("=q")
+REGION = struct.Struct("=QQ")
+ROW = struct.Struct("=4i4IQ")
+DESCRIPTORS_PER_PACKET = 200
+REGIONS_PER_ORDER = 4096
+ANCILLARY_BYTES = _socket.CMSG_SPACE(4 * DESCRIPTORS_PER_PACKET)
+ANSWER_SECONDS = 10.0
+
+
+class Row(NamedTuple):
+    """One of the session's descriptors."""
+
+    number: int
+    closes_on_exec: int
+    flags: int
+    kind: int  # As in st_mode.
+    device_major: int
+    device_minor: int
+    special_major: int
+    special_minor: int
+    inode: int
+
+
+class Ended(Refusal):
+    def __init__(self) -> None:
+        super().__init__("the checkpoint's process had ended")
+
+
+def decode_answer(data: bytes) -> int:
+    value: int = ANSWER.unpack(data)[0]
+    if value < 0:
+        raise OSError(-value, os.strerror(-value))
+    return value
+
+
+class Paused(Process):
+    def __init__(self, hub: Hub, link: Link, pid: int = 0) -> None:
+        super().__init__(pid)
+        self.hub = hub
+        self.link = link
+
+    def close(self) -> None:
+        """The session's own process then goes on, and a copy ends."""
+        self.link.close()
+
+    def end(self) -> None:
+        self.kill()
+        self.close()
+
+    def send(self, kind: int, *values: int, payload: bytes = b"", descriptor: int = -1) -> None:
+        order = ORDER.pack(kind, *values, *[0] * (5 - len(values)))
+        try:
+            self.link.send_with([descriptor] if descriptor >= 0 else [], order + payload)
+        except ConnectionError as error:
+            raise Ended from error
+
+    def await_answer(self, is_slow: bool = False) -> None:
+        if not self.hub.await_checkpoint(self, self.link.descriptor, ANSWER_SECONDS, is_slow):
+            raise Refusal("the checkpoint's process did not answer")
+
+    def receive(self) -> tuple[bytes, list[int]]:
+        self.await_answer()
+        try:
+            data, rights, _, _ = self.link.socket.recvmsg(
+                ROW.size * DESCRIPTORS_PER_PACKET, ANCILLARY_BYTES, _socket.MSG_CMSG_CLOEXEC
+            )
+        except ConnectionError as error:
+            raise Ended from error
+        if not data:
+            raise Ended
+        return data, list(memoryview(rights[0][2]).cast("i")) if rights else []
+
+    def answer(self) -> int:
+        return decode_answer(self.receive()[0])
+
+    def order(self, kind: int, *values: int, payload: bytes = b"", descriptor: int = -1) -> None:
+        self.send(kind, *values, payload=payload, descriptor=descriptor)
+        self.answer()
+
+    def order_for_regions(
+        self, kind: int, regions: Sequence[tuple[int, int]], descriptor: int = -1
+    ) -> None:
+        for first in range(0, len(regions), REGIONS_PER_ORDER):
+            some = regions[first : first + REGIONS_PER_ORDER]
+            payload = b"".join(REGION.pack(*each) for each in some)
+            self.order(kind, payload=payload, descriptor=descriptor)
+
+    def responds(self) -> bool:
+        """Asks, because a process that was just killed takes a while to be seen dead."""
+        try:
+            self.order(PING)
+        except Refusal:
+            return False
+        return True
+
+    def read_descriptor_table(self) -> list[Row]:
+        rows: list[Row] = []
+        while not rows or rows[-1].number >= 0:
+            rows += map(Row._make, ROW.iter_unpack(self.receive()[0]))
+        if failure := rows.pop().flags:
+            raise OSError(failure, os.strerror(failure))
+        return rows
+
+    def borrow(self, numbers: Sequence[int]) -> list[int]:
+        """Duplicates of its descriptors, for the caller to close."""
+        lent: list[int] = []
+        try:
+            for first in range(0, len(numbers), DESCRIPTORS_PER_PACKET):
+                some = numbers[first : first + DESCRIPTORS_PER_PACKET]
+                self.send(LEND, payload=struct.pack(f"{len(some)}i", *some))
+                data, descriptors = self.receive()
+                lent += descriptors
+                decode_answer(data)
+            if len(lent) != len(numbers):
+                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        except BaseException:
+            close_all(lent)
+            raise
+        return lent
+
+    def place(self, descriptor: int, number: int, closes_on_exec: int = 0) -> None:
+        self.order(PLACE, number, closes_on_exec, descriptor=descriptor)
+
+    def begin_copy(self, as_child: bool = False) -> Paused:
+        """The copy is the front's child, unless it is to be this process's."""
+        link, far = link_pair()
+        try:
+            self.send(COPY, as_child, descriptor=far)
+        finally:
+            os.close(far)
+        return Paused(self.hub, link)
+
+    def finish_copy(self, copy: Paused) -> Paused:
+        """Returns once the copy has let go of all descriptors."""
+        try:
+            self.await_answer(is_slow=True)
+            self.answer()
+            copy.pid = copy.answer()
+        except BaseException:
+            copy.close()
+            raise
+        self.hub.exits.pop(copy.pid, None)  # An earlier process had that pid.
+        return copy
+
+    def copy(self, as_child: bool = False) -> Paused:
+        return self.finish_copy(self.begin_copy(as_child))
+
+    def execute(self, folder: str, command: list[str], environment: Iterable[str]) -> None:
+        words = (folder, *command, *environment)
+        file = memory_file(b"".join(os.fsencode(word) + b"\0" for word in words))
+        try:
+            self.order(EXEC, len(command), descriptor=file)
+        except Ended:  # The exec has closed the link.
+            return
+        finally:
+            os.close(file)

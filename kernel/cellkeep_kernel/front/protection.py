@@ -1,0 +1,300 @@
+"""When checkpoints are taken, given up and gone back to."""
+
+from __future__ import annotations
+
+import errno
+import os
+import time
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator
+
+from ..shared.link import link_pair
+from ..shared.system import Refusal, shown
+from .checkpoints import Checkpoint
+from .forking import start_kernel
+from .hub import Peer, Process
+from .memory import NoRoom, require_room
+from .pressure import Watch
+from .resources.revival import Revival
+from .session import EXCUSED_SECONDS, Session
+
+NOTE_LIMIT = 20
+NOTE_CHARACTERS = 200
+OFF = Refusal("checkpoints are off")
+NOT_YET = Refusal("no checkpoint had been taken yet")
+
+
+def bounded(notes: list[str]) -> list[str]:
+    notes = [note[:NOTE_CHARACTERS] for note in dict.fromkeys(notes)]
+    if len(notes) > NOTE_LIMIT:
+        notes[NOTE_LIMIT:] = [f"and {len(notes) - NOTE_LIMIT} more"]
+    return notes
+
+
+def outcome(
+    state: str, notes: list[str] | None = None, reason: str | None = None
+) -> dict[str, Any]:
+    return {"state": state, "not_restored": notes or [], "reason": reason}
+
+
+@contextmanager
+def failures_as_refusals() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise Refusal("too many files were open", "Close some") from error
+        if error.errno == errno.EAGAIN:
+            raise Refusal("no further process was allowed", "Raise --pids-limit") from error
+        raise Refusal(f"the checkpoint failed with {error}") from error
+
+
+class Protection:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.hub = session.hub
+        self.wanted = session.launch.checkpoints == "on"
+        self.named: dict[str, Checkpoint] = {}
+        self.automatic: Checkpoint | None = None  # Never older than the previous block.
+        self.under_way: Checkpoint | None = None  # The next one, while the worker forks.
+        self.due = self.wanted  # Whether to take one when next idle.
+        self.why_none = NOT_YET if self.wanted else OFF
+        self.retaken_at = -1
+        # Ending a copy takes as long as making one, so it waits until the front has time.
+        self.stale: list[Checkpoint] = []
+        self.missing: list[str] = []  # What the last restore lacked, until a block has run on it.
+        self.crowded_out: str | None = None  # The last code that a checkpoint helped to kill.
+        self.seconds_spent = 0.0  # On checkpoints, since the previous block.
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        begun = time.monotonic()
+        self.hub.begin_checkpoint_work()
+        try:
+            yield
+        finally:
+            self.seconds_spent += time.monotonic() - begun
+
+    def begin(self, budget: int = 0) -> Checkpoint:
+        session, hub = self.session, self.hub
+        try:
+            with failures_as_refusals():
+                try:
+                    require_room(hub.worker.pid, budget)
+                except NoRoom:
+                    self.free_stale_memory()
+                    require_room(hub.worker.pid, budget)
+                return Checkpoint(session.pause(), session.execution_count, self.missing)
+        except Refusal:
+            session.resume()
+            raise
+
+    def finish(self, checkpoint: Checkpoint) -> Checkpoint:
+        try:
+            with failures_as_refusals():
+                checkpoint.finish()
+        finally:
+            self.session.resume()
+        self.hub.parked.append(checkpoint.process)
+        return checkpoint
+
+    def take(self) -> Checkpoint:
+        with self.timed():
+            return self.finish(self.begin())
+
+    def drop(self, checkpoint: Checkpoint) -> None:
+        self.stale.append(checkpoint)
+
+    def end_stale(self) -> None:
+        while self.stale:
+            checkpoint = self.stale.pop()
+            self.hub.parked.remove(checkpoint.process)
+            checkpoint.end()
+
+    def free_stale_memory(self) -> None:
+        hub = self.hub
+        pids = {each.process.pid for each in self.stale if not each.process.death} - {0}
+        self.end_stale()
+        hub.wait_excused(lambda: pids <= hub.exits.keys(), hub.worker, EXCUSED_SECONDS)
+
+    def drop_automatic(self, why: Refusal | None = None) -> None:
+        if self.automatic:
+            self.drop(self.automatic)
+        self.automatic = None
+        self.due = self.wanted
+        self.why_none = why or (NOT_YET if self.wanted else OFF)
+
+    def begin_automatic(self) -> None:
+        self.due = False
+        try:
+            with self.timed():
+                self.under_way = self.begin(int(self.session.launch.checkpoint_memory))
+        except Refusal as refusal:
+            self.why_none = refusal
+
+    def finish_automatic(self) -> None:
+        checkpoint, self.under_way = self.under_way, None
+        if checkpoint:
+            try:
+                with self.timed():
+                    self.automatic = self.finish(checkpoint)
+            except Refusal as refusal:
+                self.why_none = refusal
+
+    def ensure_automatic(self, is_sure: bool = False) -> None:
+        """With `is_sure`, one that exists was taken just now, and nothing can have killed it.
+
+        Else a thread, a shell block or another program may also have written to its files, and
+        that must not be held against the coming block.
+        """
+        with self.timed():
+            old = None if is_sure else self.automatic
+            if old and not old.process.responds():
+                self.drop_automatic()
+            elif old and old.snapshot.files.have_changed():
+                with suppress(Refusal):  # The old one is better than none.
+                    new = self.finish(self.begin(int(self.session.launch.checkpoint_memory)))
+                    self.drop(old)
+                    self.automatic = new
+        if not self.automatic:
+            self.begin_automatic()
+            self.finish_automatic()
+
+    def after_block(self) -> None:
+        """Begins the next checkpoint, and so learns whether there can be one."""
+        self.missing = []
+        self.drop_automatic()
+        if self.wanted:
+            self.begin_automatic()
+        if self.under_way and not self.under_way.snapshot.facts["keeps_threads"]:
+            self.finish_automatic()  # Only the fork shows which threads stay.
+        if not self.under_way:
+            self.session.resume()
+
+    def gap(self) -> Refusal | None:
+        """Why the next block will have no checkpoint."""
+        return None if self.automatic or self.under_way or self.due else self.why_none
+
+    def retake_killed(self) -> None:
+        """Once only between blocks, or a shortage of memory would have us fork for ever."""
+        self.drop_automatic()
+        self.due = self.due and self.retaken_at != self.session.execution_count
+        self.retaken_at = self.session.execution_count
+
+    def labels(self) -> list[str]:
+        """Those of the named checkpoints that are still alive."""
+        for label, checkpoint in list(self.named.items()):
+            if checkpoint.process.death:
+                self.drop(self.named.pop(label))
+        return list(self.named)
+
+    def watch_block(self, code: str, strict: bool) -> dict[str, int]:
+        """Waits for a block's end. Returns what checkpoints held, if memory was short."""
+        self.end_stale()
+        if not self.hub.parked:
+            self.session.await_end()
+            return {}
+        automatic = self.automatic.process if self.automatic else None
+        named: list[Process] = [each.process for each in self.named.values()]
+        yields = False if strict else True if code == self.crowded_out else None
+        watch = Watch(self.hub.worker, automatic, named, yields)
+        while not self.session.await_end(watch.pause):
+            if watch.look() and self.automatic:
+                self.give_up_automatic(watch)
+        if self.automatic and watch.is_offered and not self.automatic.process.responds():
+            self.give_up_automatic(watch)
+        watch.end()
+        return watch.parts_in_kill()
+
+    def give_up_automatic(self, watch: Watch) -> None:
+        watch.automatic = None
+        self.drop_automatic(Refusal("memory ran short, and the checkpoint was given up for it"))
+        self.end_stale()
+
+    def retire_worker(self, checkpoint: Checkpoint) -> None:
+        """A worker that is still alive gets to leave its files whole."""
+        session, snapshot = self.session, checkpoint.snapshot
+        if not self.hub.worker.death:
+            with suppress(Refusal, OSError):
+                worker = session.pause()
+                descriptors = snapshot.files_to_finish(worker.descriptors())
+                if descriptors or worker.facts["has_children"]:
+                    session.finish_files(descriptors)
+        session.kill_worker(await_death=snapshot.needs_source_dead)
+
+    def wake(self, checkpoint: Checkpoint) -> list[str]:
+        """Make the checkpoint the worker. Returns what did not come back.
+
+        A named one is forked again. The automatic one is used up, which takes no time whatever
+        its size, and the next is taken after the reply as usual.
+        """
+        used_up = checkpoint is self.automatic
+        if not checkpoint.process.responds():
+            raise Refusal("the checkpoint's process had ended")
+        with failures_as_refusals():
+            copy = checkpoint.process if used_up else checkpoint.process.copy()
+            link, far = link_pair()
+            try:
+                self.retire_worker(checkpoint)
+                revival = Revival(copy, self.hub.capture.write_ends, is_fork=False)
+                notes = checkpoint.snapshot.wake(revival, far, front=os.getpid())
+            except BaseException:
+                copy.kill()
+                link.close()
+                raise
+            finally:
+                os.close(far)
+                copy.close()
+        worker = Peer(link, copy.pid)
+        worker.death = self.hub.exits.get(copy.pid)
+        if used_up:
+            copy.pid = 0  # It is the worker's now.
+        self.session.replace_worker(worker)
+        self.drop_automatic()
+        self.missing = notes + checkpoint.missing
+        return bounded(self.missing)
+
+    def roll_back(self, label: str) -> list[str]:
+        checkpoint = self.named[label]
+        with self.timed():
+            if checkpoint.snapshot.changed_databases():
+                with failures_as_refusals():
+                    checkpoint.rehearse()
+            return self.wake(checkpoint)
+
+    def refuse_undo_beside_changed_database(self, checkpoint: Checkpoint) -> None:
+        """A live connection is worth more: it may hold earlier blocks' uncommitted work."""
+        with suppress(Refusal, OSError):
+            self.session.pause().descriptors()
+        for path in checkpoint.snapshot.changed_databases():
+            raise Refusal(f"it changed {shown(path)}, a database that was open before it")
+
+    def undo(self) -> dict[str, Any]:
+        """Go back to the automatic checkpoint; failing that, go on, or else start afresh."""
+        if self.automatic:
+            try:
+                with self.timed():
+                    if not self.hub.worker.death:
+                        self.refuse_undo_beside_changed_database(self.automatic)
+                    return outcome("restored", self.wake(self.automatic))
+            except Refusal as refusal:
+                self.drop_automatic(refusal)
+        reason = str(self.why_none)
+        if not self.hub.worker.death:
+            return outcome("kept", reason=reason)
+        self.session.start_afresh()
+        self.missing = []
+        self.drop_automatic()
+        return {**outcome("lost", reason=reason), "checkpoints": self.labels()}
+
+    def fork(self, order: dict[str, Any]) -> list[str]:
+        # Files and threads may have moved on since the automatic one.
+        source = self.take()
+        count = 0 if order["fresh"] else self.session.execution_count
+        try:
+            with self.timed():
+                return bounded(
+                    start_kernel(source, self.session.launch, order, count) + self.missing
+                )
+        finally:
+            self.drop(source)

@@ -1,0 +1,157 @@
+"""All that a fork does not carry over, noted while the session is paused and given back later."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from typing import Any
+
+from ..shared.system import Refusal
+from . import hazards
+from .paused import ADVISE, FIND_LOCKS, RESUME, Paused, Row
+from .resources.descriptors import Descriptors
+from .resources.files import Files
+from .resources.mappings import Mappings, refuse_private_mappings_of_locked_files
+from .resources.regions import Region, described_regions, shared_regions
+from .resources.revival import Revival
+
+MADV_DONTFORK = 10
+MADV_DOFORK = 11
+# Locks live among small objects: in static data, on stacks, and in malloc's heaps.
+SMALL_REGION = 16 << 20
+MALLOC_HEAP = 64 << 20
+SEARCHED_FOR_LOCKS = 512 << 20
+# A held thread may have a lock that the worker needs for its repairs.
+HOLD_MILLISECONDS = 250
+WAKE_SECONDS = 5.0
+
+
+class PausedWorker(Paused):
+    """The session's own process, with what it said before it paused."""
+
+    facts: dict[str, Any]
+    table: list[Row] | None = None
+
+    def descriptors(self) -> list[Row]:
+        """Waits until its threads have stopped."""
+        if self.table is None:
+            try:
+                self.answer()
+            except TimeoutError:
+                raise hazards.threads_did_not_stop(self.pid) from None
+            self.table = [r for r in self.read_descriptor_table() if r.number != self.facts["link"]]
+        return self.table
+
+
+class Snapshot:
+    """Refuses where a copy would be wrong."""
+
+    def __init__(self, worker: PausedWorker) -> None:
+        self.facts = worker.facts
+        self.taken_at = time.clock_gettime(time.CLOCK_BOOTTIME)
+        self.unforked: list[Region] = []
+        self.files = Files()
+        try:
+            self.look_over(worker)
+        except BaseException:
+            self.close()
+            raise
+
+    def look_over(self, worker: PausedWorker) -> None:
+        table = worker.descriptors()
+        if thread := self.facts["thread"]:
+            raise hazards.thread_is_alive(f"thread {thread}")
+        shared = shared_regions(worker.pid)
+        hazards.refuse_devices(shared)
+        if self.facts["has_zmq"]:
+            hazards.refuse_zmq(worker.pid)
+        self.folder = os.readlink(f"/proc/{worker.pid}/cwd")
+        self.descriptors = Descriptors(worker, table, worker.hub.capture.inodes, self.files)
+        refuse_private_mappings_of_locked_files(worker.pid, self.files)
+        self.mappings = Mappings(worker, shared, self.files)
+        self.files.finish()
+        self.children = hazards.children(worker.pid) if self.facts["has_children"] else {}
+
+    def close(self) -> None:
+        self.files.close()
+
+    @property
+    def needs_source_dead(self) -> bool:
+        return any(each.is_exclusive for each in self.descriptors.all)
+
+    def changed_databases(self) -> list[str]:
+        return [each.main.path for each in self.files.databases if each.has_changed()]
+
+    def files_to_finish(self, table: list[Row]) -> list[int]:
+        """Those of a later worker's descriptors whose writing a copy will not carry on."""
+        same = {
+            each.status.st_ino for each in self.files.by_inode.values() if not each.has_changed()
+        }
+        return [
+            row.number
+            for row in table
+            if row.kind == stat.S_IFREG and row.flags & os.O_ACCMODE and row.inode not in same
+        ]
+
+    def copy_unforked_memory_too(self, worker: Paused) -> Paused:
+        """Makes a copy that has even the regions marked MADV_DONTFORK."""
+        regions = described_regions(worker.pid)
+        self.unforked = [region for region, _, flags in regions if "dc" in flags]
+        try:
+            self.advise(worker, MADV_DOFORK)
+            return worker.copy()
+        finally:
+            self.advise(worker, MADV_DONTFORK)
+
+    def advise(self, process: Paused, advice: int) -> None:
+        for region in self.unforked:
+            process.order(ADVISE, region.start, region.size, advice)
+
+    def revive_memory(self, revival: Revival) -> None:
+        searched, budget = [], SEARCHED_FOR_LOCKS
+        regions = described_regions(revival.copy.pid)
+        for region, resident, flags in sorted(regions, key=lambda each: each[1]):
+            if "wf" in flags and "dp" not in flags:  # Droppable memory may be wiped at any time.
+                revival.notes["wiped", 0] = "memory marked MADV_WIPEONFORK (it is zero now)"
+            is_heap = region.path == "[heap]" or region.start % MALLOC_HEAP == 0
+            if region.modes == "rw-p" and 0 < resident <= (budget if is_heap else SMALL_REGION):
+                budget -= resident if is_heap else 0
+                searched.append((region.start, region.size))
+        revival.copy.order_for_regions(FIND_LOCKS, searched)
+        self.advise(revival.copy, MADV_DONTFORK)
+
+    def wake(self, revival: Revival, link: int, **order: Any) -> list[str]:
+        """Makes a worker of a copy, with `link` to its front. Returns what did not come back."""
+        copy, notes = revival.copy, revival.notes
+        if self.facts["has_timers"]:
+            notes["timer", 0] = "signal timer"
+        with revival:
+            copy.place(link, self.facts["link"], True)
+            self.descriptors.revive(revival)
+            self.files.give_up_stale_databases(revival)
+            self.mappings.revive(revival)
+        for pid, name in self.children.items():
+            notes["process", pid] = f"child process {pid} ({name})"
+        self.revive_memory(revival)
+        copy.send(RESUME, 0 if revival.stale else HOLD_MILLISECONDS)
+        order.update(notes=notes, grown=revival.grown, stale=revival.stale)
+        order.update(is_fork=revival.is_fork, taken_at=self.taken_at, folder=self.folder)
+        return await_waking(copy, order)
+
+
+def await_waking(copy: Paused, order: dict[str, Any]) -> list[str]:
+    """See waking.py for the other side."""
+    message = None
+    try:
+        copy.link.send("wake", order)
+        while not message and copy.hub.await_checkpoint(copy, copy.link.descriptor, WAKE_SECONDS):
+            message = copy.link.receive(wait=False)
+    except (EOFError, ConnectionError):
+        pass
+    if message and message.kind == "woken":
+        return list(message.body)
+    if order["stale"]:
+        names = ", ".join(sorted(map(os.path.basename, order["stale"])))
+        raise Refusal(f"a stale connection to {names} could not be closed, and might harm it")
+    raise Refusal(f"the checkpoint did not wake{f': {message.body}' if message else ''}")

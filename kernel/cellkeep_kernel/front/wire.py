@@ -1,0 +1,168 @@
+"""The Jupyter wire protocol: sockets, signatures and framing."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import time
+from collections import deque
+from typing import Any, Iterator
+
+import zmq
+
+from ..shared.link import json_encoder
+
+DELIMITER = b"<IDS|MSG>"
+PROTOCOL_VERSION = "5.3"
+IOPUB_QUEUE_MESSAGES = 64
+REMEMBERED_SIGNATURES = 4096
+# Plain integers, because arithmetic on pyzmq's enums costs more than sending a frame.
+NOW, MORE, READABLE = int(zmq.DONTWAIT), int(zmq.SNDMORE), int(zmq.POLLIN)
+
+encode = json_encoder()
+
+
+class Request:
+    def __init__(self, socket: Socket, route: list[bytes], parts: list[bytes]) -> None:
+        self.socket = socket
+        self.route = route
+        self.header = parts[0]
+        header = json.loads(parts[0])
+        self.kind = str(header["msg_type"])
+        self.id = header["msg_id"]
+        self.metadata: dict[str, Any] = dict(json.loads(parts[2]))
+        self.content: dict[str, Any] = dict(json.loads(parts[3]))
+        self.interrupted = False
+        self.killed = False
+        self.aborted = False
+
+
+class Socket:
+    def __init__(self, context: zmq.Context[Any], kind: int, address: str, secret: bytes) -> None:
+        self.raw = context.socket(kind)
+        self.raw.linger = 100 if kind == zmq.PUB else 1000  # For the reply to a shutdown.
+        if kind == zmq.PUB:
+            self.raw.setsockopt(zmq.XPUB_NODROP, 1)
+            self.raw.setsockopt(zmq.SNDHWM, IOPUB_QUEUE_MESSAGES)
+        else:
+            self.raw.setsockopt(zmq.ROUTER_HANDOVER, 1)
+        if secret:
+            self.raw.setsockopt(zmq.CURVE_SECRETKEY, secret)
+            self.raw.setsockopt(zmq.CURVE_SERVER, 1)
+        self.raw.bind(address)
+        self.descriptor: int = self.raw.getsockopt(zmq.FD)
+        # The descriptor signals edges only, and sending can swallow one.
+        self.unchecked = True
+
+    def send(self, frames: list[bytes]) -> None:
+        self.unchecked = True
+        send = zmq.backend.Socket.send
+        for frame in frames[:-1]:
+            send(self.raw, frame, NOW | MORE)
+        send(self.raw, frames[-1], NOW)
+
+    def arrivals(self) -> Iterator[list[bytes]]:
+        while self.raw.get(zmq.EVENTS) & READABLE:
+            frames = [self.raw.recv(copy=False)]
+            while frames[-1].more:
+                frames.append(self.raw.recv(copy=False))
+            yield [frame.bytes for frame in frames]
+        self.unchecked = False
+
+
+class Wire:
+    def __init__(self, connection_file: str) -> None:
+        with open(connection_file, "rb") as file:
+            settings = json.load(file)
+        self.key = settings.get("key", "").encode()
+        digest = (settings.get("signature_scheme") or "hmac-sha256").partition("-")[2]
+        self.signer = hmac.new(self.key, digestmod=digest)
+        self.seen: dict[bytes, None] = {}
+        self.session = os.urandom(16).hex()
+        self.sent = 0
+        self.backlog: deque[list[bytes]] = deque()  # What IOPub has had no room for.
+        self.context: zmq.Context[Any] = zmq.Context()
+
+        def bind(name: str, kind: int = zmq.ROUTER) -> Socket:
+            transport = settings.get("transport", "tcp")
+            separator = ":" if transport == "tcp" else "-"
+            address = f"{transport}://{settings['ip']}{separator}{settings[name + '_port']}"
+            return Socket(self.context, kind, address, settings.get("curve_secretkey", "").encode())
+
+        self.iopub = bind("iopub", zmq.PUB)
+        self.heartbeat = bind("hb")
+        self.stdin = bind("stdin")
+        self.control = bind("control")
+        self.shell = bind("shell")
+
+    def close(self) -> None:
+        self.context.destroy()
+
+    def sign(self, parts: list[bytes]) -> bytes:
+        if not self.key:
+            return b""
+        signer = self.signer.copy()
+        for part in parts:
+            signer.update(part)
+        return signer.hexdigest().encode()
+
+    def requests(self, socket: Socket) -> Iterator[Request]:
+        """What has arrived, less anything malformed, wrongly signed or replayed."""
+        for frames in socket.arrivals():
+            try:
+                start = frames.index(DELIMITER)
+                signature, parts = frames[start + 1], frames[start + 2 : start + 6]
+                if self.key:
+                    if signature in self.seen or not hmac.compare_digest(
+                        signature, self.sign(parts)
+                    ):
+                        continue
+                    self.seen[signature] = None
+                    if len(self.seen) > REMEMBERED_SIGNATURES:
+                        del self.seen[next(iter(self.seen))]
+                request = Request(socket, frames[:start], parts)
+            except (ValueError, LookupError, TypeError, RecursionError):
+                continue
+            yield request
+
+    def frames(
+        self, kind: str, parent: Request | None, content: bytes, metadata: bytes
+    ) -> list[bytes]:
+        self.sent += 1
+        header = (
+            f'{{"msg_id":"{self.session}_{self.sent}","msg_type":"{kind}","username":"kernel",'
+            f'"session":"{self.session}","date":"{timestamp()}","version":"{PROTOCOL_VERSION}"}}'
+        )
+        parts = [header.encode(), parent.header if parent else b"{}", metadata, content]
+        return [DELIMITER, self.sign(parts), *parts]
+
+    def reply(self, request: Request, content: dict[str, Any], metadata: bytes = b"{}") -> None:
+        kind = request.kind.replace("_request", "_reply")
+        request.socket.send(request.route + self.frames(kind, request, encode(content), metadata))
+
+    def ask_for_input(self, request: Request, content: bytes) -> None:
+        self.stdin.send(request.route + self.frames("input_request", request, content, b"{}"))
+
+    def publish(
+        self, kind: str, parent: Request | None, content: bytes, metadata: bytes = b"{}"
+    ) -> None:
+        self.backlog.append([kind.encode(), *self.frames(kind, parent, content, metadata)])
+        if len(self.backlog) == 1:
+            self.send_backlog()
+
+    def publish_status(self, parent: Request | None, state: bytes) -> None:
+        self.publish("status", parent, b'{"execution_state":"%s"}' % state)
+
+    def send_backlog(self) -> None:
+        try:
+            while self.backlog:
+                self.iopub.send(self.backlog[0])
+                self.backlog.popleft()
+        except zmq.Again:
+            pass
+
+
+def timestamp() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 1000:06}Z"

@@ -1,0 +1,1 @@
+"""The process that runs blocks, and of which checkpoints are copies."""

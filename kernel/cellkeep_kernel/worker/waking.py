@@ -1,0 +1,81 @@
+"""What a woken copy mends in Python's own objects, while its threads are still held back."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ..shared.link import Link
+from . import databases, pools, semaphores, streams
+from .channel import Channel
+
+if TYPE_CHECKING:
+    from .pausing import Native
+
+
+def mend_running_loops(old_pid: int) -> None:
+    """Before Python 3.12, asyncio disowns a running loop that began under another pid."""
+    if sys.version_info >= (3, 12) or "_asyncio" not in sys.modules:
+        return
+
+    def call(name: str, *pointers: int) -> int:
+        kind = ctypes.PYFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * len(pointers))
+        return int(kind((name, ctypes.pythonapi))(*pointers) or 0)
+
+    state = call("PyInterpreterState_ThreadHead", call("PyInterpreterState_Main"))
+    while state and hasattr(ctypes.pythonapi, "_PyThreadState_GetDict"):
+        values = ctypes.cast(call("_PyThreadState_GetDict", state), ctypes.py_object).value
+        if holder := values.get("__asyncio_running_event_loop__"):
+            # It has an object's head, the loop, and the pid.
+            offset = object.__basicsize__ + ctypes.sizeof(ctypes.c_void_p)
+            pid = ctypes.c_int.from_address(id(holder) + offset)
+            if pid.value == old_pid:
+                pid.value = os.getpid()
+        state = call("PyThreadState_Next", state)
+
+
+def mend_folder(order: dict[str, Any]) -> None:
+    if folder := order.get("work_dir"):
+        os.chdir(folder)
+        os.environ["PWD"] = folder
+        return
+    with suppress(OSError):
+        if os.stat(".").st_nlink == 0:  # It was removed, and perhaps made again.
+            os.chdir(order["folder"])
+
+
+def mend(native: Native, order: dict[str, Any]) -> None:
+    notes = order["notes"]
+    if order["stale"]:
+        databases.close_stale(order["stale"], native)
+    if not order["front"]:  # Only a rehearsal.
+        return
+    mend_folder(order)
+    semaphores.disown_names()
+    pools.adopt(notes, None if order["is_fork"] else order["taken_at"])
+    if order["grown"]:
+        streams.skip_what_was_written(order["grown"], notes)
+    vars(threading.main_thread())["_native_id"] = threading.get_native_id()
+
+
+def wake(channel: Channel, native: Native, link: Link) -> dict[str, Any]:
+    try:
+        old_pid, channel.pid = channel.pid, os.getpid()
+        mend_running_loops(old_pid)
+        message = link.receive()
+        order: dict[str, Any] = message.body if message else {}
+        mend(native, order)
+        link.send("woken", list(order["notes"].values()))
+    except BaseException as error:
+        with suppress(OSError):
+            link.send("failed", repr(error))
+        os._exit(1)
+    if not order["front"]:
+        os._exit(0)
+    link.close()
+    native.release_threads()
+    return order

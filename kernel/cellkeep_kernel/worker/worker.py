@@ -1,0 +1,265 @@
+"""The process that runs blocks.
+
+After a checkpoint, each page that is written to is copied, and even a reference count is a write.
+So what is done for every block touches as few objects as it can.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # signal without its slow enums.
+import builtins
+import gc
+import os
+import select
+import sys
+import threading
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import IPython
+from IPython.core.error import StdinNotImplementedError
+
+from ..shared.link import Message
+from ..shared.system import Refusal, die_with, loaded
+from . import databases, imports, pools, streams
+from .channel import Channel, encode, flush_streams
+from .farewell import finish
+from .pausing import Pauser
+from .shell import Shell, describe_error
+
+END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
+PLAIN_CONTENT = {"status": "ok", "user_expressions": {}, "payload": []}
+PLAIN_REPLY = encode(PLAIN_CONTENT)
+
+
+def kernel_info() -> dict[str, Any]:
+    version = sys.version.split()[0]
+    return {
+        "status": "ok",
+        "protocol_version": "5.3",
+        "implementation": "cellkeep",
+        "implementation_version": "1",
+        "language_info": {
+            "name": "python",
+            "version": version,
+            "mimetype": "text/x-python",
+            "file_extension": ".py",
+            "codemirror_mode": {"name": "ipython", "version": 3},
+            "pygments_lexer": "ipython3",
+            "nbconvert_exporter": "python",
+        },
+        "banner": f"Python {version}, IPython {IPython.__version__}, cellkeep's kernel",
+        "help_links": [],
+        "cellkeep": {"protocol": 1},
+    }
+
+
+def exit_code(code: object) -> int:
+    if code is None:
+        return 0
+    if isinstance(code, int):
+        return int(code) if 0 <= code <= 255 else 1
+    with suppress(Exception):
+        print(code, file=sys.stderr)
+    return 1
+
+
+class Worker:
+    def __init__(self, channel: Channel, native_library: object) -> None:
+        self.channel = channel
+        self.pauser = Pauser(channel, native_library)
+        self.poller = select.poll()
+        self.poller.register(channel.link.descriptor, select.POLLIN)
+        self.armed = False  # Whether SIGINT raises, or is only remembered.
+        self.interrupt_held = False
+        self.allow_stdin = False
+        sys.argv = [""]
+        self.shell: Any = Shell.create(channel, self.arm)
+        builtins.input = self.input
+        hooks = {
+            "pandas": imports.widen_pandas,
+            "polars": imports.widen_polars,
+            "duckdb": databases.track_duckdb,
+            "multiprocessing.util": pools.quieten_trackers,
+            "getpass": lambda module: setattr(module, "getpass", self.getpass),
+        }
+        sys.meta_path.insert(0, imports.AfterImport(hooks))
+        imports.open_path_to_blocks()
+        self.reclaim_interrupt()
+        gc.freeze()  # Only the kernel's own objects: collections then leave their pages shared.
+        gc.enable()
+
+    def on_interrupt(self, number: int, frame: object) -> None:
+        if self.armed or os.getpid() != self.channel.pid:
+            raise KeyboardInterrupt
+        self.interrupt_held = True
+
+    def arm(self) -> None:
+        self.armed = True
+        if self.interrupt_held:
+            self.interrupt_held = False
+            raise KeyboardInterrupt
+
+    def reclaim_interrupt(self) -> None:
+        _signal.signal(_signal.SIGINT, self.on_interrupt)
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, (_signal.SIGINT,))
+
+    def next_message(self) -> Message:
+        """Waits apart from reading, so that an exception from a signal handler loses nothing."""
+        while True:
+            try:
+                self.poller.poll()
+            except BaseException as error:
+                if self.armed:
+                    raise
+                print(f"Between blocks, a signal handler raised {error!r}", file=sys.stderr)
+                continue
+            if message := self.channel.link.receive(wait=False):
+                return message
+
+    def serve(self) -> NoReturn:
+        try:
+            self.channel.link.send("ready", kernel_info())
+            while True:
+                kind, body, _ = self.next_message()
+                if kind == "pause":
+                    self.reply_and_pause(None)
+                elif kind == "finish":
+                    self.finish_before_discard(body)
+                elif kind == "shutdown":
+                    self.shut_down()
+                elif kind != "input":  # That would be a late answer to an interrupted prompt.
+                    self.answer(kind, body)
+        except EOFError:
+            pass
+        except BaseException as error:
+            os.write(2, f"The kernel cannot go on: {error!r}\n".encode(errors="replace"))
+        finally:
+            os._exit(1)
+
+    def answer(self, kind: str, request: dict[str, Any]) -> None:
+        # The front signals only after "started", so anything held was meant for an earlier request.
+        self.interrupt_held = False
+        self.channel.link.send("started", True)
+        try:
+            try:
+                content = (
+                    self.execute(request)
+                    if kind == "execute_request"
+                    else self.query(kind, request)
+                )
+            finally:
+                self.armed = False
+            reply = PLAIN_REPLY if content == PLAIN_CONTENT else encode(content)
+        except BaseException as error:
+            self.armed = False
+            content = {"status": "error", **describe_error(error, [])}
+            if kind.startswith("cellkeep_"):
+                content.update(ename="Unavailable", evalue=f"This was stopped by {error!r}.")
+            reply = encode(content)
+        flush_streams()
+        if os.getpid() != self.channel.pid:  # A child that the block forked has run off its end.
+            os._exit(content.get("cellkeep", {}).get("exit_code", content["status"] != "ok"))
+        self.reclaim_interrupt()
+        if request.get("pauses"):
+            self.reply_and_pause(reply)
+        else:
+            self.channel.link.send("reply", (reply, None))
+
+    def query(self, kind: str, request: dict[str, Any]) -> dict[str, Any]:
+        from . import queries
+
+        self.arm()
+        return {"status": "ok", **queries.HANDLERS[kind](self.shell, request)}
+
+    def execute(self, request: dict[str, Any]) -> dict[str, Any]:
+        shell, number = self.shell, request["execution_count"]
+        silent = bool(request.get("silent"))
+        self.allow_stdin = bool(request.get("allow_stdin"))
+        # Blocks that were undone have still used up their numbers.
+        history = shell.history_manager
+        if len(history.input_hist_raw) < number:
+            for inputs in (history.input_hist_parsed, history.input_hist_raw):
+                inputs.extend([""] * (number - len(inputs)))
+        shell.execution_count = shell.block_number = number
+        pools.restart_workers()
+        shell.last_error = None
+        shell.payload_manager.read_payload().clear()
+        result = shell.run_cell(
+            request["code"], store_history=bool(request.get("store_history", True)), silent=silent
+        )
+        error = result.error_before_exec
+        if error is None:
+            error = result.error_in_exec
+        content: dict[str, Any] = {"status": "ok", "user_expressions": {}}
+        if isinstance(error, SystemExit):
+            content["cellkeep"] = {"exit_code": exit_code(error.code)}
+            if content["cellkeep"]["exit_code"]:
+                content.update(describe_error(error, []), status="error")
+        elif error is not None:
+            content.update(shell.report_of(error), status="error")
+        elif request.get("user_expressions"):
+            content["user_expressions"] = shell.user_expressions(request["user_expressions"])
+        content["payload"] = shell.payload_manager.read_payload()
+        return content
+
+    def input(self, prompt: object = "", password: bool = False) -> str:
+        if sys.stdin is not sys.__stdin__:  # The block has supplied its own input.
+            print(prompt, end="")
+            if line := sys.stdin.readline():
+                return line[:-1] if line.endswith("\n") else line
+            raise EOFError("EOF when reading a line")
+        in_block = threading.current_thread() is threading.main_thread() and self.armed
+        if not (self.allow_stdin and in_block and os.getpid() == self.channel.pid):
+            raise StdinNotImplementedError("There is no one to type input in this session.")
+        self.channel.link.send("input", encode({"prompt": str(prompt), "password": password}))
+        message = self.next_message()
+        if message.kind == "shutdown":
+            self.shut_down()
+        if message.body == END_OF_INPUT:
+            raise EOFError("EOF when reading a line")
+        return str(message.body)
+
+    def getpass(self, prompt: str = "Password: ", stream: object = None, **ignored: object) -> str:
+        return self.input(prompt, password=True)
+
+    def reply_and_pause(self, reply: bytes | None) -> None:
+        """Returns in the worker, and again in every worker that is later woken from a copy."""
+        try:
+            order = self.pauser.reply_and_pause(reply)
+        except Refusal as refusal:
+            self.channel.link.send("reply", (reply or (str(refusal), refusal.remedy), None))
+            return
+        if order is None:
+            return
+        if order["is_fork"]:
+            if order["fresh"]:
+                self.freshen()
+            self.channel.link.send("ready", kernel_info())
+        die_with(order["front"])
+
+    def freshen(self) -> None:
+        """Make a fork of a pool's template look like a new session."""
+        for module in ("random", "numpy.random", "torch"):
+            if seed := loaded(module, "seed"):
+                seed()
+        history = self.shell.history_manager
+        history.dir_hist[:] = [type(history.dir_hist[0])(os.getcwd())]
+        if len(history.input_hist_raw) > 1:  # A reset unshares nearly 1 MB of pages.
+            history.reset()
+
+    def finish_before_discard(self, descriptors: list[int]) -> None:
+        with suppress(Exception):
+            pools.end_pools()
+        with suppress(Exception):
+            if descriptors:
+                databases.close_hdf5(descriptors)  # SQLite and DuckDB survive a kill.
+                streams.close_files(descriptors)
+        self.channel.link.send("reply", (None, None))
+
+    def shut_down(self) -> NoReturn:
+        try:
+            finish(self.shell)
+            self.channel.link.send("finished")
+        finally:
+            os._exit(0)
