@@ -45,8 +45,8 @@ class Launch:
         self.checkpoint_memory = options.pop("--checkpoint-memory", "0")
         self.standalone = options.pop("--standalone", "off") == "on"
         self.work_dir = os.getcwd()
-        # Private: --worker LINK,STDOUT,STDERR,FRONT makes a worker. --adopt WORKER,LINK and both
-        # ends of both pipes makes a front for a worker that already exists.
+        # Private: --worker SOCKET,STDOUT,STDERR,FRONT makes a worker. --adopt WORKER,SOCKET and
+        # both ends of both pipes makes a front for a worker that already exists.
         self.as_worker = [int(n) for n in options.pop("--worker", "").split(",") if n]
         self.adopted = [int(n) for n in options.pop("--adopt", "").split(",") if n]
         self.execution_count = int(options.pop("--count", "0"))
@@ -86,12 +86,12 @@ class Launch:
             chosen.append("-P")
         return [sys.executable, *chosen, "-c", RELAUNCH], package
 
-    def spawn_worker(self, link: int, pipes: list[int]) -> int:
+    def spawn_worker(self, socket: int, pipes: list[int]) -> int:
         """Start a worker by exec: by now the front holds ZeroMQ, which a worker must not."""
         self.enter_work_dir()
         command, package = self.relaunch()
-        passed = [package, link, *pipes]
-        command += [str(package), "--worker", ",".join(map(str, [link, *pipes, os.getpid()]))]
+        passed = [package, socket, *pipes]
+        command += [str(package), "--worker", ",".join(map(str, [socket, *pipes, os.getpid()]))]
         for descriptor in passed:
             os.set_inheritable(descriptor, True)
         try:
@@ -102,17 +102,17 @@ class Launch:
             os.close(package)
 
 
-def run_worker(launch: Launch, link: int, stdout: int, stderr: int, front: int) -> NoReturn:
+def run_worker(launch: Launch, socket: int, stdout: int, stderr: int, front: int) -> NoReturn:
     from .shared.system import die_with
     from .worker.channel import Channel
     from .worker.imports import import_ipython
 
     os.setsid()
     die_with(front)
-    channel = Channel(link, [stdout, stderr])
+    channel = Channel(socket, [stdout, stderr])
     try:
         import_ipython()
-        if compiled := channel.link.receive():
+        if compiled := channel.socket.receive():
             launch.modules.update(compiled.body)
         from .worker.worker import Worker
 
@@ -130,7 +130,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
     if launch.as_worker:
         run_worker(launch, *launch.as_worker)
     try:
-        from .shared.link import Link, link_pair
+        from .shared.packet_socket import PacketSocket, packet_socket_pair
         from .shared.system import PR_SET_CHILD_SUBREAPER, close_all, end_with, prctl
 
         prctl(PR_SET_CHILD_SUBREAPER, 1)
@@ -139,14 +139,14 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
 
     if launch.adopted:
         worker, near, *ends = launch.adopted
-        link = Link(near)
+        socket = PacketSocket(near)
     else:
-        link, far = link_pair()
+        socket, far = packet_socket_pair()
         ends = [*os.pipe(), *os.pipe()]
         front = os.getpid()
         worker = os.fork()
         if worker == 0:
-            link.close()
+            socket.close()
             close_all(ends[::2])
             run_worker(launch, far, ends[1], ends[3], front)
         os.close(far)
@@ -157,15 +157,15 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         cannot_run(error)
     from .front.capture import Capture
     from .front.front import Front
-    from .front.hub import Hub, Peer
+    from .front.main_loop import MainLoop, Peer
 
     try:
         wire = Wire(launch.connection_file)
     except Exception as error:
         fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
     gc.enable()
-    hub = Hub(wire, Capture(wire, ends), Peer(link, worker))
-    hub.kills_when_insisted = launch.standalone
+    loop = MainLoop(wire, Capture(wire, ends), Peer(socket, worker))
+    loop.kills_when_insisted = launch.standalone
     if launch.standalone and os.environ.get("JPY_PARENT_PID") == str(os.getppid()):
         end_with(os.getppid())
-    Front(launch, hub).serve()
+    Front(launch, loop).serve()

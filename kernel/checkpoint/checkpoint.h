@@ -12,9 +12,9 @@
 
 /* Whether threads can be kept here. Call it once, from the main thread. */
 bool checkpoint_prepare(void);
-/* Stops the other threads, if `keep_threads`, and takes the front's orders on `link` (orders.h).
+/* Stops the other threads, if `keep_threads`, and takes the front's orders on `socket` (orders.h).
  * Returns false when this process is to go on, and true in a copy of it that has been woken. */
-bool checkpoint_pause(int link, bool keep_threads);
+bool checkpoint_pause(int socket, bool keep_threads);
 /* A woken copy's threads are held back until this. */
 void checkpoint_release_threads(void);
 

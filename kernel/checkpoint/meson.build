@@ -7,7 +7,7 @@ endif
 # It takes libc's functions from the Python that loads it, all at once, and so has no sanitizers.
 checkpoint_library = shared_module(
   'checkpoint',
-  'link.c',
+  'order_socket.c',
   'pause.c',
   'seal.c',
   'system.c',

@@ -1,4 +1,4 @@
-/* What the front and a paused process say to each other, over a packet socket; see paused.py.
+/* What the front and a paused process say to each other, over a packet socket; see front/paused.py.
  *
  * The process begins with an answer: its pid, or why its threads did not stop. The session's own
  * process then sends its `open_descriptor`s, up to one numbered -1 with any errno as its flags.

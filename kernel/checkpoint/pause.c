@@ -1,7 +1,7 @@
 /* A paused process: the session's own while the front looks it over, or a copy that is parked. The
  * front decides everything, and this carries it out. */
 #include "kernel/checkpoint/checkpoint.h"
-#include "kernel/checkpoint/link.h"
+#include "kernel/checkpoint/order_socket.h"
 #include "kernel/checkpoint/system.h"
 #include "kernel/checkpoint/threads.h"
 
@@ -17,7 +17,7 @@
 #define SIGNAL_COUNT 64
 
 struct pause {
-    int link;
+    int socket;
     bool keeps_threads;
     bool is_copy;
 };
@@ -76,8 +76,8 @@ static long make_copy(struct pause *pause, struct received_order *received)
     if (child != 0)
         return child;
     pause->is_copy = true;
-    CALL(dup3, received->descriptor, pause->link, O_CLOEXEC);
-    close_all_but(pause->link);
+    CALL(dup3, received->descriptor, pause->socket, O_CLOEXEC);
+    close_all_but(pause->socket);
     received->descriptor = -1;
     return CALL(setsid);
 }
@@ -169,7 +169,7 @@ static long carry_out(struct pause *pause, struct received_order *received)
 static void take_orders(struct pause *pause)
 {
     struct received_order received;
-    while (link_receive(pause->link, &received) == 0) {
+    while (order_socket_receive(pause->socket, &received) == 0) {
         long result;
         if (received.order.kind == ORDER_RESUME) {
             if (!pause->is_copy || !pause->keeps_threads ||
@@ -178,7 +178,8 @@ static void take_orders(struct pause *pause)
             break;
         }
         if (received.order.kind == ORDER_LEND) {
-            result = link_answer(pause->link, 0, received.payload, received.size / sizeof(int));
+            result = order_socket_answer(pause->socket, 0, received.payload,
+                                         received.size / sizeof(int));
             if (result >= 0)
                 continue;
         } else {
@@ -186,21 +187,21 @@ static void take_orders(struct pause *pause)
         }
         if (received.descriptor >= 0)
             CALL(close, received.descriptor);
-        link_answer(pause->link, result, NULL, 0);
+        order_socket_answer(pause->socket, result, NULL, 0);
     }
     if (pause->is_copy)
         CALL(exit_group, 0);
 }
 
-bool checkpoint_pause(int link, bool keep_threads)
+bool checkpoint_pause(int socket, bool keep_threads)
 {
-    struct pause pause = {link, keep_threads};
+    struct pause pause = {socket, keep_threads};
     uint64_t mask;
     set_signal_mask(~0ULL, &mask);
     long result = keep_threads ? threads_stop() : 0;
-    link_answer(link, result < 0 ? result : CALL(getpid), NULL, 0);
+    order_socket_answer(socket, result < 0 ? result : CALL(getpid), NULL, 0);
     if (result == 0) {
-        link_send_descriptor_table(link);
+        order_socket_send_descriptor_table(socket);
         take_orders(&pause);
     }
     if (!pause.is_copy)

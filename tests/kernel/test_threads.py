@@ -6,13 +6,13 @@ import pytest
 
 COUNTER = """
 import queue, threading
-asks, answers = queue.Queue(), queue.Queue()
+numbers, answers = queue.Queue(), queue.Queue()
 def serve():
     total = 0
     while True:
-        total += asks.get(); answers.put(total)
+        total += numbers.get(); answers.put(total)
 threading.Thread(target=serve, daemon=True).start()
-def add(n): asks.put(n); return answers.get(timeout=60)"""
+def add(n): numbers.put(n); return answers.get(timeout=60)"""
 UNPROVED = """
 import gc; from cellkeep_kernel.worker.pausing import Native; gc.unfreeze()
 next(each for each in gc.get_objects() if type(each) is Native).keeps_threads = False"""
@@ -124,10 +124,10 @@ async def later():
     return asyncio.get_running_loop() is loop
 threading.Thread(target=loop.run_forever, daemon=True).start()
 ticking = asyncio.run_coroutine_threadsafe(tick(), loop)""")
-    ask = "asyncio.run_coroutine_threadsafe(later(), loop).result(60)"
+    await_ticks = "asyncio.run_coroutine_threadsafe(later(), loop).result(60)"
     for _ in range(3):
         assert each_kernel.restore() == []
-        assert each_kernel.text(ask) == "True"
+        assert each_kernel.text(await_ticks) == "True"
 
 
 def test_polars(kernel, fork):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..shared.link import link_pair
+from ..shared.packet_socket import packet_socket_pair
 from . import hazards
 from .memory import mapped_pages
 from .resources.revival import Revival
@@ -51,12 +51,12 @@ class Checkpoint:
     def rehearse(self) -> None:
         """Refuses unless a copy can close the databases that have changed. It touches nothing."""
         copy = self.process.copy()
-        link, far = link_pair()
+        socket, far = packet_socket_pair()
         null = os.open(os.devnull, os.O_WRONLY)
         try:
             self.snapshot.wake(Revival(copy, [null, null], is_fork=True), far, front=0)
         finally:
             copy.end()
-            link.close()
+            socket.close()
             os.close(far)
             os.close(null)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from ..launch import Launch
-from ..shared.link import link_pair
+from ..shared.packet_socket import packet_socket_pair
 from .checkpoints import Checkpoint
 from .paused import ADOPT_ORPHANS, Paused
 from .resources.revival import Revival
@@ -35,8 +35,8 @@ def start_kernel(
         front.order(ADOPT_ORPHANS)
         worker = copy_of(front, as_child=True)
 
-        link, far = link_pair()
-        near, far = own(link.socket.detach()), own(far)
+        socket, far = packet_socket_pair()
+        near, far = own(socket.raw.detach()), own(far)
         ends = [own(end) for end in (*os.pipe(), *os.pipe())]
         notes = source.snapshot.wake(
             Revival(worker, ends[1::2], is_fork=True),
@@ -50,7 +50,7 @@ def start_kernel(
         environment = [f"{name}={value}" for name, value in os.environ.items()]
         command, package = launch.relaunch()
         passed = [own(package), near, *ends]
-        # Above the link for orders, which has the same number in every copy.
+        # Above the socket for orders, which has the same number in every copy.
         first = source.snapshot.facts["orders"] + 1
         numbers = list(map(str, range(first, first + len(passed))))
         for number, descriptor in (*enumerate([null] * 3), *enumerate(passed, first)):

@@ -11,7 +11,7 @@ from typing import Any, Callable, Dict, NoReturn
 
 from ..launch import Launch
 from ..shared.system import Refusal
-from .hub import Hub, Shutdown
+from .main_loop import MainLoop, Shutdown
 from .notes import describe, publish_note
 from .protection import Protection, outcome
 from .session import Session
@@ -36,10 +36,10 @@ def failure(name: str, text: str) -> Content:
 
 
 class Front:
-    def __init__(self, launch: Launch, hub: Hub) -> None:
-        self.hub = hub
-        self.wire = hub.wire
-        self.session = Session(launch, hub)
+    def __init__(self, launch: Launch, loop: MainLoop) -> None:
+        self.loop = loop
+        self.wire = loop.wire
+        self.session = Session(launch, loop)
         self.protection = Protection(self.session)
         self.standalone = launch.standalone
         self.was_unprotected = not self.protection.wanted
@@ -49,7 +49,7 @@ class Front:
         self.before: Content | None = None  # A death that no block has reported yet.
         self.handlers: dict[str, Callable[[Request], Content]] = {
             "execute_request": self.execute,
-            "kernel_info_request": lambda request: hub.kernel_info,
+            "kernel_info_request": lambda request: loop.kernel_info,
             "comm_info_request": lambda request: {"comms": {}},
             "complete_request": self.query,
             "inspect_request": self.query,
@@ -64,22 +64,22 @@ class Front:
         }
 
     def serve(self) -> NoReturn:
-        hub, session, protection = self.hub, self.session, self.protection
+        loop, session, protection = self.loop, self.session, self.protection
         try:
             while True:
                 protection.finish_automatic()
-                self.checkpoint_is_fresh &= bool(hub.requests)
+                self.checkpoint_is_fresh &= bool(loop.requests)
                 self.ensure_worker()
-                if hub.requests and not self.wire.backlog:
-                    self.handle(hub.requests[0])
+                if loop.requests and not self.wire.backlog:
+                    self.handle(loop.requests[0])
                 elif protection.stale:
                     protection.end_stale()
-                elif protection.due and not hub.requests:
+                elif protection.due and not loop.requests:
                     protection.ensure_automatic()
                 elif protection.automatic and protection.automatic.process.death:
                     protection.retake_killed()
                 else:
-                    hub.turn(math.inf)
+                    loop.run_round(math.inf)
         except Shutdown as shutdown:
             with suppress(Shutdown):  # A second request cuts the wait short.
                 session.shut_down()
@@ -94,12 +94,12 @@ class Front:
 
     def ensure_worker(self) -> None:
         self.session.await_worker()
-        while self.hub.worker.death:
+        while self.loop.worker.death:
             self.recover_between_blocks()
             self.session.await_worker()
 
     def recover_between_blocks(self) -> Content:
-        report = {**(self.hub.worker.death or {}), **self.protection.undo()}
+        report = {**(self.loop.worker.death or {}), **self.protection.undo()}
         if not self.before or self.before["state"] != "lost":
             self.before = report
         if report["state"] == "lost":
@@ -120,41 +120,41 @@ class Front:
                 remedy = f" {error.remedy}." if isinstance(error, Refusal) and error.remedy else ""
                 content = failure("Unavailable", f"This could not be done: {error}.{remedy}")
                 self.session.resume()
-            if self.hub.worker.death and request.kind != "execute_request":
+            if self.loop.worker.death and request.kind != "execute_request":
                 report = content["cellkeep"] = self.recover_between_blocks()
                 if content["status"] == "error":
                     content["evalue"] += f" The session's state was {report['state']}."
             self.wire.reply(request, content, self.pids())
         self.wire.publish_status(request, b"idle")
-        self.hub.requests.popleft()
+        self.loop.requests.popleft()
 
     def start(self, request: Request, **more: Any) -> bool:
         """Hand a request to the worker. False if it died first, or had to be killed."""
-        hub, worker = self.hub, self.hub.worker
+        loop, worker = self.loop, self.loop.worker
         if request.killed and not worker.death:
             raise Refusal("the request was stopped before it began")
         worker.send(request.kind, {**request.content, **more})
-        hub.wait(lambda: "started" in worker.answers or worker.death or request.killed)
+        loop.wait(lambda: "started" in worker.answers or worker.death or request.killed)
         if "started" not in worker.answers:
-            hub.read_peer(worker)
+            loop.read_peer(worker)
         if not worker.answers.pop("started", False):
             worker.kill()
             return False
         if request.interrupted:
             worker.signal(signal.SIGINT)
-        hub.interruptible = True
+        loop.interruptible = True
         return True
 
     def finish(self) -> Content | None:
         reply = self.session.take_reply()
-        self.hub.interruptible = False
-        self.hub.capture.drain(final=True)
+        self.loop.interruptible = False
+        self.loop.capture.drain(final=True)
         return json.loads(reply) if reply else None
 
     def query(self, request: Request) -> Content:
         content = self.finish() if self.start(request) and self.session.await_end() else None
         if content is None:
-            raise Refusal(describe(self.hub.worker.death or {}))
+            raise Refusal(describe(self.loop.worker.death or {}))
         return content
 
     def start_block(self, request: Request, atomic: bool, strict: bool) -> tuple[bool, int]:
@@ -166,9 +166,9 @@ class Front:
                 self.ensure_worker()
             if protection.wanted or atomic:
                 protection.ensure_automatic(self.checkpoint_is_fresh and not is_retry)
-            if strict and not self.hub.worker.death:
+            if strict and not self.loop.worker.death:
                 self.require_checkpoint(content["code"])
-            self.hub.capture.begin(request)
+            self.loop.capture.begin(request)
             started = self.start(
                 request,
                 execution_count=session.execution_count + 1,
@@ -225,7 +225,7 @@ class Front:
         content = self.finish() if started else None
         interrupted = request.interrupted  # One that comes from here on finds the code over.
         if content is None:
-            death = self.hub.worker.death or {}
+            death = self.loop.worker.death or {}
             content = failure("Died", describe(death) + ".")
             report = {"died": death, **protection.undo()}
         else:
@@ -248,7 +248,7 @@ class Front:
             publish_note(self.wire, request, content, report, self.was_unprotected)
             self.was_unprotected = bool(gap)
         if content["status"] != "ok" and request.content.get("stop_on_error", True):
-            for queued in self.hub.requests:
+            for queued in self.loop.requests:
                 queued.aborted = True
         return {**content, "execution_count": count, "cellkeep": report}
 

@@ -8,9 +8,9 @@ import os
 import struct
 from typing import Iterable, NamedTuple, Sequence
 
-from ..shared.link import Link, link_pair
+from ..shared.packet_socket import PacketSocket, packet_socket_pair
 from ..shared.system import Refusal, close_all, memory_file
-from .hub import Hub, Process
+from .main_loop import MainLoop, Process
 
 (
     PING,
@@ -64,14 +64,14 @@ def decode_answer(data: bytes) -> int:
 
 
 class Paused(Process):
-    def __init__(self, hub: Hub, link: Link, pid: int = 0) -> None:
+    def __init__(self, loop: MainLoop, socket: PacketSocket, pid: int = 0) -> None:
         super().__init__(pid)
-        self.hub = hub
-        self.link = link
+        self.loop = loop
+        self.socket = socket
 
     def close(self) -> None:
         """The session's own process then goes on, and a copy ends."""
-        self.link.close()
+        self.socket.close()
 
     def end(self) -> None:
         self.kill()
@@ -80,18 +80,18 @@ class Paused(Process):
     def send(self, kind: int, *values: int, payload: bytes = b"", descriptor: int = -1) -> None:
         order = ORDER.pack(kind, *values, *[0] * (5 - len(values)))
         try:
-            self.link.send_with([descriptor] if descriptor >= 0 else [], order + payload)
+            self.socket.send_with([descriptor] if descriptor >= 0 else [], order + payload)
         except ConnectionError as error:
             raise Ended from error
 
     def await_answer(self, is_slow: bool = False) -> None:
-        if not self.hub.await_checkpoint(self, self.link.descriptor, ANSWER_SECONDS, is_slow):
+        if not self.loop.await_checkpoint(self, self.socket.descriptor, ANSWER_SECONDS, is_slow):
             raise Refusal("the checkpoint's process did not answer")
 
     def receive(self) -> tuple[bytes, list[int]]:
         self.await_answer()
         try:
-            data, rights, _, _ = self.link.socket.recvmsg(
+            data, rights, _, _ = self.socket.raw.recvmsg(
                 ROW.size * DESCRIPTORS_PER_PACKET, ANCILLARY_BYTES, _socket.MSG_CMSG_CLOEXEC
             )
         except ConnectionError as error:
@@ -153,12 +153,12 @@ class Paused(Process):
 
     def begin_copy(self, as_child: bool = False) -> Paused:
         """The copy is the front's child, unless it is to be this process's."""
-        link, far = link_pair()
+        socket, far = packet_socket_pair()
         try:
             self.send(COPY, as_child, descriptor=far)
         finally:
             os.close(far)
-        return Paused(self.hub, link)
+        return Paused(self.loop, socket)
 
     def finish_copy(self, copy: Paused) -> Paused:
         """Returns once the copy has let go of all descriptors."""
@@ -169,7 +169,7 @@ class Paused(Process):
         except BaseException:
             copy.close()
             raise
-        self.hub.exits.pop(copy.pid, None)  # An earlier process had that pid.
+        self.loop.exits.pop(copy.pid, None)  # An earlier process had that pid.
         return copy
 
     def copy(self, as_child: bool = False) -> Paused:
@@ -180,7 +180,7 @@ class Paused(Process):
         file = memory_file(b"".join(os.fsencode(word) + b"\0" for word in words))
         try:
             self.order(EXEC, len(command), descriptor=file)
-        except Ended:  # The exec has closed the link.
+        except Ended:  # The exec has closed the socket.
             return
         finally:
             os.close(file)

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 
 from ..shared.system import read_file
-from .hub import Process
+from .main_loop import Process
 from .memory import Room, room, total
 
 MIB = 1 << 20

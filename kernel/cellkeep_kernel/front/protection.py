@@ -8,11 +8,11 @@ import time
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
-from ..shared.link import link_pair
+from ..shared.packet_socket import packet_socket_pair
 from ..shared.system import Refusal, shown
 from .checkpoints import Checkpoint
 from .forking import start_kernel
-from .hub import Peer, Process
+from .main_loop import Peer, Process
 from .memory import NoRoom, require_room
 from .pressure import Watch
 from .resources.revival import Revival
@@ -52,7 +52,7 @@ def failures_as_refusals() -> Iterator[None]:
 class Protection:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.hub = session.hub
+        self.loop = session.loop
         self.wanted = session.launch.checkpoints == "on"
         self.named: dict[str, Checkpoint] = {}
         self.automatic: Checkpoint | None = None  # Never older than the previous block.
@@ -69,21 +69,21 @@ class Protection:
     @contextmanager
     def timed(self) -> Iterator[None]:
         begun = time.monotonic()
-        self.hub.begin_checkpoint_work()
+        self.loop.begin_checkpoint_work()
         try:
             yield
         finally:
             self.seconds_spent += time.monotonic() - begun
 
     def begin(self, budget: int = 0) -> Checkpoint:
-        session, hub = self.session, self.hub
+        session, loop = self.session, self.loop
         try:
             with failures_as_refusals():
                 try:
-                    require_room(hub.worker.pid, budget)
+                    require_room(loop.worker.pid, budget)
                 except NoRoom:
                     self.free_stale_memory()
-                    require_room(hub.worker.pid, budget)
+                    require_room(loop.worker.pid, budget)
                 return Checkpoint(session.pause(), session.execution_count, self.missing)
         except Refusal:
             session.resume()
@@ -95,7 +95,7 @@ class Protection:
                 checkpoint.finish()
         finally:
             self.session.resume()
-        self.hub.parked.append(checkpoint.process)
+        self.loop.parked.append(checkpoint.process)
         return checkpoint
 
     def take(self) -> Checkpoint:
@@ -108,14 +108,14 @@ class Protection:
     def end_stale(self) -> None:
         while self.stale:
             checkpoint = self.stale.pop()
-            self.hub.parked.remove(checkpoint.process)
+            self.loop.parked.remove(checkpoint.process)
             checkpoint.end()
 
     def free_stale_memory(self) -> None:
-        hub = self.hub
+        loop = self.loop
         pids = {each.process.pid for each in self.stale if not each.process.death} - {0}
         self.end_stale()
-        hub.wait_excused(lambda: pids <= hub.exits.keys(), hub.worker, EXCUSED_SECONDS)
+        loop.wait_excused(lambda: pids <= loop.exits.keys(), loop.worker, EXCUSED_SECONDS)
 
     def drop_automatic(self, why: Refusal | None = None) -> None:
         if self.automatic:
@@ -191,13 +191,13 @@ class Protection:
     def watch_block(self, code: str, strict: bool) -> dict[str, int]:
         """Waits for a block's end. Returns what checkpoints held, if memory was short."""
         self.end_stale()
-        if not self.hub.parked:
+        if not self.loop.parked:
             self.session.await_end()
             return {}
         automatic = self.automatic.process if self.automatic else None
         named: list[Process] = [each.process for each in self.named.values()]
         yields = False if strict else True if code == self.crowded_out else None
-        watch = Watch(self.hub.worker, automatic, named, yields)
+        watch = Watch(self.loop.worker, automatic, named, yields)
         while not self.session.await_end(watch.pause):
             if watch.look() and self.automatic:
                 self.give_up_automatic(watch)
@@ -214,7 +214,7 @@ class Protection:
     def retire_worker(self, checkpoint: Checkpoint) -> None:
         """A worker that is still alive gets to leave its files whole."""
         session, snapshot = self.session, checkpoint.snapshot
-        if not self.hub.worker.death:
+        if not self.loop.worker.death:
             with suppress(Refusal, OSError):
                 worker = session.pause()
                 descriptors = snapshot.files_to_finish(worker.descriptors())
@@ -233,20 +233,20 @@ class Protection:
             raise Refusal("the checkpoint's process had ended")
         with failures_as_refusals():
             copy = checkpoint.process if used_up else checkpoint.process.copy()
-            link, far = link_pair()
+            socket, far = packet_socket_pair()
             try:
                 self.retire_worker(checkpoint)
-                revival = Revival(copy, self.hub.capture.write_ends, is_fork=False)
+                revival = Revival(copy, self.loop.capture.write_ends, is_fork=False)
                 notes = checkpoint.snapshot.wake(revival, far, front=os.getpid())
             except BaseException:
                 copy.kill()
-                link.close()
+                socket.close()
                 raise
             finally:
                 os.close(far)
                 copy.close()
-        worker = Peer(link, copy.pid)
-        worker.death = self.hub.exits.get(copy.pid)
+        worker = Peer(socket, copy.pid)
+        worker.death = self.loop.exits.get(copy.pid)
         if used_up:
             copy.pid = 0  # It is the worker's now.
         self.session.replace_worker(worker)
@@ -274,13 +274,13 @@ class Protection:
         if self.automatic:
             try:
                 with self.timed():
-                    if not self.hub.worker.death:
+                    if not self.loop.worker.death:
                         self.refuse_undo_beside_changed_database(self.automatic)
                     return outcome("restored", self.wake(self.automatic))
             except Refusal as refusal:
                 self.drop_automatic(refusal)
         reason = str(self.why_none)
-        if not self.hub.worker.death:
+        if not self.loop.worker.death:
             return outcome("kept", reason=reason)
         self.session.start_afresh()
         self.missing = []

@@ -40,7 +40,9 @@ class PausedWorker(Paused):
                 self.answer()
             except TimeoutError:
                 raise hazards.threads_did_not_stop(self.pid) from None
-            self.table = [r for r in self.read_descriptor_table() if r.number != self.facts["link"]]
+            self.table = [
+                r for r in self.read_descriptor_table() if r.number != self.facts["socket"]
+            ]
         return self.table
 
 
@@ -67,7 +69,7 @@ class Snapshot:
         if self.facts["has_zmq"]:
             hazards.refuse_zmq(worker.pid)
         self.folder = os.readlink(f"/proc/{worker.pid}/cwd")
-        self.descriptors = Descriptors(worker, table, worker.hub.capture.inodes, self.files)
+        self.descriptors = Descriptors(worker, table, worker.loop.capture.inodes, self.files)
         refuse_private_mappings_of_locked_files(worker.pid, self.files)
         self.mappings = Mappings(worker, shared, self.files)
         self.files.finish()
@@ -121,13 +123,13 @@ class Snapshot:
         revival.copy.order_for_regions(FIND_LOCKS, searched)
         self.advise(revival.copy, MADV_DONTFORK)
 
-    def wake(self, revival: Revival, link: int, **order: Any) -> list[str]:
-        """Makes a worker of a copy, with `link` to its front. Returns what did not come back."""
+    def wake(self, revival: Revival, socket: int, **order: Any) -> list[str]:
+        """Makes a worker of a copy, with `socket` to its front. Returns what did not come back."""
         copy, notes = revival.copy, revival.notes
         if self.facts["has_timers"]:
             notes["timer", 0] = "signal timer"
         with revival:
-            copy.place(link, self.facts["link"], True)
+            copy.place(socket, self.facts["socket"], True)
             self.descriptors.revive(revival)
             self.files.give_up_stale_databases(revival)
             self.mappings.revive(revival)
@@ -141,12 +143,14 @@ class Snapshot:
 
 
 def await_waking(copy: Paused, order: dict[str, Any]) -> list[str]:
-    """See waking.py for the other side."""
+    """See worker/waking.py for the other side."""
     message = None
     try:
-        copy.link.send("wake", order)
-        while not message and copy.hub.await_checkpoint(copy, copy.link.descriptor, WAKE_SECONDS):
-            message = copy.link.receive(wait=False)
+        copy.socket.send("wake", order)
+        while not message and copy.loop.await_checkpoint(
+            copy, copy.socket.descriptor, WAKE_SECONDS
+        ):
+            message = copy.socket.receive(wait=False)
     except (EOFError, ConnectionError):
         pass
     if message and message.kind == "woken":

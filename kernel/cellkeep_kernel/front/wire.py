@@ -11,7 +11,7 @@ from typing import Any, Iterator
 
 import zmq
 
-from ..shared.link import json_encoder
+from ..shared.packet_socket import json_encoder
 
 DELIMITER = b"<IDS|MSG>"
 PROTOCOL_VERSION = "5.3"

@@ -1,1 +1,1 @@
-"""What both the front and the worker use. Neither imports anything else of the other."""
+"""What both the front and the worker use. Neither of those imports the other."""

@@ -1,4 +1,4 @@
-"""The worker's ways to the front: two pipes for text, and the link for everything else."""
+"""The worker's ways to the front: two pipes for text, and the socket for everything else."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fcntl import ioctl
 from termios import FIONREAD
 from typing import Any
 
-from ..shared.link import Link, json_encoder
+from ..shared.packet_socket import PacketSocket, json_encoder
 from ..shared.system import close_all, libc, point_at_null
 
 NOTHING = bytes(4)
@@ -100,8 +100,8 @@ class Pipe(io.RawIOBase):
 
 
 class Channel:
-    def __init__(self, link: int, pipes: list[int]) -> None:
-        self.link = Link(link)
+    def __init__(self, socket: int, pipes: list[int]) -> None:
+        self.socket = PacketSocket(socket)
         self.pipes = pipes  # Our own copies, whatever a block does to descriptors 1 and 2.
         self.pid = os.getpid()
         point_at_null(0)
@@ -126,12 +126,12 @@ class Channel:
         except OSError:  # Out of descriptors: better out of order than lost.
             receipt = []
         try:
-            self.link.send(kind, body, receipt[1:])
+            self.socket.send(kind, body, receipt[1:])
             if receipt:
                 os.close(receipt.pop())
                 os.read(receipt[0], 1)
         except OSError as error:
-            if error.errno is None:  # Raised by a block's signal handler, not by the link.
+            if error.errno is None:  # Raised by a block's signal handler, not by the socket.
                 raise
         finally:
             close_all(receipt)

@@ -12,7 +12,7 @@ import threading
 from contextlib import closing, contextmanager
 from typing import Any, Callable, Iterator
 
-from ..shared.link import Link
+from ..shared.packet_socket import PacketSocket
 from ..shared.system import Refusal, memory_file
 from .channel import Channel
 from .waking import wake
@@ -77,7 +77,7 @@ class Pauser:
         except OSError as error:
             self.failure = str(error)
 
-    def open_link(self) -> tuple[int, int]:
+    def open_order_socket(self) -> tuple[int, int]:
         """Ours is numbered above the standard streams, which a fork's new programs need."""
         try:
             near, far = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
@@ -94,9 +94,9 @@ class Pauser:
         native = self.native
         if not native:
             raise Refusal(f"the library for checkpoints did not load: {self.failure}")
-        orders, far = self.open_link()
+        orders, far = self.open_order_socket()
         facts = {
-            "link": self.channel.link.descriptor,
+            "socket": self.channel.socket.descriptor,
             "orders": orders,
             "keeps_threads": native.keeps_threads,
             "thread": None if native.keeps_threads else other_python_thread(),
@@ -104,9 +104,9 @@ class Pauser:
             "has_children": has_children(),
             "has_timers": max(map(signal.getitimer, TIMERS))[0] > 0,
         }
-        self.channel.link.send("reply", (reply, facts), [far])
+        self.channel.socket.send("reply", (reply, facts), [far])
         os.close(far)
         if not native.library.checkpoint_pause(orders, native.keeps_threads):
             os.close(orders)
             return None
-        return wake(self.channel, native, Link(orders))
+        return wake(self.channel, native, PacketSocket(orders))

@@ -26,7 +26,7 @@ class PoolParts(NamedTuple):
     tasks: Any
     results: Any
     workers: list[Any]
-    keeper: Any  # The thread that replaces workers.
+    worker_handler: Any  # The thread that replaces workers.
     jobs: dict[int, Any]
 
 
@@ -55,9 +55,9 @@ def executor_managers() -> Iterator[Any]:
 def pool_parts() -> Iterator[PoolParts]:
     for finalizer in finalizers():
         if getattr(finalizer._callback, "__name__", "") == "_terminate_pool":
-            _, tasks, results, workers, _, keeper, *_, jobs = finalizer._args
+            _, tasks, results, workers, _, worker_handler, *_, jobs = finalizer._args
             if hasattr(tasks, "_rlock"):  # Else it is a pool of threads.
-                yield PoolParts(tasks, results, workers, keeper, jobs)
+                yield PoolParts(tasks, results, workers, worker_handler, jobs)
 
 
 def pool_workers() -> list[Any]:
@@ -77,7 +77,7 @@ def end_workers(begun_before: float) -> None:
 def end_pools() -> None:
     """For a worker that is being discarded."""
     for pool in pool_parts():
-        pool.keeper._state = loaded("multiprocessing.pool", "TERMINATE")
+        pool.worker_handler._state = loaded("multiprocessing.pool", "TERMINATE")
     end_workers(float("inf"))
 
 

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ..shared.link import Link
+from ..shared.packet_socket import PacketSocket
 from . import databases, pools, semaphores, streams
 from .channel import Channel
 
@@ -62,20 +62,20 @@ def mend(native: Native, order: dict[str, Any]) -> None:
     vars(threading.main_thread())["_native_id"] = threading.get_native_id()
 
 
-def wake(channel: Channel, native: Native, link: Link) -> dict[str, Any]:
+def wake(channel: Channel, native: Native, socket: PacketSocket) -> dict[str, Any]:
     try:
         old_pid, channel.pid = channel.pid, os.getpid()
         mend_running_loops(old_pid)
-        message = link.receive()
+        message = socket.receive()
         order: dict[str, Any] = message.body if message else {}
         mend(native, order)
-        link.send("woken", list(order["notes"].values()))
+        socket.send("woken", list(order["notes"].values()))
     except BaseException as error:
         with suppress(OSError):
-            link.send("failed", repr(error))
+            socket.send("failed", repr(error))
         os._exit(1)
     if not order["front"]:
         os._exit(0)
-    link.close()
+    socket.close()
     native.release_threads()
     return order

@@ -19,11 +19,11 @@ from typing import Any, NoReturn
 import IPython
 from IPython.core.error import StdinNotImplementedError
 
-from ..shared.link import Message
+from ..shared.packet_socket import Message
 from ..shared.system import Refusal, die_with, loaded
 from . import databases, imports, pools, streams
 from .channel import Channel, encode, flush_streams
-from .farewell import finish
+from .exiting import finish
 from .pausing import Pauser
 from .shell import Shell, describe_error
 
@@ -69,7 +69,7 @@ class Worker:
         self.channel = channel
         self.pauser = Pauser(channel, native_library)
         self.poller = select.poll()
-        self.poller.register(channel.link.descriptor, select.POLLIN)
+        self.poller.register(channel.socket.descriptor, select.POLLIN)
         self.armed = False  # Whether SIGINT raises, or is only remembered.
         self.interrupt_held = False
         self.allow_stdin = False
@@ -114,12 +114,12 @@ class Worker:
                     raise
                 print(f"Between blocks, a signal handler raised {error!r}", file=sys.stderr)
                 continue
-            if message := self.channel.link.receive(wait=False):
+            if message := self.channel.socket.receive(wait=False):
                 return message
 
     def serve(self) -> NoReturn:
         try:
-            self.channel.link.send("ready", kernel_info())
+            self.channel.socket.send("ready", kernel_info())
             while True:
                 kind, body, _ = self.next_message()
                 if kind == "pause":
@@ -140,7 +140,7 @@ class Worker:
     def answer(self, kind: str, request: dict[str, Any]) -> None:
         # The front signals only after "started", so anything held was meant for an earlier request.
         self.interrupt_held = False
-        self.channel.link.send("started", True)
+        self.channel.socket.send("started", True)
         try:
             try:
                 content = (
@@ -164,7 +164,7 @@ class Worker:
         if request.get("pauses"):
             self.reply_and_pause(reply)
         else:
-            self.channel.link.send("reply", (reply, None))
+            self.channel.socket.send("reply", (reply, None))
 
     def query(self, kind: str, request: dict[str, Any]) -> dict[str, Any]:
         from . import queries
@@ -212,7 +212,7 @@ class Worker:
         in_block = threading.current_thread() is threading.main_thread() and self.armed
         if not (self.allow_stdin and in_block and os.getpid() == self.channel.pid):
             raise StdinNotImplementedError("There is no one to type input in this session.")
-        self.channel.link.send("input", encode({"prompt": str(prompt), "password": password}))
+        self.channel.socket.send("input", encode({"prompt": str(prompt), "password": password}))
         message = self.next_message()
         if message.kind == "shutdown":
             self.shut_down()
@@ -228,14 +228,14 @@ class Worker:
         try:
             order = self.pauser.reply_and_pause(reply)
         except Refusal as refusal:
-            self.channel.link.send("reply", (reply or (str(refusal), refusal.remedy), None))
+            self.channel.socket.send("reply", (reply or (str(refusal), refusal.remedy), None))
             return
         if order is None:
             return
         if order["is_fork"]:
             if order["fresh"]:
                 self.freshen()
-            self.channel.link.send("ready", kernel_info())
+            self.channel.socket.send("ready", kernel_info())
         die_with(order["front"])
 
     def freshen(self) -> None:
@@ -255,11 +255,11 @@ class Worker:
             if descriptors:
                 databases.close_hdf5(descriptors)  # SQLite and DuckDB survive a kill.
                 streams.close_files(descriptors)
-        self.channel.link.send("reply", (None, None))
+        self.channel.socket.send("reply", (None, None))
 
     def shut_down(self) -> NoReturn:
         try:
             finish(self.shell)
-            self.channel.link.send("finished")
+            self.channel.socket.send("finished")
         finally:
             os._exit(0)

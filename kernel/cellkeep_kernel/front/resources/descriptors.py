@@ -109,7 +109,7 @@ def describe(
         # Flags on a pipe or a socket are not touched: another process may be using it.
         shared = kind in (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR)
         for group in [same] if shared else group_duplicates(same, lent):
-            worker.hub.excuse_wait()
+            worker.loop.excuse_wait()
             descriptor = lent[group[0].number]
             path = os.readlink(f"/proc/self/fd/{descriptor}")
             info = f"/proc/{worker.pid}/fdinfo/{group[0].number}"

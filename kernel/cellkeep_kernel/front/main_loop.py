@@ -12,12 +12,12 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Callable, Sequence
 
-from ..shared.link import Link, Message, packets
+from ..shared.packet_socket import Message, PacketSocket, packets
 from ..shared.system import close_all
 from .capture import Capture
 from .wire import Request, Wire
 
-MESSAGES_PER_TURN = 64
+MESSAGES_PER_ROUND = 64
 REMEMBERED_EXITS = 256
 GRACE_SECONDS = 2.0
 EXCUSE_SECONDS = 0.05
@@ -51,9 +51,9 @@ class Process:
 class Peer(Process):
     """A worker, as the front sees it."""
 
-    def __init__(self, link: Link, pid: int = 0) -> None:
+    def __init__(self, socket: PacketSocket, pid: int = 0) -> None:
         super().__init__(pid)
-        self.link = link
+        self.socket = socket
         self.answers: dict[str, Any] = {}
         self.unsent: deque[tuple[bytes, Sequence[int]]] = deque()
         self.hung_up = False
@@ -68,7 +68,7 @@ class Peer(Process):
     def send_rest(self) -> None:
         while self.unsent:
             try:
-                self.link.send_packet(*self.unsent[0], _socket.MSG_DONTWAIT)
+                self.socket.send_packet(*self.unsent[0], _socket.MSG_DONTWAIT)
             except BlockingIOError:
                 return
             except OSError:
@@ -76,12 +76,12 @@ class Peer(Process):
             close_all(self.unsent.popleft()[1])
 
     def close(self) -> None:
-        self.link.close()
+        self.socket.close()
         self.hung_up = True
         self.send_rest()
 
 
-class Hub:
+class MainLoop:
     def __init__(self, wire: Wire, capture: Capture, worker: Peer) -> None:
         self.wire = wire
         self.capture = capture
@@ -109,7 +109,7 @@ class Hub:
         while not done():
             if time.monotonic() >= deadline:
                 return False
-            self.turn(deadline)
+            self.run_round(deadline)
         return True
 
     def begin_checkpoint_work(self) -> None:
@@ -119,7 +119,7 @@ class Hub:
         """Now and then, tell the client that its time goes in a checkpoint and not in its block."""
         if time.monotonic() < self.next_excuse:
             return
-        self.turn(0)
+        self.run_round(0)
         if self.requests:
             self.wire.publish("status", self.requests[0], BUSY, CHECKPOINTING)
         self.begin_checkpoint_work()
@@ -137,7 +137,7 @@ class Hub:
     def await_checkpoint(
         self, process: Process, descriptor: int, seconds: float, is_slow: bool = False
     ) -> bool:
-        """Wait until a paused process's link can be read."""
+        """Wait until a paused process's socket can be read."""
         self.excuse_wait()
         poller = select.poll()
         poller.register(descriptor, select.POLLIN)
@@ -149,12 +149,12 @@ class Hub:
         finally:
             self.poller.unregister(descriptor)
 
-    def turn(self, deadline: float) -> None:
+    def run_round(self, deadline: float) -> None:
         capture, worker, now = self.capture, self.worker, time.monotonic()
         watched: dict[int, int] = {}
-        # With IOPub full, the worker is left to block on its pipes and its link.
+        # With IOPub full, the worker is left to block on its pipes and its socket.
         if not worker.hung_up and not self.wire.backlog:
-            watched[worker.link.descriptor] = select.POLLIN | select.POLLOUT * bool(worker.unsent)
+            watched[worker.socket.descriptor] = select.POLLIN | select.POLLOUT * bool(worker.unsent)
         if not self.wire.backlog:
             if capture.text:
                 deadline = min(deadline, capture.due)
@@ -171,7 +171,7 @@ class Hub:
         for descriptor in watched:
             self.poller.unregister(descriptor)
 
-        if not worker.hung_up and worker.link.descriptor in ready:
+        if not worker.hung_up and worker.socket.descriptor in ready:
             worker.send_rest()
             self.read_peer(worker)
         if capture.pipes.fileno() in ready:
@@ -220,9 +220,9 @@ class Hub:
                 wire.iopub.unchecked = False
 
     def read_peer(self, peer: Peer) -> None:
-        for _ in range(MESSAGES_PER_TURN):
+        for _ in range(MESSAGES_PER_ROUND):
             try:
-                message = peer.link.receive(wait=False)
+                message = peer.socket.receive(wait=False)
             except EOFError:
                 peer.hung_up = True
                 return

@@ -33,10 +33,10 @@ def json_encoder(default: Callable[[Any], Any] | None = None) -> Callable[[Any],
     return lambda value: encode(value).encode("utf-8", "replace")
 
 
-def link_pair() -> tuple[Link, int]:
-    """A link, and the descriptor of its other end."""
+def packet_socket_pair() -> tuple[PacketSocket, int]:
+    """A socket, and the descriptor of its other end."""
     near, far = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-    return Link(near.detach()), far.detach()
+    return PacketSocket(near.detach()), far.detach()
 
 
 def packets(kind: str, body: Any) -> Iterator[bytes]:
@@ -47,16 +47,16 @@ def packets(kind: str, body: Any) -> Iterator[bytes]:
         yield header + data[start:end]
 
 
-class Link:
+class PacketSocket:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET, 0, descriptor)
-        self.socket.setblocking(True)  # Whatever default timeout a block has set.
+        self.raw = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET, 0, descriptor)
+        self.raw.setblocking(True)  # Whatever default timeout a block has set.
         self.partial: dict[tuple[int, int], list[bytes]] = {}
         os.set_inheritable(descriptor, False)
 
     def close(self) -> None:
-        self.socket.close()
+        self.raw.close()
 
     def send_packet(self, packet: bytes, descriptors: Sequence[int], flags: int = 0) -> None:
         """Descriptors travel with the last packet of a message."""
@@ -67,7 +67,7 @@ class Link:
         if descriptors:
             numbers = struct.pack(f"{len(descriptors)}i", *descriptors)
             rights.append((_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers))
-        self.socket.sendmsg([packet], rights, flags | _socket.MSG_NOSIGNAL)
+        self.raw.sendmsg([packet], rights, flags | _socket.MSG_NOSIGNAL)
 
     def send(self, kind: str, body: Any = None, descriptors: Sequence[int] = ()) -> None:
         for packet in packets(kind, body):
@@ -78,7 +78,7 @@ class Link:
         flags = _socket.MSG_CMSG_CLOEXEC | (0 if wait else _socket.MSG_DONTWAIT)
         while True:
             try:
-                packet, rights, _, _ = self.socket.recvmsg(
+                packet, rights, _, _ = self.raw.recvmsg(
                     HEADER.size + PAYLOAD_BYTES, ANCILLARY_BYTES, flags
                 )
             except BlockingIOError:
@@ -91,7 +91,7 @@ class Link:
             parts = self.partial.pop((process, thread), [])
             if first:
                 parts = []
-            elif not parts:  # A restored thread's, whose start went to the link before this one.
+            elif not parts:  # A restored thread's, whose start went to the socket before this one.
                 continue
             parts.append(packet[HEADER.size :])
             if last:

@@ -15,6 +15,6 @@ struct received_order {
 };
 
 /* Returns 0, or a negated errno once the front has let go. */
-long link_receive(int link, struct received_order *received);
-long link_answer(int link, int64_t value, const int *descriptors, size_t count);
-void link_send_descriptor_table(int link);
+long order_socket_receive(int socket, struct received_order *received);
+long order_socket_answer(int socket, int64_t value, const int *descriptors, size_t count);
+void order_socket_send_descriptor_table(int socket);

@@ -1,4 +1,4 @@
-#include "kernel/checkpoint/link.h"
+#include "kernel/checkpoint/order_socket.h"
 
 #include "kernel/checkpoint/system.h"
 
@@ -13,12 +13,12 @@ union rights {
 };
 
 struct table {
-    int link;
+    int socket;
     size_t count;
     struct open_descriptor rows[DESCRIPTORS_PER_PACKET];
 };
 
-long link_receive(int link, struct received_order *received)
+long order_socket_receive(int socket, struct received_order *received)
 {
     static uint64_t payload[MAX_PAYLOAD / sizeof(uint64_t)];
     union rights rights;
@@ -28,7 +28,7 @@ long link_receive(int link, struct received_order *received)
                              .msg_control = &rights,
                              .msg_controllen = CMSG_SPACE(sizeof(int))};
     long size;
-    while ((size = CALL(recvmsg, link, &message, MSG_CMSG_CLOEXEC)) == -EINTR)
+    while ((size = CALL(recvmsg, socket, &message, MSG_CMSG_CLOEXEC)) == -EINTR)
         continue;
     if (size < (long)sizeof received->order)
         return -EPIPE;
@@ -40,7 +40,7 @@ long link_receive(int link, struct received_order *received)
     return 0;
 }
 
-long link_answer(int link, int64_t value, const int *descriptors, size_t count)
+long order_socket_answer(int socket, int64_t value, const int *descriptors, size_t count)
 {
     union rights rights;
     struct msghdr message = {.msg_iov = &(struct iovec){&value, sizeof value}, .msg_iovlen = 1};
@@ -54,12 +54,12 @@ long link_answer(int link, int64_t value, const int *descriptors, size_t count)
         message.msg_control = &rights;
         message.msg_controllen = rights.header.cmsg_len;
     }
-    return CALL(sendmsg, link, &message, MSG_NOSIGNAL);
+    return CALL(sendmsg, socket, &message, MSG_NOSIGNAL);
 }
 
 static void send_rows(struct table *table)
 {
-    CALL(sendto, table->link, table->rows, table->count * sizeof *table->rows, MSG_NOSIGNAL, NULL,
+    CALL(sendto, table->socket, table->rows, table->count * sizeof *table->rows, MSG_NOSIGNAL, NULL,
          0);
     table->count = 0;
 }
@@ -68,7 +68,7 @@ static void add_row(int number, int listing, void *data)
 {
     struct table *table = data;
     struct statx status = {0};
-    if (number == listing || number == table->link)
+    if (number == listing || number == table->socket)
         return;
     CALL(statx, number, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO, &status);
     table->rows[table->count++] = (struct open_descriptor){
@@ -86,12 +86,12 @@ static void add_row(int number, int listing, void *data)
         send_rows(table);
 }
 
-void link_send_descriptor_table(int link)
+void order_socket_send_descriptor_table(int socket)
 {
     static struct table table;
-    table.link = link;
+    table.socket = socket;
     long result = for_each_number("/proc/self/fd", add_row, &table);
-    /* An empty packet would read as the end of the link. */
+    /* An empty packet would read as the end of the socket. */
     table.rows[table.count++] = (struct open_descriptor){.number = -1, .flags = (int)-result};
     send_rows(&table);
 }
