@@ -58,50 +58,95 @@ void cellkeep_error_free(cellkeep_error *error);
 
 /* ---- Options ---- */
 
-/* Each option is text, a list of texts, a number or a flag. docs/options.md describes them. */
+/* Each option is text, a list of texts, a flag or a number, as seconds and bytes are. Defaults are
+ * in brackets; a flag that shows none is off. docs/options.md says more. */
 typedef enum cellkeep_option {
-    CELLKEEP_OPTION_EXECUTOR,           /* text: "kernel" (default) or "command" */
-    CELLKEEP_OPTION_KERNEL,             /* text: a kernelspec's name; default: the bundled kernel */
-    CELLKEEP_OPTION_PYTHON,             /* text: an interpreter, or the folder of an environment */
-    CELLKEEP_OPTION_CONNECTION_FILE,    /* text: attach to this running kernel, without owning it */
-    CELLKEEP_OPTION_TRANSPORT,          /* text: "ipc" (default) or "tcp" */
-    CELLKEEP_OPTION_TIMEOUT,            /* number: seconds for one block; 60; 0 is none */
-    CELLKEEP_OPTION_GRACE,              /* number: seconds from interrupt to kill; 2 */
-    CELLKEEP_OPTION_START_TIMEOUT,      /* number: seconds for a start or restart; 60; 0 is none */
-    CELLKEEP_OPTION_WORK_DIR,           /* text: default the current folder, or a temporary one */
-    CELLKEEP_OPTION_TEMPORARY_WORK_DIR, /* flag: with no work-dir, use a temporary one */
-    CELLKEEP_OPTION_OUTPUT_DIR,         /* text: where displays are saved */
-    CELLKEEP_OPTION_MAX_OUTPUT,         /* number: bytes of `output`; 32 KiB; 0 is no cap */
-    CELLKEEP_OPTION_MAX_STRUCTURED,     /* number: bytes of `outputs`; 32 MiB; 0 is no cap */
-    CELLKEEP_OPTION_TRACEBACK,          /* text: "short" (default) or "full" */
-    CELLKEEP_OPTION_ENV,                /* list: NAME=VALUE, or NAME to pass the caller's */
-    CELLKEEP_OPTION_INHERIT_ENV,        /* flag: pass the caller's whole environment */
-    CELLKEEP_OPTION_INIT,               /* text: a shell command to run once, before any block */
-    CELLKEEP_OPTION_PRELOAD,            /* text: code to run in each fresh kernel */
-    CELLKEEP_OPTION_ALLOW_INPUT,        /* flag: turn input() into CELLKEEP_EVENT_INPUT */
-    CELLKEEP_OPTION_KEEP_CODE,          /* flag: leave the command executor's code files */
-    CELLKEEP_OPTION_CHECKPOINTS,        /* flag: a checkpoint after each block; on */
-    CELLKEEP_OPTION_CHECKPOINT_MEMORY,  /* number: bytes above which none is taken; 0 adapts */
-    CELLKEEP_OPTION_ATOMIC,             /* flag: undo a block that does not end ok */
-    CELLKEEP_OPTION_DOCKER, /* flag: run in a container; those up to KEEP_CONTAINER need it */
-    CELLKEEP_OPTION_IMAGE,  /* text */
-    CELLKEEP_OPTION_CONTAINER_NAME, /* text */
-    CELLKEEP_OPTION_BIND_DIR,       /* text: the work directory as the engine sees it */
-    CELLKEEP_OPTION_VOLUME,         /* list: SOURCE:TARGET[:ro] */
-    CELLKEEP_OPTION_ADD_HOST,       /* list: NAME:ADDRESS */
-    CELLKEEP_OPTION_GPUS,           /* text: "all", a count, or "device=ID,ID" */
-    CELLKEEP_OPTION_NETWORK,        /* text: "none" (default), "bridge" or a network's name */
-    CELLKEEP_OPTION_MEMORY,         /* number: bytes; half the engine's; 0 is no limit */
-    CELLKEEP_OPTION_CPUS,           /* number: 0 (default) is no limit */
-    CELLKEEP_OPTION_PIDS_LIMIT,     /* number: processes and threads; 1024; 0 is no limit */
-    CELLKEEP_OPTION_USER,           /* text: USER[:GROUP]; default the caller; "" the image's */
-    CELLKEEP_OPTION_CAP_ADD,        /* list: a capability to give back, or "default" */
-    CELLKEEP_OPTION_NEW_PRIVILEGES, /* flag: let setuid programs such as sudo work */
-    CELLKEEP_OPTION_DOCKER_INIT,    /* flag: run the engine's init as process 1; on */
-    CELLKEEP_OPTION_READ_ONLY,      /* flag: a read-only root */
-    CELLKEEP_OPTION_RUNTIME,        /* text: such as "runsc" */
-    CELLKEEP_OPTION_KEEP_CONTAINER, /* flag: stop the container but do not remove it */
-    CELLKEEP_OPTION_STRICT_ATOMIC,  /* flag: atomic, and refuse a block that has no checkpoint */
+    /* Generated from options.toml by tools/generate-options. */
+    /* text kernel|command: a live kernel, or one process for each block (kernel) */
+    CELLKEEP_OPTION_EXECUTOR,
+    /* text NAME: a Jupyter kernelspec (the bundled Python kernel) */
+    CELLKEEP_OPTION_KERNEL,
+    /* text PATH: an interpreter, or the folder of an environment */
+    CELLKEEP_OPTION_PYTHON,
+    /* text FILE: attach to a running kernel, without owning it */
+    CELLKEEP_OPTION_CONNECTION_FILE,
+    /* text ipc|tcp: how the kernel is reached (ipc) */
+    CELLKEEP_OPTION_TRANSPORT,
+    /* seconds: for one block; 0 is none (60) */
+    CELLKEEP_OPTION_TIMEOUT,
+    /* seconds: from the interrupt to the kill (2) */
+    CELLKEEP_OPTION_GRACE,
+    /* seconds: for a start or restart; 0 is none (60) */
+    CELLKEEP_OPTION_START_TIMEOUT,
+    /* text DIR: where code runs (host: here; docker: a temporary folder) */
+    CELLKEEP_OPTION_WORK_DIR,
+    /* flag: with no work-dir, run in a temporary folder */
+    CELLKEEP_OPTION_TEMPORARY_WORK_DIR,
+    /* text DIR: where displays are saved (under your cache) */
+    CELLKEEP_OPTION_OUTPUT_DIR,
+    /* bytes: cap on a block's text; 0 is none (32k) */
+    CELLKEEP_OPTION_MAX_OUTPUT,
+    /* bytes: cap on a block's nbformat outputs; 0 is none (32m) */
+    CELLKEEP_OPTION_MAX_STRUCTURED,
+    /* text short|full: how much of a traceback is kept (short) */
+    CELLKEEP_OPTION_TRACEBACK,
+    /* list NAME[=VALUE]: set a variable, or pass on yours */
+    CELLKEEP_OPTION_ENV,
+    /* flag: pass on your whole environment */
+    CELLKEEP_OPTION_INHERIT_ENV,
+    /* text COMMAND: a shell command to run once, before any block */
+    CELLKEEP_OPTION_INIT,
+    /* text CODE: code to run in each fresh kernel */
+    CELLKEEP_OPTION_PRELOAD,
+    /* flag: turn input() into CELLKEEP_EVENT_INPUT */
+    CELLKEEP_OPTION_ALLOW_INPUT,
+    /* flag: leave the command executor's code files */
+    CELLKEEP_OPTION_KEEP_CODE,
+    /* flag: take a checkpoint after each block (on) */
+    CELLKEEP_OPTION_CHECKPOINTS,
+    /* bytes: take no automatic checkpoint of a larger session (what is free) */
+    CELLKEEP_OPTION_CHECKPOINT_MEMORY,
+    /* flag: undo a block that does not end ok */
+    CELLKEEP_OPTION_ATOMIC,
+    /* flag: run in a container */
+    CELLKEEP_OPTION_DOCKER,
+    /* text NAME: the container's image; needs DOCKER */
+    CELLKEEP_OPTION_IMAGE,
+    /* text NAME: the container's name; needs DOCKER */
+    CELLKEEP_OPTION_CONTAINER_NAME,
+    /* text DIR: the work directory as the engine sees it; needs DOCKER */
+    CELLKEEP_OPTION_BIND_DIR,
+    /* list SOURCE:TARGET[:ro]: mount a folder or a volume; needs DOCKER */
+    CELLKEEP_OPTION_VOLUME,
+    /* list NAME:ADDRESS: add a line to /etc/hosts; needs DOCKER */
+    CELLKEEP_OPTION_ADD_HOST,
+    /* text all|COUNT|device=ID: the GPUs to pass in; needs DOCKER */
+    CELLKEEP_OPTION_GPUS,
+    /* text none|bridge|NAME: the container's network (none); needs DOCKER */
+    CELLKEEP_OPTION_NETWORK,
+    /* bytes: the memory limit; 0 is none (half the engine's); needs DOCKER */
+    CELLKEEP_OPTION_MEMORY,
+    /* number: processor time, in cores (no limit); needs DOCKER */
+    CELLKEEP_OPTION_CPUS,
+    /* number: processes and threads; 0 is no limit (1024); needs DOCKER */
+    CELLKEEP_OPTION_PIDS_LIMIT,
+    /* text USER[:GROUP]: who runs the code; '' is the image's user (you); needs DOCKER */
+    CELLKEEP_OPTION_USER,
+    /* list NAME: a capability to give back, or 'default'; needs DOCKER */
+    CELLKEEP_OPTION_CAP_ADD,
+    /* flag: let setuid programs such as sudo work; needs DOCKER */
+    CELLKEEP_OPTION_NEW_PRIVILEGES,
+    /* flag: run the engine's init as process 1 (on); needs DOCKER */
+    CELLKEEP_OPTION_DOCKER_INIT,
+    /* flag: make the root file system read-only; needs DOCKER */
+    CELLKEEP_OPTION_READ_ONLY,
+    /* text NAME: a container runtime, such as runsc; needs DOCKER */
+    CELLKEEP_OPTION_RUNTIME,
+    /* flag: stop the container but do not remove it; needs DOCKER */
+    CELLKEEP_OPTION_KEEP_CONTAINER,
+    /* flag: atomic, and refuse a block that could not be undone */
+    CELLKEEP_OPTION_STRICT_ATOMIC,
+    /* End of what is generated. */
 } cellkeep_option;
 
 typedef struct cellkeep_options cellkeep_options;

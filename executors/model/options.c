@@ -21,59 +21,73 @@ enum kind {
     NUMBER,
 };
 
+enum need {
+    NEEDS_DOCKER = 1 << 0,
+    /* Not the command executor. */
+    NEEDS_KERNEL = 1 << 1,
+    /* Not a kernel that is only attached to. */
+    NEEDS_LAUNCH = 1 << 2,
+};
+
 struct rule {
     const char *name;
     enum kind kind;
     double fallback;
     /* For a text with few values: these, the default first. */
     const char *choices[2];
+    unsigned needs;
+    bool may_be_empty;
 };
 
 #define OPTION(name) [CELLKEEP_OPTION_##name]
+/* clang-format off */
 static const struct rule rules[] = {
+    /* Generated from options.toml by tools/generate-options. */
     OPTION(EXECUTOR) = {"executor", TEXT, .choices = {"kernel", "command"}},
-    OPTION(KERNEL) = {"kernel", TEXT},
+    OPTION(KERNEL) = {"kernel", TEXT, .needs = NEEDS_KERNEL | NEEDS_LAUNCH},
     OPTION(PYTHON) = {"python", TEXT},
-    OPTION(CONNECTION_FILE) = {"connection-file", TEXT},
+    OPTION(CONNECTION_FILE) = {"connection-file", TEXT, .needs = NEEDS_KERNEL},
     OPTION(TRANSPORT) = {"transport", TEXT, .choices = {"ipc", "tcp"}},
-    OPTION(TIMEOUT) = {"timeout", SECONDS, 60},
-    OPTION(GRACE) = {"grace", SECONDS, 2},
-    OPTION(START_TIMEOUT) = {"start-timeout", SECONDS, 60},
+    OPTION(TIMEOUT) = {"timeout", SECONDS, .fallback = 60},
+    OPTION(GRACE) = {"grace", SECONDS, .fallback = 2},
+    OPTION(START_TIMEOUT) = {"start-timeout", SECONDS, .fallback = 60},
     OPTION(WORK_DIR) = {"work-dir", TEXT},
     OPTION(TEMPORARY_WORK_DIR) = {"temporary-work-dir", FLAG},
     OPTION(OUTPUT_DIR) = {"output-dir", TEXT},
-    OPTION(MAX_OUTPUT) = {"max-output", BYTES, 32 * KIB},
-    OPTION(MAX_STRUCTURED) = {"max-structured", BYTES, 32 * MIB},
+    OPTION(MAX_OUTPUT) = {"max-output", BYTES, .fallback = 32 * KIB},
+    OPTION(MAX_STRUCTURED) = {"max-structured", BYTES, .fallback = 32 * MIB},
     OPTION(TRACEBACK) = {"traceback", TEXT, .choices = {"short", "full"}},
     OPTION(ENV) = {"env", LIST},
     OPTION(INHERIT_ENV) = {"inherit-env", FLAG},
-    OPTION(INIT) = {"init", TEXT},
-    OPTION(PRELOAD) = {"preload", TEXT},
+    OPTION(INIT) = {"init", TEXT, .may_be_empty = true},
+    OPTION(PRELOAD) = {"preload", TEXT, .needs = NEEDS_KERNEL, .may_be_empty = true},
     OPTION(ALLOW_INPUT) = {"allow-input", FLAG},
     OPTION(KEEP_CODE) = {"keep-code", FLAG},
-    OPTION(CHECKPOINTS) = {"checkpoints", FLAG, 1},
+    OPTION(CHECKPOINTS) = {"checkpoints", FLAG, .fallback = 1},
     OPTION(CHECKPOINT_MEMORY) = {"checkpoint-memory", BYTES},
     OPTION(ATOMIC) = {"atomic", FLAG},
-    OPTION(DOCKER) = {"docker", FLAG},
-    OPTION(IMAGE) = {"image", TEXT},
-    OPTION(CONTAINER_NAME) = {"container-name", TEXT},
-    OPTION(BIND_DIR) = {"bind-dir", TEXT},
-    OPTION(VOLUME) = {"volume", LIST},
-    OPTION(ADD_HOST) = {"add-host", LIST},
-    OPTION(GPUS) = {"gpus", TEXT},
-    OPTION(NETWORK) = {"network", TEXT},
-    OPTION(MEMORY) = {"memory", BYTES},
-    OPTION(CPUS) = {"cpus", NUMBER},
-    OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, 1024},
-    OPTION(USER) = {"user", TEXT},
-    OPTION(CAP_ADD) = {"cap-add", LIST},
-    OPTION(NEW_PRIVILEGES) = {"new-privileges", FLAG},
-    OPTION(DOCKER_INIT) = {"docker-init", FLAG, 1},
-    OPTION(READ_ONLY) = {"read-only", FLAG},
-    OPTION(RUNTIME) = {"runtime", TEXT},
-    OPTION(KEEP_CONTAINER) = {"keep-container", FLAG},
+    OPTION(DOCKER) = {"docker", FLAG, .needs = NEEDS_LAUNCH},
+    OPTION(IMAGE) = {"image", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(CONTAINER_NAME) = {"container-name", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(BIND_DIR) = {"bind-dir", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(VOLUME) = {"volume", LIST, .needs = NEEDS_DOCKER},
+    OPTION(ADD_HOST) = {"add-host", LIST, .needs = NEEDS_DOCKER},
+    OPTION(GPUS) = {"gpus", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(NETWORK) = {"network", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_DOCKER},
+    OPTION(CPUS) = {"cpus", NUMBER, .needs = NEEDS_DOCKER},
+    OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, .fallback = 1024, .needs = NEEDS_DOCKER},
+    OPTION(USER) = {"user", TEXT, .needs = NEEDS_DOCKER, .may_be_empty = true},
+    OPTION(CAP_ADD) = {"cap-add", LIST, .needs = NEEDS_DOCKER},
+    OPTION(NEW_PRIVILEGES) = {"new-privileges", FLAG, .needs = NEEDS_DOCKER},
+    OPTION(DOCKER_INIT) = {"docker-init", FLAG, .fallback = 1, .needs = NEEDS_DOCKER},
+    OPTION(READ_ONLY) = {"read-only", FLAG, .needs = NEEDS_DOCKER},
+    OPTION(RUNTIME) = {"runtime", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(KEEP_CONTAINER) = {"keep-container", FLAG, .needs = NEEDS_DOCKER},
     OPTION(STRICT_ATOMIC) = {"strict-atomic", FLAG},
+    /* End of what is generated. */
 };
+/* clang-format on */
 
 struct cellkeep_options {
     json_t *values[COUNT(rules)];
@@ -124,7 +138,6 @@ static cellkeep_status store(cellkeep_options *options, cellkeep_option option, 
 static cellkeep_status check_text(cellkeep_option option, const char *value, cellkeep_error **error)
 {
     const struct rule *rule = &rules[option];
-    bool is_code = option == CELLKEEP_OPTION_PRELOAD || option == CELLKEEP_OPTION_INIT;
     size_t limit = option == CELLKEEP_OPTION_PRELOAD ? CELLKEEP_MAX_CODE_SIZE : MAX_TEXT_SIZE;
     if (strlen(value) > limit)
         return fail(error, CELLKEEP_INVALID, "%s is over %zu KiB", rule->name, limit / KIB);
@@ -134,7 +147,7 @@ static cellkeep_status check_text(cellkeep_option option, const char *value, cel
         !text_equals(value, rule->choices[1]))
         return fail(error, CELLKEEP_INVALID, "%s is %s or %s, not '%s'", rule->name,
                     rule->choices[0], rule->choices[1], value);
-    if (!*value && !is_code && option != CELLKEEP_OPTION_USER)
+    if (!*value && !rule->may_be_empty)
         return fail(error, CELLKEEP_INVALID, "%s is empty", rule->name);
     if (option == CELLKEEP_OPTION_ENV && *value == '=')
         return fail(error, CELLKEEP_INVALID, "env is NAME or NAME=VALUE, and the name is missing");
@@ -281,20 +294,25 @@ static bool is_asked_for(const cellkeep_options *options, cellkeep_option option
     return options->values[option] && !json_is_false(options->values[option]);
 }
 
+/* The name of the first option that is asked for and has that need, or NULL. */
+static const char *first_needing(const cellkeep_options *options, enum need need)
+{
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].needs & need && is_asked_for(options, (cellkeep_option)i))
+            return rules[i].name;
+    return NULL;
+}
+
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error)
 {
-    static const cellkeep_option kernel_only[] = {
-        CELLKEEP_OPTION_KERNEL, CELLKEEP_OPTION_CONNECTION_FILE, CELLKEEP_OPTION_PRELOAD};
-    static const cellkeep_option launch_only[] = {CELLKEEP_OPTION_KERNEL, CELLKEEP_OPTION_DOCKER};
+    const char *for_kernel = first_needing(options, NEEDS_KERNEL);
+    if (for_kernel && options_are_command(options))
+        return fail(error, CELLKEEP_INVALID, "--%s needs a kernel, not --executor command",
+                    for_kernel);
+    const char *for_launch = first_needing(options, NEEDS_LAUNCH);
     bool attached = is_asked_for(options, CELLKEEP_OPTION_CONNECTION_FILE);
-    for (size_t i = 0; i < COUNT(kernel_only); i++)
-        if (options_are_command(options) && is_asked_for(options, kernel_only[i]))
-            return fail(error, CELLKEEP_INVALID, "--%s needs a kernel, not --executor command",
-                        rules[kernel_only[i]].name);
-    for (size_t i = 0; i < COUNT(launch_only); i++)
-        if (attached && is_asked_for(options, launch_only[i]))
-            return fail(error, CELLKEEP_INVALID, "--%s does not go with --connection-file",
-                        rules[launch_only[i]].name);
+    if (for_launch && attached)
+        return fail(error, CELLKEEP_INVALID, "--%s does not go with --connection-file", for_launch);
     bool strict = is_asked_for(options, CELLKEEP_OPTION_STRICT_ATOMIC);
     if (strict && !cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
         return fail(error, CELLKEEP_INVALID, "--strict-atomic does not go with --atomic=off");
@@ -305,10 +323,9 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
         return fail(error, CELLKEEP_INVALID,
                     "--%s needs the bundled Python kernel with checkpoints on",
                     strict ? "strict-atomic" : "atomic");
-    for (int i = CELLKEEP_OPTION_IMAGE; i <= CELLKEEP_OPTION_KEEP_CONTAINER; i++)
-        if (is_asked_for(options, (cellkeep_option)i) &&
-            !is_asked_for(options, CELLKEEP_OPTION_DOCKER))
-            return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker",
-                        rules[i].name);
+    const char *for_docker = first_needing(options, NEEDS_DOCKER);
+    if (for_docker && !is_asked_for(options, CELLKEEP_OPTION_DOCKER))
+        return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker",
+                    for_docker);
     return CELLKEEP_OK;
 }

@@ -10,10 +10,8 @@ from ._native import Owned, c_string, call, lib
 
 StrPath = str | os.PathLike[str]
 
-# The options that take several values, with what joins a mapping's key to its value.
-LIST_SEPARATORS = {"env": "=", "volume": ":", "add_host": ":", "cap_add": ""}
 
-
+# Generated from options.toml by tools/generate-options.
 class Options(TypedDict, total=False):
     """The command's options with `_` for `-`. Sizes are bytes, or text such as "512m"."""
 
@@ -40,7 +38,6 @@ class Options(TypedDict, total=False):
     checkpoints: bool
     checkpoint_memory: int | str
     atomic: bool
-    strict_atomic: bool
     docker: bool
     image: str | None
     container_name: str | None
@@ -59,6 +56,17 @@ class Options(TypedDict, total=False):
     read_only: bool
     runtime: str | None
     keep_container: bool
+    strict_atomic: bool
+
+
+# The options that take several values, with what joins a mapping's key to its value.
+LIST_SEPARATORS = {
+    "env": "=",
+    "volume": ":",
+    "add_host": ":",
+    "cap_add": "",
+}
+# End of what is generated.
 
 
 def spell(name: str, value: object) -> str:
