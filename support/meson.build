@@ -2,6 +2,7 @@ support_sources = files(
   'buffer.c',
   'embedded.c',
   'error.c',
+  'escape.c',
   'files.c',
   'json.c',
   'json_scan.c',

@@ -7,7 +7,6 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
-#define ESCAPE 0x1B
 #define TAB_STOP 8
 #define MAX_MOVE 1000
 
@@ -20,7 +19,7 @@ struct terminal terminal_begin(int fd)
 
 static void end_control(struct terminal *terminal, struct buffer *out, char command)
 {
-    const char *parameters = terminal->parameters;
+    const char *parameters = terminal->escape.parameters;
     size_t count = strtoul(parameters, NULL, 10);
     count = count < 1 ? 1 : count > MAX_MOVE ? MAX_MOVE : count;
     if (parameters[strspn(parameters, "0123456789;:")])
@@ -44,26 +43,6 @@ static void end_control(struct terminal *terminal, struct buffer *out, char comm
     }
     if (count)
         buffer_printf(out, "\033[%zu%c", count, command);
-}
-
-static void continue_sequence(struct terminal *terminal, struct buffer *out, ucs4_t character)
-{
-    if (terminal->state == IN_STRING) {
-        terminal->state = character == '\a' ? IN_TEXT : IN_STRING;
-    } else if (character >= ' ' && character < (terminal->state == IN_CONTROL ? '@' : '0')) {
-        if (terminal->parameters_size + 1 < sizeof terminal->parameters)
-            terminal->parameters[terminal->parameters_size++] = (char)character;
-    } else if (character < ' ' || character > '~') {
-        terminal->state = IN_TEXT;
-    } else if (terminal->state == IN_CONTROL) {
-        terminal->parameters[terminal->parameters_size] = '\0';
-        end_control(terminal, out, (char)character);
-        terminal->state = IN_TEXT;
-    } else {
-        terminal->state = character == '['                  ? IN_CONTROL
-                          : strchr("]PX^_", (int)character) ? IN_STRING
-                                                            : IN_TEXT;
-    }
 }
 
 /* Moves the cursor as the character would. False for a control character that must not pass. */
@@ -92,26 +71,29 @@ static bool advance(struct terminal *terminal, ucs4_t character)
 
 void terminal_write(struct terminal *terminal, struct buffer *out, const char *text, size_t size)
 {
-    for (size_t at = 0, length; at < size; at += length) {
-        ucs4_t character;
-        length = (size_t)u8_mbtouc(&character, (const uint8_t *)text + at, size - at);
-        /* A sequence that is never ended costs one line, not all that follows. */
-        if (character == '\n')
-            terminal->state = IN_TEXT;
-        if (character == ESCAPE) {
-            terminal->state = IN_ESCAPE;
-            terminal->parameters_size = 0;
-        } else if (terminal->state != IN_TEXT) {
-            continue_sequence(terminal, out, character);
-        } else if (advance(terminal, character)) {
-            buffer_append(out, text + at, length);
+    for (const char *end = text + size; text < end;) {
+        bool breaks_sequence = false;
+        if (escape_claims(&terminal->escape, *text)) {
+            struct escape_piece piece = escape_read(&terminal->escape, text, (size_t)(end - text));
+            if (piece.command)
+                end_control(terminal, out, piece.command);
+            text += piece.size;
+            if (!piece.is_broken)
+                continue;
+            breaks_sequence = true;
         }
+        ucs4_t character;
+        size_t length = (size_t)u8_mbtouc(&character, (const uint8_t *)text, (size_t)(end - text));
+        /* What breaks a sequence goes with it, unless it ends the line. */
+        if ((!breaks_sequence || character == '\n') && advance(terminal, character))
+            buffer_append(out, text, length);
+        text += length;
     }
 }
 
 void terminal_end_line(struct terminal *terminal, struct buffer *out)
 {
-    terminal->state = IN_TEXT;
+    terminal->escape = (struct escape){0};
     if (terminal->coloured)
         buffer_add(out, "\033[0m");
     terminal->coloured = false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "support/buffer.h"
+#include "support/escape.h"
 
 struct terminal {
     size_t width;
@@ -10,15 +11,7 @@ struct terminal {
     size_t row;
     size_t column;
     bool coloured;
-
-    enum {
-        IN_TEXT,
-        IN_ESCAPE,
-        IN_CONTROL,
-        IN_STRING
-    } state;
-    char parameters[48];
-    size_t parameters_size;
+    struct escape escape;
 };
 
 /* For the terminal at `fd`, with the cursor at the start of a line. */

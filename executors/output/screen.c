@@ -2,16 +2,7 @@
 
 #include "support/text.h"
 
-#define ESC '\x1b'
 #define MAX_ARGUMENT 1000
-
-enum {
-    PLAIN,
-    AFTER_ESC,
-    IN_PREFIX,   /* ESC ( B and the like */
-    IN_SEQUENCE, /* ESC [ */
-    IN_STRING,   /* ESC ] and the like, up to BEL or ESC \ */
-};
 
 static void raise_floor(struct screen *screen)
 {
@@ -70,8 +61,6 @@ static void back_one(struct screen *screen)
 
 static void obey(struct screen *screen, char command, unsigned argument)
 {
-    if (!strchr("AFGDKJ", command))
-        return;
     raise_floor(screen);
     unsigned times = argument ? argument : 1;
     if (command == 'D') {
@@ -93,28 +82,14 @@ static void obey(struct screen *screen, char command, unsigned argument)
     }
 }
 
-/* False if the byte ends the sequence without being part of it. */
-static bool continue_escape(struct screen *screen, struct escape *escape, unsigned char byte)
+/* The digits of a control sequence's parameters, as one number. */
+static unsigned argument_of(const struct escape *escape)
 {
-    int state = escape->state;
-    escape->state = PLAIN;
-    /* A line's end closes even a string, so that a stray ESC cannot swallow the output. */
-    if (byte == ESC || byte == '\n' || (state != IN_STRING && (byte < ' ' || byte > '~')))
-        return false;
-    if (state == IN_STRING) {
-        escape->state = byte == '\a' ? PLAIN : IN_STRING;
-    } else if (state == IN_SEQUENCE && byte >= '@') {
-        obey(screen, (char)byte, escape->argument);
-    } else if (state == IN_SEQUENCE) {
-        escape->state = IN_SEQUENCE;
-        if (byte >= '0' && byte <= '9' && escape->argument < MAX_ARGUMENT)
-            escape->argument = 10 * escape->argument + (byte - '0');
-    } else if (byte < '0') {
-        escape->state = IN_PREFIX;
-    } else if (state == AFTER_ESC) {
-        escape->state = byte == '[' ? IN_SEQUENCE : strchr("]PX^_", byte) ? IN_STRING : PLAIN;
-    }
-    return true;
+    unsigned argument = 0;
+    for (const char *at = escape->parameters; *at && argument < MAX_ARGUMENT; at++)
+        if (*at >= '0' && *at <= '9')
+            argument = 10 * argument + (unsigned)(*at - '0');
+    return argument;
 }
 
 /* Whether any of the next eight bytes is ESC or below. */
@@ -122,7 +97,7 @@ static bool has_control(const char *data)
 {
     uint64_t word;
     memcpy(&word, data, sizeof word);
-    return (word - EACH_BYTE(ESC + 1)) & ~word & EACH_BYTE(0x80);
+    return (word - EACH_BYTE(ESCAPE_BYTE + 1)) & ~word & EACH_BYTE(0x80);
 }
 
 /* At the end of the text, a newline is like any other character. */
@@ -133,7 +108,7 @@ static size_t plain_size(const char *data, size_t size, bool at_end)
         if (stop - plain == sizeof(uint64_t) && !has_control(data + plain))
             plain = stop;
         for (; plain < stop; plain++)
-            if (data[plain] == ESC || data[plain] == '\r' || data[plain] == '\b' ||
+            if (data[plain] == ESCAPE_BYTE || data[plain] == '\r' || data[plain] == '\b' ||
                 (data[plain] == '\n' && !at_end))
                 return plain;
     }
@@ -143,15 +118,16 @@ static size_t plain_size(const char *data, size_t size, bool at_end)
 void screen_write(struct screen *screen, struct escape *escape, const char *data, size_t size)
 {
     for (const char *end = data + size; data < end;) {
-        if (escape->state != PLAIN) {
-            data += continue_escape(screen, escape, (unsigned char)*data);
+        if (escape_claims(escape, *data)) {
+            struct escape_piece piece = escape_read(escape, data, (size_t)(end - data));
+            if (piece.command && strchr("AFGDKJ", piece.command))
+                obey(screen, piece.command, argument_of(escape));
+            data += piece.size;
             continue;
         }
         size_t plain = plain_size(data, (size_t)(end - data), screen->cursor == screen->text.size);
         if (plain) {
             put(screen, data, plain);
-        } else if (*data == ESC) {
-            *escape = (struct escape){AFTER_ESC, 0};
         } else if (*data == '\n') {
             next_line(screen);
         } else {

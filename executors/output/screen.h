@@ -3,17 +3,12 @@
 #pragma once
 
 #include "support/buffer.h"
+#include "support/escape.h"
 
 #include <stdint.h>
 
 /* The cursor goes no further back than this, which bounds the cost of an edit. */
 #define SCREEN_REACH (16 * KIB)
-
-/* Where a stream is within an escape sequence. Zero is outside any. */
-struct escape {
-    int state;
-    unsigned argument;
-};
 
 struct screen {
     struct buffer text;

@@ -1,6 +1,7 @@
 foreach module : [
   'changes',
   'connection',
+  'escape',
   'files',
   'json',
   'kernelspec',
