@@ -1,5 +1,6 @@
 #include "servers/mcp/progress.h"
 
+#include "support/escape.h"
 #include "support/text.h"
 
 #define TAIL_SIZE 512
@@ -30,10 +31,13 @@ static json_t *latest_line(const struct buffer *tail)
     char line[TAIL_SIZE];
     size_t size = 0;
     bool ended = true;
-    for (const char *at = buffer_text(tail), *end = at + tail->size; at < end; at++) {
-        if (text_starts(at, "\033[")) {
-            at += 2 + strspn(at + 2, "0123456789;:?");
-        } else if (*at == '\n' || *at == '\r') {
+    struct escape escape = {0};
+    for (const char *at = buffer_text(tail), *end = at + tail->size; at < end;) {
+        if (escape_claims(&escape, *at)) {
+            at += escape_read(&escape, at, (size_t)(end - at)).size;
+            continue;
+        }
+        if (*at == '\n' || *at == '\r') {
             ended = true;
         } else if ((unsigned char)*at >= ' ' &&
                    !(ended && (*at == ' ' || text_is_continuation(*at)))) {
@@ -41,6 +45,7 @@ static json_t *latest_line(const struct buffer *tail)
             line[size++] = *at;
             ended = false;
         }
+        at++;
     }
     return size ? json_from_bytes(line, size) : NULL;
 }
