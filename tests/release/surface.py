@@ -1,0 +1,58 @@
+"""All that users can rely on in a build, as named facts. A later build may only add to them."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import c_surface, command_surface
+
+RECORD = Path(__file__).with_name("released.json")
+
+
+def python_facts(source, library, scratch):
+    """The package is laid out as in the wheel, and read in an interpreter of its own."""
+    stage = scratch / "stage"
+    (stage / "_cellkeep").mkdir(parents=True)
+    (stage / "cellkeep").symlink_to(source / "python/cellkeep")
+    (stage / "_cellkeep/__init__.py").symlink_to(source / "python/_cellkeep/__init__.py")
+    (stage / "_cellkeep/libcellkeep.so").symlink_to(library)
+    command = [sys.executable, "-B", Path(__file__).with_name("python_surface.py")]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(stage)}))
+
+
+def read_surface(source, build):
+    library, program = build / "packaging/libcellkeep.so.0", build / "cellkeep"
+    with tempfile.TemporaryDirectory(prefix="ck") as folder:
+        scratch = Path(folder)
+        return dict(
+            [
+                *c_surface.symbols(library),
+                *c_surface.header_facts(source / "include/cellkeep.h", scratch),
+                *command_surface.flags(program),
+                *command_surface.json_fields(program, scratch),
+                *command_surface.mcp_tools(program, scratch),
+                *python_facts(source, library, scratch).items(),
+            ]
+        )
+
+
+def breaks(released, present):
+    """A line for each released fact that no longer holds."""
+    return [
+        f"{name}: was {value}, is {present.get(name, 'gone')}"
+        for name, value in released.items()
+        if name not in present or present[name] != value
+    ]
+
+
+def record(commit, source, build):
+    facts = sorted(read_surface(Path(source), Path(build)).items())
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in facts)
+    RECORD.write_text(f'{{"commit": "{commit}", "facts": {{\n{lines}\n}}}}\n')
+
+
+if __name__ == "__main__":
+    record(*sys.argv[1:])
