@@ -12,7 +12,7 @@
 
 struct displays displays_new(struct store *store, size_t index)
 {
-    return (struct displays){store, index, json_object(), .room = MAX_SAVED_BYTES};
+    return (struct displays){store, index, json_object(), json_object(), .room = MAX_SAVED_BYTES};
 }
 
 static void remove_files(struct displays *displays, const json_t *paths)
@@ -26,12 +26,14 @@ void displays_clear(struct displays *displays)
     json_auto_t *paths = displays_paths(displays);
     remove_files(displays, paths);
     json_object_clear(displays->files);
+    json_object_clear(displays->sizes);
     displays->room = MAX_SAVED_BYTES;
 }
 
 void displays_free(struct displays *displays)
 {
     json_decref(displays->files);
+    json_decref(displays->sizes);
 }
 
 cellkeep_status displays_save(struct displays *displays, const json_t *bundle, const char *id,
@@ -40,7 +42,8 @@ cellkeep_status displays_save(struct displays *displays, const json_t *bundle, c
     AUTO_FREE char *key = id ? text_format("id %s", id) : text_format("%zu", ++displays->count);
     const json_t *earlier = json_object_get(displays->files, key);
     remove_files(displays, earlier);
-    size_t no_room = 0;
+    displays->room += (size_t)json_integer_value(json_object_get(displays->sizes, key));
+    size_t room_before = displays->room, no_room = 0;
     bool full = json_object_size(displays->files) >= MAX_SAVED_DISPLAYS && !earlier;
     cellkeep_status status = CELLKEEP_OK;
     if (!store_bundle(displays->store, displays->index, bundle, paths,
@@ -49,8 +52,11 @@ cellkeep_status displays_save(struct displays *displays, const json_t *bundle, c
                      ? fail(error, CELLKEEP_INVALID, NOT_SAVED ": %s",
                             errno == EDQUOT ? "too many, or too large" : "it is not base64")
                      : fail_errno(error, CELLKEEP_UNAVAILABLE, NOT_SAVED);
-    if (json_array_size(paths) || earlier)
+    if (json_array_size(paths) || earlier) {
         json_object_set(displays->files, key, paths);
+        json_object_set_new(displays->sizes, key,
+                            json_integer((json_int_t)(room_before - displays->room)));
+    }
     return status;
 }
 

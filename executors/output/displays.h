@@ -9,6 +9,8 @@ struct displays {
     size_t index;
     /* From each display that has files, by its id or its number, to their paths. */
     json_t *files;
+    /* From the same keys to the room that they took. Code may have changed the files since. */
+    json_t *sizes;
     size_t count;
     size_t room;
 };

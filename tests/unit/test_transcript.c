@@ -64,6 +64,21 @@ static const char *saved(size_t index)
     return json_string_value(json_array_get(field("files"), index));
 }
 
+TEST(a_replaced_display_gives_its_room_back)
+{
+    begin(NULL);
+    json_t *content = parse("{'data': {}, 'transient': {'display_id': 'view'}}");
+    json_object_set_new(json_object_get(content, "data"), "text/html",
+                        json_string(repeat("x", 8 * MIB)));
+    for (int i = 0; i <= 70; i++) {
+        transcript_display(transcript, i ? "update_display_data" : "display_data", content);
+        events_clear(&events);
+    }
+    assert_lacks(finish(), "not saved");
+    assert_int_equal(json_array_size(field("files")), 1);
+    assert_int_equal(strlen(read_file(saved(0))), 8 * MIB);
+}
+
 TEST(pieces_come_in_order_then_the_traceback_then_the_note)
 {
     begin(NULL);
