@@ -36,6 +36,8 @@ struct kernel_client {
 
     bool wants_ping;
     bool has_pulse;
+    /* The latest execute_request, until its reply or its idle message; else empty. */
+    char running_id[WIRE_ID_SIZE];
     /* The header of the one that is open. */
     char *input_request;
 
@@ -110,8 +112,13 @@ bool kernel_client_send(struct kernel_client *client, enum channel_kind kind, co
 {
     json_auto_t *owned_content = content, *owned_metadata = metadata;
     char unwanted[WIRE_ID_SIZE];
-    return send_message(client, kind, type, "{}", owned_metadata, owned_content,
-                        id ? id : unwanted);
+    id = id ? id : unwanted;
+    bool sent = send_message(client, kind, type, "{}", owned_metadata, owned_content, id);
+    if (sent && text_equals(type, "execute_request")) {
+        snprintf(client->running_id, sizeof client->running_id, "%s", id);
+        free(TAKE(client->input_request));
+    }
+    return sent;
 }
 
 bool kernel_client_send_input(struct kernel_client *client, const char *value)
@@ -211,6 +218,13 @@ static bool next_slice(struct kernel_client *client, struct kernel_news *news)
     return true;
 }
 
+static bool ends_running_code(const struct kernel_client *client, const struct message *message)
+{
+    return text_equals(message->parent_id, client->running_id) &&
+           (text_equals(message->type, "execute_reply") ||
+            text_equals(json_text_or(message->content, "execution_state", NULL), "idle"));
+}
+
 static bool present_message(struct kernel_client *client, struct kernel_news *news)
 {
     const struct message *message = &client->message;
@@ -221,6 +235,9 @@ static bool present_message(struct kernel_client *client, struct kernel_news *ne
         const struct frame *header = &client->delivery.frames[FRAME_HEADER];
         free(client->input_request);
         client->input_request = strndup(header->data, header->size);
+    } else if (*client->running_id && ends_running_code(client, message)) {
+        *client->running_id = '\0';
+        free(TAKE(client->input_request));
     }
     const json_t *text = json_object_get(message->content, "text");
     if (text_equals(message->type, "stream") && json_is_text(text)) {
@@ -256,6 +273,9 @@ static bool next_change(struct kernel_client *client, struct kernel_news *news)
 bool kernel_client_next(struct kernel_client *client, struct kernel_news *news)
 {
     *news = (struct kernel_news){.message = &client->message};
+    /* A request that came after its code's end, as from a thread, is answered at once or never. */
+    if (!*client->running_id)
+        free(TAKE(client->input_request));
     if (next_slice(client, news))
         return true;
     for (int dropped = 0; dropped < MAX_DROPPED; dropped++) {

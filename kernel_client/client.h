@@ -39,7 +39,7 @@ bool kernel_client_next(struct kernel_client *client, struct kernel_news *news);
 /* Sends a message, and takes over `content` and `metadata` (or NULL). `id` may be NULL. */
 bool kernel_client_send(struct kernel_client *client, enum channel_kind kind, const char *type,
                         json_t *content, json_t *metadata, char id[WIRE_ID_SIZE]);
-/* Answers the latest input_request, if it is still open. */
+/* Answers the latest input_request, if it is still open: the end of its code closes it. */
 bool kernel_client_send_input(struct kernel_client *client, const char *value);
 
 /* Asks for a heartbeat. A kernel that is busy, and so not READY, may still give one. */

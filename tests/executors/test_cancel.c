@@ -212,3 +212,48 @@ TEST(executors_start_on_threads_of_their_own_and_outlive_them)
         assert_prints(executors[i], "print('x' in dir())", profile_has(KERNEL) ? "True" : "False");
     }
 }
+
+static void cancel_at_prompt(cellkeep_event *event, void *executor)
+{
+    if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT)
+        cellkeep_executor_cancel(executor);
+}
+
+static void answer_prompt(cellkeep_event *event, void *executor)
+{
+    if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT)
+        cellkeep_executor_send_input(executor, "in time", NULL);
+}
+
+static void assert_late_input_is_refused(cellkeep_executor *executor)
+{
+    cellkeep_error **error = new_error();
+    assert_int_equal(cellkeep_executor_send_input(executor, "late", error), CELLKEEP_INVALID);
+    assert_error(*error, CELLKEEP_INVALID, "no block is waiting for input");
+    cellkeep_executor_set_handler(executor, answer_prompt, executor);
+    assert_has(output(run(executor, "print(input().upper())")), "IN TIME");
+}
+
+TEST_ON(KERNEL, input_is_refused_after_a_cancel)
+{
+    cellkeep_executor *executor = start(SETTINGS("allow-input"));
+    cellkeep_executor_set_handler(executor, cancel_at_prompt, executor);
+    assert_ends(run(executor, "input()"), cancelled(kept_state()));
+    assert_late_input_is_refused(executor);
+}
+
+TEST_ON(KERNEL, input_is_refused_after_a_timeout)
+{
+    cellkeep_executor *executor = start(SETTINGS("allow-input"));
+    assert_ends(run_past_deadline(executor, NULL, READY "input()", LONG_GRACE), "timeout 124 kept");
+    assert_late_input_is_refused(executor);
+}
+
+TEST_ON(KERNEL, input_is_refused_after_a_kill)
+{
+    cellkeep_executor *executor = start(SETTINGS("allow-input", "grace=0.3"));
+    assert_runs(executor, "x = 1");
+    cellkeep_executor_set_handler(executor, cancel_at_prompt, executor);
+    assert_ends(run(executor, IGNORE_INTERRUPTS "input()"), cancelled(killed_state()));
+    assert_late_input_is_refused(executor);
+}
