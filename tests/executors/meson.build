@@ -17,6 +17,7 @@ programs = {
   'pool': [files('test_pool.c'), ['docker-bundled', 'docker-command'] + host, 'threads'],
   'faults': [files('test_faults.c'), ['ipykernel7'], 'executors'],
   'starting': [files('test_starting.c'), host, 'executors'],
+  'stock-setup': [files('test_stock_setup.c'), ['ipykernel7', 'ipykernel6'], 'executors'],
   'r': [files('test_r.c'), ['r'], 'executors'],
 }
 foreach name, entry : programs

@@ -7,7 +7,7 @@ import signal
 import site
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from IPython.core.getipython import get_ipython
 
@@ -27,6 +27,21 @@ def enter(shell: Any, work_dir: str) -> None:
         sys.path.append(site.getusersitepackages())
 
 
+def require(owner: object, *names: str) -> None:
+    """For names that a tweak only sets, or reads later: their absence must show at once."""
+    for name in names:
+        getattr(owner, name)
+
+
+def apply_each(shell: Any, *tweaks: Callable[[Any], None]) -> None:
+    """Tweaks use names that another version may not have. The shell lists those left out."""
+    for tweak in tweaks:
+        try:
+            tweak(shell)
+        except AttributeError as error:
+            shell.cellkeep_skipped[tweak.__name__] = str(error)
+
+
 def make_exit_exit(shell: Any) -> None:
     """IPython's exit(3) sets a flag and lets the block run on."""
 
@@ -39,8 +54,10 @@ def make_exit_exit(shell: Any) -> None:
     type(shell.exiter).__call__ = leave
 
 
-def spare_the_sender(sender: Any) -> None:
+def spare_the_sender(shell: Any) -> None:
     """The I/O thread wakes itself through a pipe that only it empties, and hangs if that fills."""
+    sender = shell.kernel.iopub_thread
+    require(sender, "thread", "io_loop")
     schedule, events, handle_events = sender.schedule, sender._events, sender._handle_event
 
     def schedule_from_any_thread(event: Any) -> None:
@@ -93,30 +110,40 @@ def send_in_pieces(stream: Any) -> None:
         forked = True
         stream._flush = send
 
-    if hasattr(stream, "_flush_pending"):
-        os.register_at_fork(after_in_child=leave_to_ipykernel)
-        stream.flush_interval = FLUSH_SECONDS
-        stream.write, stream._flush = collect, send_collected
+    require(stream, "_flush_pending")
+    os.register_at_fork(after_in_child=leave_to_ipykernel)
+    stream.flush_interval = FLUSH_SECONDS
+    stream.write, stream._flush = collect, send_collected
 
 
-def bound_output(shell: Any) -> None:
-    """IPython 9 keeps a copy of all output, and puts `write` back as it was when a cell ends."""
+def send_stdout_in_pieces(shell: Any) -> None:
+    send_in_pieces(sys.stdout)
+
+
+def send_stderr_in_pieces(shell: Any) -> None:
+    send_in_pieces(sys.stderr)
+
+
+def keep_no_copy_of_output(shell: Any) -> None:
+    """IPython 9 keeps a copy of all output. Earlier ones never call this."""
+    shell._tee = lambda channel: contextlib.nullcontext()
+
+
+def tweak_streams_later(shell: Any) -> None:
+    """IPython 9 puts `write` back as it was when a cell ends, and this code runs in one."""
 
     def before_first_block() -> None:
         shell.events.callbacks["pre_execute"] = [
             each for each in shell.events.callbacks["pre_execute"] if each is not before_first_block
         ]
-        with contextlib.suppress(AttributeError):
-            spare_the_sender(shell.kernel.iopub_thread)
-            send_in_pieces(sys.stdout)
-            send_in_pieces(sys.stderr)
+        apply_each(shell, send_stdout_in_pieces, send_stderr_in_pieces)
 
-    shell._tee = lambda channel: contextlib.nullcontext()
     shell.events.register("pre_execute", before_first_block)
 
 
-def shield_the_reply(kernel: Any) -> None:
+def shield_the_reply(shell: Any) -> None:
     """An interrupt that lands just after the code would cut the reply short, or end the kernel."""
+    kernel = shell.kernel
     after_code = kernel._restore_input
 
     def stop_heeding_interrupts() -> None:
@@ -128,18 +155,36 @@ def shield_the_reply(kernel: Any) -> None:
     kernel._restore_input = stop_heeding_interrupts
 
 
+def name_open_brackets(shell: Any) -> None:
+    """With this flag, an open bracket is only "incomplete input", at the block's last line."""
+    shell.compile.flags &= ~getattr(codeop, "PyCF_ALLOW_INCOMPLETE_INPUT", 0)
+
+
+def reply_without_pause(shell: Any) -> None:
+    """The pause is for clients that do not wait for the idle message."""
+    require(shell.kernel, "_execute_sleep")
+    shell.kernel._execute_sleep = 0
+
+
+def drop_no_output(shell: Any) -> None:
+    """Without a limit the kernel queues output for a slow client rather than dropping it."""
+    thread = shell.kernel.iopub_thread
+    socket = thread.socket
+    thread.schedule(lambda: setattr(socket, "sndhwm", 0))
+
+
 def set_up(work_dir: str) -> None:
     shell: Any = get_ipython()
     enter(shell, work_dir)
-    # The rest is tuning, through names that another version may not have.
-    with contextlib.suppress(AttributeError):
-        make_exit_exit(shell)
-        # With this flag, an open bracket is only "incomplete input", at the block's last line.
-        shell.compile.flags &= ~getattr(codeop, "PyCF_ALLOW_INCOMPLETE_INPUT", 0)
-        bound_output(shell)
-        shield_the_reply(shell.kernel)
-        # The pause is for clients that do not wait for the idle message.
-        shell.kernel._execute_sleep = 0
-        # Without a limit the kernel queues output for a slow client rather than dropping it.
-        thread = shell.kernel.iopub_thread
-        thread.schedule(lambda: setattr(thread.socket, "sndhwm", 0))
+    shell.cellkeep_skipped = {}
+    apply_each(
+        shell,
+        make_exit_exit,
+        name_open_brackets,
+        keep_no_copy_of_output,
+        spare_the_sender,
+        tweak_streams_later,
+        shield_the_reply,
+        reply_without_pause,
+        drop_no_output,
+    )
