@@ -16,8 +16,8 @@ static inline long or_errno(long result)
 
 static inline void *as_pointer(uint64_t address)
 {
-    return (
-        void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): the front read it in /proc
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the front read it in /proc
+    return (void *)(uintptr_t)address;
 }
 
 /* Visits each numbered entry of a folder in /proc. `listing` is the descriptor that reads it. */
