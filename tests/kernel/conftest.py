@@ -111,7 +111,7 @@ def fork(new_folder):
                 return reply
             lifeline = cleanup.enter_context(listener.accept()[0])
             supervisor, verb, front = lifeline.recv(100).split()
-            assert verb == b"guest"
+            assert verb == b"forked"
             child = Connection(order["connection_file"])
             cleanup.callback(child.close)
             child.reply, child.supervisor, child.front = reply, int(supervisor), int(front)

@@ -64,6 +64,8 @@ def start_kernel(
         lifeline.connect(order["supervisor_socket"])
         for number, descriptor in enumerate((lifeline.fileno(), lifeline.fileno(), null)):
             supervisor.place(descriptor, number)
-        supervisor.execute("/", [order["supervisor_program"], "guest", str(front.pid)], environment)
+        supervisor.execute(
+            "/", [order["supervisor_program"], "forked", str(front.pid)], environment
+        )
         on_failure.pop_all()
     return notes
