@@ -51,7 +51,7 @@ library_sources += files(
   'places/place.c',
   'places/stream.c',
   'places/supervisor_program.c',
-  'places/workspace/changes.c',
+  '../supervisor/common/changes.c',
   'runners/command/code_file.c',
   'runners/command/command.c',
   'runners/kernel/bundle.c',

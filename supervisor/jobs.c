@@ -1,6 +1,6 @@
 #include "supervisor/jobs.h"
 
-#include "supervisor/wire.h"
+#include "supervisor/stream.h"
 #include "support/cleanup.h"
 
 #include <errno.h>

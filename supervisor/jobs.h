@@ -1,8 +1,8 @@
 /* The programs that the supervisor starts, and their output. */
 #pragma once
 
+#include "supervisor/common/protocol.h"
 #include "supervisor/processes.h"
-#include "supervisor/protocol.h"
 
 /* Output pipes are added to this epoll descriptor, with a pointer for jobs_forward as data. */
 void jobs_open(int epoll);

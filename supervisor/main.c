@@ -2,7 +2,7 @@
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
 #include "supervisor/memory.h"
-#include "supervisor/wire.h"
+#include "supervisor/stream.h"
 #include "support/cleanup.h"
 #include "support/remove.h"
 

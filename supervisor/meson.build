@@ -6,7 +6,7 @@ supervisor = executable(
   'main.c',
   'memory.c',
   'processes.c',
-  'wire.c',
+  'stream.c',
   '../support/remove.c',
   include_directories: includes,
   c_args: ['-fno-sanitize=all', '-ffunction-sections'],

@@ -1,6 +1,6 @@
 #include "supervisor/processes.h"
 
-#include "supervisor/protocol.h"
+#include "supervisor/common/protocol.h"
 #include "support/cleanup.h"
 
 #include <dirent.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "executors/core/ladder.h"
-#include "executors/places/workspace/changes.h"
 #include "executors/runners/kernel/query.h"
+#include "supervisor/common/changes.h"
 
 enum operation_kind {
     OPERATION_NONE,

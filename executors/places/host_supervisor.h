@@ -2,7 +2,7 @@
  * the last executor that uses it lets go or this process dies. */
 #pragma once
 
-#include "supervisor/protocol.h"
+#include "supervisor/common/protocol.h"
 #include "support/error.h"
 
 #include <jansson.h>

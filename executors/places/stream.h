@@ -2,7 +2,7 @@
  * is trusted: code in a container can write to the stream. */
 #pragma once
 
-#include "supervisor/protocol.h"
+#include "supervisor/common/protocol.h"
 #include "support/buffer.h"
 #include "support/loop.h"
 

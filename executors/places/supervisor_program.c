@@ -1,6 +1,6 @@
 #include "executors/places/supervisor_program.h"
 
-#include "supervisor/protocol.h"
+#include "supervisor/common/protocol.h"
 #include "support/embedded.h"
 #include "support/files.h"
 

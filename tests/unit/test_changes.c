@@ -1,4 +1,4 @@
-#include "executors/places/workspace/changes.h"
+#include "supervisor/common/changes.h"
 #include "support/remove.h"
 #include "tests/harness/random.h"
 #include "tests/harness/scratch.h"

@@ -1,6 +1,6 @@
 #include "executors/runners/command/code_file.h"
 
-#include "executors/places/workspace/changes.h"
+#include "supervisor/common/changes.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "executors/places/workspace/changes.h"
+#include "supervisor/common/changes.h"
 
 #include "executors/output/store.h"
 #include "support/files.h"

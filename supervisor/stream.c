@@ -1,4 +1,4 @@
-#include "supervisor/wire.h"
+#include "supervisor/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>

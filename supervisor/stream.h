@@ -1,7 +1,7 @@
 /* The supervisor's end of the stream. */
 #pragma once
 
-#include "supervisor/protocol.h"
+#include "supervisor/common/protocol.h"
 
 #include <stdbool.h>
 #include <stddef.h>
