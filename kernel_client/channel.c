@@ -72,6 +72,14 @@ static cellkeep_status pin_socket(const char *path, int *pin, cellkeep_error **e
     return CELLKEEP_OK;
 }
 
+static bool connect_to(void *socket, const char *endpoint)
+{
+    int result;
+    while ((result = zmq_connect(socket, endpoint)) < 0 && errno == EINTR)
+        continue;
+    return result == 0;
+}
+
 static bool watch_zmq_fd(const struct channel *channel, uint32_t events)
 {
     return loop_watch(channel->loop, channel->fd, events);
@@ -95,7 +103,7 @@ cellkeep_status channel_open(struct channel *channel, void *context, struct loop
     *channel = (struct channel){socket, loop, socket ? take_descriptor(&pin) : -1,
                                 socket ? get_int(socket, ZMQ_FD) : -1, .used = true};
     if (socket && endpoint && configure(socket, kind, identity) &&
-        encrypt_with(socket, connection) && zmq_connect(socket, endpoint) == 0 &&
+        encrypt_with(socket, connection) && connect_to(socket, endpoint) &&
         watch_zmq_fd(channel, EPOLLIN))
         return CELLKEEP_OK;
     cellkeep_status status = fail_errno(error, CELLKEEP_UNAVAILABLE,

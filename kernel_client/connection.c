@@ -4,7 +4,6 @@
 #include "support/json.h"
 #include "support/text.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -119,8 +118,7 @@ struct connection *connection_read(const char *path, cellkeep_error **error)
     return connection;
 }
 
-cellkeep_status connection_write(const struct connection *connection, const char *path,
-                                 const char *address, cellkeep_error **error)
+char *connection_to_text(const struct connection *connection, const char *address)
 {
     json_auto_t *file =
         json_pack("{ss ss ss ss}", "transport", connection->ipc ? "ipc" : "tcp", "ip", address,
@@ -130,12 +128,7 @@ cellkeep_status connection_write(const struct connection *connection, const char
     if (*connection->public_key)
         json_object_update_new(file, json_pack("{ss ss}", "curve_publickey", connection->public_key,
                                                "curve_secretkey", connection->secret_key));
-    AUTO_FREE char *text = json_to_text(file);
-    if (!text)
-        return fail_memory(error);
-    if (!file_create(AT_FDCWD, path, 0600, text, strlen(text)))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write %s", path);
-    return CELLKEEP_OK;
+    return json_to_text(file);
 }
 
 char *connection_socket_path(const struct connection *connection, enum channel_kind kind)

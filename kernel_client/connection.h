@@ -34,10 +34,9 @@ struct connection *connection_new_tcp(cellkeep_error **error);
 /* Adds a fresh pair for CurveZMQ. */
 cellkeep_status connection_encrypt(struct connection *connection, cellkeep_error **error);
 struct connection *connection_read(const char *path, cellkeep_error **error);
-/* Writes a new file that only the user can read. The kernel, which may know the address by another
- * name, is told to listen on `address`. */
-cellkeep_status connection_write(const struct connection *connection, const char *path,
-                                 const char *address, cellkeep_error **error);
+/* A connection file's content; NULL when out of memory. The kernel, which may know the address by
+ * another name, is told to listen on `address`. */
+char *connection_to_text(const struct connection *connection, const char *address);
 /* An ipc socket's path. */
 char *connection_socket_path(const struct connection *connection, enum channel_kind kind);
 void connection_free(struct connection *connection);

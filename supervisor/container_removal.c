@@ -1,6 +1,6 @@
 #include "supervisor/container_removal.h"
 
-#include "support/cleanup.h"
+#include "supervisor/common/packet.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -15,17 +15,21 @@ static char request[1024];
 static size_t request_size;
 static unsigned wait_for_creation_ms;
 
-void container_removal_set(const char *payload, size_t address_size, size_t size, unsigned wait_ms)
+void container_removal_set(const struct packet *order)
 {
-    wait_for_creation_ms = wait_ms;
+    wait_for_creation_ms = (unsigned)order->value;
     address_length = 0;
+    if (order->size < NUMBER_SIZE)
+        return;
+    const char *rest = order->payload + NUMBER_SIZE;
+    size_t address_size = packet_number(order->payload), size = order->size - NUMBER_SIZE;
     if (address_size > sizeof address || address_size > size ||
         size - address_size > sizeof request)
         return;
     address_length = (socklen_t)address_size;
     request_size = size - address_size;
-    memcpy(&address, payload, address_size);
-    memcpy(request, payload + address_size, request_size);
+    memcpy(&address, rest, address_size);
+    memcpy(request, rest + address_size, request_size);
 }
 
 /* The answer's HTTP status, or 0. */

@@ -1,7 +1,8 @@
 #include "supervisor/jobs.h"
 
 #include "supervisor/stream.h"
-#include "support/cleanup.h"
+#include "supervisor/watch.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,11 @@ struct output {
 };
 
 struct job {
+    struct watch watch;
+    /* An epoll descriptor of its two pipes, which keeps their order while it has no credit. */
+    int pipes;
+    /* What a pipe holds at the job's end is sent regardless, so this can fall below zero. */
+    long credit;
     struct job *next;
     uint32_t id;
     pid_t pid;
@@ -36,21 +42,39 @@ struct job {
 };
 
 static struct job *jobs;
-static int epoll_fd;
 
-void jobs_open(int epoll)
-{
-    epoll_fd = epoll;
-}
+static void forward_next(struct watch *watch);
 
 static struct job *add_job(uint32_t id)
 {
     struct job *job = malloc(sizeof *job);
     if (job) {
-        *job = (struct job){.next = jobs, .id = id, .outputs = {{job, -1, -1}, {job, -1, -1}}};
+        *job = (struct job){
+            .watch = {forward_next},
+            .pipes = -1,
+            .credit = WINDOW,
+            .next = jobs,
+            .id = id,
+            .outputs = {{job, -1, -1}, {job, -1, -1}},
+        };
         jobs = job;
     }
     return job;
+}
+
+static struct job *find_job(uint32_t id)
+{
+    struct job *job = jobs;
+    while (job && job->id != id)
+        job = job->next;
+    return job;
+}
+
+/* After its end a job's output is thrown away, which takes no credit. */
+static bool heed_credit(struct job *job)
+{
+    return job->pipes < 0 ||
+           watch_set(&job->watch, job->pipes, job->ended || job->credit > 0 ? EPOLLIN : 0);
 }
 
 /* A job stays while a background process holds its pipes, which would block or die if nobody read.
@@ -60,6 +84,8 @@ static void forget_finished_jobs(void)
     for (struct job **at = &jobs, *job; (job = *at);) {
         if (job->ended && job->outputs[0].reader < 0 && job->outputs[1].reader < 0) {
             *at = job->next;
+            watch_set(&job->watch, job->pipes, 0);
+            close_descriptor(&job->pipes);
             free(job);
         } else {
             at = &job->next;
@@ -78,7 +104,7 @@ static bool open_output(struct output *output)
     if (fcntl(output->writer, F_SETFL, O_DIRECT) == 0)
         fcntl(output->writer, F_SETPIPE_SZ, 1);
     struct epoll_event wanted = {EPOLLIN | EPOLLET, {.ptr = output}};
-    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, output->reader, &wanted) == 0;
+    return epoll_ctl(output->job->pipes, EPOLL_CTL_ADD, output->reader, &wanted) == 0;
 }
 
 static void stop_keeping_order(struct job *job)
@@ -90,7 +116,7 @@ static void stop_keeping_order(struct job *job)
         fcntl(output->writer, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
         close_descriptor(&output->writer);
         struct epoll_event wanted = {EPOLLIN, {.ptr = output}};
-        epoll_ctl(epoll_fd, EPOLL_CTL_MOD, output->reader, &wanted);
+        epoll_ctl(job->pipes, EPOLL_CTL_MOD, output->reader, &wanted);
     }
 }
 
@@ -101,20 +127,37 @@ static ssize_t forward(struct output *output)
     ssize_t size = read(output->reader, data, sizeof data);
     if (size == 0)
         close_descriptor(&output->reader);
-    if (size > 0 && !job->ended)
-        wire_report(output == job->outputs ? REPORT_STDOUT : REPORT_STDERR, job->id, 0, data,
-                    (size_t)size);
+    if (size > 0 && !job->ended) {
+        enum packet_type type = output == job->outputs ? REPORT_STDOUT : REPORT_STDERR;
+        stream_report((struct packet){type, job->id, 0, (uint32_t)size, data});
+        job->credit -= size;
+    }
     return size;
 }
 
-void jobs_forward(void *pipe)
+static void forward_next(struct watch *watch)
 {
-    struct output *output = pipe;
+    struct job *job = (struct job *)watch;
+    struct epoll_event event;
+    if (epoll_wait(job->pipes, &event, 1, 0) != 1)
+        return;
+    struct output *output = event.data.ptr;
     forward(output);
+    heed_credit(job);
     /* A program may also have widened the pipe itself; then an edge no longer means one write. */
-    if (output->writer >= 0 && (++output->job->writes >= ORDERED_WRITES ||
-                                fcntl(output->writer, F_GETPIPE_SZ) > getpagesize()))
-        stop_keeping_order(output->job);
+    if (output->writer >= 0 &&
+        (++job->writes >= ORDERED_WRITES || fcntl(output->writer, F_GETPIPE_SZ) > getpagesize()))
+        stop_keeping_order(job);
+}
+
+bool jobs_take_credit(const struct packet *packet)
+{
+    struct job *job = packet->type == PACKET_CREDIT ? find_job(packet->channel) : NULL;
+    if (job) {
+        job->credit += packet->value;
+        heed_credit(job);
+    }
+    return job;
 }
 
 /* Forwards what the pipe holds now, and not what a background process goes on adding. */
@@ -133,11 +176,11 @@ static void end_job(struct job *job, enum packet_type report, int value)
     drain(&job->outputs[1]);
     stop_keeping_order(job);
     job->ended = true;
-    wire_report(report, job->id, value, NULL, 0);
+    heed_credit(job);
+    stream_report((struct packet){report, job->id, value});
 }
 
-static _Noreturn void become(const struct job *job, const struct packet *request, char *payload,
-                             int complaints)
+static _Noreturn void become(const struct job *job, const struct packet *request, int complaints)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -150,15 +193,18 @@ static _Noreturn void become(const struct job *job, const struct packet *request
     dup2(job->outputs[1].writer, STDERR_FILENO);
 
     char **argv = calloc((size_t)request->value + 1, sizeof *argv);
-    char *word = payload, *end = payload + request->size;
-    for (int i = 0; argv && (word += strlen(word) + 1) < end; i++) {
+    const char *folder = packet_next_text(request, NULL), *word = folder;
+    for (int i = 0; argv && word && (word = packet_next_text(request, word)); i++) {
         if (i < request->value)
-            argv[i] = word;
+            argv[i] = (char *)word;
         else
-            putenv(word);
+            putenv((char *)word);
     }
     int complaint[2] = {REPORT_NO_FOLDER, 0};
-    if (argv && argv[0] && chdir(payload) == 0) {
+    /* A block may have removed the folder. */
+    if (argv && argv[0] &&
+        (chdir(folder) == 0 ||
+         (errno == ENOENT && folder_make(folder, 0777) && chdir(folder) == 0))) {
         complaint[0] = REPORT_NO_PROGRAM;
         execvp(argv[0], argv);
     }
@@ -166,19 +212,20 @@ static _Noreturn void become(const struct job *job, const struct packet *request
     _exit(write(complaints, complaint, sizeof complaint) < 0 ? 126 : 127);
 }
 
-void jobs_spawn(const struct packet *request, char *payload)
+void jobs_spawn(const struct packet *request)
 {
-    struct job *job = add_job(request->job);
+    struct job *job = add_job(request->channel);
     int ends[2] = {-1, -1}, complaint[2];
     if (!job) {
-        wire_report(REPORT_NO_PROGRAM, request->job, ENOMEM, NULL, 0);
+        stream_report((struct packet){REPORT_NO_PROGRAM, request->channel, ENOMEM});
         return;
     }
-    if (!open_output(&job->outputs[0]) || !open_output(&job->outputs[1]) ||
+    if ((job->pipes = epoll_create1(EPOLL_CLOEXEC)) < 0 || !heed_credit(job) ||
+        !open_output(&job->outputs[0]) || !open_output(&job->outputs[1]) ||
         pipe2(ends, O_CLOEXEC) < 0 || (job->pid = fork()) < 0)
         end_job(job, REPORT_NO_PROGRAM, errno);
     else if (job->pid == 0)
-        become(job, request, payload, ends[1]);
+        become(job, request, ends[1]);
     close_descriptor(&ends[1]);
     if (!job->ended && read(ends[0], complaint, sizeof complaint) == sizeof complaint)
         end_job(job, (enum packet_type)complaint[0], complaint[1]);
@@ -190,14 +237,6 @@ void jobs_adopt(uint32_t id, pid_t pid)
     struct job *job = add_job(id);
     if (job)
         job->pid = pid;
-}
-
-static struct job *find_job(uint32_t id)
-{
-    struct job *job = jobs;
-    while (job && job->id != id)
-        job = job->next;
-    return job;
 }
 
 void jobs_settle(uint32_t id)

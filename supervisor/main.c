@@ -1,9 +1,11 @@
-/* The supervisor program; see protocol.h. It is linked statically, to run in any image. */
+/* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
-#include "supervisor/memory.h"
+#include "supervisor/requests.h"
+#include "supervisor/sockets.h"
 #include "supervisor/stream.h"
-#include "support/cleanup.h"
+#include "supervisor/watch.h"
+#include "supervisor/workspace.h"
 #include "support/remove.h"
 
 #include <dirent.h>
@@ -14,9 +16,10 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-static struct mark mark, baseline;
-static char *discarded;
-static bool keeps_folders;
+#define RETRY_SOCKETS_MS 5
+
+static int signals;
+static bool must_end;
 
 /* The owner's other descriptors would otherwise live as long as the session. */
 static void close_inherited(void)
@@ -46,126 +49,61 @@ static int catch_signals(void)
     return signalfd(-1, &heeded, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void acknowledge(void)
+static void take_signal(struct watch *watch)
 {
+    (void)watch;
+    struct signalfd_siginfo caught;
+    must_end = read(signals, &caught, sizeof caught) > 0 && caught.ssi_signo == SIGTERM;
     jobs_reap();
-    mark = mark_now();
-    wire_report(REPORT_ACK, 0, memory_new_kills(), NULL, 0);
 }
 
-static void serve_request(void)
+/* A child of the owner may hold the stream open, so the owner's own death counts too. */
+static void take_owners_death(struct watch *watch)
 {
-    struct packet request;
-    char *payload;
-    if (!wire_receive(&request, &payload))
-        return;
-    struct runner_processes runner = jobs_processes(request.job);
-    runner.others = (const int32_t *)(void *)payload;
-    runner.other_count = request.size / sizeof(int32_t);
-    switch (request.type) {
-    case REQUEST_SPAWN:
-        jobs_spawn(&request, payload);
-        break;
-    case REQUEST_SETTLE:
-        jobs_settle(request.job);
-        break;
-    case REQUEST_MARK:
-        acknowledge();
-        break;
-    case REQUEST_INTERRUPT:
-        processes_interrupt(&runner, mark_within(mark, request.value));
-        break;
-    case REQUEST_KILL:
-        processes_kill_runner(&runner);
-        break;
-    case REQUEST_SWEEP:
-        processes_sweep(&runner, mark_within(mark, request.value));
-        acknowledge();
-        break;
-    case REQUEST_BASELINE:
-        baseline = mark_now();
-        break;
-    case REQUEST_RESET:
-        processes_sweep(&runner, baseline);
-        acknowledge();
-        break;
-    case REQUEST_END:
-        processes_kill_all(true);
-        acknowledge();
-        break;
-    case REQUEST_REMOVE_CONTAINER:
-        container_removal_set(payload, (size_t)request.value, request.size, request.job);
-        break;
-    case REQUEST_DISCARD:
-        free(discarded);
-        discarded = strdup(payload);
-        break;
-    case REQUEST_KEEP_FOLDERS:
-        keeps_folders = true;
-        break;
-    default:
-        break;
-    }
-}
-
-static bool watch(int epoll, int *fd)
-{
-    return epoll_ctl(epoll, EPOLL_CTL_ADD, *fd, &(struct epoll_event){EPOLLIN, {.ptr = fd}}) == 0;
+    (void)watch;
+    must_end = true;
 }
 
 static void serve(int owner)
 {
-    int requests = STDIN_FILENO, signals = catch_signals(), epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (!watch(epoll, &requests) || !watch(epoll, &signals) ||
-        (owner >= 0 && !watch(epoll, &owner)))
+    struct watch on_signal = {take_signal}, on_death = {take_owners_death};
+    signals = catch_signals();
+    if (!watch_open() || !stream_open(requests_serve) || !watch_set(&on_signal, signals, EPOLLIN) ||
+        (owner >= 0 && !watch_set(&on_death, owner, EPOLLIN)))
         return;
-    wire_open(owner);
-    jobs_open(epoll);
-    memory_watch();
-    mark = mark_now();
-    wire_report(REPORT_HELLO, 0, getpid(), NULL, 0);
+    requests_open();
     jobs_reap();
-    while (wire_is_open()) {
-        struct epoll_event event;
-        struct signalfd_siginfo caught;
-        /* One at a time: epoll's order is the order of the output. */
-        if (epoll_wait(epoll, &event, 1, -1) < 1)
-            continue;
-        if (event.data.ptr == &owner)
+    while (!must_end) {
+        bool is_connecting = sockets_retry();
+        bool is_busy = workspace_advance();
+        stream_flush();
+        if (!stream_is_open())
             return;
-        if (event.data.ptr == &requests)
-            serve_request();
-        else if (event.data.ptr != &signals)
-            jobs_forward(event.data.ptr);
-        else if (read(signals, &caught, sizeof caught) > 0 && caught.ssi_signo == SIGTERM)
-            return;
-        else
-            jobs_reap();
+        watch_wait(is_busy ? 0 : is_connecting ? RETRY_SOCKETS_MS : -1);
     }
 }
 
 int main(int argc, char **argv)
 {
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
-    bool guest = argc == 3 && strcmp(argv[1], "guest") == 0;
-    pid_t given = host || guest ? (pid_t)strtol(argv[2], NULL, 10) : 0;
+    bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
+    pid_t given = host || forked ? (pid_t)strtol(argv[2], NULL, 10) : 0;
     close_inherited();
-    prctl(PR_SET_NAME, guest ? GUEST_NAME : SUPERVISOR_NAME);
+    prctl(PR_SET_NAME, forked ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (chdir("/") < 0)
         return 1;
-    if (guest)
-        jobs_adopt(GUEST_JOB, given);
+    if (forked)
+        jobs_adopt(FORKED_JOB, given);
 
     serve(host && getppid() == given ? (int)syscall(SYS_pidfd_open, given, 0) : -1);
 
-    /* Forks of a guest belong to whoever holds them, and pass to the supervisor above. */
-    processes_kill_all(guest);
+    /* Forks of a fork belong to whoever holds them, and pass to the supervisor above. */
+    processes_kill_all(forked);
     jobs_reap();
     container_removal_send();
-    if (discarded)
-        unlink(discarded);
-    for (int i = 3; host && !keeps_folders && i < argc; i++)
+    workspace_close();
+    for (int i = 3; host && !requests_keep_folders() && i < argc; i++)
         remove_tree(argv[i]);
     return 0;
 }

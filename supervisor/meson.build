@@ -1,3 +1,7 @@
+# Both ends of the stream run these.
+common_sources = files('common/changes.c', 'common/draft.c', 'common/packet.c', 'common/relay.c')
+library_sources += common_sources
+
 # Static, so that it runs in any image; and so without sanitizers.
 supervisor = executable(
   'cellkeep-supervisor',
@@ -6,8 +10,13 @@ supervisor = executable(
   'main.c',
   'memory.c',
   'processes.c',
+  'requests.c',
+  'sockets.c',
   'stream.c',
-  '../support/remove.c',
+  'watch.c',
+  'workspace.c',
+  common_sources,
+  plain_support_sources,
   include_directories: includes,
   c_args: ['-fno-sanitize=all', '-ffunction-sections'],
   link_args: ['-static', '-s', '-fno-sanitize=all', '-Wl,--gc-sections'],

@@ -1,7 +1,6 @@
 #include "supervisor/processes.h"
 
-#include "supervisor/common/protocol.h"
-#include "support/cleanup.h"
+#include "supervisor/common/packet.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 /* A process that outlasts these has its SIGKILL pending, and runs no more code. */
@@ -18,7 +18,9 @@
 struct process {
     pid_t pid, parent, group, session;
     long long started;
-    bool dead, guest;
+    bool dead;
+    /* The supervisor of a forked session. */
+    bool is_fork;
 };
 
 /* Every process in sight, in order of pid. */
@@ -32,7 +34,7 @@ struct choice {
     bool (*wants)(const struct table *, const struct process *, const struct choice *);
     const struct runner_processes *runner;
     struct mark since;
-    bool spare_guests;
+    bool spare_forks;
 };
 
 static long long boot_milliseconds(void)
@@ -71,6 +73,15 @@ struct mark mark_within(struct mark mark, int milliseconds)
     return tick > mark.tick ? (struct mark){tick, 0} : mark;
 }
 
+static bool runs_this_program(const char *pid)
+{
+    char path[NAME_MAX + 16];
+    struct stat its, ours;
+    snprintf(path, sizeof path, "/proc/%s/exe", pid);
+    return stat(path, &its) == 0 && stat("/proc/self/exe", &ours) == 0 &&
+           its.st_dev == ours.st_dev && its.st_ino == ours.st_ino;
+}
+
 static bool read_process(const char *name, struct process *process)
 {
     enum {
@@ -99,7 +110,9 @@ static bool read_process(const char *name, struct process *process)
         /* A main thread that has exited shows as a zombie while the others run on. */
         .dead = zombie && fields[THREADS] <= 1,
     };
-    process->guest = strncmp(at, " (" GUEST_NAME ")", strlen(GUEST_NAME) + 3) == 0;
+    /* Any process can take that name. */
+    static const char fork_name[] = " (" FORKED_SUPERVISOR_NAME ")";
+    process->is_fork = strncmp(at, fork_name, strlen(fork_name)) == 0 && runs_this_program(name);
     return true;
 }
 
@@ -152,7 +165,7 @@ static bool in_root_group(const struct process *process, const struct runner_pro
 static bool is_listed(pid_t pid, const struct runner_processes *runner)
 {
     for (size_t i = 0; i < runner->other_count; i++)
-        if (runner->others[i] == pid)
+        if ((pid_t)packet_number(runner->others + i * NUMBER_SIZE) == pid)
             return true;
     return pid == runner->root;
 }
@@ -162,11 +175,11 @@ static bool is_runner(const struct process *process, const struct runner_process
     return is_listed(process->pid, runner) || in_root_group(process, runner);
 }
 
-/* Whether `process` is ours. With `spare_guests`, a forked kernel's processes are not. */
-static bool is_below(const struct table *table, const struct process *process, bool spare_guests)
+/* Whether `process` is ours. With `spare_forks`, a forked kernel's processes are not. */
+static bool is_below(const struct table *table, const struct process *process, bool spare_forks)
 {
     for (size_t steps = 0; process && steps < table->count; steps++) {
-        if (spare_guests && process->guest)
+        if (spare_forks && process->is_fork)
             return false;
         if (process->parent == table->self)
             return true;
@@ -196,9 +209,9 @@ static bool wants_block(const struct table *table, const struct process *process
 {
     if (is_runner(process, choice->runner))
         return false;
-    for (const struct process *link = process; link && link->pid != table->self;
-         link = find(table, link->parent))
-        if (!began_after(link, choice->since) && !is_runner(link, choice->runner))
+    for (const struct process *each = process; each && each->pid != table->self;
+         each = find(table, each->parent))
+        if (!began_after(each, choice->since) && !is_runner(each, choice->runner))
             return false;
     return !in_older_session(table, process, choice);
 }
@@ -223,7 +236,7 @@ static size_t signal_chosen(const struct choice *choice, int signal)
     size_t signalled = 0;
     for (size_t i = 0; i < table.count; i++) {
         const struct process *process = &table.rows[i];
-        if (!process->dead && is_below(&table, process, choice->spare_guests) &&
+        if (!process->dead && is_below(&table, process, choice->spare_forks) &&
             (!choice->wants || choice->wants(&table, process, choice)))
             signalled += kill(process->pid, signal) == 0;
     }
@@ -257,7 +270,7 @@ void processes_sweep(const struct runner_processes *runner, struct mark since)
     kill_chosen(&(struct choice){wants_block, runner, since, true}, SWEEP_MILLISECONDS);
 }
 
-void processes_kill_all(bool spare_guests)
+void processes_kill_all(bool spare_forks)
 {
-    kill_chosen(&(struct choice){.spare_guests = spare_guests}, END_MILLISECONDS);
+    kill_chosen(&(struct choice){.spare_forks = spare_forks}, END_MILLISECONDS);
 }

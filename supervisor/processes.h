@@ -18,7 +18,8 @@ struct runner_processes {
     pid_t root;
     /* Members of the root's group from before this point belong too: it may be a wrapper. */
     struct mark settled;
-    const int32_t *others;
+    /* Further pids, as a packet has them. */
+    const char *others;
     size_t other_count;
 };
 
@@ -30,4 +31,4 @@ void processes_interrupt(const struct runner_processes *runner, struct mark sinc
 void processes_kill_runner(const struct runner_processes *runner);
 /* These two return when the processes are gone, or after a short time. */
 void processes_sweep(const struct runner_processes *runner, struct mark since);
-void processes_kill_all(bool spare_guests);
+void processes_kill_all(bool spare_forks);

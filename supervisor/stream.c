@@ -1,74 +1,75 @@
 #include "supervisor/stream.h"
 
+#include "supervisor/watch.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <stdalign.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include <sys/epoll.h>
 
-static int owner_fd = -1;
-static bool open_now = true;
+static void (*serve_request)(const struct packet *request);
+static bool is_open;
+static struct buffer incoming = {.ceiling = PACKET_MAX_SIZE + 2 * CHUNK_SIZE};
+/* Windows keep it far smaller. */
+static struct buffer outgoing = {.ceiling = 256 * MIB};
 
-void wire_open(int owner)
+static void read_requests(struct watch *watch)
 {
-    owner_fd = owner;
+    (void)watch;
+    char *room = buffer_reserve(&incoming, CHUNK_SIZE);
+    ssize_t size = room ? read(STDIN_FILENO, room, CHUNK_SIZE) : 0;
+    if (size <= 0) {
+        is_open &= size < 0 && errno == EAGAIN;
+        return;
+    }
+    buffer_resize(&incoming, incoming.size + (size_t)size);
+    struct packet request;
+    enum packet_state state;
+    size_t used = 0;
+    while ((state = packet_read(&incoming, &used, &request)) == PACKET_WHOLE) {
+        serve_request(&request);
+        /* The next may take a while, as a sweep does. */
+        stream_flush();
+    }
+    buffer_drop_front(&incoming, used);
+    is_open &= state != PACKET_TOO_LARGE;
+}
+
+static void write_more(struct watch *watch)
+{
+    (void)watch;
+    stream_flush();
+}
+
+static struct watch reading = {read_requests}, writing = {write_more};
+
+bool stream_open(void (*serve)(const struct packet *request))
+{
+    serve_request = serve;
     fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
+    is_open = watch_set(&reading, STDIN_FILENO, EPOLLIN);
+    return is_open;
 }
 
-bool wire_is_open(void)
+bool stream_is_open(void)
 {
-    return open_now;
+    return is_open;
 }
 
-/* A child of the owner may hold the stream open, so the owner's own death counts too. */
-static void wait_for(int fd, short events)
+struct buffer *stream_outgoing(void)
 {
-    struct pollfd watched[] = {{fd, events, 0}, {owner_fd, POLLIN, 0}, {STDIN_FILENO, 0, 0}};
-    poll(watched, 3, -1);
-    if (!(watched[0].revents & events))
-        open_now = false;
+    return &outgoing;
 }
 
-static bool read_exactly(void *into, size_t size)
+void stream_report(struct packet report)
 {
-    for (size_t done = 0; open_now && done < size;) {
-        ssize_t got = read(STDIN_FILENO, (char *)into + done, size - done);
-        if (got > 0)
-            done += (size_t)got;
-        else if (got < 0 && errno == EAGAIN)
-            wait_for(STDIN_FILENO, POLLIN);
-        else
-            open_now = false;
-    }
-    return open_now;
+    packet_write(&outgoing, report);
 }
 
-bool wire_receive(struct packet *packet, char **payload)
+void stream_flush(void)
 {
-    static alignas(max_align_t) char room[PACKET_MAX_SIZE + 1];
-    open_now = read_exactly(packet, sizeof *packet) && packet->size <= PACKET_MAX_SIZE &&
-               read_exactly(room, packet->size);
-    if (open_now)
-        room[packet->size] = '\0';
-    *payload = room;
-    return open_now;
-}
-
-void wire_report(enum packet_type type, uint32_t job, int32_t value, const void *data, size_t size)
-{
-    struct packet packet = {type, job, value, (uint32_t)size};
-    struct iovec parts[] = {{&packet, sizeof packet}, {(void *)data, size}};
-    while (open_now && parts[0].iov_len + parts[1].iov_len) {
-        ssize_t written = writev(STDOUT_FILENO, parts, 2);
-        if (written < 0 && errno == EAGAIN)
-            wait_for(STDOUT_FILENO, POLLOUT);
-        else if (written < 0)
-            open_now = false;
-        for (int i = 0; i < 2 && written > 0; i++) {
-            size_t used = (size_t)written < parts[i].iov_len ? (size_t)written : parts[i].iov_len;
-            parts[i] = (struct iovec){(char *)parts[i].iov_base + used, parts[i].iov_len - used};
-            written -= (ssize_t)used;
-        }
-    }
+    ssize_t written = outgoing.size ? write(STDOUT_FILENO, outgoing.data, outgoing.size) : 0;
+    if (outgoing.failed || (written < 0 && errno != EAGAIN))
+        is_open = false;
+    buffer_drop_front(&outgoing, written > 0 ? (size_t)written : 0);
+    watch_set(&writing, STDOUT_FILENO, outgoing.size ? EPOLLOUT : 0);
 }

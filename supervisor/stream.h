@@ -1,15 +1,12 @@
-/* The supervisor's end of the stream. */
+/* The supervisor's end of the stream. It never waits for the library to read. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "supervisor/common/packet.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/* `owner` is a descriptor that becomes readable when the owner has died, or -1. */
-void wire_open(int owner);
-/* False once the owner has gone. */
-bool wire_is_open(void);
-/* The payload is followed by a NUL, and lasts until the next call. */
-bool wire_receive(struct packet *packet, char **payload);
-void wire_report(enum packet_type type, uint32_t job, int32_t value, const void *data, size_t size);
+bool stream_open(void (*serve)(const struct packet *request));
+/* False once the library has gone. */
+bool stream_is_open(void);
+/* Reports wait here for the next stream_flush. */
+struct buffer *stream_outgoing(void);
+void stream_report(struct packet report);
+void stream_flush(void);

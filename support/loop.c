@@ -6,26 +6,13 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
-#include <time.h>
 
 /* The earliest time that a timerfd takes: zero would disarm it. */
 #define AT_ONCE 1
 
-int64_t clock_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
-
-int64_t clock_after(double seconds)
-{
-    return seconds > 0 ? clock_now() + (int64_t)(seconds * (double)SECOND) : NEVER;
-}
-
 cellkeep_status loop_open(struct loop *loop, cellkeep_error **error)
 {
-    *loop = (struct loop){.fd = -1, .timer = -1, .bell = -1, .wake_at = NEVER, .armed_at = NEVER};
+    *loop = LOOP_CLOSED;
     if ((loop->fd = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
         (loop->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) >= 0 &&
         (loop->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&

@@ -4,13 +4,9 @@
  * them says when it next needs a round. */
 #pragma once
 
+#include "support/clock.h"
 #include "support/error.h"
 
-#include <stdint.h>
-
-#define MILLISECOND ((int64_t)1000000)
-#define SECOND (1000 * MILLISECOND)
-#define NEVER INT64_MAX
 #define LOOP_MAX_READY 16
 
 struct loop {
@@ -24,10 +20,8 @@ struct loop {
     int ready_count;
 };
 
-/* Monotonic nanoseconds. */
-int64_t clock_now(void);
-/* NEVER for 0 seconds. */
-int64_t clock_after(double seconds);
+#define LOOP_CLOSED                                                                                \
+    ((struct loop){.fd = -1, .timer = -1, .bell = -1, .wake_at = NEVER, .armed_at = NEVER})
 
 cellkeep_status loop_open(struct loop *loop, cellkeep_error **error);
 void loop_close(struct loop *loop);

@@ -1,15 +1,17 @@
-support_sources = files(
-  'buffer.c',
+# These need libc alone, so that the static supervisor can have them too.
+plain_support_sources = files('buffer.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
+support_sources = plain_support_sources + files(
   'embedded.c',
   'error.c',
   'escape.c',
-  'files.c',
+  'files_paths.c',
   'json.c',
   'json_scan.c',
   'library.c',
   'loop.c',
-  'remove.c',
-  'text.c',
+  'task.c',
+  'text_random.c',
+  'text_utf8.c',
   'thread.c',
 )
 support_dependencies = [

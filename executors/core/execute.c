@@ -6,6 +6,9 @@
 #include <stdio.h>
 
 #define WAIT_FOR_SWEEP (400 * MILLISECOND)
+/* For the list of changed files: at most, and when the block is out of time. */
+#define WAIT_FOR_CHANGES (10 * SECOND)
+#define LEAST_WAIT_FOR_CHANGES (40 * MILLISECOND)
 
 cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
                                                 const cellkeep_block *block, cellkeep_error **error)
@@ -41,9 +44,8 @@ static void finish(cellkeep_executor *executor, struct ending *ending)
 
 static void finish_unrun(cellkeep_executor *executor, cellkeep_outcome outcome)
 {
-    struct ending ending = {.outcome = outcome,
-                            .exit_code = 1,
-                            .state = executor->shell ? CELLKEEP_STATE_KEPT : CELLKEEP_STATE_NONE};
+    struct ending ending = {
+        .outcome = outcome, .exit_code = 1, .state = runner_untouched_state(executor->runner)};
     if (outcome == CELLKEEP_OUTCOME_CANCELLED)
         executor->operation.ladder.verdict = outcome;
     else
@@ -73,7 +75,6 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     struct runner *runner = executor->runner;
     if (!runner->ops->accepts(runner, block->language))
         runner = executor->shell;
-    changes_begin(executor->changes);
     executor_hand_over(executor, runner, block->timeout);
     runner->ops->run(runner, block, operation->transcript);
 }
@@ -88,30 +89,46 @@ static void begin_closing(cellkeep_executor *executor)
         operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
     bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
                      ending->outcome == CELLKEEP_OUTCOME_DIED;
-    executor->place.link.memory_kills = 0;
     if (cut_short)
-        runner_request(operation->runner, REQUEST_SWEEP);
+        runner_signal(operation->runner, STOP_SWEEP);
     else if (ending->outcome != CELLKEEP_OUTCOME_OK)
-        lifecycle_mark(executor);
+        place_mark(executor->place);
     else
-        lifecycle_renew_mark(executor);
+        place_renew_mark(executor->place);
     operation->step = OPERATION_CLOSING;
     if (cut_short || ending->outcome != CELLKEEP_OUTCOME_OK)
-        operation->sweep_deadline = clock_now() + WAIT_FOR_SWEEP;
-    if (operation->sweep_deadline > operation->ladder.last_moment)
-        operation->sweep_deadline = operation->ladder.last_moment;
+        operation->deadline = clock_now() + WAIT_FOR_SWEEP;
+    if (operation->deadline > operation->ladder.last_moment)
+        operation->deadline = operation->ladder.last_moment;
+}
+
+static void begin_listing_changes(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    operation->step = OPERATION_TIDYING;
+    operation->ended_at = clock_now();
+    int64_t left = operation->ladder.last_moment - operation->ended_at;
+    place_list_changes(executor->place, left);
+    operation->deadline =
+        operation->ended_at + (left > WAIT_FOR_CHANGES         ? WAIT_FOR_CHANGES
+                               : left > LEAST_WAIT_FOR_CHANGES ? left
+                                                               : LEAST_WAIT_FOR_CHANGES);
 }
 
 void execute_advance(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
+    struct loop *loop = &executor->loop;
     if (operation->step == OPERATION_WAITING)
         send_when_ready(executor, now);
     if (operation->step == OPERATION_RUNNING && executor_await_runner(executor, now))
         begin_closing(executor);
     if (operation->step == OPERATION_CLOSING &&
-        (now || !executor->place.link.unacknowledged ||
-         loop_due(&executor->loop, operation->sweep_deadline))) {
+        (now || place_has_caught_up(executor->place) || loop_due(loop, operation->deadline)))
+        begin_listing_changes(executor);
+    if (operation->step == OPERATION_TIDYING &&
+        (now || !place_is_listing_changes(executor->place) ||
+         loop_due(loop, operation->deadline))) {
         executor->replacing = !now && executor->runner->phase != RUNNER_IDLE;
         finish(executor, &operation->runner->ending);
     }

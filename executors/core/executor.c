@@ -2,8 +2,6 @@
 #include "executors/core/executor.h"
 
 #include "executors/model/options.h"
-#include "executors/places/docker/docker.h"
-#include "executors/places/host/host.h"
 #include "executors/runners/command/command.h"
 #include "executors/runners/kernel/kernel.h"
 #include "support/handles.h"
@@ -23,30 +21,35 @@ void cellkeep_text_free(char *text)
     free(text);
 }
 
+static cellkeep_status assemble(cellkeep_executor *executor, const cellkeep_options *options,
+                                cellkeep_error **error)
+{
+    if (!(executor->options = cellkeep_options_copy(options)))
+        return fail_memory(error);
+    TRY(options_check(executor->options, error));
+    executor->place = place_new(&executor->loop, &executor->events, executor->options, error);
+    if (!executor->place)
+        return CELLKEEP_INVALID;
+    TRY(loop_open(&executor->loop, error));
+    struct runner_context context = {executor->place, &executor->loop, &executor->events,
+                                     executor->options};
+    if (options_are_command(executor->options)) {
+        executor->runner = command_runner_new(context, false);
+    } else if ((executor->shell = command_runner_new(context, true))) {
+        executor->runner = kernel_runner_new(context);
+    }
+    return executor->runner ? CELLKEEP_OK : fail_memory(error);
+}
+
 cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellkeep_error **error)
 {
-    AUTO(cellkeep_options) *own = cellkeep_options_copy(options);
-    AUTO_FREE cellkeep_executor *bare = calloc(1, sizeof *bare);
-    if (!own || !bare)
-        return fail_memory(error), NULL;
-    bool docker = cellkeep_options_flag(own, CELLKEEP_OPTION_DOCKER);
-    if (options_check(own, error) != CELLKEEP_OK ||
-        (docker && docker_check_options(own, error) != CELLKEEP_OK) ||
-        loop_open(&bare->loop, error) != CELLKEEP_OK)
+    AUTO(cellkeep_executor) *executor = malloc(sizeof *executor);
+    if (!executor) {
+        fail_memory(error);
         return NULL;
-    AUTO(cellkeep_executor) *executor = TAKE(bare);
-    executor->options = TAKE(own);
-    executor->store = STORE;
-    executor->pid = getpid();
-    struct place *place = &executor->place;
-    place_init(place, docker ? &docker_place : &host_place, &executor->loop, &executor->events,
-               executor->options);
-    bool command = options_are_command(executor->options);
-    executor->runner = command ? command_runner_new(place, false) : kernel_runner_new(place);
-    executor->shell = command ? NULL : command_runner_new(place, true);
-    if (!executor->runner || (!command && !executor->shell))
-        return fail_memory(error), NULL;
-    return TAKE(executor);
+    }
+    *executor = (cellkeep_executor){.loop = LOOP_CLOSED, .store = STORE, .pid = getpid()};
+    return assemble(executor, options, error) == CELLKEEP_OK ? TAKE(executor) : NULL;
 }
 
 void cellkeep_executor_free(cellkeep_executor *executor)
@@ -54,10 +57,12 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     if (!executor || executor->pid != getpid())
         return;
     executor->handler = NULL;
-    if (executor->place.phase != PLACE_CLOSED || executor->operation.kind != OPERATION_NONE)
+    if ((executor->place && place_phase(executor->place) != PLACE_CLOSED) ||
+        executor->operation.kind != OPERATION_NONE)
         cellkeep_executor_stop(executor);
     runner_free(executor->runner);
     runner_free(executor->shell);
+    place_free(executor->place);
     events_clear(&executor->events);
     store_close(&executor->store);
     loop_close(&executor->loop);
@@ -78,12 +83,13 @@ bool executor_is_cancelled(const cellkeep_executor *executor)
 
 bool executor_has_checkpoints(const cellkeep_executor *executor)
 {
-    return executor->shell && kernel_has_checkpoints(executor->runner);
+    const struct state_ops *state = executor->runner->ops->state;
+    return state && state->has_checkpoints(executor->runner);
 }
 
 const char *executor_unprotected(const cellkeep_executor *executor)
 {
-    if (!executor->shell)
+    if (!executor->runner->ops->state)
         return "a command executor keeps no state";
     if (!executor_has_checkpoints(executor))
         return "this kernel has no checkpoints";
@@ -108,21 +114,23 @@ const char *cellkeep_executor_language(const cellkeep_executor *executor)
 
 const char *cellkeep_executor_work_dir(const cellkeep_executor *executor)
 {
-    return executor->place.work_dir;
+    return place_folder_for_caller(executor->place, WORK_FOLDER);
 }
 
 char *cellkeep_executor_describe(const cellkeep_executor *executor)
 {
-    const struct place *place = &executor->place;
-    json_auto_t *description = json_pack(
-        "{ss ss ss? ss? ss? so? sb sn sn}", "executor", executor->shell ? "kernel" : "command",
-        "language", executor->runner->language, "work_dir", place->work_dir, "container",
-        place->container, "image", place->image, "python", json_string(place->python),
-        "checkpoints", executor_has_checkpoints(executor), "kernelspec", "language_info");
+    const struct runner *runner = executor->runner;
+    json_auto_t *description =
+        json_pack("{ss ss}", "executor", runner->ops->name, "language", runner->language);
+    place_describe(executor->place, description);
+    json_object_set_new(description, "checkpoints",
+                        json_boolean(executor_has_checkpoints(executor)));
+    json_object_set_new(description, "kernelspec", json_null());
+    json_object_set_new(description, "language_info", json_null());
     const char *gap = executor_unprotected(executor);
     json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());
-    if (executor->shell)
-        kernel_describe(executor->runner, description);
+    if (runner->ops->state)
+        runner->ops->state->describe(runner, description);
     return json_to_text(description);
 }
 
@@ -155,7 +163,7 @@ void cellkeep_executor_dispatch(cellkeep_executor *executor)
     int rounds = 0;
     do {
         loop_begin_round(&executor->loop);
-        place_advance(&executor->place);
+        place_advance(executor->place);
         executor->runner->ops->advance(executor->runner);
         if (executor->shell)
             executor->shell->ops->advance(executor->shell);
@@ -238,7 +246,8 @@ void executor_finish(cellkeep_executor *executor)
 cellkeep_status cellkeep_executor_send_input(cellkeep_executor *executor, const char *line,
                                              cellkeep_error **error)
 {
-    if (!executor->shell || !kernel_send_input(executor->runner, line))
+    const struct state_ops *state = executor->runner->ops->state;
+    if (!state || !state->send_input(executor->runner, line))
         return fail(error, CELLKEEP_INVALID, "no block is waiting for input");
     loop_ring(&executor->loop);
     return CELLKEEP_OK;

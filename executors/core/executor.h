@@ -3,7 +3,8 @@
 
 #include "executors/core/ladder.h"
 #include "executors/runners/kernel/query.h"
-#include "supervisor/common/changes.h"
+
+#include <stdatomic.h>
 
 enum operation_kind {
     OPERATION_NONE,
@@ -19,6 +20,8 @@ enum operation_step {
     OPERATION_WAITING,
     OPERATION_RUNNING,
     OPERATION_CLOSING,
+    /* A block's changed files are being listed, or a fork that failed is being stopped. */
+    OPERATION_TIDYING,
 };
 
 struct operation {
@@ -38,7 +41,10 @@ struct operation {
     struct ladder ladder;
     cellkeep_block *block;
     struct transcript *transcript;
-    int64_t sweep_deadline;
+    bool watches_changes;
+    /* For the step that it is in. */
+    int64_t deadline;
+    int64_t ended_at;
     struct query query;
     cellkeep_executor *fork;
     bool fresh;
@@ -48,20 +54,19 @@ struct cellkeep_executor {
     cellkeep_options *options;
     struct loop loop;
     struct events events;
-    struct place place;
+    struct place *place;
     struct runner *runner;
-    /* For shell blocks beside a kernel; NULL in a command executor. */
+    /* For shell blocks, unless the first runner takes them itself. */
     struct runner *shell;
     struct store store;
-    struct changes *changes;
+    /* A fork that failed, until it has stopped. */
+    cellkeep_executor *failed_fork;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */
     bool replacing;
     /* The supervisor knows that the processes so far are not the next block's. */
     bool marked;
-    /* The latest pid given out before that mark; 0 if unknown. */
-    long marked_pid;
     size_t blocks;
     /* The process that made it; a forked copy must not stop what it does not own. */
     int pid;
@@ -96,9 +101,6 @@ enum readiness {
 };
 /* Brings up whatever is down. A failure goes into the operation's DONE. */
 enum readiness lifecycle_prepare(cellkeep_executor *executor);
-void lifecycle_mark(cellkeep_executor *executor);
-/* The same, but free if no process has begun anywhere since the last mark. */
-void lifecycle_renew_mark(cellkeep_executor *executor);
 /* Advances a start, a restart, a stop, or no operation at all. */
 void lifecycle_advance(cellkeep_executor *executor);
 
@@ -109,6 +111,8 @@ void query_advance(cellkeep_executor *executor, bool now);
 void fork_advance(cellkeep_executor *executor, bool now);
 /* Takes a query or a fork's request to its answer, which it returns once. Failures go into DONE. */
 enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer);
+/* Goes on stopping a fork that failed. True if none is left. */
+bool fork_clear_away(cellkeep_executor *executor);
 /* With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
 cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
 

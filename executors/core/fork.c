@@ -1,8 +1,6 @@
 /* Forking a session: the kernel is asked for a copy of itself, and a new executor takes it up. */
 #include "executors/core/executor.h"
 
-#include "executors/places/forked/forked.h"
-#include "executors/runners/kernel/kernel.h"
 #include "support/handles.h"
 
 #include <string.h>
@@ -14,9 +12,7 @@ cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_err
         (!executor_has_checkpoints(executor) ||
          cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_CONNECTION_FILE)))
         return fail(error, CELLKEEP_UNSUPPORTED, "forking needs the bundled Python kernel");
-    if (executor->place.publishes)
-        return fail(error, CELLKEEP_UNSUPPORTED,
-                    "a session in a container can be forked only with --transport ipc");
+    TRY(place_check_forking(executor->place, fresh, error));
     TRY(executor_begin(executor, OPERATION_FORK, error));
     executor->operation.fresh = fresh;
     return executor_launch(executor);
@@ -32,21 +28,17 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **err
 {
     struct operation *operation = &executor->operation;
     cellkeep_executor *fork = operation->fork = cellkeep_executor_new(executor->options, error);
-    AUTO_FREE char *socket = NULL;
     if (!fork)
         return CELLKEEP_UNAVAILABLE;
-    TRY(guest_place_prepare(&fork->place, &executor->place, operation->fresh, &socket, error));
-    const char *connection_file = kernel_expect_fork(fork->runner, executor->runner, error);
-    if (!connection_file)
-        return CELLKEEP_UNAVAILABLE;
     operation->query.type = "cellkeep_fork_request";
-    operation->query.content = json_pack(
-        "{ss ss so ss? sb}", "connection_file", connection_file, "supervisor_socket", socket,
-        "supervisor_program", json_sprintf("/proc/%d/exe", executor->place.link.pid), "work_dir",
-        operation->fresh ? fork->place.inner_work_dir : NULL, "fresh", operation->fresh);
-    if (!operation->query.content || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
+    json_t *order = operation->query.content = json_pack("{sb}", "fresh", operation->fresh);
+    if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
         return fail_memory(error);
-    return CELLKEEP_OK;
+    TRY(place_expect_fork(fork->place, executor->place, operation->fresh, order, error));
+    TRY(fork->runner->ops->state->expect_fork(fork->runner, executor->runner, error));
+    json_t *file = json_string(place_kernel_file(fork->place));
+    return json_object_set_new(order, "connection_file", file) == 0 ? CELLKEEP_OK
+                                                                    : fail_memory(error);
 }
 
 static enum readiness advance_request(cellkeep_executor *executor, bool now)
@@ -82,23 +74,47 @@ static enum readiness advance_start(cellkeep_executor *executor, bool now)
     return !started ? NOT_YET : operation->done->error ? FAILED : READY;
 }
 
+bool fork_clear_away(cellkeep_executor *executor)
+{
+    cellkeep_executor *fork = executor->failed_fork;
+    if (!fork)
+        return true;
+    cellkeep_executor_dispatch(fork);
+    if (fork->operation.kind != OPERATION_NONE)
+        return false;
+    loop_watch(&executor->loop, fork->loop.fd, 0);
+    cellkeep_executor_free(TAKE(executor->failed_fork));
+    return true;
+}
+
+static void conclude(cellkeep_executor *executor, enum readiness readiness)
+{
+    struct operation *operation = &executor->operation;
+    cellkeep_executor *fork = operation->fork;
+    operation->step = OPERATION_TIDYING;
+    if (fork && readiness == READY) {
+        loop_watch(&executor->loop, fork->loop.fd, 0);
+        fork->blocks = operation->fresh ? 0 : executor->blocks;
+        operation->done->executor = fork;
+    } else if (fork) {
+        cellkeep_executor_begin_stop(fork, NULL);
+        executor->failed_fork = fork;
+    }
+}
+
 void fork_advance(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
-    enum readiness readiness = operation->fork && operation->step == OPERATION_CLOSING
-                                   ? READY
-                                   : advance_request(executor, now);
-    if (readiness == READY)
-        readiness = advance_start(executor, now);
-    if (readiness == NOT_YET)
-        return;
-    if (operation->fork)
-        loop_watch(&executor->loop, operation->fork->loop.fd, 0);
-    if (readiness == READY && operation->fork) {
-        operation->fork->blocks = operation->fresh ? 0 : executor->blocks;
-        operation->done->executor = operation->fork;
-    } else {
-        cellkeep_executor_free(operation->fork);
+    if (operation->step != OPERATION_TIDYING) {
+        bool is_answered = operation->fork && operation->step == OPERATION_CLOSING;
+        enum readiness readiness = is_answered ? READY : advance_request(executor, now);
+        if (readiness == READY)
+            readiness = advance_start(executor, now);
+        if (readiness == NOT_YET)
+            return;
+        conclude(executor, readiness);
     }
-    executor_finish(executor);
+    /* With `now` the executor is being stopped, and that waits for the fork instead. */
+    if (fork_clear_away(executor) || now)
+        executor_finish(executor);
 }

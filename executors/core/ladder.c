@@ -27,7 +27,7 @@ void ladder_advance(struct ladder *ladder, struct runner *runner, bool cancelled
         [RUNG_KILL] = {runner->ops->kill, WAIT_AFTER_KILL},
         [RUNG_ABANDON] = {runner->ops->abandon, WAIT_FOR_SWEEP},
     };
-    struct loop *loop = runner->place->loop;
+    struct loop *loop = runner->loop;
     bool starts = ladder->rung == RUNG_INTERRUPT;
     int64_t due = starts && ladder->due != NEVER ? ladder->due + runner->waited : ladder->due;
     if (runner->excused_until > due) {

@@ -7,73 +7,61 @@
 #define WAIT_FOR_SUPERVISOR (10 * SECOND)
 #define WAIT_WITH_NOTHING_TO_LOSE (2 * SECOND)
 
-void lifecycle_renew_mark(cellkeep_executor *executor)
-{
-    if (!executor->marked_pid || executor->marked_pid != place_latest_pid(&executor->place))
-        lifecycle_mark(executor);
-}
-
-void lifecycle_mark(cellkeep_executor *executor)
-{
-    executor->marked_pid = place_latest_pid(&executor->place);
-    link_send(&executor->place.link, REQUEST_MARK, 0, 0, NULL, 0);
-    executor->marked = true;
-}
-
 static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **error)
 {
-    struct place *place = &executor->place;
+    struct place *place = executor->place;
     struct runner *runner = executor->runner;
     /* A replacement that went down with its place gets one more try, in the new one. */
-    if (runner->error && place->phase == PLACE_DOWN && executor->started &&
+    if (runner->error && place_phase(place) == PLACE_DOWN && executor->started &&
         !executor->operation.reopened) {
         cellkeep_error_free(TAKE(runner->error));
         executor->operation.reopened = true;
     }
-    cellkeep_error **failure = place->error ? &place->error : &runner->error;
-    if (*failure) {
-        fail_with(error, failure);
+    cellkeep_error *failure = place_take_error(place);
+    if (failure || runner->error) {
+        fail_with(error, failure ? &failure : &runner->error);
         return FAILED;
     }
-    if (place->phase == PLACE_CLOSED || place->phase == PLACE_DOWN) {
+    if (place_phase(place) == PLACE_CLOSED || place_phase(place) == PLACE_DOWN) {
         if (runner->phase != RUNNER_DOWN)
             runner->ops->abandon(runner);
         place_open(place);
     }
-    if (place->phase == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
+    if (place_phase(place) == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
         runner->ops->start(runner);
         loop_again(&executor->loop);
     }
-    if (place->phase != PLACE_OPEN || runner->phase != RUNNER_IDLE) {
-        executor->marked = false;
+    if (place_phase(place) != PLACE_OPEN || runner->phase != RUNNER_IDLE) {
+        executor->marked = executor->operation.watches_changes = false;
         return NOT_YET;
     }
     if (executor->shell && executor->shell->phase == RUNNER_DOWN)
         executor->shell->ops->start(executor->shell);
     if (!executor->marked)
-        lifecycle_mark(executor);
-    return place->link.unacknowledged ? NOT_YET : READY;
+        place_mark(place);
+    executor->marked = true;
+    if (executor->operation.kind == OPERATION_BLOCK && !executor->operation.watches_changes) {
+        place_watch_changes(place);
+        executor->operation.watches_changes = true;
+    }
+    return place_has_caught_up(place) ? READY : NOT_YET;
 }
 
 static void explain_delay(cellkeep_executor *executor, cellkeep_error **error)
 {
-    const struct place *place = &executor->place;
-    bool initialising = place->phase == PLACE_INITIALISING;
-    const struct buffer *log = initialising ? &place->init_output : &executor->runner->log;
-    fail(error, CELLKEEP_UNAVAILABLE, "%s in %g s; --start-timeout allows more%s%s",
-         place->phase == PLACE_OPEN ? "the kernel was not ready"
-         : initialising             ? "the init command did not end"
-         : cellkeep_options_flag(executor->options, CELLKEEP_OPTION_DOCKER)
-             ? "the Docker engine did not start the container"
-             : "the supervisor did not answer",
+    const char *log = buffer_text(&executor->runner->log);
+    const char *delay = place_phase(executor->place) == PLACE_OPEN
+                            ? "the kernel was not ready"
+                            : place_explain_delay(executor->place, &log);
+    fail(error, CELLKEEP_UNAVAILABLE, "%s in %g s; --start-timeout allows more%s%s", delay,
          cellkeep_options_number(executor->options, CELLKEEP_OPTION_START_TIMEOUT),
-         log->size ? "\n" : "", buffer_text(log));
+         *log ? "\n" : "", log);
 }
 
 static void watch_supervisor(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
-    if (!executor->place.link.unacknowledged) {
+    if (place_has_caught_up(executor->place)) {
         operation->answer_deadline = 0;
         return;
     }
@@ -83,7 +71,7 @@ static void watch_supervisor(cellkeep_executor *executor)
                                ? WAIT_WITH_NOTHING_TO_LOSE
                                : WAIT_FOR_SUPERVISOR);
     if (loop_due(&executor->loop, operation->answer_deadline))
-        place_give_up(&executor->place);
+        place_give_up(executor->place);
 }
 
 enum readiness lifecycle_prepare(cellkeep_executor *executor)
@@ -96,7 +84,7 @@ enum readiness lifecycle_prepare(cellkeep_executor *executor)
         return readiness;
     }
     watch_supervisor(executor);
-    if (executor->place.preparing)
+    if (place_is_preparing(executor->place))
         operation->start_deadline =
             clock_after(cellkeep_options_number(executor->options, CELLKEEP_OPTION_START_TIMEOUT));
     if (!loop_due(&executor->loop, operation->start_deadline))
@@ -116,12 +104,10 @@ static bool take_down(cellkeep_executor *executor)
         runner->ops->stop(runner);
     if (runner->phase != RUNNER_DOWN)
         return false;
-    place_close(&executor->place);
-    /* Closing inotify takes some milliseconds, which the supervisor can use too. */
-    changes_free(TAKE(executor->changes));
+    place_close(executor->place);
     cellkeep_error_free(TAKE(runner->error));
     ending_clear(&runner->before);
-    return executor->place.phase == PLACE_CLOSED;
+    return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED;
 }
 
 static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error **error)
@@ -130,32 +116,29 @@ static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error
         !executor_has_checkpoints(executor))
         return fail(error, CELLKEEP_INVALID,
                     "--atomic needs the bundled kernel, which cannot run in %s",
-                    executor->place.python);
-    return executor->changes ? CELLKEEP_OK : fail_memory(error);
+                    place_python(executor->place));
+    return CELLKEEP_OK;
 }
 
 static void advance_start(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
-    struct place *place = &executor->place;
+    struct place *place = executor->place;
     cellkeep_error **error = &operation->done->error;
     if (operation->step == OPERATION_WAITING) {
         /* A restart first ends the old kernel, and a start waits out a stop. */
         if (operation->kind == OPERATION_RESTART)
             executor->runner->ops->stop(executor->runner);
-        if (executor->runner->phase == RUNNER_STOPPING || place->phase >= PLACE_ENDING)
+        if (executor->runner->phase == RUNNER_STOPPING || place_phase(place) >= PLACE_ENDING)
             return;
         if (operation->kind == OPERATION_RESTART) {
             ending_clear(&executor->runner->before);
-            link_send(&place->link, REQUEST_RESET, 0, 0, NULL, 0);
+            place_reset(place);
         }
         operation->step = OPERATION_RUNNING;
     }
     if (operation->step == OPERATION_RUNNING) {
         enum readiness readiness = lifecycle_prepare(executor);
-        /* While the kernel starts there is time to look over the work directory. */
-        if (place->phase == PLACE_OPEN && !executor->changes)
-            executor->changes = changes_new(place->work_dir);
         if (readiness == NOT_YET && !executor_is_cancelled(executor))
             return;
         if (readiness == NOT_YET)

@@ -3,6 +3,7 @@
 #include "executors/core/executor.h"
 
 #include "support/handles.h"
+#include "support/text.h"
 #include "support/thread.h"
 
 #include <sys/eventfd.h>
@@ -15,7 +16,6 @@ struct cellkeep_pool {
     pthread_t thread;
     /* The thread's alone. */
     cellkeep_executor *template;
-    bool cannot_fork;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -68,20 +68,27 @@ static cellkeep_executor *start_one(cellkeep_pool *pool, cellkeep_error **error)
     return TAKE(executor);
 }
 
+static void tell_of_failed_fork(cellkeep_executor *executor, const cellkeep_error *error)
+{
+    AUTO_FREE char *line =
+        text_format("The pool started this session by itself, since it could not be forked: %s",
+                    cellkeep_error_message(error));
+    if (line)
+        events_add(&executor->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+}
+
+/* A template that gives no fork has run nothing but the preload code, and is handed out itself. The
+ * next one is tried again, which costs little beside its start. */
 static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
 {
-    if (pool->cannot_fork)
-        return start_one(pool, error);
     if (!pool->template && !(pool->template = start_one(pool, error)))
         return NULL;
-    if (!pool->template->place.container && fork_begin(pool->template, true, NULL) == CELLKEEP_OK) {
-        AUTO(cellkeep_event) *done = await(pool, pool->template);
-        if (done->executor)
-            return TAKE(done->executor);
-    }
-    /* Preload code that starts threads, say, cannot be forked. The template has run nothing else.
-     */
-    pool->cannot_fork = true;
+    if (fork_begin(pool->template, true, NULL) != CELLKEEP_OK)
+        return TAKE(pool->template);
+    AUTO(cellkeep_event) *done = await(pool, pool->template);
+    if (done->executor)
+        return TAKE(done->executor);
+    tell_of_failed_fork(pool->template, done->error);
     return TAKE(pool->template);
 }
 

@@ -1,15 +1,13 @@
 /* Queries. They have a block's deadline and stop ladder. */
 #include "executors/core/executor.h"
 
-#include "executors/runners/kernel/kernel.h"
-
 #include <string.h>
 
 cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellkeep_query query,
                                               const char *text, size_t cursor,
                                               cellkeep_error **error)
 {
-    if (!executor->shell)
+    if (!executor->runner->ops->state)
         return fail(error, CELLKEEP_UNSUPPORTED, "a command executor has no kernel to ask");
     CLEANUP(query_clear) struct query made = {0};
     if (executor->started)
@@ -55,14 +53,15 @@ enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer
             return readiness;
         executor_hand_over(executor, runner,
                            cellkeep_options_number(executor->options, CELLKEEP_OPTION_TIMEOUT));
-        kernel_ask(runner, operation->query.type, json_incref(operation->query.content));
+        runner->ops->state->request(runner, operation->query.type,
+                                    json_incref(operation->query.content));
     }
     if (!executor_await_runner(executor, now))
         return NOT_YET;
 
     operation->step = OPERATION_CLOSING;
-    lifecycle_renew_mark(executor);
-    json_t *reply = kernel_answer(runner);
+    place_renew_mark(executor->place);
+    json_t *reply = runner->ops->state->answer(runner);
     /* An order that was carried out stays so, even if a cancel came just too late. */
     bool stopped = operation->ladder.verdict != CELLKEEP_OUTCOME_OK;
     if (reply)

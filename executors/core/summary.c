@@ -125,17 +125,17 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
     static const char *const network_failures[] = {
         "Temporary failure in name resolution", "Temporary failure resolving",
         "Network is unreachable", "Could not resolve host", "No matching distribution found"};
-    const struct place *place = &executor->place;
+    const struct place_traits *place = place_traits(executor->place);
     /* On the host the count covers other programs too, so only a SIGKILL is put down to it. */
-    if (place->link.memory_kills > 0 && executor->operation.runner &&
-        (ending->signal == SIGKILL || (place->container && ending->exit_code))) {
+    if (place_ran_out_of_memory(executor->place) && executor->operation.runner &&
+        (ending->signal == SIGKILL || (place->has_own_memory && ending->exit_code))) {
         buffer_add(note, " It ran out of memory");
         if (place->memory_limit)
             buffer_printf(note, " (the limit is %lld MiB; see --memory)",
                           place->memory_limit >> 20);
         buffer_add(note, ".");
     }
-    for (size_t i = 0; place->offline && i < COUNT(network_failures); i++) {
+    for (size_t i = 0; place->is_offline && i < COUNT(network_failures); i++) {
         if (transcript_mentions(executor->operation.transcript, network_failures[i])) {
             buffer_add(note, " The container has no network; --network bridge allows it.");
             break;
@@ -177,11 +177,10 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (operation->runner) {
         char digits[32];
         const struct runner *runner = operation->runner;
-        long long microseconds = (clock_now() - runner->began_at - runner->waited) / 1000;
+        long long microseconds = (operation->ended_at - runner->began_at - runner->waited) / 1000;
         snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
         json_object_set_new(fields, "duration_ms", json_literal(digits));
-        changes_hurry(executor->changes, operation->ladder.last_moment);
-        changes_finish(executor->changes, fields);
+        place_take_changes(executor->place, fields);
     }
     return result_new(fields);
 }

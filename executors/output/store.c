@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <time.h>
@@ -53,6 +52,7 @@ int store_create(struct store *store, size_t index, const char *suffix, char **p
 {
     char token[9], name[64];
     text_random(token, sizeof token);
+    /* This must match OUTPUT_FILE_PATTERN. */
     snprintf(name, sizeof name, "cellkeep-%zu-%s%s", index, token, suffix);
     if (!store->path && !open_default(store))
         return -1;
@@ -60,11 +60,6 @@ int store_create(struct store *store, size_t index, const char *suffix, char **p
     int fd = whole ? openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
     *path = fd < 0 ? NULL : TAKE(whole);
     return fd;
-}
-
-bool store_made(const char *name)
-{
-    return fnmatch("cellkeep-[1-9]*-????????.*", name, 0) == 0;
 }
 
 void store_remove(struct store *store, const char *path)

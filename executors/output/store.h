@@ -19,8 +19,6 @@ cellkeep_status store_open(struct store *store, const char *path, cellkeep_error
 void store_close(struct store *store);
 /* Makes a file for block `index`. Returns its descriptor and sets `path`, or returns -1. */
 int store_create(struct store *store, size_t index, const char *suffix, char **path);
-/* Whether a file's name is of the kind that store_create gives. */
-bool store_made(const char *name);
 void store_remove(struct store *store, const char *path);
 /* Saves each part of a MIME bundle that has a file type, adding the paths to `files` and taking the
  * sizes off `room`. False if one was not saved; errno then says why. */

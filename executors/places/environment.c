@@ -1,6 +1,7 @@
 #include "executors/places/environment.h"
 
 #include "executors/model/options.h"
+#include "executors/places/place.h"
 #include "support/text.h"
 
 #include <unistd.h>
@@ -35,7 +36,7 @@ static bool passes(const char *name, bool contained, bool inherit)
 
 json_t *environment_for_code(const cellkeep_options *options)
 {
-    bool contained = cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER);
+    bool contained = !place_would_have_our_programs(options);
     bool inherit = cellkeep_options_flag(options, CELLKEEP_OPTION_INHERIT_ENV);
     json_t *env = json_object();
     for (char **entry = environ; entry && *entry; entry++) {

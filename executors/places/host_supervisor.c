@@ -1,6 +1,7 @@
 #include "executors/places/host_supervisor.h"
 
 #include "executors/places/supervisor_program.h"
+#include "supervisor/common/packet.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/remove.h"
@@ -12,6 +13,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -47,7 +49,7 @@ static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *c
     return failure;
 }
 
-static cellkeep_status start_supervisor(struct keeper *keeper, const json_t *env,
+static cellkeep_status start_supervisor(struct host_supervisor *supervisor, const json_t *env,
                                         cellkeep_error **error)
 {
     json_auto_t *entries = json_array();
@@ -62,40 +64,42 @@ static cellkeep_status start_supervisor(struct keeper *keeper, const json_t *env
     }
     char owner[16];
     snprintf(owner, sizeof owner, "%d", (int)getpid());
-    char *argv[] = {"cellkeep-supervisor", "host", owner, keeper->folder, NULL};
+    char *argv[] = {"cellkeep-supervisor", "host", owner, supervisor->folder, NULL};
 
     int ends[2];
-    if (keeper->program < 0)
-        keeper->program = program_acquire();
-    if (keeper->program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (supervisor->program < 0)
+        supervisor->program = program_acquire();
+    if (supervisor->program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    if ((errno = spawn(&keeper->pid, keeper->program, theirs, argv, envp)))
+    if ((errno = spawn(&supervisor->pid, supervisor->program, theirs, argv, envp)))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
-    keeper->fd = take_descriptor(&ours);
+    supervisor->fd = take_descriptor(&ours);
     return CELLKEEP_OK;
 }
 
-struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_error **error)
+struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
+                                            cellkeep_error **error)
 {
     char token[13];
     text_random(token, sizeof token);
-    struct keeper *keeper = malloc(sizeof *keeper);
-    if (!keeper)
-        return fail_memory(error), NULL;
-    *keeper = (struct keeper){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
-    keeper->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
-    if (!keeper->folder)
-        return fail_memory(error), keeper_free(keeper);
+    struct host_supervisor *supervisor = malloc(sizeof *supervisor);
+    if (!supervisor) {
+        fail_memory(error);
+        return NULL;
+    }
+    *supervisor = (struct host_supervisor){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
+    supervisor->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
-    cellkeep_status status = start_supervisor(keeper, env, error);
-    if (status == CELLKEEP_OK && mkdir(keeper->folder, 0700) < 0)
-        status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", keeper->folder);
+    cellkeep_status status =
+        supervisor->folder ? start_supervisor(supervisor, env, error) : fail_memory(error);
+    if (status == CELLKEEP_OK && mkdir(supervisor->folder, 0700) < 0)
+        status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", supervisor->folder);
     if (status != CELLKEEP_OK)
-        return keeper_free(keeper);
-    keeper->parent = parent ? keeper_share(parent) : NULL;
-    return keeper;
+        return host_supervisor_free(supervisor);
+    supervisor->parent = parent ? host_supervisor_share(parent) : NULL;
+    return supervisor;
 }
 
 static void *reap(void *pid)
@@ -115,76 +119,106 @@ static void reap_later(pid_t pid)
         pthread_detach(thread);
 }
 
-cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkeep_error **error)
+cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, const json_t *env,
+                                        cellkeep_error **error)
 {
     /* Only a child that has not been collected is sure to still have its pid. */
-    if (keeper->pid > 0 && waitpid(keeper->pid, NULL, WNOHANG) == 0) {
-        kill(keeper->pid, SIGKILL);
-        reap_later(keeper->pid);
+    if (supervisor->pid > 0 && waitpid(supervisor->pid, NULL, WNOHANG) == 0) {
+        kill(supervisor->pid, SIGKILL);
+        reap_later(supervisor->pid);
     }
-    keeper->pid = 0;
-    close_descriptor(&keeper->fd);
-    return start_supervisor(keeper, env, error);
+    supervisor->pid = 0;
+    close_descriptor(&supervisor->fd);
+    return start_supervisor(supervisor, env, error);
 }
 
-void keeper_tell(const struct keeper *keeper, struct packet request, const void *payload)
+cellkeep_status host_supervisor_revive(struct host_supervisor *supervisor, const json_t *env,
+                                       cellkeep_error **error)
 {
-    struct iovec parts[] = {{&request, sizeof request}, {(void *)payload, request.size}};
-    sendmsg(keeper->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT(parts)},
-            MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (supervisor->pid > 0 && waitpid(supervisor->pid, NULL, WNOHANG) == 0)
+        return CELLKEEP_OK;
+    supervisor->pid = 0;
+    return host_supervisor_respawn(supervisor, env, error);
 }
 
-void keeper_keep_folder(struct keeper *keeper)
+bool host_supervisor_tell(const struct host_supervisor *supervisor, struct packet request)
 {
-    keeper->keeps_folder = true;
-    keeper_tell(keeper, (struct packet){REQUEST_KEEP_FOLDERS}, NULL);
+    AUTO_BUFFER bytes = BUFFER(CHUNK_SIZE);
+    packet_write(&bytes, request);
+    errno = ENOBUFS;
+    return !bytes.failed && send(supervisor->fd, bytes.data, bytes.size,
+                                 MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)bytes.size;
 }
 
-struct keeper *keeper_share(struct keeper *keeper)
+void host_supervisor_keep_folder(struct host_supervisor *supervisor)
 {
-    keeper->users++;
-    return keeper;
+    supervisor->keeps_folder = true;
+    host_supervisor_tell(supervisor, (struct packet){REQUEST_KEEP_FOLDERS});
 }
 
-bool keeper_release(struct keeper *keeper)
+struct host_supervisor *host_supervisor_share(struct host_supervisor *supervisor)
 {
-    if (--keeper->users > 0)
+    supervisor->users++;
+    return supervisor;
+}
+
+bool host_supervisor_release(struct host_supervisor *supervisor)
+{
+    if (--supervisor->users > 0)
         return false;
     /* Unlike close, shutdown works even if a fork of the caller holds a copy. */
-    if (keeper->lifeline >= 0)
-        shutdown(keeper->lifeline, SHUT_RDWR);
-    shutdown(keeper->fd, SHUT_WR);
+    if (supervisor->lifeline >= 0)
+        shutdown(supervisor->lifeline, SHUT_RDWR);
+    shutdown(supervisor->fd, SHUT_WR);
     /* Code may have stopped it. */
-    if (keeper->pid > 0)
-        kill(keeper->pid, SIGCONT);
+    if (supervisor->pid > 0)
+        kill(supervisor->pid, SIGCONT);
     return true;
 }
 
-bool keeper_has_finished(struct keeper *keeper)
+static bool stream_has_ended(const struct host_supervisor *supervisor)
 {
-    char unwanted[16 * KIB];
-    ssize_t size = recv(keeper->fd, unwanted, sizeof unwanted, MSG_DONTWAIT);
-    if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
-        return false;
-    /* The stream ends as the supervisor exits, so this is no real wait. */
-    while (keeper->pid > 0 && waitpid(keeper->pid, NULL, 0) < 0 && errno == EINTR)
+    char unwanted[CHUNK_SIZE];
+    ssize_t size = recv(supervisor->fd, unwanted, sizeof unwanted, MSG_DONTWAIT);
+    return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static void collect(void *data)
+{
+    struct host_supervisor *supervisor = data;
+    while (supervisor->pid > 0 && waitpid(supervisor->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
-    keeper->pid = 0;
+    supervisor->pid = 0;
     /* There is nothing left to remove unless the supervisor was killed. */
-    if (!keeper->keeps_folder)
-        remove_tree(keeper->folder);
-    return true;
+    if (!supervisor->keeps_folder)
+        remove_tree(supervisor->folder);
 }
 
-struct keeper *keeper_free(struct keeper *keeper)
+bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop, int64_t deadline)
 {
-    struct keeper *parent = keeper->parent;
-    close_descriptor(&keeper->fd);
-    close_descriptor(&keeper->lifeline);
-    if (keeper->program >= 0)
+    if (supervisor->fd >= 0) {
+        bool has_ended = stream_has_ended(supervisor);
+        if (!has_ended && !loop_due(loop, deadline)) {
+            loop_watch(loop, supervisor->fd, EPOLLIN);
+            return false;
+        }
+        loop_watch(loop, supervisor->fd, 0);
+        close_descriptor(&supervisor->fd);
+        if (has_ended)
+            task_start(&supervisor->removal, loop, collect, supervisor);
+    }
+    return task_has_ended(&supervisor->removal);
+}
+
+struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor)
+{
+    struct host_supervisor *parent = supervisor->parent;
+    close_descriptor(&supervisor->fd);
+    close_descriptor(&supervisor->lifeline);
+    if (supervisor->program >= 0)
         program_release();
-    reap_later(keeper->pid);
-    free(keeper->folder);
-    free(keeper);
+    reap_later(supervisor->pid);
+    free(supervisor->folder);
+    free(supervisor);
     return parent;
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "supervisor/common/protocol.h"
-#include "support/error.h"
+#include "support/task.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
 #include <sys/types.h>
 
-struct keeper {
+struct host_supervisor {
     atomic_uint users;
     /* Short enough for sockets, and mode 0700. */
     char *folder;
@@ -20,22 +20,30 @@ struct keeper {
     int fd;
     /* A container's lifeline, which must last as long; or -1. */
     int lifeline;
-    /* The keeper under whose supervisor this one's processes run; or NULL. */
-    struct keeper *parent;
+    /* The one under which this one's processes run; or NULL. */
+    struct host_supervisor *parent;
+    /* Removes the folder, if the supervisor did not live to. */
+    struct task removal;
 };
 
 /* `env` is the supervisor's environment, an object of strings, and so that of all it starts. */
-struct keeper *keeper_new(const json_t *env, struct keeper *parent, cellkeep_error **error);
+struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
+                                            cellkeep_error **error);
 /* Replaces a supervisor that was killed or does not answer, and keeps the folder. */
-cellkeep_status keeper_respawn(struct keeper *keeper, const json_t *env, cellkeep_error **error);
-/* Sends a short request to a supervisor that no link is talking to. */
-void keeper_tell(const struct keeper *keeper, struct packet request, const void *payload);
-/* Leaves the folder in place at the end. The same holds as for keeper_tell. */
-void keeper_keep_folder(struct keeper *keeper);
-struct keeper *keeper_share(struct keeper *keeper);
-/* True for the last user, who has now told the supervisor to clean up, and must free the keeper. */
-bool keeper_release(struct keeper *keeper);
-/* Whether the released supervisor has finished. Until then, `fd` becomes readable on progress. */
-bool keeper_has_finished(struct keeper *keeper);
+cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, const json_t *env,
+                                        cellkeep_error **error);
+/* The same, only if it has ended. */
+cellkeep_status host_supervisor_revive(struct host_supervisor *supervisor, const json_t *env,
+                                       cellkeep_error **error);
+/* Sends a short request to a supervisor that no stream is talking to. False, with errno, if it has
+ * ended or does not read. */
+bool host_supervisor_tell(const struct host_supervisor *supervisor, struct packet request);
+/* Leaves the folder in place at the end. The same holds as for host_supervisor_tell. */
+void host_supervisor_keep_folder(struct host_supervisor *supervisor);
+struct host_supervisor *host_supervisor_share(struct host_supervisor *supervisor);
+/* True for the last user, who has now told it to clean up, and must await and free it. */
+bool host_supervisor_release(struct host_supervisor *supervisor);
+/* Call in each round. True once the released supervisor has finished, or is past the deadline. */
+bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop, int64_t deadline);
 /* Returns the parent, still to be released. A supervisor that has not finished does so alone. */
-struct keeper *keeper_free(struct keeper *keeper);
+struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor);

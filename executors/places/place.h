@@ -1,11 +1,16 @@
-/* Where code runs. A kind of place has one task: to bring up a supervisor there and connect the
- * link to it. Spawning, signalling and waiting then work the same everywhere. */
+/* Where code runs. A place hides its kind, its disk and its sockets: all that is done there is done
+ * through these functions, none of which blocks. */
 #pragma once
 
 #include "executors/model/event.h"
-#include "executors/places/host_supervisor.h"
-#include "executors/places/stream.h"
+#include "executors/places/job.h"
 #include "kernel_client/connection.h"
+#include "support/buffer.h"
+#include "support/loop.h"
+
+struct place;
+
+/* ---- Its life ---- */
 
 enum place_phase {
     PLACE_CLOSED,
@@ -19,84 +24,148 @@ enum place_phase {
     PLACE_RELEASING,
 };
 
-struct place;
-
-struct place_ops {
-    /* Called with the keeper and the folders ready, again after PLACE_DOWN. Sets the inner paths.
-     */
-    cellkeep_status (*open)(struct place *place, cellkeep_error **error);
-    /* While opening: opens the link when it can. May be NULL. */
-    cellkeep_status (*advance)(struct place *place, cellkeep_error **error);
-    /* Gives up what open began and drops `state`; false if that takes more rounds. May be NULL. */
-    bool (*abort)(struct place *place);
-};
-
-struct place {
-    const struct place_ops *ops;
-    void *state;
-    struct loop *loop;
-    struct events *events;
-    const cellkeep_options *options;
-
-    enum place_phase phase;
-    /* Why it is down, if opening failed. */
-    cellkeep_error *error;
-    /* Busy with something, such as a pull, to which the start's deadline does not apply. */
-    bool preparing;
-    struct keeper *keeper;
-    struct link link;
-
-    /* Each on the host, and as the code sees it. The second pair is for sockets and helper files.
-     */
-    char *work_dir, *inner_work_dir;
-    char *run_dir, *inner_run_dir;
-    /* The environment that code gets there, as an object. */
-    json_t *env;
-    /* The session's interpreter, and what each job adds to `env` to put it first. */
-    char *python;
-    json_t *job_env;
-
-    /* NULL on the host. */
-    char *container;
-    char *image;
-    bool offline;
-    /* Code runs as someone else, who must be let into the run folder. */
-    bool foreign_user;
-    long long memory_limit;
-    /* Its processes take pids from this process's namespace too. */
-    bool shares_pids;
-    int pid_counter;
-    /* The only TCP ports on which a kernel there can be reached. */
-    bool publishes;
-    int ports[CHANNEL_COUNT];
-
-    struct job init;
-    struct buffer init_output;
-    bool initialised;
-    int64_t deadline;
-};
-
-void place_init(struct place *place, const struct place_ops *ops, struct loop *loop,
-                struct events *events, const cellkeep_options *options);
+/* A closed place of the kind that the options ask for. All three must outlive it. */
+struct place *place_new(struct loop *loop, struct events *events, const cellkeep_options *options,
+                        cellkeep_error **error);
+/* It must be closed. */
+void place_free(struct place *place);
+enum place_phase place_phase(const struct place *place);
 /* From PLACE_CLOSED or PLACE_DOWN. */
 void place_open(struct place *place);
+/* Hands over why it is down, if opening failed. */
+cellkeep_error *place_take_error(struct place *place);
 void place_advance(struct place *place);
+/* Busy with something, such as a pull, to which the start's deadline does not apply. */
+bool place_is_preparing(const struct place *place);
+/* For a place that is slow to open: a phrase on what has not happened, and what it has printed. */
+const char *place_explain_delay(const struct place *place, const char **printed);
+/* Whether all that was asked of it has been done: marks, sweeps, resets and looks for changes. */
+bool place_has_caught_up(const struct place *place);
 /* Treats a supervisor that does not answer as gone. */
 void place_give_up(struct place *place);
 /* Ends all that runs there. Advance until PLACE_CLOSED. */
 void place_close(struct place *place);
 
-/* Gives a closed place its keeper, which it takes over, and its folders. */
-cellkeep_status place_furnish(struct place *place, struct keeper *keeper, cellkeep_error **error);
-/* Runs a program in the work directory, or else in the run folder. */
-void place_spawn(struct place *place, struct job *job, bool in_work_dir, const json_t *argv,
+/* ---- What it is like ---- */
+
+struct place_traits {
+    /* The caller's interpreters and kernelspecs are there, at the same paths. */
+    bool has_our_programs;
+    /* Any process that is killed for memory there is the session's. */
+    bool has_own_memory;
+    /* Zero for none. */
+    long long memory_limit;
+    bool is_offline;
+    /* Code runs as someone else, and must open its sockets to the caller. */
+    bool has_other_user;
+    /* What has ended when its jobs are lost, as in "The ... ended". */
+    const char *lifeline;
+};
+
+const struct place_traits *place_traits(const struct place *place);
+/* The trait of a place that these options would give. */
+bool place_would_have_our_programs(const cellkeep_options *options);
+/* Where its programs come from, if they are not ours. */
+const char *place_image(const struct place *place);
+/* Sets "work_dir", "container", "image" and "python". */
+void place_describe(const struct place *place, json_t *description);
+
+/* The environment that code gets there, as an object. */
+const json_t *place_environment(const struct place *place);
+/* The session's interpreter until the place closes, or NULL. */
+const char *place_python(const struct place *place);
+/* `additions` go into each job's environment, to put that interpreter first. */
+void place_set_python(struct place *place, const char *python, json_t *additions);
+
+/* ---- Files (workspace/) ---- */
+
+enum place_folder {
+    WORK_FOLDER,
+    /* Private to the session, for sockets and helper files. */
+    RUN_FOLDER,
+};
+
+/* The folder's path as code sees it. */
+const char *place_folder(const struct place *place, enum place_folder folder);
+/* The name by which the caller knows it. It need not be where code's files are. */
+const char *place_folder_for_caller(const struct place *place, enum place_folder folder);
+/* Refuses a work directory that is known to take no files. */
+cellkeep_status place_check_writable(const struct place *place, cellkeep_error **error);
+
+enum file_use {
+    /* Replaces a file of that name, whose mode it keeps. */
+    FILE_PLAIN,
+    /* Can be executed. Whatever has that name already is left. */
+    FILE_HELPER,
+    /* For the code's user alone. */
+    FILE_SECRET,
+};
+
+/* Files are put in batches. This begins one, and forgets what became of the one before. */
+void place_begin_files(struct place *place);
+/* `path` is relative. No link is followed, and missing folders are made. */
+void place_put_file(struct place *place, enum place_folder folder, const char *path,
+                    enum file_use use, const char *data, size_t size);
+/* True once the batch is through. `failure` is then the errno of the first that failed, or 0. */
+bool place_has_put_files(const struct place *place, int *failure);
+void place_remove_file(struct place *place, enum place_folder folder, const char *path);
+/* Has one file removed at the end, should this process not live to do it. */
+void place_remove_file_later(struct place *place, enum place_folder folder, const char *path);
+
+/* Once the place has caught up, changes in the work directory are the next block's. */
+void place_watch_changes(struct place *place);
+/* Begins to list them, and spends about `allowed` on it at most. */
+void place_list_changes(struct place *place, int64_t allowed);
+bool place_is_listing_changes(const struct place *place);
+/* Sets "changed_files" and "changed_files_complete", from as much as is known by now. */
+void place_take_changes(struct place *place, json_t *result);
+
+/* ---- Processes (processes.c) ---- */
+
+/* `argv` and `env` (NAME=VALUE to add, NAME to remove; or NULL) are arrays of strings. */
+void place_spawn(struct place *place, struct job *job, enum place_folder folder, const json_t *argv,
                  const json_t *env);
-/* Writes a file below the run folder, unless it is there already. */
-cellkeep_status place_write(struct place *place, const char *path, const char *data, size_t size,
-                            cellkeep_error **error);
-/* Has a file on the host removed at the end, should this process not live to do it. */
-void place_discard_later(struct place *place, const char *path);
-/* Lets the code's user use something that was just made in the run folder. */
-void place_share(const struct place *place, const char *path);
-/* A number that changes whenever a process begins there; 0 where that cannot be seen. */
-long place_latest_pid(struct place *place);
+/* Stops following a job, which becomes JOB_NONE. */
+void place_forget(struct place *place, struct job *job);
+/* The job's process group, as it is now, is the kernel itself and belongs to no block. */
+void place_settle(struct place *place, const struct job *job);
+
+enum stop_action {
+    STOP_INTERRUPT, /* SIGINT to the job and the block's processes */
+    STOP_KILL,      /* SIGKILL to the job and the kernel's processes */
+    STOP_SWEEP,     /* SIGKILL to the block's processes, then a mark */
+};
+
+/* `age` is the block's. `pids` has, as int32_t, the kernel's processes besides the job. */
+void place_stop(struct place *place, const struct job *job, enum stop_action action, int64_t age,
+                const struct buffer *pids);
+/* Processes begun from here on may be the next block's. */
+void place_mark(struct place *place);
+/* The same, but free if no process has begun anywhere since the last mark. */
+void place_renew_mark(struct place *place);
+/* Kills all but what the init command left, and forked sessions. */
+void place_reset(struct place *place);
+/* Whether the latest mark found that memory had run out since the one before. */
+bool place_ran_out_of_memory(const struct place *place);
+
+/* ---- A kernel's sockets (kernel_sockets.c) ---- */
+
+/* Makes a new connection in place of any earlier one, and puts its file in the batch under way. */
+cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cellkeep_error **error);
+/* How a client in this process reaches the kernel. It lasts until the next disconnect. */
+const struct connection *place_kernel_connection(const struct place *place);
+/* The connection file, as the kernel sees it. */
+const char *place_kernel_file(const struct place *place);
+/* Removes the connection's file and sockets. */
+void place_disconnect_kernel(struct place *place);
+
+/* ---- Forks (forked/) ---- */
+
+/* A `fresh` fork has folders of its own. */
+cellkeep_status place_check_forking(const struct place *source, bool fresh, cellkeep_error **error);
+/* Makes a closed place that of a fork inside `source`. Adds to `order` what the source's kernel
+ * needs to know: "supervisor_socket", "supervisor_program" and "work_dir". */
+cellkeep_status place_expect_fork(struct place *place, const struct place *source, bool fresh,
+                                  json_t *order, cellkeep_error **error);
+/* Follows the forked kernel, once that place is open. */
+void place_follow_fork(struct place *place, struct job *job);

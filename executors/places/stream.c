@@ -1,83 +1,102 @@
 #include "executors/places/stream.h"
 
+#include "supervisor/common/relay.h"
+
 #include <errno.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-#define READ_SIZE (64 * KIB)
+#define READ_SIZE (PACKET_HEADER_SIZE + CHUNK_SIZE)
 
-void link_open(struct link *link, struct loop *loop, int fd)
+void stream_open(struct stream *stream, int fd)
 {
-    *link = (struct link){
-        .loop = loop,
+    *stream = (struct stream){
+        .loop = stream->loop,
+        .take_other = stream->take_other,
+        .owner = stream->owner,
         .fd = fd,
-        .last_job = GUEST_JOB,
-        .outgoing = BUFFER(4 * MIB),
+        .next_channel = FIRST_FREE_CHANNEL,
+        .outgoing = BUFFER(8 * MIB),
         .incoming = BUFFER(PACKET_MAX_SIZE + 2 * READ_SIZE),
     };
-    if (!loop_watch(loop, fd, EPOLLIN))
-        link_close(link);
-    loop_again(loop);
+    if (!loop_watch(stream->loop, fd, EPOLLIN))
+        stream_close(stream);
+    loop_again(stream->loop);
 }
 
-void link_close(struct link *link)
+bool stream_is_open(const struct stream *stream)
 {
-    if (link->fd < 0)
+    return stream->fd >= 0;
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream_is_open(stream))
         return;
-    loop_watch(link->loop, link->fd, 0);
-    loop_again(link->loop);
-    link->fd = -1;
-    link->unacknowledged = 0;
-    for (struct job *job = TAKE(link->jobs); job; job = job->next)
+    loop_watch(stream->loop, stream->fd, 0);
+    loop_again(stream->loop);
+    stream->fd = -1;
+    stream->unacknowledged = 0;
+    for (struct job *job = TAKE(stream->jobs); job; job = job->next)
         job->phase = JOB_LOST;
-    buffer_free(&link->outgoing);
-    buffer_free(&link->incoming);
+    buffer_free(&stream->outgoing);
+    buffer_free(&stream->incoming);
 }
 
-static void flush(struct link *link)
+void stream_flush(struct stream *stream)
 {
-    struct buffer *outgoing = &link->outgoing;
-    ssize_t sent = send(link->fd, outgoing->data, outgoing->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct buffer *outgoing = &stream->outgoing;
+    if (!stream_is_open(stream))
+        buffer_free(outgoing);
+    if (!outgoing->size && !outgoing->failed)
+        return;
+    ssize_t sent = send(stream->fd, outgoing->data, outgoing->size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (outgoing->failed || (sent < 0 && errno != EAGAIN && errno != EINTR)) {
-        link_close(link);
+        stream_close(stream);
         return;
     }
     buffer_drop_front(outgoing, sent > 0 ? (size_t)sent : 0);
-    if (link->congested != (outgoing->size > 0)) {
-        link->congested = outgoing->size > 0;
-        loop_watch(link->loop, link->fd, EPOLLIN | (link->congested ? EPOLLOUT : 0));
+    if (stream->is_congested != (outgoing->size > 0)) {
+        stream->is_congested = outgoing->size > 0;
+        loop_watch(stream->loop, stream->fd, EPOLLIN | (stream->is_congested ? EPOLLOUT : 0));
     }
 }
 
-void link_send(struct link *link, enum packet_type type, uint32_t job, int32_t value,
-               const void *data, size_t size)
+static bool is_acknowledged(enum packet_type type)
 {
-    if (link->fd < 0)
+    return type == REQUEST_MARK || type == REQUEST_SWEEP || type == REQUEST_RESET ||
+           type == REQUEST_END || type == REQUEST_WATCH_CHANGES;
+}
+
+void stream_send(struct stream *stream, struct packet packet)
+{
+    if (!stream_is_open(stream))
         return;
-    struct packet packet = {type, job, value, (uint32_t)size};
-    link->unacknowledged += type == REQUEST_MARK || type == REQUEST_SWEEP ||
-                            type == REQUEST_RESET || type == REQUEST_END;
-    buffer_append(&link->outgoing, &packet, sizeof packet);
-    buffer_append(&link->outgoing, data, size);
-    flush(link);
+    stream->unacknowledged += is_acknowledged(packet.type);
+    packet_write(&stream->outgoing, packet);
+    stream_flush(stream);
 }
 
-void link_follow(struct link *link, struct job *job, uint32_t id)
+uint32_t stream_new_channel(struct stream *stream)
 {
-    link_forget(link, job);
-    job->id = id;
-    job->phase = link->fd < 0 ? JOB_LOST : JOB_RUNNING;
+    return stream->next_channel++;
+}
+
+void stream_follow(struct stream *stream, struct job *job, uint32_t channel)
+{
+    stream_forget(stream, job);
+    job->channel = channel;
+    job->consumed = 0;
+    job->phase = stream_is_open(stream) ? JOB_RUNNING : JOB_LOST;
     if (job->phase == JOB_RUNNING) {
-        job->next = link->jobs;
-        link->jobs = job;
+        job->next = stream->jobs;
+        stream->jobs = job;
     }
 }
 
-void link_forget(struct link *link, struct job *job)
+void stream_forget(struct stream *stream, struct job *job)
 {
-    struct job **at = &link->jobs;
+    struct job **at = &stream->jobs;
     while (*at && *at != job)
         at = &(*at)->next;
     if (*at)
@@ -85,103 +104,106 @@ void link_forget(struct link *link, struct job *job)
     job->phase = JOB_NONE;
 }
 
-static void add_strings(struct buffer *payload, const json_t *strings)
+static struct job *find_job(const struct stream *stream, uint32_t channel)
 {
-    for (size_t i = 0; i < json_array_size(strings); i++) {
-        const char *text = json_string_value(json_array_get(strings, i));
-        buffer_append(payload, text, strlen(text) + 1);
-    }
-}
-
-void link_spawn(struct link *link, struct job *job, const char *folder, const json_t *argv,
-                const json_t *env)
-{
-    AUTO_BUFFER payload = BUFFER(PACKET_MAX_SIZE);
-    buffer_append(&payload, folder, strlen(folder) + 1);
-    add_strings(&payload, argv);
-    add_strings(&payload, env);
-    loop_again(link->loop);
-    if (payload.failed || !json_array_size(argv)) {
-        link_forget(link, job);
-        job->phase = JOB_NO_PROGRAM;
-        job->value = payload.failed ? E2BIG : ENOMEM;
-        return;
-    }
-    link_follow(link, job, ++link->last_job);
-    link_send(link, REQUEST_SPAWN, job->id, (int32_t)json_array_size(argv), payload.data,
-              payload.size);
-}
-
-static void take_report(struct link *link, const struct packet *report, const char *payload)
-{
-    struct job *job = link->jobs;
-    while (job && job->id != report->job)
+    struct job *job = stream->jobs;
+    while (job && job->channel != channel)
         job = job->next;
-    if (report->type == REPORT_HELLO) {
-        link->pid = report->value;
-    } else if (report->type == REPORT_ACK) {
-        link->unacknowledged -= link->unacknowledged > 0;
-        link->memory_kills = report->value;
-    } else if (job && (report->type == REPORT_STDOUT || report->type == REPORT_STDERR)) {
-        job->on_output(job->owner, report->type == REPORT_STDERR, payload, report->size);
-    } else if (job) {
-        link_forget(link, job);
-        job->value = report->value;
-        job->phase = report->type == REPORT_EXIT        ? JOB_EXITED
-                     : report->type == REPORT_NO_FOLDER ? JOB_NO_FOLDER
-                                                        : JOB_NO_PROGRAM;
+    return job;
+}
+
+/* A job that is no longer followed is being killed, and gets no more credit. */
+static void take_output(struct stream *stream, const struct packet *report)
+{
+    struct job *job = find_job(stream, report->channel);
+    if (!job)
+        return;
+    credit_return(&job->consumed, report->size, job->channel, &stream->outgoing);
+    job->on_output(job->owner, report->type == REPORT_STDERR, report->payload, report->size);
+}
+
+static void end_job(struct stream *stream, const struct packet *report, enum job_phase phase)
+{
+    struct job *job = find_job(stream, report->channel);
+    if (!job)
+        return;
+    stream_forget(stream, job);
+    job->value = report->value;
+    job->phase = phase;
+}
+
+static bool take_greeting(struct stream *stream, const struct packet *report)
+{
+    if (report->type != REPORT_HELLO)
+        return false;
+    if (report->value != PROTOCOL_VERSION)
+        stream->other_version = report->value;
+    else if (report->size == NUMBER_SIZE)
+        stream->pid = (int)packet_number(report->payload);
+    return stream->pid != 0;
+}
+
+static bool take_report(struct stream *stream, const struct packet *report)
+{
+    if (!stream->pid)
+        return take_greeting(stream, report);
+    switch (report->type) {
+    case REPORT_ACK:
+        stream->unacknowledged -= stream->unacknowledged > 0;
+        stream->memory_kills = report->value;
+        return true;
+    case REPORT_STDOUT:
+    case REPORT_STDERR:
+        take_output(stream, report);
+        return true;
+    case REPORT_EXIT:
+        end_job(stream, report, JOB_EXITED);
+        return true;
+    case REPORT_NO_PROGRAM:
+        end_job(stream, report, JOB_NO_PROGRAM);
+        return true;
+    case REPORT_NO_FOLDER:
+        end_job(stream, report, JOB_NO_FOLDER);
+        return true;
+    case REPORT_FILE:
+    case REPORT_CHANGES:
+    case PACKET_DATA:
+    case PACKET_CREDIT:
+    case PACKET_END:
+        return stream->take_other(stream->owner, report);
+    default:
+        return false;
     }
 }
 
-static bool take_reports(struct link *link)
+static bool take_reports(struct stream *stream)
 {
-    struct buffer *incoming = &link->incoming;
+    struct buffer *incoming = &stream->incoming;
     struct packet report;
+    enum packet_state state;
     size_t used = 0;
-    while (incoming->size - used >= sizeof report) {
-        memcpy(&report, incoming->data + used, sizeof report);
-        if (report.type < REPORT_HELLO || report.type > REPORT_ACK || report.size > PACKET_MAX_SIZE)
+    while ((state = packet_read(incoming, &used, &report)) == PACKET_WHOLE)
+        if (!take_report(stream, &report))
             return false;
-        if (incoming->size - used - sizeof report < report.size)
-            break;
-        take_report(link, &report, incoming->data + used + sizeof report);
-        used += sizeof report + report.size;
-    }
     buffer_drop_front(incoming, used);
     if (!incoming->size)
         buffer_free(incoming);
-    return true;
+    return state == PACKET_PARTIAL;
 }
 
-void link_advance(struct link *link)
+void stream_advance(struct stream *stream)
 {
-    if (link->fd >= 0 && link->congested)
-        flush(link);
-    if (link->fd < 0 || !loop_take_ready(link->loop, link->fd))
+    stream_flush(stream);
+    if (!stream_is_open(stream) || !loop_take_ready(stream->loop, stream->fd))
         return;
     char chunk[READ_SIZE];
-    ssize_t got = recv(link->fd, chunk, sizeof chunk, MSG_DONTWAIT);
+    ssize_t got = recv(stream->fd, chunk, sizeof chunk, MSG_DONTWAIT);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     size_t size = got > 0 ? (size_t)got : 0;
-    if (link->unwrap)
-        size = link->unwrap(link->unwrap_state, chunk, size);
-    if (got <= 0 || !buffer_append(&link->incoming, chunk, size) || !take_reports(link))
-        link_close(link);
-}
-
-void job_keep_tail(void *buffer, bool is_stderr, const char *data, size_t size)
-{
-    (void)is_stderr;
-    buffer_keep_tail(buffer, data, size);
-}
-
-void describe_end(char *text, size_t room, int signal, int code)
-{
-    if (!signal)
-        snprintf(text, room, "exited with code %d", code);
-    else if (sigabbrev_np(signal))
-        snprintf(text, room, "was killed by SIG%s", sigabbrev_np(signal));
-    else
-        snprintf(text, room, "was killed by signal %d", signal);
+    if (stream->unwrap)
+        size = stream->unwrap(stream->unwrap_state, chunk, size);
+    if (got <= 0 || !buffer_append(&stream->incoming, chunk, size) || !take_reports(stream))
+        stream_close(stream);
+    stream_flush(stream);
 }

@@ -1,4 +1,4 @@
-/* The supervisor's program as a file in memory, of which all keepers share one copy. */
+/* The supervisor's program as a file in memory, of which all those on the host share one copy. */
 #pragma once
 
 /* Lends a descriptor until the matching release. -1, with errno, on failure. */

@@ -14,7 +14,7 @@ static const char *chosen_python(const cellkeep_options *options, const char **c
     static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
     const char *python = cellkeep_options_text(options, CELLKEEP_OPTION_PYTHON);
     *chosen_by = "--python";
-    if (cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
+    if (!place_would_have_our_programs(options))
         return python;
     for (size_t i = 0; !python && i < COUNT(variables); i++)
         python = path_from_env(*chosen_by = variables[i]);
@@ -67,7 +67,7 @@ static void add_chosen(json_t *found, const char *chosen)
 json_t *python_candidates(const cellkeep_options *options, cellkeep_error **error)
 {
     const char *chosen_by, *chosen = chosen_python(options, &chosen_by);
-    bool contained = cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER);
+    bool contained = !place_would_have_our_programs(options);
     json_auto_t *found = !contained ? json_array()
                          : chosen   ? json_pack("[s]", chosen)
                                     : json_pack("[ss]", "python3", "python");
@@ -97,51 +97,56 @@ char *python_prefix(const char *python)
 
 /* Debian has no "python", and /usr/bin/python3 need not be the chosen python3.12. A script stands
  * in for such a name, since through a link a virtual environment would not be recognised. */
-static bool add_stand_in(struct place *place, const char *folder, const char *name,
-                         const char *stand_ins)
+static bool add_stand_in(struct place *place, const char *python, const char *folder,
+                         const char *name, const char *stand_ins)
 {
     AUTO_FREE char *sibling = text_format("%s/%s", folder, name);
     AUTO_FREE char *path = text_format("%s/%s", stand_ins, name);
     struct stat wanted, found;
-    if (!sibling || !path || stat(place->python, &wanted) < 0 ||
+    if (!sibling || !path || stat(python, &wanted) < 0 ||
         (stat(sibling, &found) == 0 && found.st_ino == wanted.st_ino))
         return false;
     AUTO_BUFFER script = BUFFER(64 * KIB);
     buffer_add(&script, "#!/bin/sh\nexec '");
-    for (const char *letter = place->python; *letter; letter++)
+    for (const char *letter = python; *letter; letter++)
         buffer_append(&script, *letter == '\'' ? "'\\''" : letter, *letter == '\'' ? 4 : 1);
     buffer_add(&script, "' \"$@\"\n");
-    return place_write(place, path, script.data, script.size, NULL) == CELLKEEP_OK;
+    place_put_file(place, RUN_FOLDER, path, FILE_HELPER, script.data, script.size);
+    return true;
 }
 
-void python_select(struct place *place, const char *python)
+/* What puts the interpreter first for a job. */
+static void add_variables(json_t *env, struct place *place, const char *python, const char *prefix)
 {
-    if (text_equals(place->python, python))
+    bool is_ours = place_traits(place)->has_our_programs;
+    AUTO_FREE char *folder = strndup(python, (size_t)(strrchr(python, '/') - python));
+    if (!folder)
         return;
-    free(place->python);
-    json_decref(place->job_env);
-    place->python = strdup(python);
-    place->job_env = json_array();
-    AUTO_FREE char *prefix = python_prefix(python);
-    AUTO_FREE char *folder =
-        prefix ? strndup(python, (size_t)(strrchr(python, '/') - python)) : NULL;
-    if (!place->python || !folder)
-        return;
-
     char stand_ins[16] = "bin-";
     text_random(stand_ins + strlen(stand_ins), 9);
     AUTO_BUFFER path = BUFFER(MIB);
-    if (!place->container && add_stand_in(place, folder, "python", stand_ins) +
-                                 add_stand_in(place, folder, "python3", stand_ins))
-        buffer_printf(&path, "%s/%s:", place->inner_run_dir, stand_ins);
-    json_add_raw(place->job_env, "PATH=%s%s:%s", buffer_text(&path), folder,
-                 json_text_or(place->env, "PATH", SYSTEM_PATH));
-    if (place->container)
+    if (is_ours && add_stand_in(place, python, folder, "python", stand_ins) +
+                       add_stand_in(place, python, folder, "python3", stand_ins))
+        buffer_printf(&path, "%s/%s:", place_folder(place, RUN_FOLDER), stand_ins);
+    json_add_raw(env, "PATH=%s%s:%s", buffer_text(&path), folder,
+                 json_text_or(place_environment(place), "PATH", SYSTEM_PATH));
+    if (!is_ours)
         return;
     /* IPython and pip would otherwise mix in whichever environment is active. */
     AUTO_FREE char *marker = text_format("%s/pyvenv.cfg", prefix);
     if (marker && access(marker, F_OK) == 0)
-        json_add_raw(place->job_env, "VIRTUAL_ENV=%s", prefix);
+        json_add_raw(env, "VIRTUAL_ENV=%s", prefix);
     else
-        json_add_raw(place->job_env, "VIRTUAL_ENV");
+        json_add_raw(env, "VIRTUAL_ENV");
+}
+
+void python_select(struct place *place, const char *python)
+{
+    if (text_equals(place_python(place), python))
+        return;
+    json_auto_t *env = json_array();
+    AUTO_FREE char *prefix = python_prefix(python);
+    if (prefix)
+        add_variables(env, place, python, prefix);
+    place_set_python(place, python, env);
 }

@@ -5,10 +5,13 @@
 
 #define MAX_PIDS 1024
 
-void runner_init(struct runner *runner, const struct runner_ops *ops, struct place *place)
+void runner_init(struct runner *runner, const struct runner_ops *ops, struct runner_context context)
 {
     *runner = (struct runner){.ops = ops,
-                              .place = place,
+                              .place = context.place,
+                              .loop = context.loop,
+                              .events = context.events,
+                              .options = context.options,
                               .language = "python",
                               .pids = BUFFER(MAX_PIDS * sizeof(int32_t)),
                               .log = BUFFER(4 * KIB)};
@@ -27,11 +30,14 @@ void runner_free(struct runner *runner)
     runner->ops->free(runner);
 }
 
-void runner_request(struct runner *runner, enum packet_type request)
+void runner_signal(struct runner *runner, enum stop_action action)
 {
-    int64_t age = (clock_now() - runner->began_at) / MILLISECOND;
-    link_send(&runner->place->link, request, runner->job.id,
-              age < INT32_MAX ? (int32_t)age : INT32_MAX, runner->pids.data, runner->pids.size);
+    place_stop(runner->place, &runner->job, action, clock_now() - runner->began_at, &runner->pids);
+}
+
+cellkeep_state runner_untouched_state(const struct runner *runner)
+{
+    return runner->ops->state ? CELLKEEP_STATE_KEPT : CELLKEEP_STATE_NONE;
 }
 
 void ending_clear(struct ending *ending)
@@ -67,6 +73,5 @@ void ending_set_job_death(struct ending *ending, const char *subject, const stru
         ending_set_death(ending, subject, SIGKILL, 0);
     if (runner->job.phase != JOB_EXITED)
         snprintf(ending->cause, sizeof ending->cause, "The %s ended, and the %s with it.",
-                 runner->place->container ? "container or the link to its engine" : "supervisor",
-                 subject);
+                 place_traits(runner->place)->lifeline, subject);
 }

@@ -45,7 +45,29 @@ struct protection {
 
 struct runner;
 
+/* What only a runner that keeps variables can do. */
+struct state_ops {
+    bool (*has_checkpoints)(const struct runner *runner);
+    /* Sets "kernelspec" and "language_info". */
+    void (*describe)(const struct runner *runner, json_t *description);
+    /* NULL is end of file. False if no block is waiting for input. */
+    bool (*send_input)(struct runner *runner, const char *line);
+    /* Like running a block, for another shell request. It takes over `content`. */
+    void (*request)(struct runner *runner, const char *type, json_t *content);
+    /* The reply's content, lent, once the runner is no longer busy; NULL if none came. */
+    json_t *(*answer)(const struct runner *runner);
+    /* Readies a runner that is down to take up a fork of `source` at its next start. The fork must
+     * serve the place's kernel file. */
+    cellkeep_status (*expect_fork)(struct runner *runner, const struct runner *source,
+                                   cellkeep_error **error);
+};
+
 struct runner_ops {
+    /* The value of the option "executor". */
+    const char *name;
+    /* NULL for one that keeps nothing from block to block. */
+    const struct state_ops *state;
+
     /* From RUNNER_DOWN, with the place open. A failure leaves it down, with `error`. */
     void (*start)(struct runner *runner);
     void (*advance)(struct runner *runner);
@@ -61,9 +83,21 @@ struct runner_ops {
     void (*free)(struct runner *runner);
 };
 
+/* What an executor lends to its runners. */
+struct runner_context {
+    struct place *place;
+    struct loop *loop;
+    struct events *events;
+    const cellkeep_options *options;
+};
+
 struct runner {
     const struct runner_ops *ops;
     struct place *place;
+    struct loop *loop;
+    struct events *events;
+    const cellkeep_options *options;
+
     enum runner_phase phase;
     cellkeep_error *error;
     char language[LANGUAGE_SIZE];
@@ -85,10 +119,13 @@ struct runner {
     struct ending before;
 };
 
-void runner_init(struct runner *runner, const struct runner_ops *ops, struct place *place);
+void runner_init(struct runner *runner, const struct runner_ops *ops,
+                 struct runner_context context);
 void runner_free(struct runner *runner);
-/* Sends REQUEST_INTERRUPT, REQUEST_KILL or REQUEST_SWEEP for the latest block. */
-void runner_request(struct runner *runner, enum packet_type request);
+/* Acts on the processes of the latest block. */
+void runner_signal(struct runner *runner, enum stop_action action);
+/* The state of a block that leaves the variables alone. */
+cellkeep_state runner_untouched_state(const struct runner *runner);
 
 void ending_clear(struct ending *ending);
 void ending_set_field(struct ending *ending, const char *name, json_t *value);

@@ -1,16 +1,16 @@
 #include "supervisor/common/changes.h"
 
-#include "executors/output/store.h"
+#include "supervisor/common/own_files.h"
+#include "support/clock.h"
 #include "support/files.h"
-#include "support/json.h"
-#include "support/loop.h"
 #include "support/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
-#include <stdalign.h>
+#include <search.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -21,8 +21,11 @@
 #define FIRST_WALK_TIME (250 * MILLISECOND)
 #define WALK_TIME (100 * MILLISECOND)
 #define LEAST_TIME (20 * MILLISECOND)
+#define STEP_TIME MILLISECOND
 #define WATCHED_EVENTS (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR)
-#define KEY_SIZE 16
+#define READ_SIZE (16 * KIB)
+/* A background writer can keep events coming; the system queues at most 16,384. */
+#define MAX_READS 512
 
 enum look {
     LOOK_NONE,   /* only watch the folders */
@@ -30,55 +33,105 @@ enum look {
     LOOK_ALL,    /* the folder is new here, so all its files are */
 };
 
+/* A file with its stamp, or a folder with its watch descriptor or its look. A folder's path is
+ * empty or ends with a slash. */
+struct record {
+    struct record *next;
+    int64_t number;
+    char path[];
+};
+
 struct changes {
     char *work_dir;
     int root;
     /* -1 where inotify cannot be had. Then each block needs a walk. */
     int inotify;
-    /* From watch descriptors to the folders' paths, each empty or ending with a slash. */
-    json_t *folders;
+    /* A search tree, by watch descriptor. */
+    void *folders;
+    size_t folder_count;
     bool all_watched;
 
+    /* The work under way: folders to visit, the first of them open; and events to take. */
+    struct record *queue, *queue_last;
+    DIR *listing;
+    struct buffer events;
+    size_t events_taken;
+    int reads_left;
+    int64_t time_left;
+    bool is_reporting;
+    bool is_beginning;
+
     int64_t since;
-    int64_t give_up_at;
-    int64_t finish_by;
     bool complete;
-    /* From paths to stamps, for this block and the one before. */
-    json_t *found;
-    json_t *previous;
+    /* Search trees by path, for this block and the one before. */
+    void *found, *previous;
+    size_t found_count;
 };
+
+static struct record *record_new(int64_t number, const char *folder, const char *name,
+                                 const char *end)
+{
+    size_t size = strlen(folder) + strlen(name) + strlen(end) + 1;
+    struct record *record = malloc(sizeof *record + size);
+    if (record) {
+        *record = (struct record){.number = number};
+        snprintf(record->path, size, "%s%s%s", folder, name, end);
+    }
+    return record;
+}
+
+static int by_path(const void *left, const void *right)
+{
+    return strcmp(((const struct record *)left)->path, ((const struct record *)right)->path);
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return (int)(((const struct record *)left)->number - ((const struct record *)right)->number);
+}
+
+static struct record *find(const struct record *like, void *const *tree, comparison_fn_t order)
+{
+    struct record **node = tfind(like, tree, order);
+    return node ? *node : NULL;
+}
 
 static int64_t nanoseconds(struct timespec time)
 {
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static bool has_time(struct changes *changes)
+static bool is_own(const char *name)
 {
-    bool has = clock_now() < changes->give_up_at;
-    changes->complete &= has;
-    return has;
+    return text_starts(name, CODE_FILE_PREFIX) || fnmatch(OUTPUT_FILE_PATTERN, name, 0) == 0;
+}
+
+/* Stamps are coarse: one from the end of the previous block can look like this block's. */
+static bool is_recent(const struct changes *changes, const struct record *file)
+{
+    const struct record *before = find(file, &changes->previous, by_path);
+    return file->number >= changes->since &&
+           !(changes->inotify < 0 && before && before->number == file->number);
 }
 
 static void consider(struct changes *changes, int parent, const char *folder, const char *name,
                      enum look look)
 {
     struct stat status;
-    if (look == LOOK_NONE || text_starts(name, CODE_FILE_PREFIX) || store_made(name) ||
+    if (look == LOOK_NONE || is_own(name) ||
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
         return;
-    AUTO_FREE char *path = text_format("%s%s", folder, name);
-    int64_t stamp = nanoseconds(status.st_ctim);
-    /* Stamps are coarse: one from the end of the previous block can look like this block's. */
-    if (!path || (look == LOOK_RECENT &&
-                  (stamp < changes->since ||
-                   (changes->inotify < 0 &&
-                    stamp == json_integer_value(json_object_get(changes->previous, path))))))
-        return;
-    if (json_object_size(changes->found) < MAX_REPORTED || json_object_get(changes->found, path))
-        json_object_set_new_nocheck(changes->found, path, json_integer(stamp));
-    else
+    struct record *file = record_new(nanoseconds(status.st_ctim), folder, name, "");
+    bool is_wanted = !file || look == LOOK_ALL || is_recent(changes, file);
+    if (!is_wanted || (file && find(file, &changes->found, by_path))) {
+        free(file);
+    } else if (file && changes->found_count < MAX_REPORTED &&
+               tsearch(file, &changes->found, by_path)) {
+        changes->found_count++;
+    } else {
         changes->complete = false;
+        free(file);
+    }
 }
 
 static bool is_hidden(const char *folder_name)
@@ -86,110 +139,196 @@ static bool is_hidden(const char *folder_name)
     return *folder_name == '.' || text_equals(folder_name, "__pycache__");
 }
 
-static int open_folder(struct changes *changes, const char *folder)
+static int open_folder(const struct changes *changes, const char *folder)
 {
     const char *name;
     AUTO_FREE char *inside = text_format("%s.", folder);
     return inside ? folder_open_parent(changes->root, inside, false, &name) : -1;
 }
 
-static void watch(struct changes *changes, const char *itself, const char *folder)
+static void forget_watch(struct changes *changes, int number)
 {
-    if (changes->inotify < 0)
-        return;
-    char key[KEY_SIZE];
-    int number = json_object_size(changes->folders) < MAX_FOLDERS
-                     ? inotify_add_watch(changes->inotify, itself, WATCHED_EVENTS)
-                     : -1;
-    snprintf(key, sizeof key, "%d", number);
-    if (number < 0 || json_object_set_new(changes->folders, key, json_string_nocheck(folder)) < 0)
-        changes->all_watched = false;
+    struct record *folder = find(&(struct record){.number = number}, &changes->folders, by_number);
+    if (folder) {
+        tdelete(folder, &changes->folders, by_number);
+        changes->folder_count--;
+        free(folder);
+    }
 }
 
-static void visit(struct changes *changes, const char *folder, enum look look, json_t *queue)
+static void watch(struct changes *changes, const char *itself, const char *path)
 {
-    char itself[32];
-    AUTO_CLOSE int fd = open_folder(changes, folder);
-    snprintf(itself, sizeof itself, "/proc/self/fd/%d", fd);
-    DIR *listing = fd < 0 ? NULL : opendir(itself);
-    if (!listing) {
-        changes->complete &= errno == ENOENT || errno == ENOTDIR || errno == EACCES;
-        return;
+    int number = changes->folder_count < MAX_FOLDERS
+                     ? inotify_add_watch(changes->inotify, itself, WATCHED_EVENTS)
+                     : -1;
+    /* A folder that was renamed keeps its number. */
+    forget_watch(changes, number);
+    struct record *folder = number < 0 ? NULL : record_new(number, path, "", "");
+    if (folder && tsearch(folder, &changes->folders, by_number)) {
+        changes->folder_count++;
+    } else {
+        changes->all_watched = false;
+        free(folder);
     }
-    watch(changes, itself, folder);
-    for (struct dirent *entry; (entry = readdir(listing)) && has_time(changes);) {
-        if (entry->d_type != DT_DIR)
-            consider(changes, fd, folder, entry->d_name, look);
-        if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !is_hidden(entry->d_name) &&
-            strlen(folder) < PATH_MAX)
-            json_add_raw(queue, "%s%s/", folder, entry->d_name);
-    }
-    closedir(listing);
 }
 
 /* Breadth first: if the tree is too large, the folders near the top matter most. */
-static void walk(struct changes *changes, const char *top, enum look look)
+static void plan_visit(struct changes *changes, const char *folder, const char *name,
+                       enum look look)
 {
-    json_auto_t *queue = json_array();
-    json_add_raw(queue, "%s", top);
-    for (size_t i = 0; i < json_array_size(queue) && has_time(changes); i++)
-        visit(changes, json_string_value(json_array_get(queue, i)), look, queue);
-    changes->all_watched &= has_time(changes);
+    struct record *visit = record_new(look, folder, name, *name ? "/" : "");
+    if (!visit) {
+        changes->all_watched = changes->complete = false;
+        return;
+    }
+    *(changes->queue ? &changes->queue_last->next : &changes->queue) = visit;
+    changes->queue_last = visit;
 }
 
-static void take_event(struct changes *changes, const struct inotify_event *event, bool reporting)
+static void end_visit(struct changes *changes)
 {
-    char key[KEY_SIZE];
-    snprintf(key, sizeof key, "%d", event->wd);
-    const char *folder = json_text_or(changes->folders, key, NULL);
+    AUTO_FREE struct record *visit = changes->queue;
+    changes->queue = visit->next;
+    if (changes->listing)
+        closedir(TAKE(changes->listing));
+}
+
+static void begin_visit(struct changes *changes)
+{
+    char itself[32];
+    AUTO_CLOSE int fd = open_folder(changes, changes->queue->path);
+    snprintf(itself, sizeof itself, "/proc/self/fd/%d", fd);
+    changes->listing = fd < 0 ? NULL : opendir(itself);
+    if (!changes->listing) {
+        changes->complete &= errno == ENOENT || errno == ENOTDIR || errno == EACCES;
+        end_visit(changes);
+    } else if (changes->inotify >= 0) {
+        watch(changes, itself, changes->queue->path);
+    }
+}
+
+static void continue_visit(struct changes *changes)
+{
+    const char *folder = changes->queue->path;
+    enum look look = (enum look)changes->queue->number;
+    const struct dirent *item = readdir(changes->listing);
+    if (!item) {
+        end_visit(changes);
+        return;
+    }
+    if (item->d_type != DT_DIR)
+        consider(changes, dirfd(changes->listing), folder, item->d_name, look);
+    if ((item->d_type == DT_DIR || item->d_type == DT_UNKNOWN) && !is_hidden(item->d_name) &&
+        strlen(folder) < PATH_MAX)
+        plan_visit(changes, folder, item->d_name, look);
+}
+
+static void take_event(struct changes *changes, const struct inotify_event *event)
+{
+    const struct record *folder =
+        find(&(struct record){.number = event->wd}, &changes->folders, by_number);
+    bool has_time = changes->time_left > 0;
     if (event->mask & IN_Q_OVERFLOW) {
-        walk(changes, "", reporting ? LOOK_RECENT : LOOK_NONE);
+        plan_visit(changes, "", "", changes->is_reporting ? LOOK_RECENT : LOOK_NONE);
     } else if (event->mask & IN_IGNORED) {
-        json_object_del(changes->folders, key);
+        forget_watch(changes, event->wd);
     } else if (!folder || !event->len) {
         return;
     } else if (event->mask & IN_ISDIR) {
-        AUTO_FREE char *path = text_format("%s%s/", folder, event->name);
-        if (path && !is_hidden(event->name))
-            walk(changes, path, reporting ? LOOK_ALL : LOOK_NONE);
-    } else if (reporting && has_time(changes)) {
-        AUTO_CLOSE int parent = open_folder(changes, folder);
+        if (!is_hidden(event->name))
+            plan_visit(changes, folder->path, event->name,
+                       changes->is_reporting ? LOOK_ALL : LOOK_NONE);
+    } else if (changes->is_reporting && has_time) {
+        AUTO_CLOSE int parent = open_folder(changes, folder->path);
         /* A file opened for writing may be closed untouched; one written through a map sends no
          * other event. */
-        consider(changes, parent, folder, event->name,
+        consider(changes, parent, folder->path, event->name,
                  event->mask & IN_CLOSE_WRITE ? LOOK_RECENT : LOOK_ALL);
+    } else {
+        changes->complete = false;
     }
 }
 
-static void take_events(struct changes *changes, bool reporting)
+static bool read_events(struct changes *changes)
 {
-    alignas(struct inotify_event) char events[16 * KIB];
-    /* A background writer can keep them coming; the system queues at most 16,384. */
-    ssize_t size;
-    for (int reads = 0; reads < 512 && (size = read(changes->inotify, events, sizeof events)) > 0;
-         reads++) {
-        for (char *at = events; at < events + size;) {
-            const struct inotify_event *event = (const struct inotify_event *)(void *)at;
-            take_event(changes, event, reporting);
-            at += sizeof *event + event->len;
-        }
+    char *room = changes->inotify >= 0 && changes->reads_left > 0
+                     ? buffer_reserve(&changes->events, READ_SIZE - changes->events.size)
+                     : NULL;
+    ssize_t size = room ? read(changes->inotify, changes->events.data, READ_SIZE) : 0;
+    changes->events_taken = 0;
+    if (size <= 0) {
+        changes->reads_left = 0;
+        buffer_free(&changes->events);
+        return false;
     }
+    changes->reads_left--;
+    buffer_resize(&changes->events, (size_t)size);
+    return true;
 }
 
+/* False if there was nothing left to do. */
+static bool do_some(struct changes *changes)
+{
+    if (changes->queue && changes->time_left <= 0) {
+        changes->all_watched = changes->complete = false;
+        end_visit(changes);
+    } else if (changes->listing) {
+        continue_visit(changes);
+    } else if (changes->queue) {
+        begin_visit(changes);
+    } else if (changes->events_taken < changes->events.size) {
+        const struct inotify_event *event = (void *)(changes->events.data + changes->events_taken);
+        changes->events_taken += sizeof *event + event->len;
+        take_event(changes, event);
+    } else {
+        return read_events(changes);
+    }
+    return true;
+}
+
+static void note_beginning(struct changes *changes)
+{
+    /* Not even the top could be watched. */
+    if (!changes->folder_count)
+        close_descriptor(&changes->inotify);
+    tdestroy(changes->previous, free);
+    changes->previous = TAKE(changes->found);
+    changes->found_count = 0;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    changes->since = nanoseconds(now);
+    changes->is_beginning = false;
+}
+
+bool changes_advance(struct changes *changes)
+{
+    for (int64_t begun = clock_now(), before = begun; do_some(changes);) {
+        int64_t now = clock_now();
+        changes->time_left -= now - before;
+        before = now;
+        if (now - begun > STEP_TIME)
+            return false;
+    }
+    if (changes->is_beginning)
+        note_beginning(changes);
+    return true;
+}
+
+/* Closing inotify is slow, so the same one goes on for a new root. The old watches have ended with
+ * their folders. */
 static void open_root(struct changes *changes)
 {
     close_descriptor(&changes->root);
-    close_descriptor(&changes->inotify);
-    json_object_clear(changes->folders);
+    tdestroy(TAKE(changes->folders), free);
+    changes->folder_count = 0;
     folder_make(changes->work_dir, 0777);
     changes->root = open(changes->work_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    changes->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (changes->inotify < 0)
+        changes->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     changes->all_watched = true;
-    changes->give_up_at = clock_now() + FIRST_WALK_TIME;
+    changes->time_left = FIRST_WALK_TIME;
     if (changes->inotify >= 0)
-        walk(changes, "", LOOK_NONE);
-    if (!json_object_size(changes->folders))
-        close_descriptor(&changes->inotify);
+        plan_visit(changes, "", "", LOOK_NONE);
 }
 
 struct changes *changes_new(const char *work_dir)
@@ -197,12 +336,9 @@ struct changes *changes_new(const char *work_dir)
     AUTO(changes) *changes = malloc(sizeof *changes);
     if (!changes)
         return NULL;
-    *changes = (struct changes){.work_dir = strdup(work_dir),
-                                .root = -1,
-                                .inotify = -1,
-                                .folders = json_object(),
-                                .found = json_object()};
-    if (!changes->work_dir || !changes->folders)
+    *changes = (struct changes){
+        .work_dir = strdup(work_dir), .root = -1, .inotify = -1, .events = BUFFER(READ_SIZE)};
+    if (!changes->work_dir)
         return NULL;
     open_root(changes);
     return TAKE(changes);
@@ -212,55 +348,50 @@ void changes_free(struct changes *changes)
 {
     if (!changes)
         return;
+    while (changes->queue)
+        end_visit(changes);
     free(changes->work_dir);
     close_descriptor(&changes->root);
     close_descriptor(&changes->inotify);
-    json_decref(changes->folders);
-    json_decref(changes->found);
-    json_decref(changes->previous);
+    buffer_free(&changes->events);
+    tdestroy(changes->folders, free);
+    tdestroy(changes->found, free);
+    tdestroy(changes->previous, free);
     free(changes);
 }
 
-void changes_begin(struct changes *changes)
+void changes_begin_block(struct changes *changes)
 {
     struct stat status;
+    if (!changes->queue)
+        changes->time_left = WALK_TIME;
     if (fstat(changes->root, &status) < 0 || status.st_nlink == 0)
         open_root(changes);
-    changes->give_up_at = clock_now() + WALK_TIME;
-    if (changes->inotify >= 0)
-        take_events(changes, false);
-    json_decref(changes->previous);
-    changes->previous = changes->found;
-    changes->found = json_object();
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    changes->since = nanoseconds(now);
-    changes->finish_by = NEVER;
+    changes->reads_left = MAX_READS;
+    changes->is_reporting = false;
+    changes->is_beginning = true;
 }
 
-void changes_hurry(struct changes *changes, int64_t by)
+void changes_end_block(struct changes *changes, int64_t allowed)
 {
-    changes->finish_by = by;
+    changes->time_left = allowed > WALK_TIME    ? WALK_TIME
+                         : allowed > LEAST_TIME ? allowed
+                                                : LEAST_TIME;
+    changes->reads_left = MAX_READS;
+    changes->is_reporting = changes->complete = true;
+    if (changes->inotify < 0)
+        plan_visit(changes, "", "", LOOK_RECENT);
 }
 
-void changes_finish(struct changes *changes, json_t *result)
+static void add_path(const void *node, VISIT order, void *paths)
 {
-    int64_t now = clock_now(), left = changes->finish_by - now;
-    changes->give_up_at = now + (left > WALK_TIME    ? WALK_TIME
-                                 : left > LEAST_TIME ? left
-                                                     : LEAST_TIME);
-    changes->complete = true;
-    if (changes->inotify >= 0) {
-        take_events(changes, true);
-        changes->complete &= changes->all_watched;
-    } else {
-        walk(changes, "", LOOK_RECENT);
-    }
-    AUTO_FREE const char **paths = json_sorted_keys(changes->found);
-    json_t *list = json_array();
-    changes->complete &= paths != NULL;
-    for (size_t i = 0; paths && paths[i]; i++)
-        json_array_append_new(list, json_from_bytes(paths[i], strlen(paths[i])));
-    json_object_set_new(result, "changed_files", list);
-    json_object_set_new(result, "changed_files_complete", json_boolean(changes->complete));
+    const struct record *file = *(const struct record *const *)node;
+    if (order == postorder || order == leaf)
+        buffer_append(paths, file->path, strlen(file->path) + 1);
+}
+
+bool changes_list(const struct changes *changes, struct buffer *paths)
+{
+    twalk_r(changes->found, add_path, paths);
+    return changes->complete && (changes->inotify < 0 || changes->all_watched) && !paths->failed;
 }

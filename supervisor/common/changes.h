@@ -1,22 +1,24 @@
 /* Which files of the work directory a block created or modified. With inotify, the cost follows
- * the changes and not the size of the directory. No link is followed or reported. */
+ * the changes and not the size of the directory. No link is followed or reported.
+ *
+ * The work is done in short steps: after each of the three calls that begin some, call
+ * changes_advance until it is true. */
 #pragma once
 
-#include "support/cleanup.h"
+#include "support/buffer.h"
 
-#include <jansson.h>
 #include <stdint.h>
 
-/* Every file that a command executor makes for a block's code begins with this. */
-#define CODE_FILE_PREFIX "tmp_code_"
-
-/* NULL when out of memory. */
+/* Begins to look the tree over. NULL when out of memory. */
 struct changes *changes_new(const char *work_dir);
+/* Takes some milliseconds, in which Linux lets go of the watches. */
 void changes_free(struct changes *changes);
 DEFINE_CLEANUP(changes)
 
-void changes_begin(struct changes *changes);
-/* Makes the next changes_finish give up by then, on the monotonic clock, if that is sooner. */
-void changes_hurry(struct changes *changes, int64_t by);
-/* Sets "changed_files" and "changed_files_complete". */
-void changes_finish(struct changes *changes, json_t *result);
+/* What is changed once this is done is the next block's. */
+void changes_begin_block(struct changes *changes);
+/* `allowed` is the time that listing the changes may take; it is held to 20 to 100 ms. */
+void changes_end_block(struct changes *changes, int64_t allowed);
+bool changes_advance(struct changes *changes);
+/* Appends the sorted paths, each with its NUL, and returns whether they are all. */
+bool changes_list(const struct changes *changes, struct buffer *paths);

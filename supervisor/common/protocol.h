@@ -1,61 +1,102 @@
 /* What the library and the supervisor say to each other, over one stream of bytes.
  *
- * The supervisor is the parent of all that runs in a place, on the host or in a container. It
- * reads requests on descriptor 0 and writes reports on descriptor 1. When descriptor 0 ends, it
- * kills everything below it and exits.
+ * The supervisor is the parent of all that runs in a place. It reads requests on descriptor 0 and
+ * writes reports on descriptor 1. When descriptor 0 ends, it kills everything below it and exits.
  *
  *   supervisor host OWNER_PID [FOLDER...]   also removes the folders at the end
  *   supervisor container
- *   supervisor guest PID                    stands over a forked kernel, PID, as job GUEST_JOB
- */
+ *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
+ *
+ * Each job, each socket, and the files together are a channel. A channel's sender may be WINDOW
+ * bytes ahead of the credit that it has been given back. So either end can always read on, and a
+ * kill waits for no consumer, and behind no more than a window of each busy channel. */
 #pragma once
+
+#include "support/buffer.h"
 
 #include <stdint.h>
 
-#define PACKET_MAX_SIZE ((uint32_t)1 << 20)
-#define GUEST_JOB 1
+#define PROTOCOL_VERSION 1
+#define WINDOW (256 * KIB)
+/* The most of a channel's bytes in one packet. */
+#define CHUNK_SIZE (64 * KIB)
+#define PACKET_MAX_SIZE MIB
+
+#define FILES_CHANNEL 0
+#define FORKED_JOB 1
+/* The library numbers other jobs and sockets from here. */
+#define FIRST_FREE_CHANNEL 2
+
 #define SUPERVISOR_NAME "cellkeep-super"
-#define GUEST_NAME "cellkeep-guest"
+#define FORKED_SUPERVISOR_NAME "cellkeep-forked"
 
-/* Followed by `size` bytes. Both ends run on one machine, so the byte order is its own. */
-struct packet {
-    uint32_t type;
-    uint32_t job;
-    int32_t value;
-    uint32_t size;
-};
-
+/* Strings in a payload each end with a NUL, and numbers are as in the header. */
 enum packet_type {
-    /* NUL-ended strings: the folder, `value` words of argv, then NAME=VALUE additions. */
+    /* First on the stream, and the same in every version. value: PROTOCOL_VERSION; payload: the
+     * supervisor's pid. */
+    REPORT_HELLO,
+    REPORT_ACK,        /* value: out-of-memory kills since the previous one */
+    REPORT_STDOUT,     /* bytes, for which credit is due */
+    REPORT_STDERR,     /* likewise */
+    REPORT_EXIT,       /* value: the wait status; comes after all of the job's output */
+    REPORT_NO_PROGRAM, /* value: errno */
+    REPORT_NO_FOLDER,  /* value: errno */
+    REPORT_FILE,       /* value: errno, or 0 for a file that is whole */
+    REPORT_CHANGES,    /* value: whether the list is complete; payload: the files' paths */
+
+    /* These three go either way. */
+    PACKET_DATA,   /* a socket's or a file's bytes, for which credit is due */
+    PACKET_CREDIT, /* value: how many of the channel's bytes have been consumed */
+    PACKET_END,    /* no more bytes follow, of the socket or the file */
+
+    /* The folder, `value` words of argv, then NAME=VALUE to add and NAME to remove. */
     REQUEST_SPAWN,
     /* The job's process group, as it is now, is the kernel itself and belongs to no block. */
     REQUEST_SETTLE,
     /* Processes begun from here on may be the next block's. Acknowledged. */
     REQUEST_MARK,
-    /* These three carry the block's age in milliseconds, and as int32_t any further processes that
-     * belong to the kernel. */
+    /* For these three, value is the block's age in milliseconds, and the payload has the pids of
+     * any further processes that belong to the kernel. */
     REQUEST_INTERRUPT, /* SIGINT to the job and the block's processes */
     REQUEST_KILL,      /* SIGKILL to the job and the kernel's processes */
     REQUEST_SWEEP,     /* SIGKILL to the block's processes, then a mark. Acknowledged. */
     /* What runs now belongs to the place, as the init command's daemons do. */
     REQUEST_BASELINE,
-    /* Kills all but that and guests. Acknowledged. */
+    /* Kills all but that and forked sessions. Acknowledged. */
     REQUEST_RESET,
-    /* Kills all but guests. Acknowledged. */
+    /* Kills all but forked sessions. Acknowledged. */
     REQUEST_END,
-    /* A socket address of `value` bytes, then an HTTP request to send there at the end. In place
-     * of a job, for how many milliseconds to try again when the answer is "not found". */
+
+    /* Joins the channel to a socket, once something listens there: at the path in the payload, or
+     * without one at the loopback port in value. */
+    REQUEST_CONNECT,
+
+    /* A folder and a path below it; value: as `how` for draft_open. Its bytes and PACKET_END
+     * follow, and are answered by REPORT_FILE. */
+    REQUEST_PUT_FILE,
+    /* A path. */
+    REQUEST_REMOVE_FILE,
+    /* A path to remove at the end, in place of any earlier one. */
+    REQUEST_REMOVE_FILE_LATER,
+    /* The work directory. Files changed from here on are the next block's. Acknowledged. */
+    REQUEST_WATCH_CHANGES,
+    /* value: the most milliseconds to spend on it. Answered by REPORT_CHANGES. */
+    REQUEST_LIST_CHANGES,
+
+    /* The rest are for the supervisor on the host. */
+
+    /* The size of a socket address, that address, and an HTTP request to send there at the end.
+     * value: for how many milliseconds to try again when the answer is "not found". */
     REQUEST_REMOVE_CONTAINER,
-    /* The path of a file to remove at the end, in place of any earlier one. */
-    REQUEST_DISCARD,
     /* The folders are not to be removed after all. */
     REQUEST_KEEP_FOLDERS,
+};
 
-    REPORT_HELLO,      /* value: the supervisor's pid */
-    REPORT_STDOUT,     /* bytes */
-    REPORT_STDERR,     /* bytes */
-    REPORT_EXIT,       /* value: the wait status; comes after all of the job's output */
-    REPORT_NO_PROGRAM, /* value: errno */
-    REPORT_NO_FOLDER,  /* value: errno */
-    REPORT_ACK,        /* value: out-of-memory kills since the previous one */
+/* On the stream: these four as 32-bit big-endian numbers, and then `size` bytes. */
+struct packet {
+    enum packet_type type;
+    uint32_t channel;
+    int32_t value;
+    uint32_t size;
+    const char *payload;
 };

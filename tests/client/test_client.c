@@ -74,7 +74,7 @@ static void launch(bool ipc)
     keep(NULL, disconnect);
     connection = ipc ? connection_new_ipc(in_scratch("k"), NULL) : connection_new_tcp(NULL);
     const char *file = in_scratch("connection.json");
-    assert_int_equal(connection_write(connection, file, connection->address, NULL), CELLKEEP_OK);
+    write_file(file, keep(connection_to_text(connection, connection->address), free));
     client = kernel_client_new(&loop, connection, NULL);
     set_env("IPYTHONDIR", in_scratch("ipython"));
     kernel =

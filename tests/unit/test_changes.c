@@ -1,4 +1,6 @@
 #include "supervisor/common/changes.h"
+#include "supervisor/common/own_files.h"
+#include "support/clock.h"
 #include "support/remove.h"
 #include "tests/harness/random.h"
 #include "tests/harness/scratch.h"
@@ -13,19 +15,35 @@ static void release_changes(void *object)
     changes_free(object);
 }
 
-static void watch(void)
+/* Returns how many steps it took. */
+static int complete_work(void)
+{
+    int steps = 1;
+    while (!changes_advance(changes))
+        steps++;
+    return steps;
+}
+
+static int watch(void)
 {
     changes = keep(changes_new(make_folder("work")), release_changes);
-    changes_begin(changes);
+    changes_begin_block(changes);
+    return complete_work();
 }
 
 /* Ends a block and begins the next. */
 static json_t *finish(void)
 {
-    json_t *result = parse("{}");
-    changes_finish(changes, result);
-    changes_begin(changes);
-    return result;
+    struct buffer *paths = new_buffer();
+    changes_end_block(changes, NEVER);
+    complete_work();
+    bool complete = changes_list(changes, paths);
+    json_t *list = json_array();
+    for (const char *path = buffer_text(paths); *path; path += strlen(path) + 1)
+        json_array_append_new(list, json_from_bytes(path, strlen(path)));
+    changes_begin_block(changes);
+    complete_work();
+    return keep_json(json_pack("{so sb}", "changed_files", list, "changed_files_complete", complete));
 }
 
 #define assert_changed(files)                                                                      \
@@ -128,6 +146,15 @@ TEST(a_long_list_is_bounded_and_marked)
     json_t *result = finish();
     assert_in_range(json_array_size(json_object_get(result, "changed_files")), 1, 1000);
     assert_json(json_object_get(result, "changed_files_complete"), "false");
+}
+
+TEST(a_large_tree_is_looked_over_in_steps)
+{
+    for (int i = 0; i < 2000; i++)
+        make_folder(format("work/%d", i));
+    assert_true(watch() > 1);
+    write_file("work/new", "");
+    assert_json(json_object_get(finish(), "changed_files"), "['new']");
 }
 
 static void writes_are_what_is_reported(void)

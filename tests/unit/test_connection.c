@@ -1,7 +1,6 @@
 #include "kernel_client/connection.h"
 #include "tests/harness/scratch.h"
 
-#include <sys/stat.h>
 
 static void release_connection(void *connection)
 {
@@ -28,30 +27,16 @@ TEST(each_connection_has_a_fresh_long_key)
     assert_string_not_equal(key, kept(connection_new_ipc("/p", NULL))->key);
 }
 
-TEST(the_file_is_private_and_names_the_kernels_own_path)
+TEST(the_file_names_the_kernels_own_path)
 {
     struct connection *made = kept(connection_new_ipc("/host/k", NULL));
-    const char *path = in_scratch("c.json");
-    assert_int_equal(connection_write(made, path, "/inner/k", NULL), CELLKEEP_OK);
-    struct stat status;
-    assert_int_equal(stat(path, &status), 0);
-    assert_int_equal(status.st_mode & 0777, 0600);
-
+    const char *path = write_file("c.json", keep(connection_to_text(made, "/inner/k"), free));
     struct connection *read = kept(connection_read(path, NULL));
     assert_true(read->ipc);
     assert_text(read->key, made->key);
     assert_memory_equal(read->ports, made->ports, sizeof made->ports);
     assert_text(keep(connection_socket_path(read, CHANNEL_IOPUB), free),
                 format("/inner/k-%d", made->ports[CHANNEL_IOPUB]));
-}
-
-TEST(the_key_is_never_written_through_a_link)
-{
-    make_link("c.json", in_scratch("elsewhere"));
-    cellkeep_error **error = new_error();
-    connection_write(kept(connection_new_ipc("/p", NULL)), in_scratch("c.json"), "/p", error);
-    assert_error(*error, CELLKEEP_UNAVAILABLE, "c.json");
-    assert_false(exists("elsewhere"));
 }
 
 TEST(tcp_ports_are_on_loopback_and_never_shared)

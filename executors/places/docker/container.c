@@ -3,6 +3,7 @@
 #include "executors/places/docker/archive.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/docker/leftovers.h"
+#include "supervisor/common/packet.h"
 #include "support/embedded.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -18,25 +19,26 @@ static bool is_kept(const struct container *container)
     return cellkeep_options_flag(container->settings.options, CELLKEEP_OPTION_KEEP_CONTAINER);
 }
 
-/* Tells the keeper's supervisor how to end the container, or with NULL that there is none. */
-static void arrange_farewell(const struct container *container, const char *name, bool started,
-                             uint32_t patience)
+/* Tells the supervisor on the host how to end the container. */
+static cellkeep_status arrange_removal(const struct container *container, const char *name,
+                                       bool started, int32_t patience_ms, cellkeep_error **error)
 {
     const struct endpoint *endpoint = &container->engine.endpoint;
-    struct packet packet = {REQUEST_REMOVE_CONTAINER, patience,
-                            name ? (int32_t)endpoint->address_size : 0};
     bool keep = started && is_kept(container);
-    AUTO_BUFFER request = BUFFER(4 * KIB);
-
-    buffer_append(&request, &endpoint->address, (size_t)packet.value);
+    AUTO_BUFFER order = BUFFER(4 * KIB);
+    packet_add_number(&order, endpoint->address_size);
+    buffer_append(&order, &endpoint->address, endpoint->address_size);
     buffer_printf(
-        &request,
-        "%s /v%s/containers/%s%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n",
-        keep ? "POST" : "DELETE", container->engine.api, name ? name : "",
-        keep ? "/stop?t=0" : "?force=1&v=1");
-    packet.size = (uint32_t)request.size;
-    if (!request.failed)
-        keeper_tell(container->keeper, packet, request.data);
+        &order, "%s /v%s/containers/%s%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n",
+        keep ? "POST" : "DELETE", container->engine.api, name, keep ? "/stop?t=0" : "?force=1&v=1");
+    if (order.failed)
+        return fail_memory(error);
+    struct packet request = {REQUEST_REMOVE_CONTAINER, 0, patience_ms, (uint32_t)order.size,
+                             order.data};
+    if (!host_supervisor_tell(container->host_supervisor, request))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE,
+                          "cannot reach the supervisor that would remove the container");
+    return CELLKEEP_OK;
 }
 
 /* Its name, if the user gave one, must be free again. */
@@ -44,7 +46,7 @@ static void remove_predecessor(struct container *container)
 {
     struct engine *engine = &container->engine;
     for (int tries = 0; container->predecessor && tries < 200 && !engine->abandoned; tries++) {
-        AUTO_CALL call = {is_kept(container) ? "POST" : "DELETE", "remove the container"};
+        AUTO_REQUEST call = {is_kept(container) ? "POST" : "DELETE", "remove the container"};
         if (is_kept(container))
             engine_call(engine, &call, NULL, "/containers/%s/stop?t=0", container->predecessor);
         else
@@ -86,8 +88,8 @@ static cellkeep_status heed_warnings(struct container *container, const json_t *
     return CELLKEEP_OK;
 }
 
-/* It is made under a random name and then renamed. So the keeper knows a name that is surely ours
- * before the container exists, and can never remove a stranger's. */
+/* It is made under a random name and then renamed. So the supervisor knows a name that is surely
+ * ours before the container exists, and can never remove a stranger's. */
 static cellkeep_status create(struct container *container, json_t *body, cellkeep_error **error)
 {
     struct engine *engine = &container->engine;
@@ -97,22 +99,23 @@ static cellkeep_status create(struct container *container, json_t *body, cellkee
     text_random(name + strlen(name), 17);
     if (json_object_set_new(body, "Labels", leftovers_labels(name, wanted, is_kept(container))) < 0)
         return fail_memory(error);
-    arrange_farewell(container, name, false, CREATION_MILLISECONDS);
-    AUTO_CALL creation = {"POST", "create the container", body};
+    TRY(arrange_removal(container, name, false, CREATION_MILLISECONDS, error));
+    AUTO_REQUEST creation = {"POST", "create the container", body};
     cellkeep_status status =
         engine_call(engine, &creation, error, "/containers/create?name=%s", name);
-    if (creation.status)
-        arrange_farewell(container, name, false, 0);
+    /* The engine has answered, so there is nothing to wait for at the end. */
+    if (status != CELLKEEP_OK && creation.status)
+        arrange_removal(container, name, false, 0, NULL);
     TRY(status);
     const char *id = json_text_or(creation.answer, "Id", "");
     if (!*id || id[strspn(id, "0123456789abcdef")])
         return fail(error, CELLKEEP_UNAVAILABLE, "the engine gave the container no id");
     if (!(container->id = strdup(id)))
         return fail_memory(error);
-    arrange_farewell(container, id, false, 0);
+    TRY(arrange_removal(container, id, false, 0, error));
     TRY(heed_warnings(container, json_object_get(creation.answer, "Warnings"), error));
 
-    AUTO_CALL renaming = {"POST", "name the container"};
+    AUTO_REQUEST renaming = {"POST", "name the container"};
     cellkeep_error *failure = NULL;
     if (!wanted ||
         !engine_call(engine, &renaming, &failure, "/containers/%s/rename?name=%s", id, wanted))
@@ -142,7 +145,7 @@ static cellkeep_status upload_supervisor(struct container *container, cellkeep_e
     archive_end(&archive);
     if (archive.failed)
         return fail_memory(error);
-    AUTO_CALL call = {"PUT", "prepare the container", .archive = &archive};
+    AUTO_REQUEST call = {"PUT", "prepare the container", .archive = &archive};
     return engine_call(&container->engine, &call, error, "/containers/%s/archive?path=%s",
                        container->id, in_volume ? INNER_OWN_DIR : "/");
 }
@@ -154,6 +157,19 @@ static void let_foreign_user_in(const struct settings *settings)
         chmod(settings->run_dir, 0777);
     if (!cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_WORK_DIR))
         folder_share(settings->work_dir);
+}
+
+static cellkeep_status create_and_start(struct container *container, json_t *body,
+                                        cellkeep_error **error)
+{
+    struct engine *engine = &container->engine;
+    TRY(create(container, body, error));
+    TRY(upload_supervisor(container, error));
+    if ((container->stream = engine_attach(engine, container->id, error)) < 0)
+        return CELLKEEP_UNAVAILABLE;
+    AUTO_REQUEST start = {"POST", "start the container"};
+    TRY(engine_call(engine, &start, error, "/containers/%s/start", container->id));
+    return arrange_removal(container, container->id, true, 0, error);
 }
 
 cellkeep_status container_start(struct container *container, cellkeep_error **error)
@@ -169,12 +185,11 @@ cellkeep_status container_start(struct container *container, cellkeep_error **er
         return CELLKEEP_UNAVAILABLE;
     if (container->settings.foreign_user)
         let_foreign_user_in(&container->settings);
-    TRY(create(container, body, error));
-    TRY(upload_supervisor(container, error));
-    if ((container->stream = engine_attach(engine, container->id, error)) < 0)
-        return CELLKEEP_UNAVAILABLE;
-    AUTO_CALL start = {"POST", "start the container"};
-    TRY(engine_call(engine, &start, error, "/containers/%s/start", container->id));
-    arrange_farewell(container, container->id, true, 0);
-    return CELLKEEP_OK;
+    cellkeep_status status = create_and_start(container, body, error);
+    /* The failure may be that the supervisor has gone, and then nobody else would do this. */
+    if (status != CELLKEEP_OK && container->id) {
+        AUTO_REQUEST removal = {"DELETE", "remove the container"};
+        engine_call(engine, &removal, NULL, "/containers/%s?force=1&v=1", container->id);
+    }
+    return status;
 }

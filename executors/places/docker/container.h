@@ -8,7 +8,7 @@ struct container {
     struct engine engine;
     struct settings settings;
     /* Removes the container at the end. */
-    const struct keeper *keeper;
+    const struct host_supervisor *host_supervisor;
     /* A container of this executor's that was lost, to be removed first; or NULL. */
     const char *predecessor;
     /* Set while an image is pulled or built. */

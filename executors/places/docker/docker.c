@@ -8,7 +8,6 @@
 #include "executors/places/docker/multiplex.h"
 #include "support/json.h"
 #include "support/text.h"
-#include "support/thread.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -21,9 +20,7 @@ struct opening {
     struct container container;
     struct connection *ports;
     struct loop *loop;
-    pthread_t thread;
-    bool running;
-    atomic_bool finished;
+    struct task task;
     cellkeep_error *error;
     struct multiplex multiplex;
 
@@ -41,20 +38,10 @@ static void note_progress(void *data, const char *line)
     loop_ring(opening->loop);
 }
 
-static void *open_container(void *data)
+static void open_container(void *data)
 {
     struct opening *opening = data;
     container_start(&opening->container, &opening->error);
-    opening->finished = true;
-    loop_ring(opening->loop);
-    return NULL;
-}
-
-static bool join(struct opening *opening)
-{
-    if (opening->running && opening->finished)
-        opening->running = pthread_join(opening->thread, NULL) != 0;
-    return !opening->running;
 }
 
 static bool docker_abort(struct place *place)
@@ -63,7 +50,7 @@ static bool docker_abort(struct place *place)
     if (!opening)
         return true;
     opening->container.engine.abandoned = true;
-    if (!join(opening))
+    if (!task_has_ended(&opening->task))
         return false;
     engine_close(&opening->container.engine);
     json_decref(opening->container.settings.env);
@@ -84,20 +71,19 @@ static cellkeep_status name_things(struct place *place, cellkeep_error **error)
         place->image = strdup(image                                 ? image
                               : options_are_command(place->options) ? BASE_IMAGE
                                                                     : KERNEL_IMAGE);
-    if (!place->inner_work_dir)
-        place->inner_work_dir = strdup(INNER_WORK_DIR);
-    if (!place->inner_run_dir)
-        place->inner_run_dir = strdup(INNER_RUN_DIR);
-    place->offline = settings_are_offline(place->options);
-    place->publishes = settings_publish(place->options);
-    return place->image && place->inner_work_dir && place->inner_run_dir ? CELLKEEP_OK
-                                                                         : fail_memory(error);
+    place->traits.is_offline = settings_are_offline(place->options);
+    place->kernel_sockets.has_published_ports = settings_publish(place->options);
+    if (!place->image)
+        return fail_memory(error);
+    return workspace_set_folders(&place->workspace, INNER_WORK_DIR, INNER_RUN_DIR, error);
 }
 
 static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
 {
     docker_abort(place);
     TRY(name_things(place, error));
+    /* Without it, nobody would remove the container. */
+    TRY(host_supervisor_revive(place->host_supervisor, place->env, error));
     struct opening *opening = place->state = calloc(1, sizeof *opening);
     if (!opening)
         return fail_memory(error);
@@ -106,21 +92,20 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     pthread_mutex_init(&opening->lock, NULL);
     struct container *container = &opening->container;
     container->stream = -1;
-    container->keeper = place->keeper;
+    container->host_supervisor = place->host_supervisor;
     container->predecessor = place->container;
     container->engine.audience = (struct audience){note_progress, opening};
-    if (place->publishes && !(opening->ports = connection_new_tcp(error)))
+    if (settings_publish(place->options) && !(opening->ports = connection_new_tcp(error)))
         return CELLKEEP_UNAVAILABLE;
     container->settings = (struct settings){
         .options = place->options,
         .image = place->image,
-        .work_dir = place->work_dir,
-        .run_dir = options_are_command(place->options) ? NULL : place->run_dir,
+        .work_dir = place->workspace.outer[WORK_FOLDER],
+        .run_dir = options_are_command(place->options) ? NULL : place->workspace.outer[RUN_FOLDER],
         .published = opening->ports,
         .env = json_deep_copy(place->env),
     };
-    if (!(opening->running = thread_start(&opening->thread, open_container, opening)))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start a thread");
+    task_start(&opening->task, place->loop, open_container, opening);
     return CELLKEEP_OK;
 }
 
@@ -144,31 +129,32 @@ static void take_up(struct place *place, struct opening *opening)
     free(place->container);
     place->container = TAKE(container->id);
     json_object_update(place->env, container->settings.env);
-    place->foreign_user = container->settings.foreign_user;
-    place->memory_limit = container->settings.memory_limit;
+    place->traits.has_other_user = container->settings.foreign_user;
+    place->traits.memory_limit = container->settings.memory_limit;
     place->shares_pids = shares_pids(place, &container->engine);
     /* A new container has none of what the init command did. */
-    place->initialised = false;
+    place->is_initialised = false;
     if (opening->ports)
-        memcpy(place->ports, opening->ports->ports, sizeof place->ports);
+        memcpy(place->kernel_sockets.published_ports, opening->ports->ports,
+               sizeof opening->ports->ports);
     connection_free(TAKE(opening->ports));
     engine_close(&container->engine);
 
     /* The engine can neither start a container nor copy from it once a folder it mounts is gone. */
     if (cellkeep_options_flag(place->options, CELLKEEP_OPTION_KEEP_CONTAINER))
-        keeper_keep_folder(place->keeper);
-    close_descriptor(&place->keeper->lifeline);
-    place->keeper->lifeline = take_descriptor(&container->stream);
-    link_open(&place->link, place->loop, place->keeper->lifeline);
-    opening->multiplex.complaints = &place->init_output;
-    place->link.unwrap = multiplex_unwrap;
-    place->link.unwrap_state = &opening->multiplex;
+        host_supervisor_keep_folder(place->host_supervisor);
+    close_descriptor(&place->host_supervisor->lifeline);
+    place->host_supervisor->lifeline = take_descriptor(&container->stream);
+    stream_open(&place->stream, place->host_supervisor->lifeline);
+    opening->multiplex.complaints = &place->log;
+    place->stream.unwrap = multiplex_unwrap;
+    place->stream.unwrap_state = &opening->multiplex;
 }
 
 static cellkeep_status docker_advance(struct place *place, cellkeep_error **error)
 {
     struct opening *opening = place->state;
-    bool finished = join(opening);
+    bool finished = task_has_ended(&opening->task);
     pthread_mutex_lock(&opening->lock);
     size_t index;
     json_t *line;
@@ -177,12 +163,21 @@ static cellkeep_status docker_advance(struct place *place, cellkeep_error **erro
                    json_string_length(line));
     json_array_clear(opening->progress);
     pthread_mutex_unlock(&opening->lock);
-    place->preparing = opening->container.fetching;
+    place->is_preparing = opening->container.fetching;
     if (finished && opening->error)
         return fail_with(error, &opening->error);
     if (finished)
         take_up(place, opening);
-    return finished && place->link.fd < 0 ? fail_memory(error) : CELLKEEP_OK;
+    return finished && !stream_is_open(&place->stream) ? fail_memory(error) : CELLKEEP_OK;
 }
 
-const struct place_ops docker_place = {docker_open, docker_advance, docker_abort};
+const struct place_kind docker_place = {
+    .traits = {.has_own_memory = true, .lifeline = "container or the link to its engine"},
+    .shares_folders = true,
+    .started_thing = "container",
+    .delay = "the Docker engine did not start the container",
+    .check = settings_check_options,
+    .open = docker_open,
+    .advance = docker_advance,
+    .abort = docker_abort,
+};

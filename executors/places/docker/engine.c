@@ -22,7 +22,7 @@
 
 struct transfer {
     struct engine *engine;
-    struct call *call;
+    struct engine_request *call;
     CURL *handle;
     struct buffer body;
     struct image_progress progress;
@@ -118,7 +118,7 @@ static cellkeep_status explain_silence(const struct engine *engine, CURLcode cod
 static CURLcode exchange(struct transfer *transfer, const char *path, int64_t patience)
 {
     const struct libcurl *curl = transfer->engine->curl;
-    const struct call *call = transfer->call;
+    const struct engine_request *call = transfer->call;
     AUTO_FREE char *json = call->json ? json_to_text(call->json) : NULL;
     CURL *handle = transfer->handle = new_handle(transfer->engine, path);
     struct curl_slist *headers = curl->slist_append(NULL, "Expect:");
@@ -146,7 +146,7 @@ static CURLcode exchange(struct transfer *transfer, const char *path, int64_t pa
     return code;
 }
 
-static cellkeep_status request(struct engine *engine, struct call *call, const char *path,
+static cellkeep_status request(struct engine *engine, struct engine_request *call, const char *path,
                                int *api_minor, cellkeep_error **error)
 {
     struct transfer transfer = {.engine = engine,
@@ -174,8 +174,8 @@ static cellkeep_status request(struct engine *engine, struct call *call, const c
     return CELLKEEP_OK;
 }
 
-cellkeep_status engine_call(struct engine *engine, struct call *call, cellkeep_error **error,
-                            const char *path, ...)
+cellkeep_status engine_call(struct engine *engine, struct engine_request *call,
+                            cellkeep_error **error, const char *path, ...)
 {
     AUTO_BUFFER whole = BUFFER(MIB);
     buffer_printf(&whole, "/v%s", engine->api);
@@ -192,7 +192,7 @@ cellkeep_status engine_call(struct engine *engine, struct call *call, cellkeep_e
     return whole.failed ? fail_memory(error) : request(engine, call, whole.data, NULL, error);
 }
 
-void call_clear(struct call *call)
+void engine_request_clear(struct engine_request *call)
 {
     json_decref(TAKE(call->answer));
 }
@@ -203,14 +203,14 @@ cellkeep_status engine_open(struct engine *engine, cellkeep_error **error)
     if (!(engine->curl = libcurl_load(error)))
         return CELLKEEP_UNAVAILABLE;
     int minor = 0;
-    AUTO_CALL ping = {"GET", "reach the Docker engine"};
+    AUTO_REQUEST ping = {"GET", "reach the Docker engine"};
     TRY(request(engine, &ping, "/_ping", &minor, error));
     if (minor < OLDEST_API)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "%s is not a Docker engine with API 1.%d or later (Docker 19.03)",
                     engine->endpoint.name, OLDEST_API);
     snprintf(engine->api, sizeof engine->api, "1.%d", minor < NEWEST_API ? minor : NEWEST_API);
-    AUTO_CALL info = {"GET", "ask the Docker engine about itself"};
+    AUTO_REQUEST info = {"GET", "ask the Docker engine about itself"};
     TRY(engine_call(engine, &info, error, "/info"));
     engine->info = TAKE(info.answer);
     return CELLKEEP_OK;

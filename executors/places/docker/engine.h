@@ -18,7 +18,7 @@ struct engine {
     struct audience audience;
 };
 
-struct call {
+struct engine_request {
     const char *method;
     /* What it is for, to complete "cannot ...". */
     const char *purpose;
@@ -42,10 +42,10 @@ bool engine_is_rootless(const struct engine *engine);
 /* Each %s in `path`, and it has no other conversion, is a value that gets escaped. An HTTP error is
  * a failure, with the engine's message. */
 PRINTF(4)
-cellkeep_status engine_call(struct engine *engine, struct call *call, cellkeep_error **error,
-                            const char *path, ...);
-void call_clear(struct call *call);
-#define AUTO_CALL CLEANUP(call_clear) struct call
+cellkeep_status engine_call(struct engine *engine, struct engine_request *call,
+                            cellkeep_error **error, const char *path, ...);
+void engine_request_clear(struct engine_request *call);
+#define AUTO_REQUEST CLEANUP(engine_request_clear) struct engine_request
 
 /* Returns a socket joined to a container's standard streams, or -1. */
 int engine_attach(struct engine *engine, const char *container, cellkeep_error **error);

@@ -24,7 +24,7 @@ cellkeep_status image_check_name(const char *image, cellkeep_error **error)
 cellkeep_status image_inspect(struct engine *engine, const char *image, json_t **config,
                               cellkeep_error **error)
 {
-    AUTO_CALL call = {"GET", "look the image up"};
+    AUTO_REQUEST call = {"GET", "look the image up"};
     cellkeep_error *failure = NULL;
     if (engine_call(engine, &call, &failure, "/images/%s/json", image) != CELLKEEP_OK) {
         cellkeep_status status = fail_with(call.status == 404 ? NULL : error, &failure);
@@ -41,7 +41,7 @@ static cellkeep_status pull(struct engine *engine, const char *image, cellkeep_e
     AUTO_FREE char *purpose = text_format("pull the image %s", image);
     TRY(purpose ? credentials_header(engine, image, &header, error) : fail_memory(error));
     audience_tell(&engine->audience, "Pulling the image %s", image);
-    AUTO_CALL call = {"POST", purpose, .header = header, .is_streamed = true};
+    AUTO_REQUEST call = {"POST", purpose, .header = header, .is_streamed = true};
     /* With no tag at all, the engine would pull every one. */
     const char *last = strrchr(image, '/');
     return engine_call(engine, &call, error, "/images/create?fromImage=%s%s", image,
@@ -75,7 +75,7 @@ static cellkeep_status build(struct engine *engine, const char *recipe, const ch
     AUTO_BUFFER context = BUFFER(MIB);
     archive_add(&context, "Dockerfile", 0644, 0, file->data, embedded_size(file));
     archive_end(&context);
-    AUTO_CALL call = {"POST", purpose, .archive = &context, .is_streamed = true};
+    AUTO_REQUEST call = {"POST", purpose, .archive = &context, .is_streamed = true};
     return engine_call(engine, &call, error, "/build?forcerm=1&t=%s&buildargs=%s", tag, arguments);
 }
 

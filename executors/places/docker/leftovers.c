@@ -69,7 +69,7 @@ static bool is_leftover(const json_t *container, const char *name, const char *s
 char *cellkeep_docker_check(bool clear, cellkeep_error **error)
 {
     CLEANUP(engine_close) struct engine engine = {0};
-    AUTO_CALL list = {"GET", "list containers"};
+    AUTO_REQUEST list = {"GET", "list containers"};
     if (engine_open(&engine, error) != CELLKEEP_OK ||
         engine_call(&engine, &list, error, "/containers/json?all=1&filters=%s",
                     "{\"label\":[\"" LABEL "owner\"]}") != CELLKEEP_OK)
@@ -84,7 +84,7 @@ char *cellkeep_docker_check(bool clear, cellkeep_error **error)
             json_string_value(json_array_get(json_object_get(container, "Names"), 0));
         if (!name || !*name++ || !is_leftover(container, name, space))
             continue;
-        AUTO_CALL removal = {"DELETE", "remove a leftover container"};
+        AUTO_REQUEST removal = {"DELETE", "remove a leftover container"};
         cellkeep_error *failure = NULL;
         if (clear && engine_call(&engine, &removal, &failure, "/containers/%s?force=1&v=1", id)) {
             /* It may have been on its way out already. */

@@ -1,7 +1,6 @@
 #include "executors/places/docker/settings.h"
 
 #include "executors/model/options.h"
-#include "executors/places/docker/docker.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/environment.h"
 #include "support/files.h"
@@ -100,7 +99,7 @@ static cellkeep_status add_gpus(json_t *host, const char *gpus, cellkeep_error *
     return CELLKEEP_OK;
 }
 
-cellkeep_status docker_check_options(const cellkeep_options *options, cellkeep_error **error)
+cellkeep_status settings_check_options(const cellkeep_options *options, cellkeep_error **error)
 {
     const char *image = cellkeep_options_text(options, CELLKEEP_OPTION_IMAGE);
     const char *name = cellkeep_options_text(options, CELLKEEP_OPTION_CONTAINER_NAME);

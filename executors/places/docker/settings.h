@@ -26,6 +26,8 @@ struct settings {
     long long memory_limit;
 };
 
+/* Refuses container options that cannot be right, without asking the engine. */
+cellkeep_status settings_check_options(const cellkeep_options *options, cellkeep_error **error);
 /* Refuses an engine across which a kernel's sockets would not work, or that would ignore a limit.
  */
 cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,

@@ -1,86 +1,72 @@
-#include "executors/places/forked/forked.h"
-
+/* The place of a forked session: inside another executor's place, under a supervisor of its own,
+ * which the forked kernel starts and which calls in through a socket. */
+#include "executors/places/internal.h"
+#include "executors/places/listener.h"
 #include "support/text.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
-struct guest {
-    /* The kind of place that the executor's options ask for, which a later start gets. */
-    const struct place_ops *own_ops;
-    struct sockaddr_un address;
-    int listener;
+struct forked {
+    struct listener listener;
     int stream;
 };
 
-static void stop_listening(struct place *place, struct guest *guest)
+static cellkeep_status forked_open(struct place *place, cellkeep_error **error)
 {
-    if (guest->listener < 0)
-        return;
-    loop_watch(place->loop, guest->listener, 0);
-    close_descriptor(&guest->listener);
-    unlink(guest->address.sun_path);
-}
-
-static cellkeep_status guest_open(struct place *place, cellkeep_error **error)
-{
-    const struct guest *guest = place->state;
-    if (guest->listener < 0)
+    const struct forked *forked = place->state;
+    if (forked->listener.fd < 0)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "the place that this forked session ran in has ended; stop and start it");
     return CELLKEEP_OK;
 }
 
-static cellkeep_status guest_advance(struct place *place, cellkeep_error **error)
+static cellkeep_status forked_advance(struct place *place, cellkeep_error **error)
 {
-    struct guest *guest = place->state;
-    guest->stream = accept4(guest->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (guest->stream < 0 && (errno == EAGAIN || errno == EINTR))
+    struct forked *forked = place->state;
+    forked->stream = listener_accept(&forked->listener);
+    if (forked->stream < 0 && (errno == EAGAIN || errno == EINTR))
         return CELLKEEP_OK;
     cellkeep_status status = CELLKEEP_OK;
-    if (guest->stream < 0)
+    if (forked->stream < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot take up the forked session");
     else
-        link_open(&place->link, place->loop, guest->stream);
-    stop_listening(place, guest);
+        stream_open(&place->stream, forked->stream);
+    listener_close(&forked->listener);
     return status;
 }
 
-static bool guest_abort(struct place *place)
+static bool forked_abort(struct place *place)
 {
-    AUTO_FREE struct guest *guest = TAKE(place->state);
-    stop_listening(place, guest);
-    shutdown(guest->stream, SHUT_RDWR);
-    close_descriptor(&guest->stream);
-    place->ops = guest->own_ops;
+    AUTO_FREE struct forked *forked = TAKE(place->state);
+    listener_close(&forked->listener);
+    shutdown(forked->stream, SHUT_RDWR);
+    close_descriptor(&forked->stream);
     return true;
 }
 
-static cellkeep_status listen_for_supervisor(struct place *place, char **inner_path,
-                                             cellkeep_error **error)
+/* Once it has closed, the place is of the kind that its options ask for again. */
+static const struct place_kind forked_place = {
+    .shares_folders = true,
+    .started_thing = "forked session's supervisor",
+    .delay = "the forked session's supervisor did not answer",
+    .open = forked_open,
+    .advance = forked_advance,
+    .abort = forked_abort,
+};
+
+cellkeep_status place_check_forking(const struct place *source, bool fresh, cellkeep_error **error)
 {
-    static const struct place_ops ops = {guest_open, guest_advance, guest_abort};
-    struct guest *guest = malloc(sizeof *guest);
-    if (!guest)
-        return fail_memory(error);
-    *guest = (struct guest){place->ops, {.sun_family = AF_UNIX}, -1, -1};
-    place->state = guest;
-    place->ops = &ops;
-    char token[9];
-    text_random(token, sizeof token);
-    snprintf(guest->address.sun_path, sizeof guest->address.sun_path, "%s/%s", place->run_dir,
-             token);
-    guest->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (guest->listener < 0 ||
-        bind(guest->listener, (struct sockaddr *)&guest->address, sizeof guest->address) < 0 ||
-        listen(guest->listener, 1) < 0 || !loop_watch(place->loop, guest->listener, EPOLLIN))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen for the forked session");
-    place_share(place, guest->address.sun_path);
-    *inner_path = text_format("%s/%s", place->inner_run_dir, token);
-    return *inner_path ? CELLKEEP_OK : fail_memory(error);
+    if (!source->kind->shares_folders)
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a session can be forked only in a place that shares a folder with this one");
+    if (source->kernel_sockets.has_published_ports)
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a session in a container can be forked only with --transport ipc");
+    if (fresh && !source->traits.has_our_programs)
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a fork in a container cannot have its own folders");
+    return CELLKEEP_OK;
 }
 
 static char *copy_text(const char *text)
@@ -88,25 +74,53 @@ static char *copy_text(const char *text)
     return text ? strdup(text) : NULL;
 }
 
-cellkeep_status guest_place_prepare(struct place *place, const struct place *source, bool fresh,
-                                    char **socket, cellkeep_error **error)
+static cellkeep_status inherit(struct place *place, const struct place *source, bool fresh,
+                               cellkeep_error **error)
 {
-    place->phase = PLACE_DOWN;
-    place->env = json_deep_copy(source->env);
+    struct workspace *workspace = &place->workspace;
+    place->traits = source->traits;
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
-    place->offline = source->offline;
     place->shares_pids = source->shares_pids;
-    place->foreign_user = source->foreign_user;
-    place->memory_limit = source->memory_limit;
-    place->initialised = !fresh;
-    place->work_dir = fresh ? NULL : strdup(source->work_dir);
-    struct keeper *keeper =
-        fresh ? keeper_new(place->env, source->keeper, error) : keeper_share(source->keeper);
-    TRY(keeper ? place_furnish(place, keeper, error) : CELLKEEP_UNAVAILABLE);
-    place->inner_work_dir = strdup(fresh ? place->work_dir : source->inner_work_dir);
-    place->inner_run_dir = strdup(fresh ? place->run_dir : source->inner_run_dir);
-    if (!place->env || !place->inner_work_dir || !place->inner_run_dir)
+    place->is_initialised = !fresh;
+    workspace->outer[WORK_FOLDER] = fresh ? NULL : strdup(source->workspace.outer[WORK_FOLDER]);
+    if (!(place->env = json_deep_copy(source->env)))
         return fail_memory(error);
-    return listen_for_supervisor(place, socket, error);
+    struct host_supervisor *supervisor =
+        fresh ? host_supervisor_new(place->env, source->host_supervisor, error)
+              : host_supervisor_share(source->host_supervisor);
+    TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
+    char *const *folders = fresh ? workspace->outer : source->workspace.inner;
+    return workspace_set_folders(workspace, folders[WORK_FOLDER], folders[RUN_FOLDER], error);
+}
+
+cellkeep_status place_expect_fork(struct place *place, const struct place *source, bool fresh,
+                                  json_t *order, cellkeep_error **error)
+{
+    struct forked *forked = malloc(sizeof *forked);
+    if (!forked)
+        return fail_memory(error);
+    *forked = (struct forked){.listener = {.fd = -1}, .stream = -1};
+    place->state = forked;
+    place->kind = &forked_place;
+    place->phase = PLACE_DOWN;
+    TRY(inherit(place, source, fresh, error));
+
+    char name[9];
+    text_random(name, sizeof name);
+    AUTO_FREE char *path = text_format("%s/%s", place->workspace.outer[RUN_FOLDER], name);
+    if (!path || !listener_open(&forked->listener, place->loop, path))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen for the forked session");
+    workspace_share(place, path);
+    json_t *socket = json_sprintf("%s/%s", place_folder(place, RUN_FOLDER), name);
+    json_t *program = json_sprintf("/proc/%d/exe", source->stream.pid);
+    const char *work_dir = fresh ? place_folder(place, WORK_FOLDER) : NULL;
+    json_t *fields = json_pack("{so so ss?}", "supervisor_socket", socket, "supervisor_program",
+                               program, "work_dir", work_dir);
+    return json_object_update_new(order, fields) == 0 ? CELLKEEP_OK : fail_memory(error);
+}
+
+void place_follow_fork(struct place *place, struct job *job)
+{
+    stream_follow(&place->stream, job, FORKED_JOB);
 }

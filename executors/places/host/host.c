@@ -1,21 +1,23 @@
 #include "executors/places/host/host.h"
 
-#include <string.h>
-
 static cellkeep_status host_open(struct place *place, cellkeep_error **error)
 {
-    /* The inner paths tell that the keeper's supervisor has been used, and so has failed. */
-    if (place->inner_work_dir) {
-        TRY(keeper_respawn(place->keeper, place->env, error));
-    } else {
-        place->inner_work_dir = strdup(place->work_dir);
-        place->inner_run_dir = strdup(place->run_dir);
-    }
-    if (!place->inner_work_dir || !place->inner_run_dir)
-        return fail_memory(error);
+    struct workspace *workspace = &place->workspace;
+    /* Named folders tell that the supervisor has been used, and so has failed. */
+    if (workspace->inner[WORK_FOLDER])
+        TRY(host_supervisor_respawn(place->host_supervisor, place->env, error));
+    else
+        TRY(workspace_set_folders(workspace, workspace->outer[WORK_FOLDER],
+                                  workspace->outer[RUN_FOLDER], error));
     place->shares_pids = true;
-    link_open(&place->link, place->loop, place->keeper->fd);
-    return place->link.fd < 0 ? fail_memory(error) : CELLKEEP_OK;
+    stream_open(&place->stream, place->host_supervisor->fd);
+    return stream_is_open(&place->stream) ? CELLKEEP_OK : fail_memory(error);
 }
 
-const struct place_ops host_place = {.open = host_open};
+const struct place_kind host_place = {
+    .traits = {.has_our_programs = true, .lifeline = "supervisor"},
+    .shares_folders = true,
+    .started_thing = "supervisor",
+    .delay = "the supervisor did not answer",
+    .open = host_open,
+};

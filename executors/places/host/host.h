@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executors/places/place.h"
+#include "executors/places/internal.h"
 
-/* This machine: the keeper's own supervisor runs the code. */
-extern const struct place_ops host_place;
+/* This machine. Code runs under the supervisor that every place has here. */
+extern const struct place_kind host_place;

@@ -3,7 +3,6 @@
 #include "executors/runners/command/code_file.h"
 #include "executors/runners/python.h"
 #include "support/embedded.h"
-#include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -15,7 +14,7 @@
 struct interpreter {
     const char *language;
     const char *suffix;
-    /* Tried in turn. Python's are found at the start. */
+    /* Tried in order. Python's are found at the start. */
     const char *programs[2];
     const char *arguments[2];
 };
@@ -35,6 +34,7 @@ struct command_runner {
     const struct interpreter *interpreter;
     size_t attempt;
     struct code_file file;
+    bool awaits_file;
     /* Lent while it runs. */
     const cellkeep_block *block;
     struct transcript *transcript;
@@ -60,31 +60,21 @@ static void command_start(struct runner *runner)
     struct place *place = runner->place;
     if (!self->beside_kernel) {
         json_decref(self->pythons);
-        if (!(self->pythons = python_candidates(place->options, &runner->error)))
+        if (!(self->pythons = python_candidates(runner->options, &runner->error)))
             return;
-        if (access(place->work_dir, W_OK) < 0) {
-            fail_errno(&runner->error, CELLKEEP_INVALID, "cannot write to the work directory %s",
-                       place->work_dir);
+        if (place_check_writable(place, &runner->error) != CELLKEEP_OK)
             return;
-        }
         if (json_array_size(self->pythons))
             python_select(place, json_string_value(json_array_get(self->pythons, 0)));
     }
     runner->phase = RUNNER_IDLE;
 }
 
-static const char *file_root(const struct command_runner *self, bool inner)
-{
-    const struct place *place = self->base.place;
-    if (self->beside_kernel)
-        return inner ? place->inner_run_dir : place->run_dir;
-    return inner ? place->inner_work_dir : place->work_dir;
-}
-
 static void finish(struct command_runner *self)
 {
-    link_forget(&self->base.place->link, &self->base.job);
-    code_file_finish(&self->file, file_root(self, false));
+    place_forget(self->base.place, &self->base.job);
+    code_file_finish(&self->file, self->base.place);
+    self->awaits_file = false;
     self->transcript = NULL;
     self->base.ending.state = self->beside_kernel ? CELLKEEP_STATE_KEPT : CELLKEEP_STATE_NONE;
     self->base.phase = RUNNER_IDLE;
@@ -110,7 +100,8 @@ static json_t *make_argv(const struct command_runner *self, const char *program)
     if (is_python)
         json_add_raw(argv, "%s", embedded_find("command/run_file.py")->data);
     if (is_python || !self->file.is_missing)
-        json_add_raw(argv, "%s/%s", file_root(self, true), self->file.name);
+        json_add_raw(argv, "%s/%s", place_folder(self->base.place, self->file.folder),
+                     self->file.name);
     else
         json_add_raw(argv, "-c");
     if (self->file.is_missing)
@@ -128,44 +119,60 @@ static void spawn(struct command_runner *self)
         runner->ending.exit_code = 1;
         snprintf(runner->ending.cause, sizeof runner->ending.cause,
                  "No interpreter for %s is installed %s.", interpreter->language,
-                 runner->place->container ? "in the image" : "on PATH");
+                 place_traits(runner->place)->has_our_programs ? "on PATH" : "in the image");
         finish(self);
         return;
     }
     json_auto_t *argv = make_argv(self, program);
     json_auto_t *env = json_pack("[s]", "PYTHONUNBUFFERED=1");
-    place_spawn(runner->place, &runner->job, true, argv, env);
+    place_spawn(runner->place, &runner->job, WORK_FOLDER, argv, env);
+}
+
+static void fail_to_run(struct command_runner *self, const char *cause)
+{
+    struct ending *ending = &self->base.ending;
+    ending->outcome = CELLKEEP_OUTCOME_ERROR;
+    ending->exit_code = 1;
+    snprintf(ending->cause, sizeof ending->cause, "%s.", cause);
+    finish(self);
+}
+
+static void spawn_once_file_is_put(struct command_runner *self)
+{
+    struct runner *runner = &self->base;
+    AUTO(cellkeep_error) *error = NULL;
+    int failure;
+    self->awaits_file = !place_has_put_files(runner->place, &failure);
+    if (self->awaits_file)
+        return;
+    if (code_file_check(&self->file, runner->place, self->block, failure, &error) != CELLKEEP_OK) {
+        fail_to_run(self, cellkeep_error_message(error));
+        return;
+    }
+    if (!self->beside_kernel && !self->file.is_missing) {
+        json_auto_t *path = json_sprintf(
+            "%s/%s", place_folder_for_caller(runner->place, WORK_FOLDER), self->file.name);
+        ending_set_field(&runner->ending, "code_file", path);
+    }
+    spawn(self);
 }
 
 static void command_run(struct runner *runner, const cellkeep_block *block,
                         struct transcript *transcript)
 {
     struct command_runner *self = (struct command_runner *)runner;
-    const char *root = file_root(self, false);
-    bool keep = !self->beside_kernel &&
-                cellkeep_options_flag(runner->place->options, CELLKEEP_OPTION_KEEP_CODE);
-    AUTO(cellkeep_error) *error = NULL;
+    bool keep =
+        !self->beside_kernel && cellkeep_options_flag(runner->options, CELLKEEP_OPTION_KEEP_CODE);
     self->interpreter = find_interpreter(self, block->language);
     self->attempt = 0;
     self->block = block;
     self->transcript = transcript;
     runner->phase = RUNNER_BUSY;
-    folder_make(root, 0777);
-    if (code_file_write(&self->file, root, file_root(self, true), block, self->interpreter->suffix,
-                        !self->beside_kernel, keep, &error) != CELLKEEP_OK) {
-        runner->ending.outcome = CELLKEEP_OUTCOME_ERROR;
-        runner->ending.exit_code = 1;
-        snprintf(runner->ending.cause, sizeof runner->ending.cause, "%s.",
-                 cellkeep_error_message(error));
-        finish(self);
-        return;
-    }
-    json_auto_t *path = json_sprintf("%s/%s", root, self->file.name);
-    if (!self->beside_kernel && !self->file.is_missing)
-        ending_set_field(&runner->ending, "code_file", path);
-    if (!self->beside_kernel && self->file.temporary && path)
-        place_discard_later(runner->place, json_string_value(path));
-    spawn(self);
+    if (code_file_put(&self->file, runner->place, self->beside_kernel ? RUN_FOLDER : WORK_FOLDER,
+                      block, self->interpreter->suffix, keep))
+        spawn_once_file_is_put(self);
+    else
+        fail_to_run(self, "Out of memory");
 }
 
 static void command_advance(struct runner *runner)
@@ -173,7 +180,9 @@ static void command_advance(struct runner *runner)
     struct command_runner *self = (struct command_runner *)runner;
     struct ending *ending = &runner->ending;
     const struct job *job = &runner->job;
-    if (runner->phase != RUNNER_BUSY || job->phase == JOB_RUNNING)
+    if (self->awaits_file)
+        spawn_once_file_is_put(self);
+    if (runner->phase != RUNNER_BUSY || self->awaits_file || job->phase == JOB_RUNNING)
         return;
     if (job->phase == JOB_NO_PROGRAM &&
         (job->value == ENOENT || job->value == ENOTDIR || job->value == EACCES)) {
@@ -202,12 +211,16 @@ static void command_advance(struct runner *runner)
 
 static void command_interrupt(struct runner *runner)
 {
-    runner_request(runner, REQUEST_INTERRUPT);
+    struct command_runner *self = (struct command_runner *)runner;
+    if (self->awaits_file)
+        finish(self);
+    else
+        runner_signal(runner, STOP_INTERRUPT);
 }
 
 static void command_kill(struct runner *runner)
 {
-    runner_request(runner, REQUEST_KILL);
+    runner_signal(runner, STOP_KILL);
 }
 
 static void command_abandon(struct runner *runner)
@@ -231,16 +244,25 @@ static void take_output(void *owner, bool is_stderr, const char *data, size_t si
     transcript_write(((struct command_runner *)owner)->transcript, is_stderr, data, size);
 }
 
-struct runner *command_runner_new(struct place *place, bool beside_kernel)
+static const struct runner_ops ops = {
+    .name = "command",
+    .start = command_start,
+    .advance = command_advance,
+    .accepts = command_accepts,
+    .run = command_run,
+    .interrupt = command_interrupt,
+    .kill = command_kill,
+    .abandon = command_abandon,
+    .stop = command_abandon,
+    .free = command_free,
+};
+
+struct runner *command_runner_new(struct runner_context context, bool beside_kernel)
 {
-    static const struct runner_ops ops = {
-        command_start, command_advance, command_accepts, command_run,  command_interrupt,
-        command_kill,  command_abandon, command_abandon, command_free,
-    };
     struct command_runner *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    runner_init(&self->base, &ops, place);
+    runner_init(&self->base, &ops, context);
     self->beside_kernel = beside_kernel;
     self->base.job = (struct job){.on_output = take_output, .owner = self};
     return &self->base;

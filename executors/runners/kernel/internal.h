@@ -9,6 +9,7 @@
 /* The steps of RUNNER_STARTING. */
 enum kernel_step {
     STEP_SEARCH,
+    STEP_PUT_FILES,
     STEP_CONNECT,
     STEP_SET_UP,
     STEP_PRELOAD,
@@ -24,6 +25,8 @@ struct kernel_runner {
     enum kernel_step step;
     struct spec_search search;
     struct launch launch;
+    /* An attached kernel's. Any other is reached as its place says. */
+    struct connection *attachment;
     struct kernel_client *client;
     /* The content of its kernel_info_reply. */
     json_t *info;
@@ -46,11 +49,6 @@ struct kernel_runner {
     int64_t looked_at;
 };
 
-static inline struct loop *kernel_loop(const struct kernel_runner *self)
-{
-    return self->base.place->loop;
-}
-
 static inline bool kernel_has_ended(const struct kernel_runner *self)
 {
     return self->attached ? self->disconnected_at != 0 : self->base.job.phase != JOB_RUNNING;
@@ -69,7 +67,10 @@ void kernel_stop(struct runner *runner);
 /* Kills a kernel of our own, lets go of any other, and is down. */
 void kernel_drop(struct kernel_runner *self);
 bool kernel_is_ipykernel(const struct kernel_runner *self);
+cellkeep_status kernel_expect_fork(struct runner *runner, const struct runner *source,
+                                   cellkeep_error **error);
 
 /* kernel.c */
+bool kernel_has_checkpoints(const struct runner *runner);
 void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
                     struct transcript *transcript);

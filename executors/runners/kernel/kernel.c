@@ -38,8 +38,7 @@ static void expect_checkpoint(struct kernel_runner *self)
 {
     self->excused = 0;
     if (kernel_has_checkpoints(&self->base) &&
-        (self->atomic ||
-         cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_CHECKPOINTS)))
+        (self->atomic || cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_CHECKPOINTS)))
         excuse_wait(self);
 }
 
@@ -78,12 +77,11 @@ void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
                     struct transcript *transcript)
 {
     bool seen = transcript;
-    bool input =
-        seen && cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_ALLOW_INPUT);
+    bool input = seen && cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_ALLOW_INPUT);
     json_t *content = json_pack("{so sb sb s{} sb sb}", "code", json_stringn_nocheck(code, size),
                                 "silent", !seen, "store_history", seen, "user_expressions",
                                 "allow_stdin", input, "stop_on_error", false);
-    bool strict = cellkeep_options_flag(self->base.place->options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    bool strict = cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_STRICT_ATOMIC);
     json_t *metadata = seen && self->atomic
                            ? json_pack("{s{sb sb}}", "cellkeep", "atomic", true, "strict", strict)
                            : NULL;
@@ -101,7 +99,7 @@ static void kernel_run(struct runner *runner, const cellkeep_block *block,
     kernel_execute(self, block->code, block->size, transcript);
 }
 
-void kernel_ask(struct runner *runner, const char *type, json_t *content)
+static void kernel_request(struct runner *runner, const char *type, json_t *content)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
     runner->phase = RUNNER_BUSY;
@@ -111,12 +109,12 @@ void kernel_ask(struct runner *runner, const char *type, json_t *content)
     send_request(self, type, content, NULL, NULL);
 }
 
-json_t *kernel_answer(const struct runner *runner)
+static json_t *kernel_answer(const struct runner *runner)
 {
     return ((const struct kernel_runner *)runner)->answer;
 }
 
-bool kernel_send_input(struct runner *runner, const char *line)
+static bool kernel_send_input(struct runner *runner, const char *line)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
     const char *end = text_equals(runner->language, "python") ? END_OF_FILE : "";
@@ -126,12 +124,11 @@ bool kernel_send_input(struct runner *runner, const char *line)
 /* IRkernel asks even when told that there is no input. */
 static void take_input_request(struct kernel_runner *self, const json_t *content)
 {
-    struct place *place = self->base.place;
     const char *prompt = json_text_or(content, "prompt", "");
     cellkeep_event *event = NULL;
     if (self->exchange.transcript &&
-        cellkeep_options_flag(place->options, CELLKEEP_OPTION_ALLOW_INPUT))
-        event = events_add(place->events, CELLKEEP_EVENT_INPUT, prompt, strlen(prompt));
+        cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_ALLOW_INPUT))
+        event = events_add(self->base.events, CELLKEEP_EVENT_INPUT, prompt, strlen(prompt));
     if (event)
         event->detail = json_pack("{ss sb}", "prompt", prompt, "password",
                                   json_is_true(json_object_get(content, "password")));
@@ -226,14 +223,14 @@ static void send_interrupt(struct kernel_runner *self)
         kernel_client_send(self->client, CHANNEL_CONTROL, "interrupt_request", json_object(), NULL,
                            NULL);
     else
-        runner_request(&self->base, REQUEST_INTERRUPT);
+        runner_signal(&self->base, STOP_INTERRUPT);
 }
 
 static void advance_request(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
     struct exchange *exchange = &self->exchange;
-    struct loop *loop = kernel_loop(self);
+    struct loop *loop = self->base.loop;
     bool ended = kernel_has_ended(self);
     if (ended && !self->disconnected_at)
         self->disconnected_at = clock_now();
@@ -267,7 +264,7 @@ static void kernel_advance(struct runner *runner)
     for (int count = 0; self->client && kernel_client_next(self->client, &news);) {
         take_news(self, &news);
         if (++count == NEWS_PER_ROUND) {
-            loop_again(kernel_loop(self));
+            loop_again(self->base.loop);
             break;
         }
     }
@@ -283,7 +280,7 @@ static void kernel_advance(struct runner *runner)
     else if (runner->phase == RUNNER_IDLE && self->needs_check)
         kernel_check_fresh(self);
     else if (runner->phase == RUNNER_STOPPING &&
-             (ended || loop_due(kernel_loop(self), self->deadline)))
+             (ended || loop_due(self->base.loop, self->deadline)))
         kernel_drop(self);
 }
 
@@ -299,7 +296,7 @@ static void kernel_interrupt(struct runner *runner)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
     self->wants_interrupt = true;
-    loop_again(kernel_loop(self));
+    loop_again(self->base.loop);
 }
 
 /* Once there is a reply the code is over, and only its output is still coming. */
@@ -314,7 +311,7 @@ static void kernel_kill(struct runner *runner)
         kernel_client_send(self->client, CHANNEL_CONTROL, "cellkeep_kill_request",
                            json_pack("{ss}", "msg_id", self->exchange.id), NULL, NULL);
     else
-        runner_request(runner, REQUEST_KILL);
+        runner_signal(runner, STOP_KILL);
 }
 
 static void kernel_abandon(struct runner *runner)
@@ -359,10 +356,10 @@ static void take_job_output(void *owner, bool is_stderr, const char *data, size_
         transcript_write(self->exchange.transcript, is_stderr, data, size);
 }
 
-void kernel_describe(const struct runner *runner, json_t *description)
+static void kernel_describe(const struct runner *runner, json_t *description)
 {
     const struct kernel_runner *self = (const struct kernel_runner *)runner;
-    const char *name = cellkeep_options_text(runner->place->options, CELLKEEP_OPTION_KERNEL);
+    const char *name = cellkeep_options_text(runner->options, CELLKEEP_OPTION_KERNEL);
     const json_t *spec = self->launch.spec;
     if (!name)
         name = text_equals(runner->language, "python") ? "python3" : runner->language;
@@ -374,17 +371,36 @@ void kernel_describe(const struct runner *runner, json_t *description)
     json_object_set(description, "language_info", json_object_get(self->info, "language_info"));
 }
 
-struct runner *kernel_runner_new(struct place *place)
+static const struct state_ops state_ops = {
+    .has_checkpoints = kernel_has_checkpoints,
+    .describe = kernel_describe,
+    .send_input = kernel_send_input,
+    .request = kernel_request,
+    .answer = kernel_answer,
+    .expect_fork = kernel_expect_fork,
+};
+
+static const struct runner_ops ops = {
+    .name = "kernel",
+    .state = &state_ops,
+    .start = kernel_start,
+    .advance = kernel_advance,
+    .accepts = kernel_accepts,
+    .run = kernel_run,
+    .interrupt = kernel_interrupt,
+    .kill = kernel_kill,
+    .abandon = kernel_abandon,
+    .stop = kernel_stop,
+    .free = kernel_free,
+};
+
+struct runner *kernel_runner_new(struct runner_context context)
 {
-    static const struct runner_ops ops = {
-        kernel_start, kernel_advance, kernel_accepts, kernel_run,  kernel_interrupt,
-        kernel_kill,  kernel_abandon, kernel_stop,    kernel_free,
-    };
     struct kernel_runner *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    runner_init(&self->base, &ops, place);
-    self->attached = cellkeep_options_is_set(place->options, CELLKEEP_OPTION_CONNECTION_FILE);
+    runner_init(&self->base, &ops, context);
+    self->attached = cellkeep_options_is_set(context.options, CELLKEEP_OPTION_CONNECTION_FILE);
     self->base.job = (struct job){.on_output = take_job_output, .owner = self};
     return &self->base;
 }

@@ -52,16 +52,15 @@ static cellkeep_status find_spec(struct launch *launch, const cellkeep_options *
                 cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL), buffer_text(&known));
 }
 
-cellkeep_status launch_plan(struct launch *launch, const struct place *place, json_t *spec,
+cellkeep_status launch_plan(struct launch *launch, const cellkeep_options *options, json_t *spec,
                             cellkeep_error **error)
 {
-    const cellkeep_options *options = place->options;
     bool named = cellkeep_options_is_set(options, CELLKEEP_OPTION_KERNEL);
     launch_free(launch);
     launch->spec = json_incref(spec);
     if (!(launch->pythons = python_candidates(options, error)))
         return CELLKEEP_UNAVAILABLE;
-    if (named && !place->container)
+    if (named && place_would_have_our_programs(options))
         TRY(find_spec(launch, options, error));
     launch->kind = launch->spec ? LAUNCH_SPEC : named ? LAUNCH_STOCK : LAUNCH_BUNDLED;
     if (!launch->spec && !launch_python(launch))
@@ -71,65 +70,46 @@ cellkeep_status launch_plan(struct launch *launch, const struct place *place, js
     return CELLKEEP_OK;
 }
 
-cellkeep_status launch_connect(struct launch *launch, struct place *place, cellkeep_error **error)
+cellkeep_status launch_put_files(const struct launch *launch, struct place *place,
+                                 cellkeep_error **error)
 {
-    char token[9];
-    text_random(token, sizeof token);
-    launch_disconnect(launch);
-    AUTO_FREE char *prefix = text_format("%s/%s", place->run_dir, token);
-    AUTO_FREE char *inner_prefix = text_format("%s/%s", place->inner_run_dir, token);
-    launch->file = text_format("%s/%s.json", place->run_dir, token);
-    launch->inner_file = text_format("%s/%s.json", place->inner_run_dir, token);
-    if (!prefix || !inner_prefix || !launch->file || !launch->inner_file)
-        return fail_memory(error);
-    bool ipc = text_equals(cellkeep_options_text(place->options, CELLKEEP_OPTION_TRANSPORT), "ipc");
-    launch->connection = ipc ? connection_new_ipc(prefix, error) : connection_new_tcp(error);
-    if (!launch->connection)
-        return CELLKEEP_UNAVAILABLE;
-    /* Anyone on this machine can connect to a port, and a signature hides nothing. */
-    if (!ipc && (!launch->spec || kernelspec_supports_curve(launch->spec)))
-        TRY(connection_encrypt(launch->connection, error));
-    const char *address = ipc ? inner_prefix : launch->connection->address;
-    if (!ipc && place->publishes) {
-        /* The container's ports were published, on the host's loopback, when it was made. */
-        memcpy(launch->connection->ports, place->ports, sizeof place->ports);
-        address = "0.0.0.0";
-    }
-    TRY(connection_write(launch->connection, launch->file, address, error));
-    place_share(place, launch->file);
-    return CELLKEEP_OK;
-}
-
-static cellkeep_status bundled_argv(json_t *argv, const struct launch *launch, struct place *place,
-                                    cellkeep_error **error)
-{
-    for (const struct embedded_file *file = embedded_files; file->name; file++) {
+    place_begin_files(place);
+    for (const struct embedded_file *file = embedded_files;
+         launch->kind == LAUNCH_BUNDLED && file->name; file++) {
         if (!bundle_name(file))
             continue;
         AUTO_FREE char *path = text_format(BUNDLE_FOLDER "/%s", bundle_name(file));
-        TRY(path ? place_write(place, path, file->data, embedded_size(file), error)
-                 : fail_memory(error));
+        if (!path)
+            return fail_memory(error);
+        place_put_file(place, RUN_FOLDER, path, FILE_HELPER, file->data, embedded_size(file));
     }
-    json_add_raw(argv, "%s", launch_python(launch));
-    json_add_raw(argv, "%s/" BUNDLE_FOLDER, place->inner_run_dir);
-    json_add_raw(argv, "-f");
-    json_add_raw(argv, "%s", launch->inner_file);
-    json_add_raw(argv, "--checkpoints");
-    json_add_raw(argv, "%s",
-                 cellkeep_options_flag(place->options, CELLKEEP_OPTION_CHECKPOINTS) ? "on" : "off");
-    json_add_raw(argv, "--checkpoint-memory");
-    json_add_raw(argv, "%.0f",
-                 cellkeep_options_number(place->options, CELLKEEP_OPTION_CHECKPOINT_MEMORY));
-    return CELLKEEP_OK;
+    return place_connect_kernel(place, !launch->spec || kernelspec_supports_curve(launch->spec),
+                                error);
 }
 
-static void stock_argv(json_t *argv, const struct launch *launch)
+static void bundled_argv(json_t *argv, const struct launch *launch, const struct runner *runner)
+{
+    const struct place *place = runner->place;
+    json_add_raw(argv, "%s", launch_python(launch));
+    json_add_raw(argv, "%s/" BUNDLE_FOLDER, place_folder(place, RUN_FOLDER));
+    json_add_raw(argv, "-f");
+    json_add_raw(argv, "%s", place_kernel_file(place));
+    json_add_raw(argv, "--checkpoints");
+    json_add_raw(argv, "%s",
+                 cellkeep_options_flag(runner->options, CELLKEEP_OPTION_CHECKPOINTS) ? "on"
+                                                                                     : "off");
+    json_add_raw(argv, "--checkpoint-memory");
+    json_add_raw(argv, "%.0f",
+                 cellkeep_options_number(runner->options, CELLKEEP_OPTION_CHECKPOINT_MEMORY));
+}
+
+static void stock_argv(json_t *argv, const struct launch *launch, const struct place *place)
 {
     json_add_raw(argv, "%s", launch_python(launch));
     json_add_raw(argv, "-c");
     json_add_raw(argv, "%s", embedded_find("kernel/boot_stock.py")->data);
     json_add_raw(argv, "-f");
-    json_add_raw(argv, "%s", launch->inner_file);
+    json_add_raw(argv, "%s", place_kernel_file(place));
 }
 
 const char *launch_spec_program(const struct launch *launch)
@@ -138,14 +118,15 @@ const char *launch_spec_program(const struct launch *launch)
 }
 
 /* A kernelspec inside an environment means that environment's Python by a bare "python". */
-static char *spec_python(const struct launch *launch, const struct place *place)
+static char *spec_python(const struct launch *launch, const struct runner *runner)
 {
     const char *program = launch_spec_program(launch);
     if (*program == '/' && text_starts(strrchr(program, '/'), "/python"))
         return strdup(program);
     const char *folder = json_text_or(launch->spec, "resource_dir", "");
     const char *shared = strstr(folder, "/share/jupyter/kernels/");
-    AUTO_FREE char *own = shared && !place->container && !python_is_chosen(place->options)
+    AUTO_FREE char *own = shared && place_traits(runner->place)->has_our_programs &&
+                                  !python_is_chosen(runner->options)
                               ? text_format("%.*s/bin/python3", (int)(shared - folder), folder)
                               : NULL;
     if (own && kernelspec_has_bare_python(launch->spec) && access(own, X_OK) == 0)
@@ -153,31 +134,32 @@ static char *spec_python(const struct launch *launch, const struct place *place)
     return launch_python(launch) ? strdup(launch_python(launch)) : NULL;
 }
 
-cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellkeep_error **error)
+cellkeep_status launch_spawn(const struct launch *launch, struct runner *runner,
+                             cellkeep_error **error)
 {
     struct place *place = runner->place;
-    TRY(launch_connect(launch, place, error));
     AUTO_FREE char *python =
-        launch->spec ? spec_python(launch, place) : strdup(launch_python(launch));
+        launch->spec ? spec_python(launch, runner) : strdup(launch_python(launch));
     if (python)
         python_select(place, python);
     /* Sockets follow the umask, and the host must be able to connect to another user's. */
-    json_auto_t *argv = place->foreign_user
+    json_auto_t *argv = place_traits(place)->has_other_user
                             ? json_pack("[ssss]", "sh", "-c", "umask 0; exec \"$@\"", "sh")
                             : json_array();
-    json_auto_t *env = kernelspec_env(launch->spec, place->env);
+    json_auto_t *env = kernelspec_env(launch->spec, place_environment(place));
     if (launch->kind == LAUNCH_BUNDLED) {
-        TRY(bundled_argv(argv, launch, place, error));
+        bundled_argv(argv, launch, runner);
     } else if (launch->kind == LAUNCH_STOCK) {
-        stock_argv(argv, launch);
+        stock_argv(argv, launch, place);
     } else {
         AUTO_FREE char *prefix = python_prefix(python);
-        json_auto_t *words = kernelspec_argv(launch->spec, launch->inner_file, python, prefix);
+        json_auto_t *words =
+            kernelspec_argv(launch->spec, place_kernel_file(place), python, prefix);
         if (json_array_extend(argv, words) < 0)
             return fail_memory(error);
         /* R's temporary folder would outlive a kernel that is killed. */
-        if (launch_is_r(launch) && !place->container)
-            json_add_raw(env, "TMPDIR=%s", place->inner_run_dir);
+        if (launch_is_r(launch) && place_traits(place)->has_our_programs)
+            json_add_raw(env, "TMPDIR=%s", place_folder(place, RUN_FOLDER));
     }
     bool is_ipykernel =
         launch->kind == LAUNCH_STOCK || (launch->spec && kernelspec_is_ipykernel(launch->spec));
@@ -185,28 +167,13 @@ cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellk
         json_add_raw(argv, "--HistoryManager.hist_file=:memory:");
     buffer_free(&runner->log);
     buffer_free(&runner->pids);
-    place_spawn(place, &runner->job, !is_ipykernel && !launch->enters_late, argv, env);
+    place_spawn(place, &runner->job, is_ipykernel || launch->enters_late ? RUN_FOLDER : WORK_FOLDER,
+                argv, env);
     return CELLKEEP_OK;
-}
-
-void launch_disconnect(struct launch *launch)
-{
-    bool has_sockets = launch->file && launch->connection && launch->connection->ipc;
-    for (int kind = 0; has_sockets && kind < CHANNEL_COUNT; kind++) {
-        AUTO_FREE char *path = connection_socket_path(launch->connection, (enum channel_kind)kind);
-        if (path)
-            unlink(path);
-    }
-    if (launch->file)
-        unlink(launch->file);
-    connection_free(TAKE(launch->connection));
-    free(TAKE(launch->file));
-    free(TAKE(launch->inner_file));
 }
 
 void launch_free(struct launch *launch)
 {
-    launch_disconnect(launch);
     json_decref(launch->pythons);
     json_decref(launch->spec);
     *launch = (struct launch){0};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "executors/runners/runner.h"
-#include "kernel_client/connection.h"
 
 enum launch_kind {
     LAUNCH_BUNDLED,
@@ -18,22 +17,21 @@ struct launch {
     size_t python;
     /* R has failed in the work directory, and is to enter it only once it has started. */
     bool enters_late;
-    struct connection *connection;
-    /* The connection file, on the host and as the kernel sees it. */
-    char *file, *inner_file;
 };
 
-/* Decides what to try first. A container's kernelspec has to be found there, and given here. */
-cellkeep_status launch_plan(struct launch *launch, const struct place *place, json_t *spec,
+/* Decides what to try first. A kernelspec that is not ours has to be found there, and given here.
+ */
+cellkeep_status launch_plan(struct launch *launch, const cellkeep_options *options, json_t *spec,
                             cellkeep_error **error);
-/* Makes a new connection, and its file. */
-cellkeep_status launch_connect(struct launch *launch, struct place *place, cellkeep_error **error);
-cellkeep_status launch_spawn(struct launch *launch, struct runner *runner, cellkeep_error **error);
+/* Makes a new connection, and puts the files that the kernel needs into the place. */
+cellkeep_status launch_put_files(const struct launch *launch, struct place *place,
+                                 cellkeep_error **error);
+/* Once they are there. */
+cellkeep_status launch_spawn(const struct launch *launch, struct runner *runner,
+                             cellkeep_error **error);
 /* After the job has ended unready: moves on to what is next to try, or explains the failure. */
 cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
                              cellkeep_error **error);
-/* Removes the connection's file and sockets. */
-void launch_disconnect(struct launch *launch);
 void launch_free(struct launch *launch);
 
 /* The interpreter being tried, and a kernelspec's first word; NULL if there is none. */

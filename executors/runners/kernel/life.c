@@ -6,6 +6,7 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <errno.h>
 #include <sodium.h>
 
 #define WAIT_FOR_PULSE (3 * SECOND)
@@ -16,17 +17,18 @@ void kernel_drop(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
     if (runner->job.phase != JOB_NONE)
-        runner_request(runner, REQUEST_KILL);
-    link_forget(&runner->place->link, &runner->job);
+        runner_signal(runner, STOP_KILL);
+    place_forget(runner->place, &runner->job);
     spec_search_end(&self->search, runner->place);
     kernel_client_free(TAKE(self->client));
-    launch_disconnect(&self->launch);
+    connection_free(TAKE(self->attachment));
+    place_disconnect_kernel(runner->place);
     buffer_free(&runner->pids);
     runner->protection = (struct protection){0};
     self->exchange.transcript = NULL;
     self->forked = false;
     runner->phase = RUNNER_DOWN;
-    loop_again(kernel_loop(self));
+    loop_again(self->base.loop);
 }
 
 static cellkeep_status connect_client(struct kernel_runner *self, enum kernel_step step)
@@ -35,26 +37,46 @@ static cellkeep_status connect_client(struct kernel_runner *self, enum kernel_st
     self->base.phase = RUNNER_STARTING;
     self->step = step;
     self->disconnected_at = 0;
-    self->client = kernel_client_new(kernel_loop(self), self->launch.connection, &self->base.error);
+    const struct connection *connection =
+        self->attached ? self->attachment : place_kernel_connection(self->base.place);
+    self->client = kernel_client_new(self->base.loop, connection, &self->base.error);
     return self->client ? CELLKEEP_OK : CELLKEEP_UNAVAILABLE;
+}
+
+static cellkeep_status spawn_once_files_are_put(struct kernel_runner *self)
+{
+    struct runner *runner = &self->base;
+    int failure;
+    if (!place_has_put_files(runner->place, &failure))
+        return CELLKEEP_OK;
+    errno = failure;
+    if (failure)
+        return fail_errno(&runner->error, CELLKEEP_UNAVAILABLE,
+                          "cannot write the kernel's files in %s",
+                          place_folder_for_caller(runner->place, RUN_FOLDER));
+    TRY(launch_spawn(&self->launch, runner, &runner->error));
+    return connect_client(self, STEP_CONNECT);
 }
 
 static cellkeep_status spawn(struct kernel_runner *self)
 {
     kernel_client_free(TAKE(self->client));
-    TRY(launch_spawn(&self->launch, &self->base, &self->base.error));
-    return connect_client(self, STEP_CONNECT);
+    TRY(launch_put_files(&self->launch, self->base.place, &self->base.error));
+    self->base.phase = RUNNER_STARTING;
+    self->step = STEP_PUT_FILES;
+    return spawn_once_files_are_put(self);
 }
 
 static cellkeep_status attach(struct kernel_runner *self)
 {
     struct place *place = self->base.place;
-    json_auto_t *pythons = python_candidates(place->options, NULL);
+    json_auto_t *pythons = python_candidates(self->base.options, NULL);
     if (json_array_size(pythons))
         python_select(place, json_string_value(json_array_get(pythons, 0)));
-    self->launch.connection = connection_read(
-        cellkeep_options_text(place->options, CELLKEEP_OPTION_CONNECTION_FILE), &self->base.error);
-    TRY(self->launch.connection ? connect_client(self, STEP_CONNECT) : CELLKEEP_INVALID);
+    self->attachment =
+        connection_read(cellkeep_options_text(self->base.options, CELLKEEP_OPTION_CONNECTION_FILE),
+                        &self->base.error);
+    TRY(self->attachment ? connect_client(self, STEP_CONNECT) : CELLKEEP_INVALID);
     kernel_client_ping(self->client);
     self->deadline = clock_now() + WAIT_FOR_PULSE;
     return CELLKEEP_OK;
@@ -66,20 +88,20 @@ static cellkeep_status begin(struct kernel_runner *self)
     if (self->attached)
         return attach(self);
     if (self->forked) {
-        link_follow(&runner->place->link, &runner->job, GUEST_JOB);
+        place_follow_fork(runner->place, &runner->job);
         return connect_client(self, STEP_CONNECT);
     }
     self->launch.enters_late = false;
     /* What has started once is started again the same way. */
     if (self->info && self->launch.pythons)
         return spawn(self);
-    if (runner->place->container && launch_needs_spec(runner->place->options)) {
-        spec_search_begin(&self->search, runner->place);
+    if (!place_traits(runner->place)->has_our_programs && launch_needs_spec(runner->options)) {
+        spec_search_begin(&self->search, runner);
         runner->phase = RUNNER_STARTING;
         self->step = STEP_SEARCH;
         return CELLKEEP_OK;
     }
-    TRY(launch_plan(&self->launch, runner->place, NULL, &runner->error));
+    TRY(launch_plan(&self->launch, runner->options, NULL, &runner->error));
     return spawn(self);
 }
 
@@ -109,7 +131,7 @@ static void run_step(struct kernel_runner *self, enum kernel_step step, const ch
     self->step = step;
     if (code && *code)
         kernel_execute(self, code, strlen(code), NULL);
-    loop_again(kernel_loop(self));
+    loop_again(self->base.loop);
 }
 
 void kernel_await_fresh(struct kernel_runner *self)
@@ -126,7 +148,7 @@ void kernel_check_fresh(struct kernel_runner *self)
 static void preload(struct kernel_runner *self)
 {
     run_step(self, STEP_PRELOAD,
-             cellkeep_options_text(self->base.place->options, CELLKEEP_OPTION_PRELOAD));
+             cellkeep_options_text(self->base.options, CELLKEEP_OPTION_PRELOAD));
 }
 
 /* Text reaches the kernel in hex, so that none of it can be taken for code. */
@@ -144,18 +166,18 @@ static void set_up(struct kernel_runner *self)
 {
     const struct place *place = self->base.place;
     AUTO_BUFFER code = BUFFER(MIB);
-    if (place->foreign_user && text_equals(self->base.language, "python"))
+    if (place_traits(place)->has_other_user && text_equals(self->base.language, "python"))
         buffer_add(&code, "__import__('os').umask(0o022);\n");
     if (kernel_is_ipykernel(self) && !self->attached) {
         buffer_add(&code, "exec(");
         add_hex(&code, embedded_find("kernel/setup_stock.py")->data);
         buffer_add(&code, " + b'set_up(os.fsdecode(folder))', {'folder': ");
-        add_hex(&code, place->inner_work_dir);
+        add_hex(&code, place_folder(place, WORK_FOLDER));
         buffer_add(&code, "})");
     }
     if (self->launch.enters_late) {
         buffer_add(&code, "setwd(rawToChar(as.raw(c(NULL");
-        for (const char *byte = place->inner_work_dir; *byte; byte++)
+        for (const char *byte = place_folder(place, WORK_FOLDER); *byte; byte++)
             buffer_printf(&code, ", %d", (unsigned char)*byte);
         buffer_add(&code, "))))");
     }
@@ -167,17 +189,16 @@ static void set_up(struct kernel_runner *self)
 
 static void tell_of_fallback(const struct kernel_runner *self)
 {
-    const struct place *place = self->base.place;
     const char *line = NULL;
     if (self->launch.enters_late)
         line = "R did not start with the work directory's .Rprofile, .Renviron and .RData; it has "
                "started without them";
     else if (self->launch.kind == LAUNCH_STOCK &&
-             !cellkeep_options_is_set(place->options, CELLKEEP_OPTION_KERNEL))
+             !cellkeep_options_is_set(self->base.options, CELLKEEP_OPTION_KERNEL))
         line = "The bundled kernel cannot run in this Python; using the stock one, which has no "
                "checkpoints";
     if (line)
-        events_add(place->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+        events_add(self->base.events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
 }
 
 void kernel_take_ready(struct kernel_runner *self, const struct message *info)
@@ -193,7 +214,7 @@ void kernel_take_ready(struct kernel_runner *self, const struct message *info)
                       json_text_or(json_object_get(self->info, "language_info"), "name",
                                    json_text_or(self->launch.spec, "language", "python")));
     tell_of_fallback(self);
-    link_send(&runner->place->link, REQUEST_SETTLE, runner->job.id, 0, NULL, 0);
+    place_settle(runner->place, &runner->job);
     if (self->forked)
         runner->phase = RUNNER_IDLE;
     else
@@ -223,9 +244,9 @@ static cellkeep_status finish_step(struct kernel_runner *self)
 static cellkeep_status finish_search(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
-    json_auto_t *spec = spec_search_result(&self->search, runner->place, &runner->error);
+    json_auto_t *spec = spec_search_result(&self->search, runner, &runner->error);
     spec_search_end(&self->search, runner->place);
-    TRY(spec ? launch_plan(&self->launch, runner->place, spec, &runner->error)
+    TRY(spec ? launch_plan(&self->launch, runner->options, spec, &runner->error)
              : CELLKEEP_UNAVAILABLE);
     return spawn(self);
 }
@@ -237,7 +258,7 @@ static bool is_stuck(struct kernel_runner *self)
     if (now - self->looked_at > SECOND)
         self->deadline = now + WAIT_FOR_RECONNECT;
     self->looked_at = now;
-    loop_due(kernel_loop(self), now + SECOND / 4);
+    loop_due(self->base.loop, now + SECOND / 4);
     return !self->attached && now > self->deadline;
 }
 
@@ -248,6 +269,8 @@ static cellkeep_status advance_start(struct kernel_runner *self)
     bool ended = kernel_has_ended(self);
     if (self->step == STEP_SEARCH)
         return self->search.job.phase == JOB_RUNNING ? CELLKEEP_OK : finish_search(self);
+    if (self->step == STEP_PUT_FILES)
+        return spawn_once_files_are_put(self);
     if ((self->step == STEP_RECONNECT && (ended || is_stuck(self))) ||
         (self->step == STEP_CHECK && ended)) {
         runner->ops->abandon(runner);
@@ -256,18 +279,18 @@ static cellkeep_status advance_start(struct kernel_runner *self)
                     self->step == STEP_PRELOAD ? "in the preload code" : "as it was starting");
     } else if (ended) {
         TRY(launch_retry(&self->launch, runner, error));
-        runner_request(runner, REQUEST_KILL);
+        runner_signal(runner, STOP_KILL);
         return spawn(self);
     } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD ||
                self->step == STEP_CHECK) {
-        if (exchange_await(&self->exchange, self->client, kernel_loop(self)))
+        if (exchange_await(&self->exchange, self->client, self->base.loop))
             return finish_step(self);
     } else if (self->attached && self->step == STEP_CONNECT &&
                !kernel_client_has_pulse(self->client) &&
-               loop_due(kernel_loop(self), self->deadline)) {
+               loop_due(self->base.loop, self->deadline)) {
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "no kernel answers at %s; it has ended, or is too busy to answer",
-                    cellkeep_options_text(runner->place->options, CELLKEEP_OPTION_CONNECTION_FILE));
+                    cellkeep_options_text(runner->options, CELLKEEP_OPTION_CONNECTION_FILE));
     }
     return CELLKEEP_OK;
 }
@@ -292,19 +315,26 @@ void kernel_stop(struct runner *runner)
     }
     runner->phase = RUNNER_STOPPING;
     self->deadline = clock_now() + WAIT_FOR_SHUTDOWN;
-    loop_again(kernel_loop(self));
+    loop_again(self->base.loop);
 }
 
-const char *kernel_expect_fork(struct runner *runner, const struct runner *source,
-                               cellkeep_error **error)
+cellkeep_status kernel_expect_fork(struct runner *runner, const struct runner *source,
+                                   cellkeep_error **error)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
     const struct launch *origin = &((const struct kernel_runner *)source)->launch;
     self->launch.pythons = json_deep_copy(origin->pythons);
     self->launch.python = origin->python;
     self->launch.kind = origin->kind;
-    if (source->place->python)
-        python_select(runner->place, source->place->python);
-    self->forked = launch_connect(&self->launch, runner->place, error) == CELLKEEP_OK;
-    return self->forked ? self->launch.inner_file : NULL;
+    if (place_python(source->place))
+        python_select(runner->place, place_python(source->place));
+    place_begin_files(runner->place);
+    TRY(place_connect_kernel(runner->place, true, error));
+    int failure;
+    place_has_put_files(runner->place, &failure);
+    errno = failure;
+    if (failure)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write the fork's connection file");
+    self->forked = true;
+    return CELLKEEP_OK;
 }

@@ -15,12 +15,12 @@ static cellkeep_status explain_missing(const struct launch *launch, const struct
     const struct place *place = runner->place;
     const char *first = json_string_value(json_array_get(launch->pythons, 0));
     const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
-    if (place->container)
+    if (!place_traits(place)->has_our_programs)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "the image %s has no Python with ipykernel; add `RUN pip install ipykernel` to "
                     "it, leave out --image, or use --executor command%s%s",
-                    place->image, gap, log);
-    if (python_is_chosen(place->options) && json_array_size(launch->pythons) == 1)
+                    place_image(place), gap, log);
+    if (python_is_chosen(runner->options) && json_array_size(launch->pythons) == 1)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "%s has no Jupyter kernel; install one with `%s -m pip install ipykernel`%s%s",
                     first, first, gap, log);
@@ -40,22 +40,27 @@ static cellkeep_status explain_death(const struct launch *launch, const struct r
             ? text_format("mend %s/kernel.json or install that kernel again",
                           json_text_or(launch->spec, "resource_dir", ""))
             : text_format("`%s -m pip install --force-reinstall ipykernel` may mend it", program);
+    const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
     char room[96];
     if (!remedy)
         return fail_memory(error);
     if (job->phase == JOB_NO_FOLDER)
         return fail(error, CELLKEEP_UNAVAILABLE,
-                    "the kernel cannot enter the work directory %s: %s", runner->place->work_dir,
+                    "the kernel cannot enter the work directory %s: %s",
+                    place_folder_for_caller(runner->place, WORK_FOLDER),
                     strerror_r(job->value, room, sizeof room));
     if (job->phase == JOB_NO_PROGRAM)
         return fail(error, CELLKEEP_UNAVAILABLE, "cannot run %s (%s); %s", program,
                     strerror_r(job->value, room, sizeof room), remedy);
-    struct ending death = {0};
-    ending_set_job_death(&death, "kernel", runner);
-    return fail(error, CELLKEEP_UNAVAILABLE, "t%.*s while starting; %s%s%s",
-                (int)strlen(death.cause) - 2, death.cause + 1,
-                death.signal == SIGKILL ? "it may need more memory" : remedy,
-                runner->log.size ? "\n" : "", buffer_text(&runner->log));
+    if (job->phase == JOB_LOST)
+        return fail(
+            error, CELLKEEP_UNAVAILABLE,
+            "the %s ended, and the kernel with it while starting; it may need more memory%s%s",
+            place_traits(runner->place)->lifeline, gap, log);
+    int signal = WIFSIGNALED(job->value) ? WTERMSIG(job->value) : 0;
+    describe_end(room, sizeof room, signal, WEXITSTATUS(job->value));
+    return fail(error, CELLKEEP_UNAVAILABLE, "the kernel %s while starting; %s%s%s", room,
+                signal == SIGKILL ? "it may need more memory" : remedy, gap, log);
 }
 
 cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
@@ -81,7 +86,7 @@ cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
     if (launch->python + 1 >= json_array_size(launch->pythons))
         return explain_missing(launch, runner, error);
     launch->python++;
-    if (!cellkeep_options_is_set(runner->place->options, CELLKEEP_OPTION_KERNEL))
+    if (!cellkeep_options_is_set(runner->options, CELLKEEP_OPTION_KERNEL))
         launch->kind = LAUNCH_BUNDLED;
     return CELLKEEP_OK;
 }

@@ -1,0 +1,8 @@
+/* What each of the library's requests does. */
+#pragma once
+
+#include "supervisor/common/protocol.h"
+
+void requests_open(void);
+void requests_serve(const struct packet *request);
+bool requests_keep_folders(void);
