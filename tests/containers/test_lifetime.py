@@ -65,6 +65,23 @@ def test_a_name_in_use_is_refused_and_its_container_spared(run, docker, name, ex
     assert docker("ps", "-a", "--format", "{{.Names}}", "-f", f"ancestor={shell_image}") == name
 
 
+def test_a_new_container_is_removed_though_the_supervisor_on_the_host_was_killed(
+    running, docker, name, exists
+):
+    blocks = ["-l", "sh", "-c", ":", "-c", "sleep 600", "-c", ":", "-c", "sleep 600"]
+    process = running("--executor", "command", "--container-name", name, *blocks)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    (supervisor,) = children.read_text().split()
+    os.kill(int(supervisor), signal.SIGKILL)
+    wait_until(lambda: "sleep 600" in docker("top", name))
+    docker("kill", name)
+    assert [process.next()["status"] for _ in range(2)] == ["died", "ok"]
+    # A paused container does not end by itself when its client does.
+    docker("pause", name)
+    process.kill()
+    wait_until(lambda: not exists(name))
+
+
 def test_doctor_clears_leftovers_but_not_strangers(
     running, docker, name, exists, cellkeep, shell_image
 ):
@@ -79,12 +96,12 @@ def test_doctor_clears_leftovers_but_not_strangers(
     flags = [f"--label={key}={value}" for key, value in labels.items()]
     docker("create", "--name", stranger, *flags, shell_image, "sh")
     try:
-        # Only a paused container that has lost both its client and its keeper is left behind.
+        # Only a paused container that has lost its client and that one's supervisor stays.
         docker("pause", name)
         process.send_signal(signal.SIGSTOP)
         for children in Path(f"/proc/{process.pid}/task").glob("*/children"):
-            for keeper in children.read_text().split():
-                os.kill(int(keeper), signal.SIGKILL)
+            for supervisor in children.read_text().split():
+                os.kill(int(supervisor), signal.SIGKILL)
         folders = docker("inspect", "--format", "{{range .Mounts}}{{.Source}} {{end}}", name)
         process.kill()
         process.wait()

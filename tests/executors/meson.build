@@ -9,16 +9,17 @@ programs = {
       'contract/shell.c',
       'contract/trust.c',
     ),
-    docker + host + 'ipykernel6',
+    docker + host + unshared + 'ipykernel6',
     'executors',
   ],
   'checkpoints': [files('test_checkpoints.c'), ['docker-bundled', 'bundled'], 'executors'],
-  'cancel': [files('test_cancel.c'), docker + host, 'threads'],
+  'cancel': [files('test_cancel.c'), docker + host + unshared, 'threads'],
   'pool': [files('test_pool.c'), ['docker-bundled', 'docker-command'] + host, 'threads'],
   'faults': [files('test_faults.c'), ['ipykernel7'], 'executors'],
   'starting': [files('test_starting.c'), host, 'executors'],
   'stock-setup': [files('test_stock_setup.c'), ['ipykernel7', 'ipykernel6'], 'executors'],
-  'r': [files('test_r.c'), ['r'], 'executors'],
+  'r': [files('test_r.c'), ['r', 'unshared-r'], 'executors'],
+  'unshared': [files('test_unshared.c'), unshared, 'executors'],
 }
 foreach name, entry : programs
   program = executable(
@@ -35,7 +36,7 @@ foreach name, entry : programs
       program,
       args: profile,
       suite: repeats ? 'repeats' : entry[2],
-      depends: command,
+      depends: [command, unshared_command],
       # Beside other work, a container's share of the processors is too small for a deadline.
       is_parallel: not profile.startswith('docker'),
       timeout: 1800,

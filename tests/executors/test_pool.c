@@ -99,6 +99,34 @@ TEST(those_that_were_taken_outlive_the_pool_and_keep_the_contract)
     assert_has(output(run_in(executor, "sh", "ls")), "mine.py");
 }
 
+static void keep_progress(cellkeep_event *event, void *log)
+{
+    if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_PROGRESS)
+        buffer_add(log, cellkeep_event_text(event, NULL));
+}
+
+TEST_ON(HOST | BUNDLED, a_fork_that_fails_is_told_and_the_pool_goes_on_forking)
+{
+    /* Only the first template holds something that cannot be copied. */
+    open_pool(1, SETTINGS(format("preload=import os; made_in = os.getpid()\n"
+                                 "if not os.path.exists('%1$s'):\n"
+                                 "    os.mkdir('%1$s'); import zmq; held = zmq.Context().socket(1)",
+                                 in_scratch("tried"))));
+    const char *origins[] = {"started", "forked", "forked"};
+    for (size_t i = 0; i < COUNT(origins); i++) {
+        struct buffer *log = new_buffer();
+        cellkeep_executor *executor = take(PATIENCE);
+        cellkeep_executor_set_handler(executor, keep_progress, log);
+        assert_starts(
+            output(run(executor, "print('started' if made_in == os.getpid() else 'forked')")),
+            origins[i]);
+        if (i == 0)
+            assert_has(buffer_text(log), "ZeroMQ");
+        else
+            assert_text(buffer_text(log), "");
+    }
+}
+
 static void *take_and_run(void *unused)
 {
     (void)unused;

@@ -11,6 +11,10 @@ static const struct profile profiles[] = {
     {"docker-bundled", DOCKER | KERNEL | BUNDLED | PYTHON},
     {"docker-ipykernel", DOCKER | KERNEL | STOCK | PYTHON, "python3"},
     {"docker-command", DOCKER | COMMAND | PYTHON},
+    {"unshared-bundled", UNSHARED | KERNEL | BUNDLED | PYTHON},
+    {"unshared-ipykernel", UNSHARED | KERNEL | STOCK | PYTHON, "python3"},
+    {"unshared-r", UNSHARED | KERNEL | STOCK | R, "ir"},
+    {"unshared-command", UNSHARED | COMMAND | PYTHON},
 };
 
 const struct profile *profile = profiles;

@@ -12,6 +12,8 @@ enum trait {
     BUNDLED = 1 << 5,
     PYTHON = 1 << 6,
     R = 1 << 7,
+    /* In the place of unshared_place.c. */
+    UNSHARED = 1 << 8,
 };
 
 struct profile {

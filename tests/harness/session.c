@@ -12,6 +12,8 @@ static json_t *profile_settings(const struct profile *of)
         json_add_raw(settings, "executor=command");
     if (of->kernel)
         json_add_raw(settings, "kernel=%s", of->kernel);
+    if (of->traits & UNSHARED)
+        json_add_raw(settings, "env=CELLKEEP_TEST_PLACE=unshared");
     if (of->traits & DOCKER)
         json_array_extend(settings, ARGV("docker", format("image=%s", profile_image()),
                                          format("volume=%s:%s:ro", make_folder("label"),
@@ -33,7 +35,8 @@ cellkeep_options *session_options(const struct profile *of, const char *const *s
 
 struct child *spawn_command(const char *const *arguments)
 {
-    json_t *usual = profile_settings(profile), *argv = ARGV(COMMAND_PATH, "run");
+    json_t *usual = profile_settings(profile),
+           *argv = ARGV(profile_has(UNSHARED) ? UNSHARED_COMMAND_PATH : COMMAND_PATH, "run");
     for (size_t i = 0; i < json_array_size(usual); i++)
         json_add_raw(argv, "--%s", json_string_value(json_array_get(usual, i)));
     json_array_extend(argv, argv_of(arguments));
@@ -241,8 +244,7 @@ void check_end(const char *file, int line, const cellkeep_result *result, const 
 void check_printed(const char *file, int line, const cellkeep_result *result, const char *wanted)
 {
     const char *text = output(result);
-    check_end(file, line, result,
-              cellkeep_result_state(result) == CELLKEEP_STATE_NONE ? "ok 0 none" : "ok 0 kept");
+    check_end(file, line, result, format("ok 0 %s", kept_state()));
     if (wanted && !text_equals(text, format("%s\n", wanted)))
         check_text(file, line, text, wanted);
 }

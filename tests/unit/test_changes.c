@@ -43,7 +43,8 @@ static json_t *finish(void)
         json_array_append_new(list, json_from_bytes(path, strlen(path)));
     changes_begin_block(changes);
     complete_work();
-    return keep_json(json_pack("{so sb}", "changed_files", list, "changed_files_complete", complete));
+    return keep_json(
+        json_pack("{so sb}", "changed_files", list, "changed_files_complete", complete));
 }
 
 #define assert_changed(files)                                                                      \

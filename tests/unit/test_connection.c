@@ -1,7 +1,6 @@
 #include "kernel_client/connection.h"
 #include "tests/harness/scratch.h"
 
-
 static void release_connection(void *connection)
 {
     connection_free(connection);

@@ -100,6 +100,15 @@ TEST(a_timeout_ends_the_blocks_processes_and_spares_earlier_ones)
     assert_json(find_processes("sleep"), "{}");
 }
 
+TEST(a_process_is_not_spared_for_having_the_name_of_a_forks_supervisor)
+{
+    cellkeep_executor *executor = start(NULL);
+    const char *code = "cp /bin/sleep cellkeep-forked; trap '' INT\n"
+                       "./cellkeep-forked 702 & trap - INT; sleep 0.1\n" SHELL_READY "wait";
+    assert_ends(run_past_deadline(executor, "sh", code, LONG_GRACE), timed_out(kept_state()));
+    assert_json(find_processes("cellkeep-forked 702"), "{}");
+}
+
 TEST(a_kill_also_spares_the_processes_of_earlier_blocks)
 {
     cellkeep_executor *executor = start(SETTINGS("grace=0.3"));

@@ -26,7 +26,11 @@ static const glob_t *find_paths(const char *pattern)
 
 static const char *connection_file(void)
 {
-    return find_paths("tmp/*/run/*.json")->gl_pathv[0];
+    if (!profile_has(UNSHARED))
+        return find_paths("tmp/*/run/*.json")->gl_pathv[0];
+    const char *kernel =
+        json_object_iter_key(json_object_iter(find_processes("-f /run/cellkeep/")));
+    return find_paths(format("/proc/%s/root/run/cellkeep/*.json", kernel))->gl_pathv[0];
 }
 
 static json_t *read_connection(void)
@@ -136,6 +140,9 @@ TEST_ON(KERNEL, the_key_is_fresh_and_shows_in_no_command_line_environment_or_log
     WAIT_FOR(exists("work/ready"), PATIENCE, "%s", read_file(client->log));
     const char *key = json_text_or(read_connection(), "key", ""), *pid;
     assert_true(strlen(key) >= 32);
+    struct stat file;
+    assert_int_equal(stat(connection_file(), &file), 0);
+    assert_int_equal(file.st_mode & 077, 0);
     json_t *command, *processes = find_processes("");
     assert_true(json_object_size(processes) >= 3);
     json_object_foreach(processes, pid, command) {
@@ -189,7 +196,7 @@ TEST_ON(KERNEL, another_user_reaches_no_kernel)
         start(SETTINGS("user=12345:12345"));
     umask(usual);
     const glob_t *inside = find_paths("tmp/*/run/*");
-    assert_true(inside->gl_pathc >= 6);
+    assert_true(inside->gl_pathc >= (profile_has(UNSHARED) ? 5 : 6));
     for (size_t i = 0; i < inside->gl_pathc; i++)
         REQUIRE(!stranger_reaches(inside->gl_pathv[i]), "reached %s", inside->gl_pathv[i]);
 }

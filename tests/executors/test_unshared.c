@@ -1,0 +1,74 @@
+/* What only a place without a shared folder has to do. */
+#include "tests/harness/session.h"
+
+#include <poll.h>
+#include <signal.h>
+
+TEST(nothing_passes_through_the_callers_folders)
+{
+    write_file("work/here.txt", "");
+    cellkeep_executor *executor = start(SETTINGS("env=CELLKEEP_TEST_PLACE=sealed"));
+    const cellkeep_result *result = run(executor, "import os; print(os.path.exists('here.txt'))\n"
+                                                  "os.mkdir('d'); open('d/far.txt', 'w').close()");
+    assert_printed(result, "False");
+    assert_json(json_object_get(fields(result), "changed_files"), "['d/far.txt']");
+    assert_true(cellkeep_result_changed_files_complete(result));
+    assert_printed(run_in(executor, "sh", "ls d"), "far.txt");
+    assert_text(list_folder("work"), "here.txt ");
+    assert_text(output_of(ARGV("find", in_scratch("tmp"), "-type", "f")), "");
+}
+
+TEST(code_of_many_windows_arrives_whole)
+{
+    const char *code = format("print(len('%s'))", repeat("0123456789", 500000));
+    cellkeep_executor *executor = start(NULL);
+    assert_prints(executor, code, "5000000");
+    assert_printed(run_in(executor, "sh", format("#%s\nwc -c < $0", repeat("x", 5000000))),
+                   "5000012");
+}
+
+TEST_ON(COMMAND, a_block_that_is_cancelled_on_its_way_does_not_run_and_leaves_no_file)
+{
+    cellkeep_executor *executor = start(NULL);
+    const char *code = format("#%s\n" READY, repeat("x", 15 * MIB));
+    assert_succeeds(cellkeep_executor_begin_execute, executor, new_block(NULL, code));
+    /* The file is there from its first byte, and needs many more rounds to be whole. */
+    while (!*list_folder("work")) {
+        poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 5);
+        cellkeep_executor_dispatch(executor);
+    }
+    cellkeep_executor_cancel(executor);
+    assert_ends(await_result(executor), "cancelled 125 none");
+    assert_prints(executor, "print('next')", "next");
+    assert_text(list_folder("work"), "");
+}
+
+TEST_ON(KERNEL, a_kernel_can_listen_on_ports_of_the_place)
+{
+    cellkeep_executor *executor = start(SETTINGS("transport=tcp"));
+    assert_prints(executor, "print(open('/proc/net/tcp').read().count(' 0A ') >= 5)", "True");
+}
+
+TEST(a_lost_supervisor_is_told_and_replaced)
+{
+    cellkeep_executor *executor = start(NULL);
+    begin_until_ready(executor, "sh", SHELL_READY "sleep 600");
+    const char *pid;
+    json_t *command, *found = find_processes("container");
+    json_object_foreach(found, pid, command)
+        if (text_starts(json_string_value(command), "/proc/self/fd/3 container"))
+            kill((pid_t)strtol(pid, NULL, 10), SIGKILL);
+    const cellkeep_result *result = await_result(executor);
+    assert_int_equal(cellkeep_result_outcome(result), CELLKEEP_OUTCOME_DIED);
+    assert_has(closing_line(result), "The far supervisor ended");
+    result = run(executor, "print('again', file=open('new', 'w')); print('again')");
+    assert_starts(output(result), "again\n");
+    assert_json(json_object_get(fields(result), "changed_files"), "['new']");
+}
+
+TEST_ON(BUNDLED, a_fork_is_refused_by_name)
+{
+    cellkeep_error **error = new_error();
+    assert_null(cellkeep_executor_fork(start(NULL), error));
+    assert_error(*error, CELLKEEP_UNSUPPORTED, "shares a folder");
+}

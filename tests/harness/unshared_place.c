@@ -1,0 +1,142 @@
+/* A place that shares no folder and no socket with the library: a supervisor in mount, network and
+ * pid namespaces of its own, reached through its stdin and stdout alone. A program gets it by
+ * linking with --wrap=place_kind_for, and an executor by the option env=CELLKEEP_TEST_PLACE=KIND.
+ *
+ * With the kind "unshared", the far work directory is stored in the one that the options name, so
+ * that a test can look into it; the library has only the stream. With "sealed" it is in memory. */
+#include "executors/model/options.h"
+#include "executors/places/environment.h"
+#include "executors/places/internal.h"
+#include "executors/places/supervisor_program.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define FAR_WORK_DIR "/run/work"
+#define FAR_RUN_DIR "/run/cellkeep"
+
+struct far_end {
+    pid_t pid;
+    int stream;
+};
+
+static bool is_chosen(const cellkeep_options *options, const char *kind)
+{
+    const json_t *env = options_list(options, CELLKEEP_OPTION_ENV);
+    AUTO_FREE char *wanted = text_format("CELLKEEP_TEST_PLACE=%s", kind);
+    for (size_t i = 0; i < json_array_size(env); i++)
+        if (text_equals(json_string_value(json_array_get(env, i)), wanted))
+            return true;
+    return false;
+}
+
+static void add_words(json_t *argv, const char *const *words)
+{
+    while (*words)
+        json_add_raw(argv, "%s", *words++);
+}
+
+#define ADD(argv, ...) add_words(argv, (const char *const[]){__VA_ARGS__, NULL})
+
+static json_t *command_line(const struct place *place)
+{
+    const char *work_dir = place_folder_for_caller(place, WORK_FOLDER), *name;
+    json_t *argv = json_array(), *value;
+    ADD(argv, "bwrap", "--unshare-net", "--unshare-pid", "--as-pid-1", "--unshare-ipc",
+        "--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/run", "--dir", FAR_RUN_DIR, "--dir",
+        "/run/home", "--dir", "/run/tmp");
+    if (is_chosen(place->options, "sealed"))
+        ADD(argv, "--dir", FAR_WORK_DIR);
+    else
+        ADD(argv, "--bind", work_dir, FAR_WORK_DIR);
+    /* A path of the caller's that reaches the far end must lead nowhere. */
+    ADD(argv, "--tmpfs", work_dir, "--tmpfs", place->host_supervisor->folder, "--clearenv");
+    json_object_foreach(place->env, name, value)
+        ADD(argv, "--setenv", name, json_string_value(value));
+    ADD(argv, "/proc/self/fd/3", "container");
+    return argv;
+}
+
+static int spawn(pid_t *pid, const json_t *argv, int stream, int program)
+{
+    AUTO_FREE const char **words = calloc(json_array_size(argv) + 1, sizeof *words);
+    for (size_t i = 0; words && i < json_array_size(argv); i++)
+        words[i] = json_string_value(json_array_get(argv, i));
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, program, 3);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int failure =
+        words ? posix_spawnp(pid, "bwrap", &actions, &attributes, (char **)words, environ) : ENOMEM;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static bool unshared_abort(struct place *place)
+{
+    struct far_end *far = place->state;
+    if (!far)
+        return true;
+    shutdown(far->stream, SHUT_RDWR);
+    if (far->pid > 0 && waitpid(far->pid, NULL, WNOHANG) == 0) {
+        loop_due(place->loop, clock_now() + 2 * MILLISECOND);
+        return false;
+    }
+    close_descriptor(&far->stream);
+    free(TAKE(place->state));
+    return true;
+}
+
+static cellkeep_status unshared_open(struct place *place, cellkeep_error **error)
+{
+    while (!unshared_abort(place))
+        usleep(1000);
+    TRY(workspace_set_folders(&place->workspace, FAR_WORK_DIR, FAR_RUN_DIR, error));
+    environment_put(place->env, "PATH=/usr/local/bin:/usr/bin:/bin");
+    environment_put(place->env, "HOME=/run/home");
+    environment_put(place->env, "TMPDIR=/run/tmp");
+    place->is_initialised = false;
+    if (!place->image)
+        place->image = strdup("of this machine");
+    int ends[2];
+    struct far_end *far = place->state = calloc(1, sizeof *far);
+    if (!far || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        abort();
+    far->stream = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    json_auto_t *argv = command_line(place);
+    int failure = spawn(&far->pid, argv, theirs, program_acquire());
+    program_release();
+    if ((errno = failure))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot run bwrap");
+    stream_open(&place->stream, far->stream);
+    return CELLKEEP_OK;
+}
+
+static const struct place_kind unshared_place = {
+    .traits = {.lifeline = "far supervisor"},
+    .started_thing = "far supervisor",
+    .delay = "the far supervisor did not answer",
+    .open = unshared_open,
+    .abort = unshared_abort,
+};
+
+const struct place_kind *__real_place_kind_for(const cellkeep_options *options);
+const struct place_kind *__wrap_place_kind_for(const cellkeep_options *options);
+
+const struct place_kind *__wrap_place_kind_for(const cellkeep_options *options)
+{
+    return is_chosen(options, "unshared") || is_chosen(options, "sealed")
+               ? &unshared_place
+               : __real_place_kind_for(options);
+}
