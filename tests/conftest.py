@@ -26,3 +26,13 @@ def docker_image():
         give_up("no Docker engine answers")
     subprocess.run([ROOT / "tools/test-image"], check=True)
     return "cellkeep-test"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that use the engine count its containers, so they run one at a time. Any other file
+    stays on one worker, which then sets its fixtures up once."""
+    for item in items:
+        uses_engine = "docker_image" in item.fixturenames or "docker" in item.name
+        group = "docker" if uses_engine else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))

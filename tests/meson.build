@@ -13,7 +13,7 @@ unshared_place = declare_dependency(
 unshared_command = executable(
   'cellkeep-unshared',
   objects: command.extract_all_objects(recursive: false),
-  dependencies: [internal_dep, cli_dependencies, unshared_place],
+  dependencies: [servers_dep, cli_dependencies, unshared_place],
 )
 
 harness = declare_dependency(

@@ -114,7 +114,7 @@ need_newest_python() {
         micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python pip
         local install=("$folder/bin/python" -m pip install --quiet --only-binary :all:
             --disable-pip-version-check --root-user-action ignore)
-        "${install[@]}" ipykernel
+        "${install[@]}" ipykernel matplotlib
         while read -r package; do
             "${install[@]}" "$package" 2>/dev/null || say "$package has no wheel for it"
         done <tests/survival/requirements.txt

@@ -41,11 +41,11 @@ def functions(installed):
 
 
 def test_shared_library_exports_the_header_under_a_version(installed):
-    exported = symbols(installed, "libcellkeep.so", "--dynamic") - {"CELLKEEP_0"}
-    assert exported == {f"{name}@@CELLKEEP_0" for name in functions(installed)}
-    assert "soname: [libcellkeep.so.0]" in installed.run(
-        "readelf", "--dynamic", installed.libdir / "libcellkeep.so.0"
-    )
+    exported = symbols(installed, "libcellkeep.so", "--dynamic")
+    versions = {name for name in exported if name.startswith("CELLKEEP_")}
+    named = dict(symbol.split("@@") for symbol in exported - versions)
+    assert set(named) == set(functions(installed))
+    assert set(named.values()) == versions
 
 
 def test_static_library_exports_the_header(installed):

@@ -1,41 +1,63 @@
-# Each program's sources, the profiles that it runs over, and its suite. The longest come first.
+contract_sources = files(
+  'contract/deadlines.c',
+  'contract/lifecycle.c',
+  'contract/outcomes.c',
+  'contract/output.c',
+  'contract/shell.c',
+  'contract/trust.c',
+)
+
+# Each program runs whole over its `first` profiles. Its `repeats` run it again; in a quick run they
+# share its tests out among them, so that a further profile adds no time. The longest come first.
 programs = {
-  'contract': [
-    files(
-      'contract/deadlines.c',
-      'contract/lifecycle.c',
-      'contract/outcomes.c',
-      'contract/output.c',
-      'contract/shell.c',
-      'contract/trust.c',
-    ),
-    docker + host + unshared + 'ipykernel6',
-    'executors',
-  ],
-  'checkpoints': [files('test_checkpoints.c'), ['docker-bundled', 'bundled'], 'executors'],
-  'cancel': [files('test_cancel.c'), docker + host + unshared, 'threads'],
-  'pool': [files('test_pool.c'), ['docker-bundled', 'docker-command'] + host, 'threads'],
-  'faults': [files('test_faults.c'), ['ipykernel7'], 'executors'],
-  'starting': [files('test_starting.c'), host, 'executors'],
-  'stock-setup': [files('test_stock_setup.c'), ['ipykernel7', 'ipykernel6'], 'executors'],
-  'r': [files('test_r.c'), ['r', 'unshared-r'], 'executors'],
-  'unshared': [files('test_unshared.c'), unshared, 'executors'],
+  'contract': {
+    'sources': contract_sources,
+    'first': ['bundled', 'command'],
+    'repeats': docker + unshared + ['ipykernel7', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
+  },
+  'checkpoints': {'first': ['bundled'], 'repeats': ['docker-bundled', 'newest-bundled']},
+  'cancel': {
+    'first': ['bundled', 'ipykernel7', 'command'],
+    'repeats': docker + unshared,
+    'suite': ['threads'],
+  },
+  'pool': {
+    'first': ['bundled', 'command'],
+    'repeats': ['docker-bundled', 'docker-command', 'ipykernel7'],
+    'suite': ['threads'],
+  },
+  'faults': {'first': ['ipykernel7']},
+  'starting': {'first': host},
+  'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},
+  'r': {'first': ['r'], 'repeats': ['unshared-r']},
+  'unshared': {'first': ['unshared-bundled', 'unshared-command'], 'repeats': ['unshared-ipykernel']},
 }
+# These take the library along the same paths as other profiles do.
+same_paths = ['ipykernel6', 'docker-ipykernel', 'newest-bundled', 'newest-ipykernel']
+
 foreach name, entry : programs
   program = executable(
     name,
-    entry[0],
+    entry.get('sources', f'test_@name@.c'),
     c_args: '-DFAKE_KERNEL_PATH="@0@"'.format(meson.current_source_dir() / 'fake_kernel.py'),
     dependencies: harness,
   )
-  foreach profile : entry[1]
-    # These two take the library along the same paths as others do, so sanitizers leave them out.
-    repeats = profile in ['ipykernel6', 'docker-ipykernel']
+  repeats = entry.get('repeats', [])
+  share = 0
+  foreach profile : entry['first'] + repeats
+    arguments = [profile]
+    suites = entry.get('suite', []) + (profile in repeats ? 'repeats' : 'first')
+    suites += profile in same_paths ? ['same-paths'] : []
+    suites += profile.startswith('newest') ? ['newest'] : []
+    if profile in repeats
+      share += 1
+      arguments += '--share=@0@/@1@'.format(share, repeats.length())
+    endif
     test(
       f'@name@ @profile@',
       program,
-      args: profile,
-      suite: repeats ? 'repeats' : entry[2],
+      args: arguments,
+      suite: suites,
       depends: [command, unshared_command],
       # Beside other work, a container's share of the processors is too small for a deadline.
       is_parallel: not profile.startswith('docker'),

@@ -1,4 +1,6 @@
-/* Runs a program's tests: PROGRAM [PROFILE] [PATTERN]. */
+/* Runs a program's tests: PROGRAM [PROFILE] [PATTERN] [--share=K/N].
+ *
+ * With CELLKEEP_TEST_QUICK set, the Kth of N programs that share the tests runs only its part. */
 #include "tests/harness/check.h"
 #include "tests/harness/profile.h"
 #include "tests/harness/scratch.h"
@@ -53,12 +55,37 @@ static int clean_up(void **state)
     return 0;
 }
 
+#define SHARE_FLAG "--share="
+
+struct share {
+    size_t number, count;
+};
+
+static struct share parse_share(const char *text)
+{
+    char *slash;
+    size_t number = strtoul(text, &slash, 10);
+    if (!getenv("CELLKEEP_TEST_QUICK") || *slash != '/')
+        return (struct share){1, 1};
+    return (struct share){number, strtoul(slash + 1, NULL, 10)};
+}
+
+/* A test that needs these has not been run by the profiles that come first. */
+static bool needs_this_profile(const struct test *test)
+{
+    return test->traits & (STOCK | DOCKER | UNSHARED);
+}
+
 int main(int count, char **arguments)
 {
     const char *pattern = "*";
-    for (int i = 1; i < count; i++)
-        if (!profile_select(arguments[i]))
+    struct share share = {1, 1};
+    for (int i = 1; i < count; i++) {
+        if (text_starts(arguments[i], SHARE_FLAG))
+            share = parse_share(arguments[i] + strlen(SHARE_FLAG));
+        else if (!profile_select(arguments[i]))
             pattern = arguments[i];
+    }
     /* An environment that happens to be active must not choose the tests' Python. */
     unsetenv("VIRTUAL_ENV");
     unsetenv("CONDA_PREFIX");
@@ -68,9 +95,12 @@ int main(int count, char **arguments)
                  &watchdog);
 
     static struct CMUnitTest chosen[MAX_TESTS];
-    size_t chosen_count = 0;
-    for (struct test *test = tests; test < tests + test_count; test++)
-        if (profile_has(test->traits) && fnmatch(pattern, test->name, 0) == 0)
+    size_t chosen_count = 0, fitting = 0;
+    for (struct test *test = tests; test < tests + test_count; test++) {
+        if (!profile_has(test->traits) || fnmatch(pattern, test->name, 0) != 0)
+            continue;
+        if (fitting++ % share.count + 1 == share.number || needs_this_profile(test))
             chosen[chosen_count++] = (struct CMUnitTest){test->name, run_one, NULL, clean_up, test};
+    }
     return !chosen_count || _cmocka_run_group_tests(*arguments, chosen, chosen_count, NULL, NULL);
 }

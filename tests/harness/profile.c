@@ -5,7 +5,9 @@
 static const struct profile profiles[] = {
     {"bundled", HOST | KERNEL | BUNDLED | PYTHON},
     {"ipykernel7", HOST | KERNEL | STOCK | PYTHON, "python3"},
-    {"ipykernel6", HOST | KERNEL | STOCK | PYTHON, "python3", .debian = true},
+    {"ipykernel6", HOST | KERNEL | STOCK | PYTHON, "python3", PYTHON_OF_DEBIAN},
+    {"newest-bundled", HOST | KERNEL | BUNDLED | PYTHON, NULL, PYTHON_NEWEST},
+    {"newest-ipykernel", HOST | KERNEL | STOCK | PYTHON, "python3", PYTHON_NEWEST},
     {"r", HOST | KERNEL | STOCK | R, "ir"},
     {"command", HOST | COMMAND | PYTHON},
     {"docker-bundled", DOCKER | KERNEL | BUNDLED | PYTHON},
@@ -50,8 +52,11 @@ static const char *need_variable(const char *name, const char *what)
 
 const char *profile_python(const struct profile *of)
 {
-    return of->debian ? DEBIAN_PYTHON
-                      : need_variable("CELLKEEP_TEST_PYTHON", "a Python with ipykernel 7");
+    if (of->python == PYTHON_OF_DEBIAN)
+        return DEBIAN_PYTHON;
+    if (of->python == PYTHON_NEWEST)
+        return need_variable("CELLKEEP_TEST_NEWEST_PYTHON", "the newest Python");
+    return need_variable("CELLKEEP_TEST_PYTHON", "a Python with ipykernel 7");
 }
 
 const char *profile_image(void)

@@ -16,13 +16,20 @@ enum trait {
     UNSHARED = 1 << 8,
 };
 
+enum python {
+    /* With ipykernel 7. */
+    PYTHON_OF_VENV,
+    /* With ipykernel 6. */
+    PYTHON_OF_DEBIAN,
+    PYTHON_NEWEST,
+};
+
 struct profile {
     const char *name;
     unsigned traits;
     /* A kernelspec's name, or NULL. */
     const char *kernel;
-    /* Debian's Python, with ipykernel 6, in place of the one with ipykernel 7. */
-    bool debian;
+    enum python python;
 };
 
 #define DEBIAN_PYTHON "/usr/bin/python3"
