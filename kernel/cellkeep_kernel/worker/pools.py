@@ -101,10 +101,10 @@ def adopt_executor(manager: Any, notes: dict[Any, str]) -> None:
     and takes the pool for broken unless it is also woken."""
     for process in manager.processes.values():
         unname(process, notes)
-    manager.processes.clear()
     if manager.pending_work_items:
         notes["pool", id(manager)] = BUSY_POOL
-        return
+        return  # The old workers stay listed, so that the manager is sure to find them dead.
+    manager.processes.clear()
     management = getattr(manager, "processes_management_lock", None)
     free_locks(manager.call_queue._rlock, manager.result_queue._wlock, management)
     executor = manager.executor_reference()
