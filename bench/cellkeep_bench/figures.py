@@ -81,7 +81,7 @@ class Row:
         return "met" if met else "MISSED"
 
 
-def turns(contenders: Sequence[T], rounds: int) -> Iterator[T]:
+def in_rotation(contenders: Sequence[T], rounds: int) -> Iterator[T]:
     """Each contender once a round, with another one first in each."""
     for first in range(rounds):
         for index in range(len(contenders)):
@@ -92,7 +92,7 @@ def interleave(
     contenders: Sequence[T], rounds: int, measure: Callable[[T], float], unit: Unit = "seconds"
 ) -> list[Figure]:
     figures = {str(each): Figure(str(each), [], unit) for each in contenders}
-    for each in turns(contenders, rounds):
+    for each in in_rotation(contenders, rounds):
         figures[str(each)].samples.append(measure(each))
     return list(figures.values())
 

@@ -10,11 +10,25 @@ import psutil
 
 from .chart import draw
 from .figures import Row, amount
-from .stage import COMMAND, IMAGE, ROOT, SYSTEM_PYTHON
+from .stage import BUNDLED, COMMAND, IMAGE, ROOT, SYSTEM_PYTHON
 
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/benchmarks.svg"
 BEGIN, END = "<!-- bench/run writes from here -->\n", "<!-- to here -->\n"
+# What users feel, with the default settings. The page leads with these.
+LEADING = (
+    "Start, one block, stop",
+    "A trivial block",
+    "A trivial block with pandas and pyplot imported",
+    "A trivial block in Docker",
+    "10,000 flushed prints",
+    "Client's peak memory at 200 MB",
+    "Crash and restore, 1 GB in NumPy",
+    "A pooled session with pandas and pyplot",
+    "A notebook of 1,000 cells",
+    "A trivial MCP block beside a flood, a 20 MB result and a stop with 100,000 files: "
+    "99th percentile",
+)
 PACKAGES = ("autogen-ext", "jupyter_client", "nbclient", "ipykernel", "IPython", "pyzmq", "pandas")
 KERNEL_VERSIONS = (
     "import platform, ipykernel, IPython\n"
@@ -59,11 +73,23 @@ def cells(row: Row) -> tuple[str, ...]:
     return row.work, row.ours.name, str(row.ours), "<br>".join(beside), target
 
 
+def figures(rows: list[Row]) -> str:
+    return table(("Work", "With", "cellkeep", "Beside", "Target"), list(map(cells, rows)))
+
+
 def publish(rows: list[Row]) -> None:
     before, _, rest = PAGE.read_text().partition(BEGIN)
     _, _, after = rest.partition(END)
-    figures = table(("Work", "With", "cellkeep", "Beside", "Target"), list(map(cells, rows)))
-    machine = table(("Measured on", ""), [*setting()])
-    PAGE.write_text(f"{before}{BEGIN}\n{figures}\n{machine}\n{END}{after}")
+    defaults = {row.work: row for row in rows if row.ours.name == BUNDLED}
+    leading = [defaults[work] for work in LEADING]
+    sections = [
+        figures(leading),
+        table(("Measured on", ""), [*setting()]),
+        f"![cellkeep beside its peers]({CHART.name})\n",
+        "## The other figures\n",
+        figures([row for row in rows if row not in leading]),
+    ]
+    written = "\n".join(sections)
+    PAGE.write_text(f"{before}{BEGIN}\n{written}\n{END}{after}")
     draw(rows, CHART)
     print(f"Wrote {PAGE.relative_to(ROOT)} and {CHART.relative_to(ROOT)}.")

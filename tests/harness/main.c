@@ -97,7 +97,7 @@ int main(int count, char **arguments)
     static struct CMUnitTest chosen[MAX_TESTS];
     size_t chosen_count = 0, fitting = 0;
     for (struct test *test = tests; test < tests + test_count; test++) {
-        if (!profile_has(test->traits) || fnmatch(pattern, test->name, 0) != 0)
+        if (!profile_has(test->traits) || fnmatch(pattern, test->name, FNM_EXTMATCH) != 0)
             continue;
         if (fitting++ % share.count + 1 == share.number || needs_this_profile(test))
             chosen[chosen_count++] = (struct CMUnitTest){test->name, run_one, NULL, clean_up, test};

@@ -210,6 +210,8 @@ const cellkeep_result *run_past_deadline(cellkeep_executor *executor, const char
         if (cellkeep_result_outcome(result) == CELLKEEP_OUTCOME_TIMEOUT &&
             !exists(ready_file(executor)))
             continue;
+        if (slack() == 0)
+            print_message("past timeout and grace: %.3f s\n", took - timeout - grace);
         REQUIRE(took >= timeout && took < timeout + grace + 0.5 + slack(),
                 "a timeout of %g s took %g s: %s", timeout, took, excerpt(output(result)));
         return result;

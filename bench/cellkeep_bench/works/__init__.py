@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..figures import Row
 from ..stage import Stage
-from . import blocks, command_line, crowds, lifecycle, neighbours, output
+from . import blocks, command_line, crowds, deadlines, lifecycle, neighbours, output
 
 WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "trivial": blocks.trivial,
@@ -18,6 +18,7 @@ WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "start": lifecycle.cold_start,
     "pool": lifecycle.pool,
     "restore": lifecycle.restore,
+    "deadlines": deadlines.deadlines,
     "forks": crowds.forks,
     "sessions": crowds.sessions,
     "kill": crowds.kill,
