@@ -7,6 +7,7 @@ foreach module : [
   'json',
   'kernelspec',
   'options',
+  'relay',
   'screen',
   'stream',
   'stream_text',
