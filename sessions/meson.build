@@ -7,7 +7,7 @@ sessions_library = static_library(
   'record.c',
   'session.c',
   'table.c',
-  'worker.c',
+  'thread.c',
   dependencies: internal_dep,
 )
 sessions_dep = declare_dependency(link_with: sessions_library, dependencies: internal_dep)

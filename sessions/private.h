@@ -78,10 +78,10 @@ struct call *queue_take_next(struct session *session);
 /* Takes out the waiting calls that are cancelled, and returns them as a list. */
 struct call *queue_take_cancelled(struct session *session);
 
-/* ---- worker.c ---- */
+/* ---- thread.c ---- */
 
 /* The session's thread. Takes over a reference. */
-void *worker_run(void *session);
+void *session_thread_run(void *session);
 
 /* ---- operations.c: on the session's thread ---- */
 

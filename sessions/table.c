@@ -140,7 +140,7 @@ static cellkeep_status give_executor(struct session *session, cellkeep_error **e
 static cellkeep_status start_thread(struct session *session, cellkeep_error **error)
 {
     pthread_t thread;
-    if (!thread_start(&thread, worker_run, session))
+    if (!thread_start(&thread, session_thread_run, session))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start a thread for the session");
     pthread_detach(thread);
     session->sessions->threads++;

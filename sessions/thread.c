@@ -249,7 +249,7 @@ static void wind_up(struct session *session)
         session->sessions->settings.on_ended(session->data);
 }
 
-void *worker_run(void *session)
+void *session_thread_run(void *session)
 {
     struct sessions *sessions = ((struct session *)session)->sessions;
     await_executor(session);

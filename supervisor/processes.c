@@ -24,14 +24,14 @@ struct process {
 };
 
 /* Every process in sight, in order of pid. */
-struct table {
+struct process_table {
     struct process *rows;
     size_t count;
     pid_t self;
 };
 
 struct choice {
-    bool (*wants)(const struct table *, const struct process *, const struct choice *);
+    bool (*wants)(const struct process_table *, const struct process *, const struct choice *);
     const struct runner_processes *runner;
     struct mark since;
     bool spare_forks;
@@ -121,9 +121,9 @@ static int compare_pids(const void *left, const void *right)
     return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
 }
 
-static struct table read_table(void)
+static struct process_table read_table(void)
 {
-    struct table table = {.self = getpid()};
+    struct process_table table = {.self = getpid()};
     size_t capacity = 0;
     DIR *listing = opendir("/proc");
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
@@ -144,7 +144,7 @@ static struct table read_table(void)
     return table;
 }
 
-static const struct process *find(const struct table *table, pid_t pid)
+static const struct process *find(const struct process_table *table, pid_t pid)
 {
     return bsearch(&(struct process){.pid = pid}, table->rows, table->count, sizeof *table->rows,
                    compare_pids);
@@ -176,7 +176,8 @@ static bool is_runner(const struct process *process, const struct runner_process
 }
 
 /* Whether `process` is ours. With `spare_forks`, a forked kernel's processes are not. */
-static bool is_below(const struct table *table, const struct process *process, bool spare_forks)
+static bool is_below(const struct process_table *table, const struct process *process,
+                     bool spare_forks)
 {
     for (size_t steps = 0; process && steps < table->count; steps++) {
         if (spare_forks && process->is_fork)
@@ -189,7 +190,7 @@ static bool is_below(const struct table *table, const struct process *process, b
 }
 
 /* An orphan has lost its ancestors, but may share a session with an older background process. */
-static bool in_older_session(const struct table *table, const struct process *process,
+static bool in_older_session(const struct process_table *table, const struct process *process,
                              const struct choice *choice)
 {
     bool older = false;
@@ -204,7 +205,7 @@ static bool in_older_session(const struct table *table, const struct process *pr
 }
 
 /* A block's process is new, and was not started by a background process of an earlier block. */
-static bool wants_block(const struct table *table, const struct process *process,
+static bool wants_block(const struct process_table *table, const struct process *process,
                         const struct choice *choice)
 {
     if (is_runner(process, choice->runner))
@@ -217,13 +218,13 @@ static bool wants_block(const struct table *table, const struct process *process
 }
 
 /* The kernel's other processes get the interrupt from its root, and must not get it twice. */
-static bool wants_interrupted(const struct table *table, const struct process *process,
+static bool wants_interrupted(const struct process_table *table, const struct process *process,
                               const struct choice *choice)
 {
     return in_root_group(process, choice->runner) || wants_block(table, process, choice);
 }
 
-static bool wants_runner(const struct table *table, const struct process *process,
+static bool wants_runner(const struct process_table *table, const struct process *process,
                          const struct choice *choice)
 {
     (void)table;
@@ -232,7 +233,7 @@ static bool wants_runner(const struct table *table, const struct process *proces
 
 static size_t signal_chosen(const struct choice *choice, int signal)
 {
-    struct table table = read_table();
+    struct process_table table = read_table();
     size_t signalled = 0;
     for (size_t i = 0; i < table.count; i++) {
         const struct process *process = &table.rows[i];

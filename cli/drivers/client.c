@@ -22,7 +22,8 @@ static void send_whole(struct client *client, const char *type, json_t *header, 
 }
 
 /* Acts on a frame that comes before the reply. Those of later versions are passed over. */
-static cellkeep_status see(struct client *client, const struct frame *frame, cellkeep_error **error)
+static cellkeep_status see(struct client *client, const struct socket_frame *frame,
+                           cellkeep_error **error)
 {
     size_t text_size = (size_t)frame_integer(frame, "text_size");
     struct record_entry entry = {
@@ -41,7 +42,7 @@ static cellkeep_status see(struct client *client, const struct frame *frame, cel
     return CELLKEEP_OK;
 }
 
-static cellkeep_status await_reply(struct client *client, struct frame *reply,
+static cellkeep_status await_reply(struct client *client, struct socket_frame *reply,
                                    cellkeep_error **error)
 {
     for (;;) {
@@ -70,7 +71,7 @@ static cellkeep_status await_reply(struct client *client, struct frame *reply,
 }
 
 static cellkeep_status exchange(struct client *client, const char *type, json_t *header,
-                                const char *body, size_t size, struct frame *reply,
+                                const char *body, size_t size, struct socket_frame *reply,
                                 cellkeep_error **error)
 {
     header = header ? header : json_object();

@@ -93,7 +93,8 @@ static int reach(int folder, const char *name)
     return -1;
 }
 
-cellkeep_status address_listen(const char *name, struct listener *listener, cellkeep_error **error)
+cellkeep_status address_listen(const char *name, struct named_listener *listener,
+                               cellkeep_error **error)
 {
     AUTO_CLOSE int folder = -1;
     TRY(check_name(name, error));
@@ -113,7 +114,7 @@ cellkeep_status address_listen(const char *name, struct listener *listener, cell
     return CELLKEEP_OK;
 }
 
-void address_release(const struct listener *listener)
+void address_release(const struct named_listener *listener)
 {
     AUTO_CLOSE int folder = -1;
     ino_t inode;
@@ -123,7 +124,7 @@ void address_release(const struct listener *listener)
         unlinkat(folder, listener->name, 0);
 }
 
-int address_accept(const struct listener *listener)
+int address_accept(const struct named_listener *listener)
 {
     AUTO_CLOSE int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     return fd >= 0 && is_same_user(fd) ? take_descriptor(&fd) : -1;

@@ -8,18 +8,19 @@
 
 #define MAX_NAME_SIZE 64
 
-struct listener {
+struct named_listener {
     int fd;
     char name[MAX_NAME_SIZE + 1];
     ino_t inode;
 };
 
 /* Claims the name, unless a live session has it. */
-cellkeep_status address_listen(const char *name, struct listener *listener, cellkeep_error **error);
+cellkeep_status address_listen(const char *name, struct named_listener *listener,
+                               cellkeep_error **error);
 /* Gives the name up. The descriptor, which another thread may be polling, is left open. */
-void address_release(const struct listener *listener);
+void address_release(const struct named_listener *listener);
 /* A connection that does not block, or -1. errno is EACCES if the caller was another user. */
-int address_accept(const struct listener *listener);
+int address_accept(const struct named_listener *listener);
 /* A session that is gone is CELLKEEP_UNAVAILABLE. */
 cellkeep_status address_connect(const char *name, int *fd, cellkeep_error **error);
 /* Appends the names, in order; some may turn out to be gone. */

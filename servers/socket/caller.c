@@ -47,7 +47,7 @@ static void leave(struct caller *caller)
         session_stop(caller->session);
 }
 
-static void serve_request(struct caller *caller, struct frame *request)
+static void serve_request(struct caller *caller, struct socket_frame *request)
 {
     struct session *session = caller->session;
     struct peer *peer = &caller->peer;
@@ -84,7 +84,8 @@ static void serve_request(struct caller *caller, struct frame *request)
 void caller_read(struct caller *caller)
 {
     peer_fill(&caller->peer);
-    for (struct frame request = {0}; peer_take(&caller->peer, &request); frame_free(&request))
+    for (struct socket_frame request = {0}; peer_take(&caller->peer, &request);
+         frame_free(&request))
         if (caller->close_at == NEVER && !caller->is_exporting)
             serve_request(caller, &request);
 }

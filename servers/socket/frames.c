@@ -10,11 +10,11 @@
 #define MAX_QUEUED (SIZE_MAX / 4)
 #define READ_SIZE (64 * KIB)
 
-void frame_free(struct frame *frame)
+void frame_free(struct socket_frame *frame)
 {
     json_decref(frame->header);
     free(frame->body);
-    *frame = (struct frame){0};
+    *frame = (struct socket_frame){0};
 }
 
 static bool frame_write(struct buffer *out, const char *type, json_t *header, const char *body,
@@ -26,12 +26,12 @@ static bool frame_write(struct buffer *out, const char *type, json_t *header, co
            buffer_add(out, "\n") && buffer_append(out, body, size);
 }
 
-bool frame_flag(const struct frame *frame, const char *key)
+bool frame_flag(const struct socket_frame *frame, const char *key)
 {
     return json_is_true(json_object_get(frame->header, key));
 }
 
-json_int_t frame_integer(const struct frame *frame, const char *key)
+json_int_t frame_integer(const struct socket_frame *frame, const char *key)
 {
     return json_integer_value(json_object_get(frame->header, key));
 }
@@ -83,7 +83,7 @@ void peer_fill(struct peer *peer)
         peer->ended = true;
 }
 
-bool peer_take(struct peer *peer, struct frame *frame)
+bool peer_take(struct peer *peer, struct socket_frame *frame)
 {
     const char *start = buffer_text(&peer->in) + peer->taken;
     size_t available = peer->in.size - peer->taken;
@@ -106,6 +106,6 @@ bool peer_take(struct peer *peer, struct frame *frame)
     *(char *)mempcpy(found.body, start + line, found.size) = '\0';
     peer->taken += line + found.size;
     *frame = found;
-    found = (struct frame){0};
+    found = (struct socket_frame){0};
     return true;
 }

@@ -13,7 +13,7 @@
 
 #define SESSION_PROTOCOL 1
 
-struct frame {
+struct socket_frame {
     json_t *header;
     const char *type;
     char *body;
@@ -31,11 +31,11 @@ struct peer {
     atomic_bool broken;
 };
 
-#define AUTO_FRAME CLEANUP(frame_free) struct frame
+#define AUTO_FRAME CLEANUP(frame_free) struct socket_frame
 
-void frame_free(struct frame *frame);
-bool frame_flag(const struct frame *frame, const char *key);
-json_int_t frame_integer(const struct frame *frame, const char *key);
+void frame_free(struct socket_frame *frame);
+bool frame_flag(const struct socket_frame *frame, const char *key);
+json_int_t frame_integer(const struct socket_frame *frame, const char *key);
 
 /* Takes over `fd`. `bell` is the outbox's. */
 void peer_init(struct peer *peer, int fd, int bell);
@@ -47,4 +47,4 @@ void peer_flush(struct peer *peer);
 /* Reads some of what has come. */
 void peer_fill(struct peer *peer);
 /* False until a whole frame has come. */
-bool peer_take(struct peer *peer, struct frame *frame);
+bool peer_take(struct peer *peer, struct socket_frame *frame);

@@ -12,7 +12,7 @@
 
 struct queued {
     struct caller *caller;
-    struct frame request;
+    struct socket_frame request;
 };
 
 static const struct {
@@ -100,7 +100,8 @@ static void finish(struct call *call, struct session *session, const struct call
     bell_ring(bell);
 }
 
-static cellkeep_status make_block(struct call *call, struct frame *request, cellkeep_error **error)
+static cellkeep_status make_block(struct call *call, struct socket_frame *request,
+                                  cellkeep_error **error)
 {
     AUTO_FREE char *code = TAKE(request->body);
     call->block = cellkeep_block_new(json_text_or(request->header, "language", NULL), code,
@@ -115,7 +116,7 @@ static cellkeep_status make_block(struct call *call, struct frame *request, cell
     return CELLKEEP_OK;
 }
 
-static struct call *make_call(const struct caller *caller, struct frame *request,
+static struct call *make_call(const struct caller *caller, struct socket_frame *request,
                               cellkeep_error **error)
 {
     static const struct call_handlers handlers = {.prepare = prepare, .see = see, .finish = finish};
@@ -143,7 +144,7 @@ static struct call *make_call(const struct caller *caller, struct frame *request
     return TAKE(call);
 }
 
-void queued_submit(struct caller *caller, struct frame *request)
+void queued_submit(struct caller *caller, struct socket_frame *request)
 {
     static const char notice[] = "the session is in use; waiting for a turn";
     AUTO(cellkeep_error) *error = NULL;
@@ -161,7 +162,7 @@ void queued_submit(struct caller *caller, struct frame *request)
     call->data = queued;
     caller->unfinished++;
     if (session_submit(caller->session, call, NULL) == CELLKEEP_OK) {
-        *request = (struct frame){0};
+        *request = (struct socket_frame){0};
         call = NULL;
     } else {
         /* The session is stopping, and the caller hears so when it has. */

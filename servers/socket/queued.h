@@ -5,4 +5,4 @@
 #include "servers/socket/caller.h"
 
 /* May take the request over, and then leaves it empty. */
-void queued_submit(struct caller *caller, struct frame *request);
+void queued_submit(struct caller *caller, struct socket_frame *request);

@@ -12,7 +12,7 @@
 
 struct service {
     struct services *services;
-    struct listener listener;
+    struct named_listener listener;
     int bell;
     /* NULL if it could not be opened. */
     struct session *session;

@@ -35,8 +35,8 @@ enum look {
 
 /* A file with its stamp, or a folder with its watch descriptor or its look. A folder's path is
  * empty or ends with a slash. */
-struct record {
-    struct record *next;
+struct noted_path {
+    struct noted_path *next;
     int64_t number;
     char path[];
 };
@@ -52,7 +52,7 @@ struct changes {
     bool all_watched;
 
     /* The work under way: folders to visit, the first of them open; and events to take. */
-    struct record *queue, *queue_last;
+    struct noted_path *queue, *queue_last;
     DIR *listing;
     struct buffer events;
     size_t events_taken;
@@ -68,31 +68,34 @@ struct changes {
     size_t found_count;
 };
 
-static struct record *record_new(int64_t number, const char *folder, const char *name,
-                                 const char *end)
+static struct noted_path *note_path(int64_t number, const char *folder, const char *name,
+                                    const char *end)
 {
     size_t size = strlen(folder) + strlen(name) + strlen(end) + 1;
-    struct record *record = malloc(sizeof *record + size);
-    if (record) {
-        *record = (struct record){.number = number};
-        snprintf(record->path, size, "%s%s%s", folder, name, end);
+    struct noted_path *noted = malloc(sizeof *noted + size);
+    if (noted) {
+        *noted = (struct noted_path){.number = number};
+        snprintf(noted->path, size, "%s%s%s", folder, name, end);
     }
-    return record;
+    return noted;
 }
 
 static int by_path(const void *left, const void *right)
 {
-    return strcmp(((const struct record *)left)->path, ((const struct record *)right)->path);
+    return strcmp(((const struct noted_path *)left)->path,
+                  ((const struct noted_path *)right)->path);
 }
 
 static int by_number(const void *left, const void *right)
 {
-    return (int)(((const struct record *)left)->number - ((const struct record *)right)->number);
+    return (int)(((const struct noted_path *)left)->number -
+                 ((const struct noted_path *)right)->number);
 }
 
-static struct record *find(const struct record *like, void *const *tree, comparison_fn_t order)
+static struct noted_path *find(const struct noted_path *like, void *const *tree,
+                               comparison_fn_t order)
 {
-    struct record **node = tfind(like, tree, order);
+    struct noted_path **node = tfind(like, tree, order);
     return node ? *node : NULL;
 }
 
@@ -107,9 +110,9 @@ static bool is_own(const char *name)
 }
 
 /* Stamps are coarse: one from the end of the previous block can look like this block's. */
-static bool is_recent(const struct changes *changes, const struct record *file)
+static bool is_recent(const struct changes *changes, const struct noted_path *file)
 {
-    const struct record *before = find(file, &changes->previous, by_path);
+    const struct noted_path *before = find(file, &changes->previous, by_path);
     return file->number >= changes->since &&
            !(changes->inotify < 0 && before && before->number == file->number);
 }
@@ -121,7 +124,7 @@ static void consider(struct changes *changes, int parent, const char *folder, co
     if (look == LOOK_NONE || is_own(name) ||
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
         return;
-    struct record *file = record_new(nanoseconds(status.st_ctim), folder, name, "");
+    struct noted_path *file = note_path(nanoseconds(status.st_ctim), folder, name, "");
     bool is_wanted = !file || look == LOOK_ALL || is_recent(changes, file);
     if (!is_wanted || (file && find(file, &changes->found, by_path))) {
         free(file);
@@ -148,7 +151,8 @@ static int open_folder(const struct changes *changes, const char *folder)
 
 static void forget_watch(struct changes *changes, int number)
 {
-    struct record *folder = find(&(struct record){.number = number}, &changes->folders, by_number);
+    struct noted_path *folder =
+        find(&(struct noted_path){.number = number}, &changes->folders, by_number);
     if (folder) {
         tdelete(folder, &changes->folders, by_number);
         changes->folder_count--;
@@ -163,7 +167,7 @@ static void watch(struct changes *changes, const char *itself, const char *path)
                      : -1;
     /* A folder that was renamed keeps its number. */
     forget_watch(changes, number);
-    struct record *folder = number < 0 ? NULL : record_new(number, path, "", "");
+    struct noted_path *folder = number < 0 ? NULL : note_path(number, path, "", "");
     if (folder && tsearch(folder, &changes->folders, by_number)) {
         changes->folder_count++;
     } else {
@@ -176,7 +180,7 @@ static void watch(struct changes *changes, const char *itself, const char *path)
 static void plan_visit(struct changes *changes, const char *folder, const char *name,
                        enum look look)
 {
-    struct record *visit = record_new(look, folder, name, *name ? "/" : "");
+    struct noted_path *visit = note_path(look, folder, name, *name ? "/" : "");
     if (!visit) {
         changes->all_watched = changes->complete = false;
         return;
@@ -187,7 +191,7 @@ static void plan_visit(struct changes *changes, const char *folder, const char *
 
 static void end_visit(struct changes *changes)
 {
-    AUTO_FREE struct record *visit = changes->queue;
+    AUTO_FREE struct noted_path *visit = changes->queue;
     changes->queue = visit->next;
     if (changes->listing)
         closedir(TAKE(changes->listing));
@@ -225,8 +229,8 @@ static void continue_visit(struct changes *changes)
 
 static void take_event(struct changes *changes, const struct inotify_event *event)
 {
-    const struct record *folder =
-        find(&(struct record){.number = event->wd}, &changes->folders, by_number);
+    const struct noted_path *folder =
+        find(&(struct noted_path){.number = event->wd}, &changes->folders, by_number);
     bool has_time = changes->time_left > 0;
     if (event->mask & IN_Q_OVERFLOW) {
         plan_visit(changes, "", "", changes->is_reporting ? LOOK_RECENT : LOOK_NONE);
@@ -385,7 +389,7 @@ void changes_end_block(struct changes *changes, int64_t allowed)
 
 static void add_path(const void *node, VISIT order, void *paths)
 {
-    const struct record *file = *(const struct record *const *)node;
+    const struct noted_path *file = *(const struct noted_path *const *)node;
     if (order == postorder || order == leaf)
         buffer_append(paths, file->path, strlen(file->path) + 1);
 }

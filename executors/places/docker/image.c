@@ -88,14 +88,14 @@ cellkeep_status image_fetch(struct engine *engine, const char *image, cellkeep_e
     return pull(engine, image, error);
 }
 
-struct listener {
+struct progress_handler {
     cellkeep_event_handler handler;
     void *data;
 };
 
 static void tell_listener(void *data, const char *line)
 {
-    const struct listener *listener = data;
+    const struct progress_handler *listener = data;
     struct events events = {0};
     if (listener->handler && events_add(&events, CELLKEEP_EVENT_PROGRESS, line, strlen(line)))
         listener->handler(events.first, listener->data);
@@ -113,7 +113,7 @@ cellkeep_status cellkeep_image_build(const char *recipe, const char *base, const
     AUTO_FREE char *name = tag ? strdup(tag) : text_format(OWN_PREFIX "%s", recipe);
     TRY(name ? image_check_name(name, error) : fail_memory(error));
     TRY(image_check_name(base, error));
-    struct listener listener = {handler, data};
+    struct progress_handler listener = {handler, data};
     CLEANUP(engine_close) struct engine engine = {.audience = {tell_listener, &listener}};
     TRY(engine_open(&engine, error));
     return build(&engine, recipe, base, name, error);

@@ -9,7 +9,7 @@ static void play(struct buffer *log, const char *data, size_t size, bool cut)
     for (size_t at = 0, piece; at < size && !peer.ended; at += piece) {
         piece = cut ? piece_size(data + at, size - at) : size;
         buffer_append(&peer.in, data + at, piece);
-        for (struct frame frame; peer_take(&peer, &frame); frame_free(&frame)) {
+        for (struct socket_frame frame; peer_take(&peer, &frame); frame_free(&frame)) {
             REQUIRE(frame.body[frame.size] == '\0');
             buffer_printf(log, "<%s>", frame.type);
             buffer_append(log, frame.body, frame.size);
