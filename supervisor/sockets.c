@@ -4,21 +4,22 @@
 #include "supervisor/stream.h"
 #include "supervisor/watch.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 struct relayed_socket {
     struct watch watch;
     struct relayed_socket *next;
     struct relay relay;
-    union {
-        struct sockaddr any;
-        struct sockaddr_un local;
-        struct sockaddr_in loopback;
-    } address;
+    int port;
+    /* Empty for a port. */
+    char path[];
 };
 
 static struct relayed_socket *sockets;
@@ -47,42 +48,56 @@ static void on_ready(struct watch *watch)
     advance((struct relayed_socket *)watch, true);
 }
 
+/* Code can write to the socket's folder, so no link there is followed. */
+static bool connect_to_path(int fd, const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct stat status;
+    AUTO_CLOSE int pin = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", pin);
+    return fstat(pin, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
 /* On loopback the outcome is known as soon as connect returns, and a second call gives it. */
+static bool connect_to_port(int fd, int port)
+{
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    for (int calls = 0; calls < 2; calls++)
+        if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+            return true;
+    return false;
+}
+
 static void try_connecting(struct relayed_socket *relayed)
 {
-    const struct sockaddr *address = &relayed->address.any;
-    bool is_local = address->sa_family == AF_UNIX;
-    socklen_t size = is_local ? sizeof(struct sockaddr_un) : sizeof(struct sockaddr_in);
-    AUTO_CLOSE int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connect(fd, address, size) < 0 && (is_local || connect(fd, address, size) < 0))
-        return;
-    if (!is_local)
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    relayed->relay.fd = take_descriptor(&fd);
-    advance(relayed, false);
+    bool has_path = *relayed->path;
+    AUTO_CLOSE int fd =
+        socket(has_path ? AF_UNIX : AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (has_path ? connect_to_path(fd, relayed->path) : connect_to_port(fd, relayed->port)) {
+        relayed->relay.fd = take_descriptor(&fd);
+        advance(relayed, false);
+    }
 }
 
 void sockets_connect(const struct packet *request)
 {
     const char *path = packet_next_text(request, NULL);
-    struct relayed_socket *relayed = malloc(sizeof *relayed);
+    size_t size = path ? strlen(path) : 0;
+    struct relayed_socket *relayed = malloc(sizeof *relayed + size + 1);
     if (!relayed) {
         stream_report((struct packet){PACKET_END, request->channel});
         return;
     }
-    *relayed = (struct relayed_socket){{on_ready}, sockets, relay_new(request->channel, -1)};
+    *relayed = (struct relayed_socket){
+        .watch = {on_ready},
+        .next = sockets,
+        .relay = relay_new(request->channel, -1),
+        .port = request->value,
+    };
+    snprintf(relayed->path, size + 1, "%s", path ? path : "");
     sockets = relayed;
-    if (path) {
-        struct sockaddr_un *local = &relayed->address.local;
-        local->sun_family = AF_UNIX;
-        snprintf(local->sun_path, sizeof local->sun_path, "%s", path);
-    } else {
-        relayed->address.loopback = (struct sockaddr_in){
-            .sin_family = AF_INET,
-            .sin_port = htons((uint16_t)request->value),
-            .sin_addr = {htonl(INADDR_LOOPBACK)},
-        };
-    }
 }
 
 void sockets_take(const struct packet *packet)
