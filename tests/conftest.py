@@ -1,11 +1,17 @@
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    """A shell that runs the tests in the background has them, and their children, ignore SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -26,13 +32,3 @@ def docker_image():
         give_up("no Docker engine answers")
     subprocess.run([ROOT / "tools/test-image"], check=True)
     return "cellkeep-test"
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that use the engine count its containers, so they run one at a time. Any other file
-    stays on one worker, which then sets its fixtures up once."""
-    for item in items:
-        uses_engine = "docker_image" in item.fixturenames or "docker" in item.name
-        group = "docker" if uses_engine else f"{item.path.parent.name}-{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(group))
