@@ -52,7 +52,7 @@ static struct job *add_job(uint32_t id)
         *job = (struct job){
             .watch = {forward_next},
             .pipes = -1,
-            .credit = WINDOW,
+            .credit = JOB_WINDOW,
             .next = jobs,
             .id = id,
             .outputs = {{job, -1, -1}, {job, -1, -1}},

@@ -7,8 +7,8 @@
  *   supervisor container
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
  *
- * Each job, each socket, and the files together are a channel. A channel's sender may be WINDOW
- * bytes ahead of the credit that it has been given back. So either end can always read on, and a
+ * Each job, each socket, and the files together are a channel. A channel's sender may be a window
+ * ahead of the credit that it has been given back. So either end can always read on, and a
  * kill waits for no consumer, and behind no more than a window of each busy channel. */
 #pragma once
 
@@ -18,6 +18,9 @@
 
 #define PROTOCOL_VERSION 1
 #define WINDOW (256 * KIB)
+/* Output travels away from any kill, and with less a flood stalls whenever the supervisor has to
+ * wait for a processor. */
+#define JOB_WINDOW MIB
 /* The most of a channel's bytes in one packet. */
 #define CHUNK_SIZE (64 * KIB)
 #define PACKET_MAX_SIZE MIB

@@ -96,7 +96,7 @@ TEST(a_kill_is_carried_out_while_nobody_reads_the_stream)
 {
     start_supervisor();
     /* That is more than the socket takes, and less than a window. */
-    spawn_shell("head -c 260000 /dev/zero; : > full; exec yes flood");
+    spawn_shell("head -c 900000 /dev/zero; : > full; exec yes flood");
     WAIT_FOR(exists("full") && count_processes("yes flood"), PATIENCE, "the flood did not begin");
     request((struct packet){REQUEST_KILL, JOB});
     WAIT_FOR(!count_processes("yes flood"), PATIENCE, "the kill waits for the reader");
@@ -107,13 +107,13 @@ TEST(a_job_gets_one_window_ahead_and_goes_on_with_credit)
 {
     start_supervisor();
     spawn_shell("exec yes");
-    for (size_t allowed = WINDOW; allowed <= 3 * WINDOW; allowed += WINDOW) {
+    for (size_t allowed = JOB_WINDOW; allowed <= 3 * JOB_WINDOW; allowed += JOB_WINDOW) {
         while (received[JOB] < allowed)
             await_report(REPORT_STDOUT);
         for (int i = 0; i < 50; i++)
             catch_up();
         assert_in_range(received[JOB], allowed, allowed + CHUNK_SIZE);
-        request((struct packet){PACKET_CREDIT, JOB, WINDOW});
+        request((struct packet){PACKET_CREDIT, JOB, JOB_WINDOW});
     }
 }
 
