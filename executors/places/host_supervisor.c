@@ -91,9 +91,12 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
     }
     *supervisor = (struct host_supervisor){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
     supervisor->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
+    if (!supervisor->folder) {
+        fail_memory(error);
+        return host_supervisor_free(supervisor);
+    }
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
-    cellkeep_status status =
-        supervisor->folder ? start_supervisor(supervisor, env, error) : fail_memory(error);
+    cellkeep_status status = start_supervisor(supervisor, env, error);
     if (status == CELLKEEP_OK && mkdir(supervisor->folder, 0700) < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", supervisor->folder);
     if (status != CELLKEEP_OK)

@@ -25,9 +25,9 @@ long threads_restart(long milliseconds)
     return -ENOSYS;
 }
 
-void checkpoint_release_threads_sealed(const uintptr_t *kept_back, size_t count)
+void checkpoint_release_threads_sealed(const uintptr_t *listed, size_t count)
 {
-    (void)kept_back, (void)count;
+    (void)listed, (void)count;
 }
 
 void checkpoint_release_threads(void) {}

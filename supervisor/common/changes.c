@@ -276,7 +276,7 @@ static bool do_some(struct changes *changes)
     if (changes->queue && changes->time_left <= 0) {
         changes->all_watched = changes->complete = false;
         end_visit(changes);
-    } else if (changes->listing) {
+    } else if (changes->queue && changes->listing) {
         continue_visit(changes);
     } else if (changes->queue) {
         begin_visit(changes);

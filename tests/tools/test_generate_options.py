@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = "executors/model/options.toml"
-OUTPUTS = re.findall(r'"(\S+)": renderings', (ROOT / "tools/options/generate.py").read_text())
+OUTPUTS = re.findall(r'"(\S+)": renderings', (ROOT / "tools/options/rewrite.py").read_text())
 COUNT = len(re.findall(r"^number = ", (ROOT / SOURCE).read_text(), re.MULTILINE))
 
 
