@@ -54,8 +54,12 @@ static json_t *command_line(const struct place *place)
         ADD(argv, "--dir", FAR_WORK_DIR);
     else
         ADD(argv, "--bind", work_dir, FAR_WORK_DIR);
+    /* If the caller has died meanwhile, bwrap must not make its folder again to mount on it. */
+    const char *folder = place->host_supervisor->folder;
+    AUTO_FREE char *parent = strndup(folder, (size_t)(strrchr(folder, '/') - folder));
+    ADD(argv, "--ro-bind", parent, parent);
     /* A path of the caller's that reaches the far end must lead nowhere. */
-    ADD(argv, "--tmpfs", work_dir, "--tmpfs", place->host_supervisor->folder, "--clearenv");
+    ADD(argv, "--tmpfs", work_dir, "--tmpfs", folder, "--clearenv");
     json_object_foreach(place->env, name, value)
         ADD(argv, "--setenv", name, json_string_value(value));
     ADD(argv, "/proc/self/fd/3", "container");
