@@ -34,29 +34,115 @@ static json_t *plain_entries(const json_t *entries)
     return plain;
 }
 
-void traceback_render(struct buffer *out, const json_t *entries, bool shorten)
+static const char *entry_at(const json_t *entries, size_t index)
 {
-    json_auto_t *plain = plain_entries(entries);
-    size_t index, last_library = 0, hidden = 0;
-    json_t *entry;
-    json_array_foreach(plain, index, entry)
-        if (is_library_frame(json_string_value(entry)))
+    const char *text = json_string_value(json_array_get(entries, index));
+    return text ? text : "";
+}
+
+static const char *next_line(const char *line)
+{
+    const char *end = strchrnul(line, '\n');
+    return end + (*end == '\n');
+}
+
+static bool is_rule_or_blank(const char *entry)
+{
+    return !entry[strspn(entry, "-\n")];
+}
+
+/* The sentence between two exceptions of a chain. */
+static bool is_link(const char *entry)
+{
+    entry += strspn(entry, "\n");
+    return text_starts(entry, "During handling of the above exception, ") ||
+           text_starts(entry, "The above exception was the direct cause ");
+}
+
+static bool is_header(const char *entry)
+{
+    return text_ends(entry, "Traceback (most recent call last)") ||
+           text_ends(entry, "Traceback (most recent call last):");
+}
+
+static size_t skip_blanks(const json_t *entries, size_t index)
+{
+    while (index < json_array_size(entries) && is_rule_or_blank(entry_at(entries, index)))
+        index++;
+    return index;
+}
+
+/* For a header at `index`: an exception that a library caught itself needs only its message, and
+ * not even that if the last one repeats it. Returns the next entry that is worth showing. */
+static size_t skip_caught_in_library(const json_t *entries, size_t index, size_t last_library)
+{
+    size_t message = index + 1;
+    while (is_library_frame(entry_at(entries, message)))
+        message++;
+    size_t link = skip_blanks(entries, message + 1);
+    if (message == index + 1 || message > last_library || !is_link(entry_at(entries, link)))
+        return index;
+    const char *last = entry_at(entries, json_array_size(entries) - 1);
+    return text_equals(entry_at(entries, message), last) ? link + 1 : message;
+}
+
+/* Of the source that IPython shows around it, only the line with the arrow. */
+static bool add_library_frame(struct buffer *out, const char *frame)
+{
+    for (const char *line = next_line(frame); *line; line = next_line(line)) {
+        if (line[strspn(line, "-")] == '>') {
+            buffer_append(out, frame, (size_t)(next_line(frame) - frame));
+            buffer_append(out, line, strcspn(line, "\n"));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_short_entry(struct buffer *out, const char *entry)
+{
+    size_t size = strlen(entry);
+    while (size && entry[size - 1] == '\n')
+        size--;
+    size_t blank = is_link(entry) ? strspn(entry, "\n") : 0;
+    if (!is_library_frame(entry) || !add_library_frame(out, entry))
+        buffer_append(out, entry + blank, size - blank);
+    buffer_add(out, "\n");
+}
+
+static void render_short(struct buffer *out, const json_t *entries)
+{
+    size_t count = json_array_size(entries), last_library = 0, hidden = 0, next;
+    for (size_t index = 0; index < count; index++)
+        if (is_library_frame(entry_at(entries, index)))
             last_library = index;
-    json_array_foreach(plain, index, entry) {
-        const char *text = json_string_value(entry);
-        size_t size = json_string_length(entry);
-        if (shorten && index < last_library && is_library_frame(text)) {
+    for (size_t index = 0; index < count; index = next) {
+        const char *entry = entry_at(entries, index);
+        next = is_header(entry) ? skip_caught_in_library(entries, index, last_library) : index;
+        if (next != index)
+            continue;
+        next = index + 1;
+        if (index < last_library && is_library_frame(entry)) {
             hidden++;
             continue;
         }
         if (hidden)
             buffer_printf(out, "  [%zu library frame%s left out]\n", hidden, hidden > 1 ? "s" : "");
         hidden = 0;
-        if (shorten && strspn(text, "-") == size)
-            continue;
-        while (shorten && size && text[size - 1] == '\n')
-            size--;
-        buffer_append(out, text, size);
+        if (!is_rule_or_blank(entry))
+            add_short_entry(out, entry);
+    }
+}
+
+void traceback_render(struct buffer *out, const json_t *entries, bool shorten)
+{
+    json_auto_t *plain = plain_entries(entries);
+    if (shorten) {
+        render_short(out, plain);
+        return;
+    }
+    for (size_t index = 0; index < json_array_size(plain); index++) {
+        buffer_add(out, entry_at(plain, index));
         buffer_add(out, "\n");
     }
 }
@@ -68,12 +154,6 @@ static const char *last_line(const char *text, const char *end, const char *pref
         if ((line == text || line[-1] == '\n') && text_starts(line, prefix))
             return line;
     return NULL;
-}
-
-static const char *next_line(const char *line)
-{
-    const char *end = strchrnul(line, '\n');
-    return end + (*end == '\n');
 }
 
 static bool ends_link(const char *text, const char *end)
@@ -98,6 +178,17 @@ static const char *find_start(const char *text, const char *last_frame)
     while (start && ends_link(text, start) && last_line(text, start, HEADER))
         start = last_line(text, start, HEADER);
     return start ? start : last_frame;
+}
+
+void traceback_keep_last_frame(struct buffer *kept, const char *data, size_t size)
+{
+    const char *end = data + size;
+    for (const char *frame = data;
+         (frame = memmem(frame, (size_t)(end - frame), FRAME, strlen(FRAME))); data = frame++)
+        buffer_resize(kept, 0);
+    size_t room = kept->ceiling - kept->size, rest = (size_t)(end - data);
+    if (kept->size || (rest >= strlen(FRAME) && text_starts(data, FRAME)))
+        buffer_append(kept, data, rest < room ? rest : room);
 }
 
 json_t *traceback_parse(const char *text, const char **start)

@@ -93,3 +93,24 @@ TEST(other_text_is_no_traceback)
     for (size_t i = 0; i < COUNT(texts); i++)
         REQUIRE(!keep_json(traceback_parse(texts[i], &start)), "found one in %s", texts[i]);
 }
+
+#define LINK "'\\nThe above exception was the direct cause of the following exception:\\n'"
+#define CAUGHT(message)                                                                            \
+    "['-----', 'E   Traceback (most recent call last)',"                                           \
+    " 'File /v/site-packages/a.py:1, in inner()\\n--> 1 look()\\n', '" message "', " LINK ","      \
+    " 'KeyError   Traceback (most recent call last)', 'Cell In[1], line 1\\n--> 1 go()\\n',"       \
+    " 'File /v/site-packages/a.py:8, in outer()\\n    7 if a->b:\\n--> 8 raise\\n    9 x\\n',"     \
+    " 'KeyError: 7']"
+#define OUTER                                                                                      \
+    "KeyError   Traceback (most recent call last)\nCell In[1], line 1\n--> 1 go()\n"               \
+    "File /v/site-packages/a.py:8, in outer()\n--> 8 raise\nKeyError: 7\n"
+
+TEST(what_a_library_caught_itself_takes_two_lines_or_none)
+{
+    assert_text(render(CAUGHT("KeyError: 7"), true), OUTER);
+    assert_text(render(CAUGHT("ValueError: no 7"), true),
+                "ValueError: no 7\n"
+                "The above exception was the direct cause of the following exception:\n" OUTER);
+    assert_has(render(CAUGHT("KeyError: 7"), false), "look()");
+    assert_has(render(CAUGHT("KeyError: 7"), false), "9 x");
+}
