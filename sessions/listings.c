@@ -58,6 +58,14 @@ static json_t *describe_content(const json_t *variable)
     json_int_t omitted = json_integer_value(json_object_get(variable, "columns_omitted"));
     if (omitted)
         buffer_printf(&text, ", and %lld more", omitted);
+    const json_t *keys = json_object_get(variable, "keys");
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        buffer_add(&text, i ? ", " : "keys ");
+        add_value(&text, json_array_get(keys, i));
+    }
+    if (keys &&
+        json_integer_value(json_object_get(variable, "length")) > (json_int_t)json_array_size(keys))
+        buffer_add(&text, ", ...");
     if (!text.size)
         add_value(&text, json_object_get(variable, "value"));
     if (!text.size)
@@ -65,15 +73,32 @@ static json_t *describe_content(const json_t *variable)
     return json_from_bytes(buffer_text(&text), text.size);
 }
 
+/* As in an import statement. */
+static void add_module(struct buffer *modules, const json_t *variable)
+{
+    const char *name = json_text_or(variable, "name", "");
+    const char *module = json_text_or(variable, "value", name);
+    buffer_printf(modules, "%s%s", modules->size ? ", " : "", module);
+    if (!text_equals(module, name))
+        buffer_printf(modules, " as %s", name);
+}
+
 void listing_variables(struct buffer *out, const json_t *answer)
 {
-    json_auto_t *rows = json_deep_copy(json_object_get(answer, "variables"));
-    json_t *row;
+    json_auto_t *rows = json_array();
+    AUTO_BUFFER modules = BUFFER(MIB);
+    json_t *variable;
     size_t index;
-    json_array_foreach(rows, index, row) {
+    json_array_foreach(json_object_get(answer, "variables"), index, variable) {
+        if (text_equals(json_text_or(variable, "type", NULL), "module")) {
+            add_module(&modules, variable);
+            continue;
+        }
+        json_t *row = json_copy(variable);
         json_object_set_new(row, "content", describe_content(row));
         if (!json_object_get(row, "shape"))
             json_object_set(row, "shape", json_object_get(row, "length"));
+        json_array_append_new(rows, row);
     }
     if (json_array_size(rows))
         add_table(out, rows,
@@ -83,6 +108,8 @@ void listing_variables(struct buffer *out, const json_t *answer)
     json_int_t omitted = json_integer_value(json_object_get(answer, "omitted"));
     if (omitted)
         buffer_printf(out, "... and %lld more\n", omitted);
+    if (modules.size)
+        buffer_printf(out, "Modules: %s\n", modules.data);
 }
 
 void listing_checkpoints(struct buffer *out, const json_t *answer)

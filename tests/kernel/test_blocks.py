@@ -173,11 +173,13 @@ class Sly(list, metaclass=Meta):
     __repr__ = __sizeof__ = __getattribute__ = __len__
 sly, n, s, big = Sly([1]), 3, 'z' * 999, 10**9999
 a = np.zeros((2, 3)); df = pd.DataFrame({'p': [1.5], 7: [True]}); wide = pd.DataFrame([range(60)])
+keyed = {'a': 1, 1: 2, (1, 'b'): 3, object(): 4, **dict.fromkeys(range(10, 99))}
 globals().update({f'v{i}': i for i in range(300)})""")
     result = kernel.finish(kernel.send("cellkeep_variables_request"))
     found = {each.pop("name"): each for each in result.content["variables"]}
     assert result.text == ""
-    assert (len(found), result.content["omitted"]) == (200, 111)
+    assert (len(found), result.content["omitted"]) == (200, 112)
+    assert found["keyed"]["keys"] == ["'a'", "1", "(1, 'b')", "<object>", "10", "11", "12", "13"]
     assert (found["sly"]["type"], found["sly"]["length"]) == ("Sly", 1)
     assert found["n"]["value"] == "3"
     assert (found["s"]["length"], len(found["s"]["value"])) == (999, 80)

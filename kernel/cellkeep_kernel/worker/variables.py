@@ -9,9 +9,11 @@ from typing import Any
 
 VARIABLE_LIMIT = 200
 COLUMN_LIMIT = 50
+KEY_LIMIT = 8
 TEXT_CHARACTERS = 80
 LARGEST_SHOWN_BITS = 256
 SIZED = (str, bytes, bytearray, list, tuple, dict, set, frozenset)
+PLAIN = (str, bytes, bool, int, float, complex, type(None))
 ARRAY_PACKAGES = ("numpy", "pandas", "polars", "pyarrow", "scipy", "torch")
 VALUE_PACKAGES = ("datetime", "decimal", "pathlib", "uuid")
 
@@ -30,9 +32,18 @@ def column_name(label: object) -> str:
     package = class_attribute(type(label), "__module__").partition(".")[0]
     if type(label) is tuple:
         return short(", ".join(map(column_name, label)))
-    if package in ("builtins", *ARRAY_PACKAGES, *VALUE_PACKAGES):
+    if any(type(label) is each for each in PLAIN) or package in (*ARRAY_PACKAGES, *VALUE_PACKAGES):
         return short(str(label))
     return f"<{class_attribute(type(label), '__name__')}>"
+
+
+def key_text(key: object) -> str:
+    """As it would be typed, so that 1 and '1' differ."""
+    if type(key) is str or type(key) is bytes:
+        return short(repr(key[:TEXT_CHARACTERS]))
+    if type(key) is tuple:
+        return short(f"({', '.join(map(key_text, key[:KEY_LIMIT]))})")
+    return column_name(key)
 
 
 def describe_array(value: Any, package: str, name: str, entry: dict[str, Any]) -> None:
@@ -79,6 +90,8 @@ def describe(value: Any, entry: dict[str, Any]) -> None:
         entry.update(length=base.__len__(value), size_bytes=base.__sizeof__(value))
         if base in (str, bytes):
             entry["value"] = short(repr(base.__getitem__(value, slice(TEXT_CHARACTERS))))
+        elif base is dict:
+            entry["keys"] = [key_text(key) for key in islice(dict.keys(value), KEY_LIMIT)]
     elif kind is int and value.bit_length() > LARGEST_SHOWN_BITS:
         entry.update(value=f"<{value.bit_length()} bits>", size_bytes=value.__sizeof__())
     elif value is None or any(kind is each for each in (bool, int, float, complex, range)):
