@@ -91,6 +91,26 @@ static json_t *read_extension(const struct frame *metadata)
     return json_incref(json_object_get(whole, key));
 }
 
+/* Of an error that is too large to parse, the name. Inside a string, this key's quote would follow
+ * a backslash. */
+static json_t *read_error_name(const struct frame *content)
+{
+    static const char key[] = "\"ename\":";
+    const char *end = content->data + content->size;
+    const char *name = memmem(content->data, content->size, key, strlen(key));
+    if (!name)
+        return NULL;
+    name += strlen(key);
+    if (!json_scan_take(&name, end, "\""))
+        return NULL;
+    const char *quote = json_scan_string_end(name, end);
+    json_t *text = quote < end
+                       ? parse_frame(&(struct frame){name - 1, (size_t)(quote - name) + 2}, KIB)
+                       : NULL;
+    return json_pack("{ss so ss}", "status", "error", "ename", text, "evalue",
+                     "[a message of over 64 MiB was left out]");
+}
+
 bool wire_parse(const char *key, const struct frame *frames, struct message *message)
 {
     *message = (struct message){0};
@@ -106,6 +126,10 @@ bool wire_parse(const char *key, const struct frame *frames, struct message *mes
         return true;
     message->too_large = content->size > WIRE_MAX_PARSED_SIZE;
     message->content = parse_frame(content, WIRE_MAX_PARSED_SIZE);
+    if (message->too_large && text_among(message->type, "error execute_reply")) {
+        message->content = read_error_name(content);
+        message->too_large = !message->content;
+    }
     if (*message->type && (message->too_large || json_is_object(message->content)))
         return true;
     message_clear(message);

@@ -136,6 +136,16 @@ TEST(oversized_content_is_marked_and_not_parsed)
     assert_null(message->content);
 }
 
+TEST(an_oversized_error_keeps_its_name)
+{
+    const char *content = format("{\"traceback\": [\"\\\"ename\\\": %s\"], \"ename\": \"Odd\"}",
+                                 repeat(repeat("x", KIB), 64 * KIB));
+    struct message *message =
+        receive("", sign("", "{\"msg_type\": \"error\"}", "{}", "{}", content));
+    assert_true(message && !message->too_large);
+    assert_text(json_text_or(message->content, "ename", NULL), "Odd");
+}
+
 TEST(a_header_has_what_kernels_insist_on)
 {
     json_t *header = keep_json(json_loads(keep(wire_header("s", "i", "t"), free), 0, NULL));
