@@ -166,7 +166,7 @@ bool capped_text_finish(struct capped_text *capped, struct buffer *out)
     if (capped->evicted) {
         write_file(capped, tail->data, tail->size);
         buffer_append(out, capped->head.data, capped->head.size);
-        buffer_printf(out, "\n[cellkeep: %llu bytes left out", capped->evicted - capped->head.size);
+        buffer_printf(out, "\n[%llu bytes left out", capped->evicted - capped->head.size);
         if (capped->filed == capped->evicted + tail->size)
             buffer_printf(out, "; the whole output is in %s", capped->file);
         else if (capped->filed)

@@ -1,7 +1,5 @@
 #include "executors/output/displays.h"
 
-#include "executors/output/screen.h"
-#include "support/json.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -67,29 +65,4 @@ json_t *displays_paths(const struct displays *displays)
     json_object_foreach(displays->files, key, paths)
         json_array_extend(all, paths);
     return all;
-}
-
-/* "<IPython.core.display.Markdown object>" says less than any other text in the bundle. */
-void display_describe(struct buffer *out, const json_t *bundle, const json_t *paths)
-{
-    AUTO_BUFFER text = BUFFER(GIB);
-    json_join(&text, json_object_get(bundle, "text/plain"));
-    bool placeholder = !text.size || (*text.data == '<' && text_ends(text.data, " object>"));
-    const json_t *markdown = json_object_get(bundle, "text/markdown");
-    const json_t *prose = markdown ? markdown : json_object_get(bundle, "text/latex");
-    const json_t *data = json_object_get(bundle, "application/json");
-    if (placeholder && (prose || data)) {
-        buffer_resize(&text, 0);
-        if (prose)
-            json_join(&text, prose);
-        else
-            json_write(&text, data, 0);
-    }
-    screen_render(out, buffer_text(&text), text.size);
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        /* A table's HTML repeats its text. */
-        if (placeholder || !text_ends(path, ".html"))
-            buffer_printf(out, "%s[saved %s]", out->size ? "\n" : "", path);
-    }
 }

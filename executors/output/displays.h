@@ -1,4 +1,4 @@
-/* One block's displays as files, and as text. */
+/* One block's displays as files. */
 #pragma once
 
 #include "executors/output/store.h"
@@ -25,6 +25,3 @@ void displays_free(struct displays *displays);
 cellkeep_status displays_save(struct displays *displays, const json_t *bundle, const char *id,
                               json_t *paths, cellkeep_error **error);
 json_t *displays_paths(const struct displays *displays);
-
-/* Appends a bundle as plain text, with the paths at which it was saved. */
-void display_describe(struct buffer *out, const json_t *bundle, const json_t *paths);

@@ -1,5 +1,7 @@
 #include "executors/output/store.h"
 
+#include "executors/output/charts.h"
+#include "executors/output/html.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -97,21 +99,37 @@ static bool save(struct store *store, size_t index, const char *suffix,
     return false;
 }
 
+/* Leaves `content` empty if the bundle has no such part that is worth a file. */
+static void read_part(struct buffer *content, const json_t *bundle, const char *type)
+{
+    const char *chart = chart_type(bundle);
+    if (text_equals(type, "text/html") && chart_needs_loader(chart))
+        return;
+    if (type)
+        json_join(content, json_object_get(bundle, type));
+    else if (chart && (chart_needs_loader(chart) || !json_object_get(bundle, "text/html")))
+        json_write(content, json_object_get(bundle, chart), JSON_COMPACT);
+    if (text_equals(type, "text/html") && html_is_loader(buffer_text(content)))
+        buffer_resize(content, 0);
+}
+
 bool store_bundle(struct store *store, size_t index, const json_t *bundle, json_t *files,
                   size_t *room)
 {
     static const struct {
-        const char *type, *suffix;
+        /* NULL for a chart's description, which has many types. */
+        const char *type;
+        const char *suffix;
         bool base64;
     } kinds[] = {
         {"image/png", ".png", true},       {"image/jpeg", ".jpg", true},
         {"image/svg+xml", ".svg", false},  {"text/html", ".html", false},
-        {"application/pdf", ".pdf", true},
+        {"application/pdf", ".pdf", true}, {NULL, ".json", false},
     };
     int failure = 0;
     for (size_t i = 0; i < COUNT(kinds); i++) {
         AUTO_BUFFER content = BUFFER(GIB);
-        json_join(&content, json_object_get(bundle, kinds[i].type));
+        read_part(&content, bundle, kinds[i].type);
         if (!content.size)
             continue;
         errno = EDQUOT;

@@ -1,6 +1,7 @@
 #include "executors/output/transcript.h"
 
 #include "executors/output/capped_text.h"
+#include "executors/output/display_text.h"
 #include "executors/output/displays.h"
 #include "executors/output/outputs.h"
 #include "executors/output/traceback.h"
@@ -20,6 +21,7 @@ struct transcript {
     /* The start of a character whose end has not come yet, for each stream. */
     struct buffer unfinished[2];
     struct buffer stderr_tail;
+    struct buffer last_frame;
     bool clear_pending;
 
     struct displays displays;
@@ -42,6 +44,7 @@ struct transcript *transcript_new(const cellkeep_options *options, struct store 
             text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_TRACEBACK), "short"),
         .unfinished = {BUFFER(GIB), BUFFER(GIB)},
         .stderr_tail = BUFFER(STDERR_TAIL),
+        .last_frame = BUFFER(2 * MAX_ERROR_TEXT),
         .displays = displays_new(store, index),
         .traceback = BUFFER(GIB),
         .notes = BUFFER(64 * KIB),
@@ -62,6 +65,7 @@ void transcript_free(struct transcript *transcript)
     buffer_free(&transcript->unfinished[0]);
     buffer_free(&transcript->unfinished[1]);
     buffer_free(&transcript->stderr_tail);
+    buffer_free(&transcript->last_frame);
     displays_free(&transcript->displays);
     json_decref(transcript->error);
     buffer_free(&transcript->traceback);
@@ -99,8 +103,10 @@ static void write_characters(struct transcript *transcript, bool is_stderr, cons
     before_output(transcript);
     capped_text_write(&transcript->output, is_stderr, data, size);
     outputs_write(&transcript->outputs, is_stderr, data, size);
-    if (is_stderr)
+    if (is_stderr) {
         buffer_keep_tail(&transcript->stderr_tail, data, size);
+        traceback_keep_last_frame(&transcript->last_frame, data, size);
+    }
     events_add(transcript->events, is_stderr ? CELLKEEP_EVENT_STDERR : CELLKEEP_EVENT_STDOUT, data,
                size);
 }
@@ -122,7 +128,7 @@ void transcript_write(struct transcript *transcript, bool is_stderr, const char 
 static void tell_omission(struct transcript *transcript, const char *what)
 {
     AUTO_BUFFER line = BUFFER(KIB);
-    buffer_printf(&line, "[cellkeep: %s]", what);
+    buffer_printf(&line, "[%s]", what);
     if (!transcript->omitted)
         capped_text_show(&transcript->output, NULL, &line);
     transcript->omitted = true;
@@ -179,7 +185,7 @@ void transcript_display(struct transcript *transcript, const char *type, const j
     const json_t *bundle = json_object_get(output, "data");
     json_auto_t *paths = save_display(transcript, bundle, id);
     AUTO_BUFFER text = BUFFER(GIB);
-    display_describe(&text, bundle, paths);
+    display_describe(&text, output, paths);
     /* An update to a display of an earlier block is news, and so is shown. */
     if (!(id && capped_text_update(&transcript->output, id, &text) && is_update))
         capped_text_show(&transcript->output, id, &text);
@@ -241,6 +247,11 @@ void transcript_adopt_traceback(struct transcript *transcript)
     screen_render(&printed, buffer_text(&transcript->stderr_tail), transcript->stderr_tail.size);
     const char *start;
     json_auto_t *content = traceback_parse(buffer_text(&printed), &start);
+    if (!content && transcript->last_frame.size == transcript->last_frame.ceiling) {
+        json_auto_t *beginning = traceback_parse(transcript->last_frame.data, &start);
+        if (beginning)
+            set_error(transcript, beginning);
+    }
     if (!content)
         return;
     set_error(transcript, content);
@@ -271,12 +282,23 @@ void transcript_note(struct transcript *transcript, const char *note)
     buffer_add(&transcript->notes, line ? line : "");
 }
 
+/* A long message can push the exception's name into the part that is left out. */
+static void name_hidden_error(struct transcript *transcript, const struct buffer *text)
+{
+    const char *name = json_text_or(transcript->error, "name", "");
+    AUTO_FREE char *note = text_format("The error is %.200s.", name);
+    if (note && !memmem(buffer_text(text), text->size, name, strlen(name)))
+        transcript_note(transcript, note);
+}
+
 static void finish_text(struct transcript *transcript, json_t *result, bool *truncated)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
     if (transcript->traceback.size)
         capped_text_show(&transcript->output, NULL, &transcript->traceback);
     *truncated = capped_text_finish(&transcript->output, &text);
+    if (*truncated && text_equals(json_text_or(result, "status", NULL), "error"))
+        name_hidden_error(transcript, &text);
     if (transcript->notes.size) {
         if (text.size && text.data[text.size - 1] != '\n')
             buffer_add(&text, "\n");

@@ -3,6 +3,7 @@ targets = {
   'docker': [],
   'document': [],
   'frames': [],
+  'html': [],
   'json': [],
   'kernelspec': [],
   'stream': [],

@@ -4,6 +4,7 @@ foreach module : [
   'draft',
   'escape',
   'files',
+  'html',
   'json',
   'kernelspec',
   'options',

@@ -242,10 +242,10 @@ static void head_and_tail_add_up(void)
         part = 1 + random_below(size - done);
         transcript_write(transcript, false, text + done, part);
     }
-    const char *output = finish(), *notice = strstr(output, "\n[cellkeep: ");
+    const char *output = finish(), *notice = strstr(output, "\n[");
     assert_non_null(notice);
     const char *tail = strstr(notice, "]\n") + 2;
-    size_t head = (size_t)(notice - output), left_out = strtoul(strchr(notice, ' '), NULL, 10);
+    size_t head = (size_t)(notice - output), left_out = strtoul(notice + 2, NULL, 10);
     assert_memory_equal(output, text, head);
     assert_true(text_ends(text, tail));
     assert_int_equal(head + left_out + strlen(tail), size);
@@ -339,4 +339,70 @@ static void odd_content_gives_strict_json(void)
 TEST(content_of_any_shape_gives_well_formed_outputs)
 {
     for_seeds(500, odd_content_gives_strict_json);
+}
+
+TEST(a_result_has_one_line_of_cellkeeps_whatever_was_left_out)
+{
+    begin(SETTINGS("max-output=200"));
+    print(repeat("line\n", 1000));
+    transcript_omit(transcript, "a message was left out");
+    transcript_note(transcript, "First.");
+    transcript_note(transcript, "Second.");
+    const char *output = finish();
+    assert_has(output, " bytes left out; the whole output is in ");
+    assert_has(output, "\n[a message was left out]\n");
+    assert_text(strstr(output, "[cellkeep"), "[cellkeep: First. Second.]\n");
+}
+
+TEST(an_error_whose_name_falls_in_the_gap_is_named_in_the_note)
+{
+    begin(SETTINGS("max-output=200"));
+    print(repeat("line\n", 1000));
+    transcript_error(transcript,
+                     parse(format("{'ename': 'Odd', 'evalue': '%s'}", repeat("x", 999))));
+    result = parse("{'status': 'error'}");
+    transcript_finish(transcript, result);
+    assert_json(field("note"), "'The error is Odd.'");
+}
+
+TEST(a_commands_error_keeps_its_name_before_a_message_of_any_length)
+{
+    begin(NULL);
+    warn("Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\nOdd: ");
+    for (int i = 0; i < 100; i++)
+        warn(repeat("x\n", 4000));
+    transcript_adopt_traceback(transcript);
+    finish();
+    assert_text(json_text_or(field("error"), "name", NULL), "Odd");
+}
+
+TEST(html_stands_in_for_text_that_says_nothing)
+{
+    begin(NULL);
+    show("{'text/plain': '<Styler at 0x7f>', 'text/html': '<table><tr><td>1<td>2</table>'}");
+    show("{'text/plain': 'good text', 'text/html': '<b>rich</b>'}");
+    show("{'text/plain': '<Map at 0x7f>', 'text/html': '<div></div>'}");
+    const char *output = finish();
+    assert_text(output, format("| 1 | 2 |\n[saved %s]\ngood text\n<Map at 0x7f>\n[saved %s]\n",
+                               saved(0), saved(2)));
+}
+
+TEST(a_chart_is_one_line_and_its_loader_no_file)
+{
+    begin(NULL);
+    show("{'text/html': ' <script>if (a<b) load()</script>\\n<style>p {}</style>'}");
+    show("{'text/html': '<div></div>', 'application/vnd.plotly.v1+json': {'layout': {'title':"
+         " {'text': 'Sales\\nmore'}}, 'data': [{'type': 'bar'}, {}, {'type': 'bar'}]}}");
+    show("{'text/html': '<div></div>', 'application/vnd.vegalite.v5+json': {'title': 'T',"
+         " 'hconcat': [{'mark': 'line'}, {'spec': {'layer': [{'mark': {'type': 'rule'}}]}}]}}");
+    const char *output = finish();
+    assert_text(output, format("[Plotly chart \"Sales\" (bar, scatter), saved %s; for a picture, "
+                               "install kaleido and Chrome]\n"
+                               "[Vega chart \"T\" (line, rule), saved %s; for a picture, install "
+                               "vl-convert-python]\n",
+                               saved(0), saved(1)));
+    assert_int_equal(json_array_size(field("files")), 2);
+    assert_true(text_ends(saved(0), ".json") && text_ends(saved(1), ".html"));
+    assert_has(read_file(saved(0)), "\"type\":\"bar\"");
+    assert_int_equal(json_array_size(field("outputs")), 3);
 }

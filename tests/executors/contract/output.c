@@ -66,7 +66,7 @@ TEST(a_flood_after_any_number_of_small_blocks_arrives_whole)
             assert_runs(executor, "1");
         const cellkeep_result *result = run(executor, "for _ in range(20000): print('z' * 999)");
         assert_printed(result, NULL);
-        assert_has(output(result), "[cellkeep: 19967232 bytes left out");
+        assert_has(output(result), "[19967232 bytes left out");
     }
 }
 
