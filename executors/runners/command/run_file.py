@@ -1,7 +1,8 @@
-"""Runs a block's file as `python FILE` would, but for two things.
+"""Runs a block's file as `python FILE` would, but for three things.
 
-The work directory can be imported from wherever the file lies, and an exit code outside 0-255
-becomes 1 rather than wrapping round, perhaps to success.
+The work directory can be imported from wherever the file lies. An exit code outside 0-255 becomes 1
+rather than wrapping round, perhaps to success. And multiprocessing forks, as before Python 3.14,
+since a worker that is started otherwise runs the whole block again.
 """
 
 
@@ -9,6 +10,27 @@ def _run() -> None:
     import os
     import sys
 
+    class ForkByDefault:
+        """Waits for multiprocessing, whose import would slow every block down."""
+
+        def find_spec(self, name: str, path: "list[str] | None", target: object = None) -> object:
+            if name != "multiprocessing.context":
+                return None
+            from importlib.machinery import PathFinder
+            from typing import Any
+
+            spec: Any = PathFinder.find_spec(name, path)
+            execute = spec.loader.exec_module
+
+            def execute_then_choose(context: Any) -> None:
+                execute(context)
+                context._default_context._default_context = context._concrete_contexts["fork"]
+
+            spec.loader.exec_module = execute_then_choose
+            return spec
+
+    if sys.version_info >= (3, 14):
+        sys.meta_path.insert(0, ForkByDefault())  # type: ignore[arg-type]
     del sys.argv[0]
     path = sys.argv[0]
     folders = list(dict.fromkeys([os.path.dirname(path), os.getcwd()]))

@@ -171,7 +171,9 @@ static void set_up(struct kernel_runner *self)
     if (kernel_is_ipykernel(self) && !self->attached) {
         buffer_add(&code, "exec(");
         add_hex(&code, embedded_find("kernel/setup_stock.py")->data);
-        buffer_add(&code, " + b'set_up(os.fsdecode(folder))', {'folder': ");
+        buffer_add(&code, " + b'set_up(os.fsdecode(folder), failures)', {'failures': ");
+        add_hex(&code, embedded_find("cellkeep_kernel/worker/failures.py")->data);
+        buffer_add(&code, ", 'folder': ");
         add_hex(&code, place_folder(place, WORK_FOLDER));
         buffer_add(&code, "})");
     }

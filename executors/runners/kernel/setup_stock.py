@@ -173,7 +173,19 @@ def drop_no_output(shell: Any) -> None:
     thread.schedule(lambda: setattr(socket, "sndhwm", 0))
 
 
-def set_up(work_dir: str) -> None:
+def fork_by_default(shell: Any) -> None:
+    """As before Python 3.14. Only a forked worker has the functions that blocks have defined."""
+    if sys.version_info >= (3, 14):
+        import multiprocessing.context
+
+        context: Any = multiprocessing.context
+        context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def set_up(work_dir: str, failures_source: bytes) -> None:
+    """`failures_source` is the bundled kernel's worker/failures.py."""
+    failures: dict[str, Any] = {"__name__": "cellkeep_failures"}
+    exec(compile(failures_source, "<cellkeep_failures>", "exec"), failures)
     shell: Any = get_ipython()
     enter(shell, work_dir)
     shell.cellkeep_skipped = {}
@@ -187,4 +199,6 @@ def set_up(work_dir: str) -> None:
         shield_the_reply,
         reply_without_pause,
         drop_no_output,
+        fork_by_default,
+        failures["report_failures"],
     )

@@ -173,6 +173,7 @@ class Front:
                 request,
                 execution_count=session.execution_count + 1,
                 pauses=protection.wanted or atomic,
+                envelope=(request.header, request.metadata),
             )
             if started or request.killed:
                 break

@@ -1,4 +1,4 @@
-"""multiprocessing in a woken copy. Its children are another's now; idle pools get new ones."""
+"""multiprocessing, mostly in a woken copy, where idle pools need new children."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ class PoolParts(NamedTuple):
     workers: list[Any]
     worker_handler: Any  # The thread that replaces workers.
     jobs: dict[int, Any]
+
+
+def fork_by_default(context: Any) -> None:
+    """As before Python 3.14. Only a forked worker has the functions that blocks have defined."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
 
 
 def quieten_trackers(util: Any) -> None:

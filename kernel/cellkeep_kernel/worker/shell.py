@@ -23,9 +23,13 @@ from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.error import UsageError
 from IPython.core.profiledir import ProfileDir
+from traitlets import Instance
 from traitlets.config import Config
 
+from . import notebook
 from .channel import Channel
+from .event_loop import SessionLoop
+from .failures import report_failures
 from .imports import work_dir_hidden
 
 # Text without any of this has no escapes, prompts or leading indent for IPython to transform.
@@ -94,14 +98,13 @@ def page(shell: Shell, data: Any, start: int = 0, screen_lines: int = 0) -> None
 
 
 def cut_kernel_frames(traceback: TracebackType | None) -> None:
-    """An interrupt, input() or print() that raises should end at the user's line."""
-    last_foreign = None
+    """They have no source. An interrupt, input() or print() then ends at the user's line."""
     while traceback:
-        if not traceback.tb_frame.f_code.co_filename.startswith("<cellkeep_kernel"):
-            last_foreign = traceback
-        traceback = traceback.tb_next
-    if last_foreign:
-        last_foreign.tb_next = None
+        after = traceback.tb_next
+        while after and after.tb_frame.f_code.co_filename.startswith("<cellkeep_kernel"):
+            after = after.tb_next
+        traceback.tb_next = after
+        traceback = after
 
 
 def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]:
@@ -135,7 +138,8 @@ class Shell(interactiveshell.InteractiveShell):
     stock_transforms: list[Any]
     block_number = 0
     last_error: dict[str, Any] | None = None  # As last published in this block.
-    cancelling = False
+    session_loop = SessionLoop()
+    kernel = Instance(notebook.Kernel, allow_none=True)  # Some libraries ask for the trait.
     Completer = Deferred("load_completer")
     magics_manager = Deferred("load_magics")
     register_magics = Deferred("load_magics")
@@ -163,9 +167,11 @@ class Shell(interactiveshell.InteractiveShell):
         shell.db = {}
         # With this flag, an open bracket is only "incomplete input", at the block's last line.
         shell.compile.flags &= ~getattr(codeop, "PyCF_ALLOW_INCOMPLETE_INPUT", 0)
-        shell.loop_runner = shell.run_coroutine
+        shell.loop_runner = shell.session_loop.run
         shell.set_hook("show_in_pager", page, 99)
         shell.stock_transforms = shell.transforms()
+        report_failures(shell)
+        notebook.pass_for_ipykernel(shell)
         return shell
 
     def init_ipython_dir(self, ipython_dir: Any) -> None:
@@ -202,8 +208,22 @@ class Shell(interactiveshell.InteractiveShell):
                 del modules["jedi"]
 
     def load_magics(self) -> None:
+        from .magics import add_magics
+
         super().init_magics()
         super().init_alias()
+        add_magics(self)
+
+    def get_parent(self) -> dict[str, Any]:
+        return self.kernel.get_parent()
+
+    parent_header = property(get_parent)
+
+    def enable_matplotlib(self, gui: Any = None) -> Any:
+        if notebook.needs_a_screen(gui):
+            print(f"This kernel has no {gui} backend; figures are shown inline.", file=sys.stderr)
+            gui = "inline"
+        return super().enable_matplotlib(gui or "inline")
 
     def enable_gui(self, gui: Any = None) -> None:
         if gui not in (None, "inline"):
@@ -260,26 +280,6 @@ class Shell(interactiveshell.InteractiveShell):
         self.on_code_start()
         return super().run_ast_nodes(*arguments, **options)
 
-    def run_coroutine(self, coroutine: Any) -> Any:
-        """Run a block that awaits. An interrupt cancels it, or it would resume in a later one."""
-        import asyncio
-
-        from IPython.core import async_helpers
-
-        loop = getattr(async_helpers, "get_asyncio_loop", asyncio.get_event_loop)()
-        asyncio.set_event_loop(loop)
-        task = loop.create_task(coroutine)
-        try:
-            while not task.done():
-                try:
-                    loop.run_until_complete(task)
-                except KeyboardInterrupt:
-                    self.cancelling = True
-                    task.cancel()
-            return task.result()
-        finally:
-            self.cancelling = False
-
     def system(self, cmd: str) -> None:
         """Run a ! command on the worker's own descriptors, so that it reads no terminal."""
         import shutil
@@ -300,9 +300,9 @@ class Shell(interactiveshell.InteractiveShell):
 
     def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
         _, error, traceback = exc_tuple or sys.exc_info()
-        if isinstance(error, SystemExit) and sys._getframe(1).f_code.co_name == "run_code":
+        if isinstance(error, SystemExit):
             return
-        if self.cancelling and type(error).__name__ == "CancelledError":
+        if self.session_loop.cancelling and type(error).__name__ == "CancelledError":
             exc_tuple = (
                 KeyboardInterrupt,
                 KeyboardInterrupt().with_traceback(traceback),
@@ -317,5 +317,5 @@ class Shell(interactiveshell.InteractiveShell):
         self.channel.publish("error", self.last_error)
 
     def report_of(self, error: BaseException) -> dict[str, Any]:
-        """IPython prints some errors, such as a magic's misuse, and shows no traceback."""
+        """IPython prints some errors, such as a group of exceptions, and shows no traceback."""
         return self.last_error or describe_error(error, [])

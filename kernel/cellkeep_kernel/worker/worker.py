@@ -21,7 +21,7 @@ from IPython.core.error import StdinNotImplementedError
 
 from ..shared.packet_socket import Message
 from ..shared.system import Refusal, die_with, loaded
-from . import databases, imports, pools, streams
+from . import databases, imports, notebook, pools, streams
 from .channel import Channel, encode, flush_streams
 from .exiting import finish
 from .pausing import Pauser
@@ -75,11 +75,18 @@ class Worker:
         self.allow_stdin = False
         sys.argv = [""]
         self.shell: Any = Shell.create(channel, self.arm)
+        self.kernel: notebook.Kernel = self.shell.kernel
         builtins.input = self.input
         hooks = {
             "pandas": imports.widen_pandas,
             "polars": imports.widen_polars,
             "duckdb": databases.track_duckdb,
+            "asyncio": self.shell.session_loop.offer_to,
+            "ipykernel.zmqshell": lambda module: notebook.pass_isinstance(self.shell, module),
+            "matplotlib": notebook.keep_matplotlib_inline,
+            "rich.console": notebook.keep_rich_to_text,
+            "tqdm.notebook": notebook.keep_tqdm_to_text,
+            "multiprocessing.context": pools.fork_by_default,
             "multiprocessing.util": pools.quieten_trackers,
             "getpass": lambda module: setattr(module, "getpass", self.getpass),
         }
@@ -184,6 +191,7 @@ class Worker:
         shell.execution_count = shell.block_number = number
         pools.restart_workers()
         shell.last_error = None
+        self.kernel.request = request
         shell.payload_manager.read_payload().clear()
         result = shell.run_cell(
             request["code"], store_history=bool(request.get("store_history", True)), silent=silent

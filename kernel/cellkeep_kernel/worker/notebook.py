@@ -1,0 +1,121 @@
+"""Passing for ipykernel, by each sign that code looks for, with no widgets and no windows."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+# matplotlib's backends that need a browser, and those that need a desktop.
+IN_A_BROWSER = r"notebook|nbagg|widget|webagg|(module://)?ipympl.*"
+ON_A_DESKTOP = r"auto|osx|macosx|(qt|tk|gtk|wx)\d?(agg|cairo)?"
+
+
+class Kernel:
+    """`get_ipython().kernel`."""
+
+    def __init__(self, shell: Any) -> None:
+        self.shell = shell
+        self.request: dict[str, Any] = {}  # The latest block's.
+
+    def get_parent(self, channel: str | None = None) -> dict[str, Any]:
+        if channel == "control" or not self.request:
+            return {}
+        content = dict(self.request)
+        header, metadata = content.pop("envelope")
+        del content["execution_count"], content["pauses"]
+        header = json.loads(header)
+        return {
+            "header": header,
+            "msg_id": header["msg_id"],
+            "msg_type": header["msg_type"],
+            "parent_header": {},
+            "metadata": metadata,
+            "content": content,
+            "buffers": [],
+        }
+
+    _parent_header = property(get_parent)  # Its name before ipykernel 6.
+
+    @property
+    def comm_manager(self) -> Any:
+        """Libraries register with it as they are imported. No client will ever call them."""
+        if find_spec("comm"):
+            return import_module("comm").get_comm_manager()
+        return import_module("ipykernel.comm").CommManager()
+
+
+def list_ipykernel() -> None:
+    """For `"ipykernel" in sys.modules`. Its import is slow, so its body runs on first use."""
+    spec: Any = find_spec("ipykernel")
+    if spec is None or "ipykernel" in sys.modules:
+        return
+    module = sys.modules["ipykernel"] = module_from_spec(spec)
+
+    def find(name: str) -> Any:
+        if name.startswith("__") and name not in ("__version__", "__all__"):
+            raise AttributeError(f"module 'ipykernel' has no attribute {name!r}")
+        del vars(module)["__getattr__"]
+        spec.loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = find
+
+
+def pass_for_ipykernel(shell: Any) -> None:
+    kind = type(shell)
+    kind.__module__ = "ipykernel.zmqshell"
+    kind.__name__ = kind.__qualname__ = "ZMQInteractiveShell"
+    shell.config["IPKernelApp"] = type(shell.config)()
+    shell.kernel = Kernel(shell)
+    list_ipykernel()
+
+
+def pass_isinstance(shell: Any, zmqshell: Any) -> None:
+    real = zmqshell.ZMQInteractiveShell
+
+    def is_instance(kind: type, value: object) -> bool:
+        return (kind is real and value is shell) or type.__instancecheck__(kind, value)
+
+    real.__class__ = type("ShellType", (type(real),), {"__instancecheck__": is_instance})
+
+
+def keep_tqdm_to_text(notebook: Any) -> None:
+    """tqdm.auto takes its bar from this module too, and warns if there is no IProgress."""
+    text = sys.modules["tqdm.std"]
+
+    class tqdm(text.tqdm):  # type: ignore[name-defined, misc]
+        def __init__(self, *arguments: Any, display: bool = True, **options: Any) -> None:
+            if not isinstance(options.get("ncols"), int):  # A widget's width, such as "100%".
+                options.pop("ncols", None)
+            super().__init__(*arguments, **options)
+
+    notebook.tqdm = notebook.tqdm_notebook = tqdm
+    notebook.IProgress = notebook.IProgress or object
+
+
+def keep_rich_to_text(console: Any) -> None:
+    """In a notebook each print would be a page of HTML, and a live display a widget."""
+    console._is_jupyter = lambda: False
+
+
+def needs_a_screen(backend: object) -> bool:
+    return bool(re.fullmatch(f"{IN_A_BROWSER}|{ON_A_DESKTOP}", str(backend), re.IGNORECASE))
+
+
+def keep_matplotlib_inline(matplotlib: Any) -> None:
+    """A desktop's backend is left to matplotlib, which can open a window or say why not."""
+    choose = matplotlib.use
+
+    @wraps(choose)
+    def use(backend: Any, **options: Any) -> None:
+        if re.fullmatch(IN_A_BROWSER, str(backend), re.IGNORECASE):
+            sys.modules["IPython"].get_ipython().enable_matplotlib(backend)
+        else:
+            choose(backend, **options)
+
+    matplotlib.use = use
