@@ -162,21 +162,31 @@ static void add_hex(struct buffer *code, const char *text)
     buffer_add(code, "')");
 }
 
+static void add_stock_setup(struct buffer *code, const char *work_dir)
+{
+    static const char *const borrowed[] = {"cellkeep_kernel/worker/charts.py",
+                                           "cellkeep_kernel/worker/failures.py",
+                                           "cellkeep_kernel/worker/long_errors.py"};
+    buffer_add(code, "exec(");
+    add_hex(code, embedded_find("kernel/setup_stock.py")->data);
+    buffer_add(code, " + b'set_up(os.fsdecode(folder), *map(load, borrowed))', {'folder': ");
+    add_hex(code, work_dir);
+    buffer_add(code, ", 'borrowed': [");
+    for (size_t i = 0; i < COUNT(borrowed); i++) {
+        add_hex(code, embedded_find(borrowed[i])->data);
+        buffer_add(code, ", ");
+    }
+    buffer_add(code, "]})");
+}
+
 static void set_up(struct kernel_runner *self)
 {
     const struct place *place = self->base.place;
     AUTO_BUFFER code = BUFFER(MIB);
     if (place_traits(place)->has_other_user && text_equals(self->base.language, "python"))
         buffer_add(&code, "__import__('os').umask(0o022);\n");
-    if (kernel_is_ipykernel(self) && !self->attached) {
-        buffer_add(&code, "exec(");
-        add_hex(&code, embedded_find("kernel/setup_stock.py")->data);
-        buffer_add(&code, " + b'set_up(os.fsdecode(folder), failures)', {'failures': ");
-        add_hex(&code, embedded_find("cellkeep_kernel/worker/failures.py")->data);
-        buffer_add(&code, ", 'folder': ");
-        add_hex(&code, place_folder(place, WORK_FOLDER));
-        buffer_add(&code, "})");
-    }
+    if (kernel_is_ipykernel(self) && !self->attached)
+        add_stock_setup(&code, place_folder(place, WORK_FOLDER));
     if (self->launch.enters_late) {
         buffer_add(&code, "setwd(rawToChar(as.raw(c(NULL");
         for (const char *byte = place_folder(place, WORK_FOLDER); *byte; byte++)

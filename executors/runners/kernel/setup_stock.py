@@ -7,6 +7,7 @@ import signal
 import site
 import sys
 import threading
+from types import ModuleType
 from typing import Any, Callable
 
 from IPython.core.getipython import get_ipython
@@ -182,10 +183,16 @@ def fork_by_default(shell: Any) -> None:
         context._default_context._default_context = context._concrete_contexts["fork"]
 
 
-def set_up(work_dir: str, failures_source: bytes) -> None:
-    """`failures_source` is the bundled kernel's worker/failures.py."""
-    failures: dict[str, Any] = {"__name__": "cellkeep_failures"}
-    exec(compile(failures_source, "<cellkeep_failures>", "exec"), failures)
+def load(source: bytes) -> ModuleType:
+    module = ModuleType("cellkeep_borrowed")
+    exec(compile(source, "<cellkeep_borrowed>", "exec"), vars(module))
+    return module
+
+
+def set_up(
+    work_dir: str, charts: ModuleType, failures: ModuleType, long_errors: ModuleType
+) -> None:
+    """The modules are the bundled kernel's."""
     shell: Any = get_ipython()
     enter(shell, work_dir)
     shell.cellkeep_skipped = {}
@@ -200,5 +207,7 @@ def set_up(work_dir: str, failures_source: bytes) -> None:
         reply_without_pause,
         drop_no_output,
         fork_by_default,
-        failures["report_failures"],
+        charts.draw_charts,
+        failures.report_failures,
+        long_errors.shorten_stock_errors,
     )

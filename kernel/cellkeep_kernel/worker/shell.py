@@ -28,9 +28,11 @@ from traitlets.config import Config
 
 from . import notebook
 from .channel import Channel
+from .charts import draw_charts
 from .event_loop import SessionLoop
 from .failures import report_failures
 from .imports import work_dir_hidden
+from .long_errors import shortened
 
 # Text without any of this has no escapes, prompts or leading indent for IPython to transform.
 SPECIAL_SYNTAX = re.compile(
@@ -112,7 +114,7 @@ def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]
         text = str(error)
     except Exception:
         text = "<exception str() failed>"
-    return {"ename": type(error).__name__, "evalue": text, "traceback": traceback}
+    return shortened({"ename": type(error).__name__, "evalue": text, "traceback": traceback})
 
 
 class Deferred:
@@ -171,6 +173,7 @@ class Shell(interactiveshell.InteractiveShell):
         shell.set_hook("show_in_pager", page, 99)
         shell.stock_transforms = shell.transforms()
         report_failures(shell)
+        draw_charts(shell)
         notebook.pass_for_ipykernel(shell)
         return shell
 

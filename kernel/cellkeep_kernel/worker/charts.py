@@ -1,0 +1,106 @@
+"""Adds a PNG to a chart that only a browser would draw. The stock kernel runs this file too."""
+
+from __future__ import annotations
+
+import json
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+DRAWING_SECONDS = 30
+
+# For the start of a MIME type: its renderer, and code that makes `png` from `chart`.
+RENDERERS = {
+    "application/vnd.plotly.v1": (
+        "kaleido",
+        "import plotly.io; png = plotly.io.to_image(chart, 'png', validate=False)",
+    ),
+    "application/vnd.vegalite.": (
+        "vl_convert",
+        "import vl_convert; png = vl_convert.vegalite_to_png(chart)",
+    ),
+    "application/vnd.vega.": (
+        "vl_convert",
+        "import vl_convert; png = vl_convert.vega_to_png(chart)",
+    ),
+}
+PROGRAM = """
+import sys; sys.path[:] = sys.argv[1:]
+import base64, json, os
+chart, answer = json.load(sys.stdin), os.fdopen(os.dup(1), 'wb')
+os.dup2(2, 1)
+try:
+    {draw}
+except Exception as error:
+    sys.exit('\\n' + ' '.join(str(error).split()))
+answer.write(base64.b64encode(png)); answer.close()
+"""
+
+
+class NoPictureError(Exception):
+    pass
+
+
+def draw(code: str, chart: object) -> str:
+    """In a process of its own: a renderer heeds no interrupt, and its threads and its hundreds of
+    megabytes would stay in the session."""
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            [sys.executable, "-c", PROGRAM.format(draw=code), *filter(None, sys.path)],
+            input=json.dumps(chart, default=str).encode(),
+            capture_output=True,
+            timeout=DRAWING_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise NoPictureError(f"it took over {DRAWING_SECONDS} s") from None
+    except (OSError, TypeError, ValueError) as error:
+        raise NoPictureError(str(error)) from None
+    if done.returncode or not done.stdout:
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise NoPictureError(last_line or f"the renderer ended with code {done.returncode}")
+    return done.stdout.decode()
+
+
+def with_picture(data: dict[str, Any], metadata: Any) -> tuple[dict[str, Any], Any]:
+    if "image/png" in data or "cellkeep" in (metadata or {}):
+        return data, metadata
+    for kind, chart in data.items():
+        for start, (renderer, code) in RENDERERS.items():
+            if str(kind).startswith(start) and find_spec(renderer):
+                try:
+                    return {**data, "image/png": draw(code, chart)}, metadata
+                except NoPictureError as error:
+                    return data, {**(metadata or {}), "cellkeep": {"no_picture": str(error)}}
+    return data, metadata
+
+
+def altair_description(value: Any) -> dict[str, Any]:
+    """By default Altair shows only HTML, with the description inside a script."""
+    altair = sys.modules.get("altair")
+    if not issubclass(type(value), getattr(altair, "TopLevelMixin", ())):
+        return {}
+    chart = value.to_dict(validate=False, context={"pre_transform": False})
+    version = getattr(altair, "SCHEMA_VERSION", "v5").partition(".")[0]
+    return {f"application/vnd.vegalite.{version}+json": chart}
+
+
+def draw_charts(shell: Any) -> None:
+    """Values pass the formatter, and what a library has formatted itself only the publisher."""
+    format_value, publish = shell.display_formatter.format, shell.display_pub.publish
+
+    def format_with_picture(value: Any, *arguments: Any, **options: Any) -> Any:
+        data, metadata = format_value(value, *arguments, **options)
+        if "text/html" in data:
+            data.update(altair_description(value))
+        return with_picture(data, metadata)
+
+    def publish_with_picture(data: Any, metadata: Any = None, *more: Any, **options: Any) -> Any:
+        if isinstance(data, dict):
+            data, metadata = with_picture(data, metadata)
+        return publish(data, metadata, *more, **options)
+
+    shell.display_formatter.format = format_with_picture
+    shell.display_pub.publish = publish_with_picture
