@@ -23,6 +23,7 @@ const struct flag_group executor_flag_groups[] = {
         {"timeout", "SECONDS", "for one block; 0 is none (60)"},
         {"grace", "SECONDS", "from the interrupt to the kill (2)"},
         {"start-timeout", "SECONDS", "for a start or restart; 0 is none (60)"},
+        {"link-timeout", "SECONDS", "silence after which a remote place is given up, and removes itself (120)"},
         {"checkpoints", "on|off", "take a checkpoint after each block (on)"},
         {"checkpoint-memory", "BYTES", "take none of a larger session (what is free)"},
         {"atomic", NULL, "undo a block that does not end ok"},

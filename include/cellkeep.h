@@ -146,6 +146,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_KEEP_CONTAINER,
     /* flag: atomic, and refuse a block that could not be undone */
     CELLKEEP_OPTION_STRICT_ATOMIC,
+    /* seconds: silence after which a remote place is given up, and removes itself (120) */
+    CELLKEEP_OPTION_LINK_TIMEOUT,
     /* End of what is generated. */
 } cellkeep_option;
 

@@ -1,6 +1,7 @@
 /* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
+#include "supervisor/lease.h"
 #include "supervisor/requests.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
@@ -77,9 +78,10 @@ static void serve(int owner)
         bool is_connecting = sockets_retry();
         bool is_busy = workspace_advance();
         stream_flush();
-        if (!stream_is_open())
+        int lease_left = lease_milliseconds_left();
+        if (!stream_is_open() || !lease_left)
             return;
-        watch_wait(is_busy ? 0 : is_connecting ? RETRY_SOCKETS_MS : -1);
+        watch_wait(is_busy ? 0 : is_connecting ? RETRY_SOCKETS_MS : lease_left);
     }
 }
 
@@ -95,6 +97,8 @@ int main(int argc, char **argv)
         return 1;
     if (forked)
         jobs_adopt(FORKED_JOB, given);
+    if (argc == 3 && strcmp(argv[1], "container") == 0)
+        lease_set(1000 * (int)strtol(argv[2], NULL, 10));
 
     serve(host && getppid() == given ? (int)syscall(SYS_pidfd_open, given, 0) : -1);
 

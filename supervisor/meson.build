@@ -7,6 +7,7 @@ supervisor = executable(
   'cellkeep-supervisor',
   'container_removal.c',
   'jobs.c',
+  'lease.c',
   'main.c',
   'memory.c',
   'processes.c',

@@ -2,6 +2,7 @@
 
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
+#include "supervisor/lease.h"
 #include "supervisor/memory.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
@@ -70,7 +71,12 @@ void requests_serve(const struct packet *request)
         acknowledge();
         break;
     case REQUEST_CONNECT:
+    case REQUEST_ACCEPT:
         sockets_connect(request);
+        break;
+    case REQUEST_HEARTBEAT:
+        lease_set(request->value);
+        stream_report((struct packet){REPORT_HEARTBEAT});
         break;
     case REQUEST_REMOVE_CONTAINER:
         container_removal_set(request);

@@ -18,11 +18,20 @@ struct relayed_socket {
     struct relayed_socket *next;
     struct relay relay;
     int port;
+    /* While it waits for someone to connect; else -1. */
+    int listener;
     /* Empty for a port. */
     char path[];
 };
 
 static struct relayed_socket *sockets;
+
+static void stop_listening(struct relayed_socket *relayed)
+{
+    if (relayed->listener >= 0)
+        unlink(relayed->path);
+    close_descriptor(&relayed->listener);
+}
 
 static void drop(struct relayed_socket *relayed)
 {
@@ -30,6 +39,7 @@ static void drop(struct relayed_socket *relayed)
     while (*at != relayed)
         at = &(*at)->next;
     *at = relayed->next;
+    stop_listening(relayed);
     watch_set(&relayed->watch, relayed->relay.fd, 0);
     relay_close(&relayed->relay, stream_outgoing());
     free(relayed);
@@ -70,6 +80,24 @@ static bool connect_to_port(int fd, int port)
     return false;
 }
 
+static int listen_at(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool listens = bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 1) == 0;
+    return listens ? take_descriptor(&fd) : -1;
+}
+
+static void try_accepting(struct relayed_socket *relayed)
+{
+    relayed->relay.fd = accept4(relayed->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (relayed->relay.fd >= 0) {
+        stop_listening(relayed);
+        advance(relayed, false);
+    }
+}
+
 static void try_connecting(struct relayed_socket *relayed)
 {
     bool has_path = *relayed->path;
@@ -95,9 +123,12 @@ void sockets_connect(const struct packet *request)
         .next = sockets,
         .relay = relay_new(request->channel, -1),
         .port = request->value,
+        .listener = -1,
     };
     snprintf(relayed->path, size + 1, "%s", path ? path : "");
     sockets = relayed;
+    if (request->type == REQUEST_ACCEPT && (relayed->listener = listen_at(relayed->path)) < 0)
+        drop(relayed);
 }
 
 void sockets_take(const struct packet *packet)
@@ -115,7 +146,9 @@ bool sockets_retry(void)
 {
     for (struct relayed_socket *each = sockets, *next; each; each = next) {
         next = each->next;
-        if (each->relay.fd < 0)
+        if (each->listener >= 0)
+            try_accepting(each);
+        else if (each->relay.fd < 0)
             try_connecting(each);
     }
     for (const struct relayed_socket *each = sockets; each; each = each->next)

@@ -1,5 +1,6 @@
 #include "supervisor/stream.h"
 
+#include "supervisor/lease.h"
 #include "supervisor/watch.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ static void read_requests(struct watch *watch)
         is_open &= size < 0 && errno == EAGAIN;
         return;
     }
+    lease_renew();
     buffer_resize(&incoming, incoming.size + (size_t)size);
     struct packet request;
     enum packet_state state;

@@ -97,7 +97,8 @@ static void begin_closing(cellkeep_executor *executor)
         place_renew_mark(executor->place);
     operation->step = OPERATION_CLOSING;
     if (cut_short || ending->outcome != CELLKEEP_OUTCOME_OK)
-        operation->deadline = clock_now() + WAIT_FOR_SWEEP;
+        operation->deadline =
+            clock_now() + WAIT_FOR_SWEEP + place_traits(executor->place)->network_margin;
     if (operation->deadline > operation->ladder.last_moment)
         operation->deadline = operation->ladder.last_moment;
 }

@@ -36,9 +36,7 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **err
         return fail_memory(error);
     TRY(place_expect_fork(fork->place, executor->place, operation->fresh, order, error));
     TRY(fork->runner->ops->state->expect_fork(fork->runner, executor->runner, error));
-    json_t *file = json_string(place_kernel_file(fork->place));
-    return json_object_set_new(order, "connection_file", file) == 0 ? CELLKEEP_OK
-                                                                    : fail_memory(error);
+    return place_describe_forks_kernel(fork->place, order) ? CELLKEEP_OK : fail_memory(error);
 }
 
 static enum readiness advance_request(cellkeep_executor *executor, bool now)

@@ -19,13 +19,14 @@ void ladder_begin(struct ladder *ladder, double timeout, double grace)
 
 void ladder_advance(struct ladder *ladder, struct runner *runner, bool cancelled)
 {
+    int64_t margin = place_traits(runner->place)->network_margin;
     const struct {
         void (*act)(struct runner *runner);
         int64_t then_wait;
     } rungs[] = {
         [RUNG_INTERRUPT] = {runner->ops->interrupt, ladder->grace},
-        [RUNG_KILL] = {runner->ops->kill, WAIT_AFTER_KILL},
-        [RUNG_ABANDON] = {runner->ops->abandon, WAIT_FOR_SWEEP},
+        [RUNG_KILL] = {runner->ops->kill, WAIT_AFTER_KILL + margin},
+        [RUNG_ABANDON] = {runner->ops->abandon, WAIT_FOR_SWEEP + margin},
     };
     struct loop *loop = runner->loop;
     bool starts = ladder->rung == RUNG_INTERRUPT;

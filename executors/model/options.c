@@ -85,6 +85,7 @@ static const struct rule rules[] = {
     OPTION(RUNTIME) = {"runtime", TEXT, .needs = NEEDS_DOCKER},
     OPTION(KEEP_CONTAINER) = {"keep-container", FLAG, .needs = NEEDS_DOCKER},
     OPTION(STRICT_ATOMIC) = {"strict-atomic", FLAG},
+    OPTION(LINK_TIMEOUT) = {"link-timeout", SECONDS, .fallback = 120},
     /* End of what is generated. */
 };
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "executors/places/host_supervisor.h"
 #include "executors/places/kernel_sockets.h"
 #include "executors/places/place.h"
+#include "executors/places/remote.h"
 #include "executors/places/stream.h"
 #include "executors/places/workspace/workspace.h"
 
@@ -20,7 +21,7 @@ struct place_kind {
     /* Refuses options that cannot be right, without asking anyone. May be NULL. */
     cellkeep_status (*check)(const cellkeep_options *options, cellkeep_error **error);
     /* Called with the caller's folders ready, and again after PLACE_DOWN. It names the folders
-     * with workspace_set_folders. It, or `advance`, calls stream_open. */
+     * with workspace_set_folders. It, or `advance`, calls stream_open or place_open_link. */
     cellkeep_status (*open)(struct place *place, cellkeep_error **error);
     /* Called in each round until the stream is open. May be NULL. */
     cellkeep_status (*advance)(struct place *place, cellkeep_error **error);
@@ -43,12 +44,16 @@ struct place {
     /* For the closing phase that it is in. */
     int64_t deadline;
     struct host_supervisor *host_supervisor;
+    struct remote remote;
     struct stream stream;
     struct workspace workspace;
     struct kernel_sockets kernel_sockets;
 
     /* What its kind has found out. */
     struct place_traits traits;
+    bool shares_folders;
+    /* Though not shared, it is a mount of the user's choosing there, and so is not copied. */
+    bool has_work_dir_mounted;
     bool is_preparing;
     char *container;
     char *image;

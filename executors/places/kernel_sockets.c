@@ -41,7 +41,7 @@ static cellkeep_status put_file(struct place *place, const char *far_prefix, cel
         memcpy(connection->ports, sockets->published_ports, sizeof connection->ports);
         address = "0.0.0.0";
     }
-    AUTO_FREE char *text = connection_to_text(connection, address);
+    const char *text = sockets->file_text = connection_to_text(connection, address);
     if (!text || !(sockets->file = text_format("%s.json", far_prefix)))
         return fail_memory(error);
     place_put_file(place, RUN_FOLDER, basename(sockets->file), FILE_SECRET, text, strlen(text));
@@ -67,8 +67,7 @@ cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cell
     if (!uses_ipc(place) && can_encrypt)
         TRY(connection_encrypt(sockets->connection, error));
     TRY(put_file(place, far_prefix, error));
-    return place->kind->shares_folders ? CELLKEEP_OK
-                                       : dig_tunnels(place, near_prefix, far_prefix, error);
+    return place->shares_folders ? CELLKEEP_OK : dig_tunnels(place, near_prefix, far_prefix, error);
 }
 
 const struct connection *place_kernel_connection(const struct place *place)
@@ -94,4 +93,5 @@ void place_disconnect_kernel(struct place *place)
         place_remove_file(place, RUN_FOLDER, basename(sockets->file));
     connection_free(TAKE(sockets->connection));
     free(TAKE(sockets->file));
+    free(TAKE(sockets->file_text));
 }

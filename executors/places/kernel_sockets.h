@@ -10,6 +10,7 @@ struct kernel_sockets {
     /* The start of the names of the file and the sockets, in the run folder. */
     char stem[9];
     char *file;
+    char *file_text;
     struct tunnels tunnels;
 
     /* Set by a kind of place in which a kernel can be reached on these TCP ports alone. */

@@ -29,6 +29,7 @@ static void set_closed(struct place *place, struct loop *loop, struct events *ev
         .options = options,
         .stream = {.loop = loop, .fd = -1, .take_other = take_packet, .owner = place},
         .traits = kind->traits,
+        .shares_folders = kind->shares_folders,
         .pid_counter = -1,
         .init = {.on_output = job_keep_tail, .owner = &place->log},
         .log = BUFFER(4 * KIB),
@@ -70,6 +71,7 @@ static cellkeep_status begin_opening(struct place *place, cellkeep_error **error
         struct host_supervisor *supervisor = host_supervisor_new(place->env, NULL, error);
         TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     }
+    remote_cut(place);
     return place->kind->open(place, error);
 }
 
@@ -186,7 +188,8 @@ static void advance_releasing(struct place *place)
     struct host_supervisor *supervisor = place->host_supervisor;
     if (supervisor && host_supervisor_await(supervisor, place->loop, place->deadline))
         release(place, host_supervisor_free(supervisor));
-    if (!place->host_supervisor && workspace_has_closed(&place->workspace))
+    if (remote_await(place, place->deadline) && !place->host_supervisor &&
+        workspace_has_closed(&place->workspace))
         forget_all(place);
 }
 
@@ -196,6 +199,7 @@ static void advance_ending(struct place *place)
     if (place->stream.unacknowledged && !loop_due(place->loop, place->deadline))
         return;
     stream_close(&place->stream);
+    remote_let_go(place);
     if (!place->kind->abort || place->kind->abort(place))
         release(place, place->host_supervisor);
 }
@@ -227,7 +231,7 @@ void place_close(struct place *place)
     else
         stream_close(&place->stream);
     place->phase = PLACE_ENDING;
-    place->deadline = clock_now() + END_PATIENCE;
+    place->deadline = clock_now() + END_PATIENCE + place->traits.network_margin;
     loop_again(place->loop);
 }
 

@@ -58,6 +58,8 @@ struct place_traits {
     bool is_offline;
     /* Code runs as someone else, and must open its sockets to the caller. */
     bool has_other_user;
+    /* To be added to each wait for the far end's answer; zero on this machine. */
+    int64_t network_margin;
     /* What has ended when its jobs are lost, as in "The ... ended". */
     const char *lifeline;
 };
@@ -167,5 +169,8 @@ cellkeep_status place_check_forking(const struct place *source, bool fresh, cell
  * needs to know: "supervisor_socket", "supervisor_program" and "work_dir". */
 cellkeep_status place_expect_fork(struct place *place, const struct place *source, bool fresh,
                                   json_t *order, cellkeep_error **error);
+/* Adds the fork's "connection_file", and as "connection" its text, for the kernel to write where
+ * the fork has no supervisor yet to do so. */
+bool place_describe_forks_kernel(const struct place *place, json_t *order);
 /* Follows the forked kernel, once that place is open. */
 void place_follow_fork(struct place *place, struct job *job);

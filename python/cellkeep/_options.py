@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     runtime: str | None
     keep_container: bool
     strict_atomic: bool
+    link_timeout: float
 
 
 # The options that take several values, with what joins a mapping's key to its value.

@@ -4,7 +4,7 @@
  * writes reports on descriptor 1. When descriptor 0 ends, it kills everything below it and exits.
  *
  *   supervisor host OWNER_PID [FOLDER...]   also removes the folders at the end
- *   supervisor container
+ *   supervisor container [SECONDS]          ends if it hears nothing for that long at first
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
  *
  * Each job, each socket, and the files together are a channel. A channel's sender may be a window
@@ -29,6 +29,8 @@
 #define FORKED_JOB 1
 /* The library numbers other jobs and sockets from here. */
 #define FIRST_FREE_CHANNEL 2
+/* Over a remote link, each of these is a fork's whole stream. */
+#define FIRST_FORK_CHANNEL 0x80000000U
 
 #define SUPERVISOR_NAME "cellkeep-super"
 #define FORKED_SUPERVISOR_NAME "cellkeep-forked"
@@ -73,6 +75,12 @@ enum packet_type {
     /* Joins the channel to a socket, once something listens there: at the path in the payload, or
      * without one at the loopback port in value. */
     REQUEST_CONNECT,
+    /* Listens at the path in the payload, and joins the channel to the first who connects. */
+    REQUEST_ACCEPT,
+
+    /* value: the milliseconds of silence after which the supervisor is to end. */
+    REQUEST_HEARTBEAT,
+    REPORT_HEARTBEAT,
 
     /* A folder and a path below it; value: as `how` for draft_open. Its bytes and PACKET_END
      * follow, and are answered by REPORT_FILE. */

@@ -15,7 +15,7 @@ programs = {
     'first': ['bundled', 'command'],
     'repeats': docker + unshared + ['ipykernel7', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
   },
-  'checkpoints': {'first': ['bundled'], 'repeats': ['docker-bundled', 'newest-bundled']},
+  'checkpoints': {'first': ['bundled'], 'repeats': ['docker-bundled', 'unshared-bundled', 'newest-bundled']},
   'cancel': {
     'first': ['bundled', 'ipykernel7', 'command'],
     'repeats': docker + unshared,
@@ -26,6 +26,7 @@ programs = {
     'repeats': ['docker-bundled', 'docker-command', 'ipykernel7'],
     'suite': ['threads'],
   },
+  'link': {'first': ['unshared-bundled'], 'repeats': ['unshared-command'], 'suite': ['threads']},
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},

@@ -65,10 +65,3 @@ TEST(a_lost_supervisor_is_told_and_replaced)
     assert_starts(output(result), "again\n");
     assert_json(json_object_get(fields(result), "changed_files"), "['new']");
 }
-
-TEST_ON(BUNDLED, a_fork_is_refused_by_name)
-{
-    cellkeep_error **error = new_error();
-    assert_null(cellkeep_executor_fork(start(NULL), error));
-    assert_error(*error, CELLKEEP_UNSUPPORTED, "shares a folder");
-}

@@ -4,6 +4,8 @@
  *
  * With the kind "unshared", the far work directory is stored in the one that the options name, so
  * that a test can look into it; the library has only the stream. With "sealed" it is in memory. */
+#include "tests/harness/unshared_place.h"
+
 #include "executors/model/options.h"
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
@@ -21,9 +23,22 @@
 #define FAR_RUN_DIR "/run/cellkeep"
 
 struct far_end {
+    struct remote_link link;
     pid_t pid;
-    int stream;
+    unsigned cuts_before;
 };
+
+static atomic_uint cuts;
+
+void unshared_cut_links(void)
+{
+    cuts++;
+}
+
+static bool is_cut(const struct remote_link *link)
+{
+    return ((const struct far_end *)link)->cuts_before != cuts;
+}
 
 static bool is_chosen(const cellkeep_options *options, const char *kind)
 {
@@ -86,25 +101,33 @@ static int spawn(pid_t *pid, const json_t *argv, int stream, int program)
     return failure;
 }
 
-static bool unshared_abort(struct place *place)
+static ssize_t far_send(struct remote_link *link, const char *data, size_t size)
 {
-    struct far_end *far = place->state;
-    if (!far)
-        return true;
-    shutdown(far->stream, SHUT_RDWR);
-    if (far->pid > 0 && waitpid(far->pid, NULL, WNOHANG) == 0) {
-        loop_due(place->loop, clock_now() + 2 * MILLISECOND);
-        return false;
-    }
-    close_descriptor(&far->stream);
-    free(TAKE(place->state));
-    return true;
+    return is_cut(link) ? (ssize_t)size : send(link->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static ssize_t far_receive(struct remote_link *link, char *data, size_t size)
+{
+    ssize_t got = recv(link->fd, data, size, MSG_DONTWAIT);
+    if (!is_cut(link))
+        return got;
+    /* Not even the end comes through; the pause keeps that from being a busy loop. */
+    usleep(1000);
+    errno = EAGAIN;
+    return -1;
+}
+
+static void far_close(struct remote_link *link)
+{
+    AUTO_FREE struct far_end *far = (struct far_end *)link;
+    if (!is_cut(link))
+        shutdown(link->fd, SHUT_RDWR);
+    waitpid(far->pid, NULL, 0);
+    close(link->fd);
 }
 
 static cellkeep_status unshared_open(struct place *place, cellkeep_error **error)
 {
-    while (!unshared_abort(place))
-        usleep(1000);
     TRY(workspace_set_folders(&place->workspace, FAR_WORK_DIR, FAR_RUN_DIR, error));
     environment_put(place->env, "PATH=/usr/local/bin:/usr/bin:/bin");
     environment_put(place->env, "HOME=/run/home");
@@ -113,18 +136,21 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
     if (!place->image)
         place->image = strdup("of this machine");
     int ends[2];
-    struct far_end *far = place->state = calloc(1, sizeof *far);
+    struct far_end *far = calloc(1, sizeof *far);
     if (!far || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         abort();
-    far->stream = ends[0];
+    far->link = (struct remote_link){ends[0], far_send, far_receive, far_close};
+    far->cuts_before = cuts;
     AUTO_CLOSE int theirs = ends[1];
     json_auto_t *argv = command_line(place);
     int failure = spawn(&far->pid, argv, theirs, program_acquire());
     program_release();
-    if ((errno = failure))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot run bwrap");
-    stream_open(&place->stream, far->stream);
-    return CELLKEEP_OK;
+    if (!failure)
+        return place_open_link(place, &far->link, error);
+    close(far->link.fd);
+    free(far);
+    errno = failure;
+    return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot run bwrap");
 }
 
 static const struct place_kind unshared_place = {
@@ -132,7 +158,6 @@ static const struct place_kind unshared_place = {
     .started_thing = "far supervisor",
     .delay = "the far supervisor did not answer",
     .open = unshared_open,
-    .abort = unshared_abort,
 };
 
 const struct place_kind *__real_place_kind_for(const cellkeep_options *options);

@@ -1,5 +1,6 @@
 /* The place of a forked session: inside another executor's place, under a supervisor of its own,
- * which the forked kernel starts and which calls in through a socket. */
+ * which the forked kernel starts and which calls in through a socket. In a remote place, that
+ * socket is the source's supervisor's, and leads here over the source's link. */
 #include "executors/places/internal.h"
 #include "executors/places/listener.h"
 #include "support/text.h"
@@ -10,20 +11,24 @@
 struct forked {
     struct listener listener;
     int stream;
+    bool has_opened;
 };
 
 static cellkeep_status forked_open(struct place *place, cellkeep_error **error)
 {
-    const struct forked *forked = place->state;
-    if (forked->listener.fd < 0)
+    struct forked *forked = place->state;
+    if (forked->has_opened)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "the place that this forked session ran in has ended; stop and start it");
+    forked->has_opened = true;
     return CELLKEEP_OK;
 }
 
 static cellkeep_status forked_advance(struct place *place, cellkeep_error **error)
 {
     struct forked *forked = place->state;
+    if (place->remote.carrier)
+        return stream_is_open(&place->stream) ? CELLKEEP_OK : forked_open(place, error);
     forked->stream = listener_accept(&forked->listener);
     if (forked->stream < 0 && (errno == EAGAIN || errno == EINTR))
         return CELLKEEP_OK;
@@ -47,7 +52,6 @@ static bool forked_abort(struct place *place)
 
 /* Once it has closed, the place is of the kind that its options ask for again. */
 static const struct place_kind forked_place = {
-    .shares_folders = true,
     .started_thing = "forked session's supervisor",
     .delay = "the forked session's supervisor did not answer",
     .open = forked_open,
@@ -57,9 +61,6 @@ static const struct place_kind forked_place = {
 
 cellkeep_status place_check_forking(const struct place *source, bool fresh, cellkeep_error **error)
 {
-    if (!source->kind->shares_folders)
-        return fail(error, CELLKEEP_UNSUPPORTED,
-                    "a session can be forked only in a place that shares a folder with this one");
     if (source->kernel_sockets.has_published_ports)
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a session in a container can be forked only with --transport ipc");
@@ -79,6 +80,8 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
 {
     struct workspace *workspace = &place->workspace;
     place->traits = source->traits;
+    place->shares_folders = source->shares_folders;
+    place->has_work_dir_mounted = source->has_work_dir_mounted;
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->shares_pids = source->shares_pids;
@@ -92,6 +95,17 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
     TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     char *const *folders = fresh ? workspace->outer : source->workspace.inner;
     return workspace_set_folders(workspace, folders[WORK_FOLDER], folders[RUN_FOLDER], error);
+}
+
+static cellkeep_status listen_for_fork(struct place *place, const char *name,
+                                       cellkeep_error **error)
+{
+    struct forked *forked = place->state;
+    AUTO_FREE char *path = text_format("%s/%s", place->workspace.outer[RUN_FOLDER], name);
+    if (!path || !listener_open(&forked->listener, place->loop, path))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen for the forked session");
+    workspace_share(place, path);
+    return CELLKEEP_OK;
 }
 
 cellkeep_status place_expect_fork(struct place *place, const struct place *source, bool fresh,
@@ -108,16 +122,24 @@ cellkeep_status place_expect_fork(struct place *place, const struct place *sourc
 
     char name[9];
     text_random(name, sizeof name);
-    AUTO_FREE char *path = text_format("%s/%s", place->workspace.outer[RUN_FOLDER], name);
-    if (!path || !listener_open(&forked->listener, place->loop, path))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen for the forked session");
-    workspace_share(place, path);
-    json_t *socket = json_sprintf("%s/%s", place_folder(place, RUN_FOLDER), name);
+    AUTO_FREE char *far_path = text_format("%s/%s", place_folder(place, RUN_FOLDER), name);
+    if (!far_path)
+        return fail_memory(error);
+    TRY(source->remote.carrier ? remote_open_fork(place, source, far_path, error)
+                               : listen_for_fork(place, name, error));
     json_t *program = json_sprintf("/proc/%d/exe", source->stream.pid);
     const char *work_dir = fresh ? place_folder(place, WORK_FOLDER) : NULL;
-    json_t *fields = json_pack("{so so ss?}", "supervisor_socket", socket, "supervisor_program",
+    json_t *fields = json_pack("{ss so ss?}", "supervisor_socket", far_path, "supervisor_program",
                                program, "work_dir", work_dir);
     return json_object_update_new(order, fields) == 0 ? CELLKEEP_OK : fail_memory(error);
+}
+
+bool place_describe_forks_kernel(const struct place *place, json_t *order)
+{
+    const struct kernel_sockets *sockets = &place->kernel_sockets;
+    json_t *fields = json_pack("{ss ss?}", "connection_file", sockets->file, "connection",
+                               place->shares_folders ? NULL : sockets->file_text);
+    return json_object_update_new(order, fields) == 0;
 }
 
 void place_follow_fork(struct place *place, struct job *job)

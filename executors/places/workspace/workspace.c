@@ -30,7 +30,7 @@ cellkeep_status workspace_open(struct place *place, cellkeep_error **error)
 {
     struct workspace *workspace = &place->workspace;
     const char *private_folder = place->host_supervisor->folder;
-    workspace->access = place->kind->shares_folders ? &shared_access : &streamed_access;
+    workspace->access = place->shares_folders ? &shared_access : &streamed_access;
     workspace->changed = BUFFER(8 * MIB);
     workspace->streamed.waiting = BUFFER(GIB);
     workspace->outer[RUN_FOLDER] = text_format("%s/run", private_folder);
@@ -76,7 +76,7 @@ void workspace_share(const struct place *place, const char *path)
 cellkeep_status place_check_writable(const struct place *place, cellkeep_error **error)
 {
     const char *work_dir = place->workspace.outer[WORK_FOLDER];
-    if (place->kind->shares_folders && access(work_dir, W_OK) < 0)
+    if (place->shares_folders && access(work_dir, W_OK) < 0)
         return fail_errno(error, CELLKEEP_INVALID, "cannot write to the work directory %s",
                           work_dir);
     return CELLKEEP_OK;

@@ -14,6 +14,13 @@ from .paused import ADOPT_ORPHANS, Paused
 from .resources.revival import Revival
 
 
+def write_connection_file(path: str, text: str) -> None:
+    """For a client that shares no folder with the kernel."""
+    private = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with open(private, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
 def start_kernel(
     source: Checkpoint, launch: Launch, order: dict[str, Any], execution_count: int
 ) -> list[str]:

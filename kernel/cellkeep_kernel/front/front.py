@@ -11,6 +11,7 @@ from typing import Any, Callable, Dict, NoReturn
 
 from ..launch import Launch
 from ..shared.system import Refusal
+from .forking import write_connection_file
 from .main_loop import MainLoop, Shutdown
 from .notes import describe, publish_note
 from .protection import Protection, outcome
@@ -297,6 +298,11 @@ class Front:
 
     def fork(self, request: Request) -> Content:
         order: Content = {"fresh": bool(request.content.get("fresh"))}
+        if text := request.content.get("connection"):
+            try:
+                write_connection_file(str(request.content.get("connection_file")), str(text))
+            except OSError as error:
+                raise Refusal(f"the connection file cannot be written: {error}") from None
         for name in ("connection_file", "supervisor_socket", "supervisor_program", "work_dir"):
             path = order[name] = request.content.get(name)
             if name == "work_dir" and path is None:
