@@ -22,6 +22,29 @@ add_project_arguments(
 )
 includes = include_directories('.', 'include')
 
+# The oldest libraries that will do. The README lists the same.
+foreach name, version : {
+  'jansson': '2.13',
+  'libzmq': '4.3.4',
+  'libsodium': '1.0.18',
+  'libcmark': '0.30',
+  'libcurl': '7.66',
+  'libcrypto': '3.0',
+  'libedit': '3.1',
+}
+  dependency(name, version: '>=' + version)
+endforeach
+# These two have no pkg-config file.
+foreach library, check : {
+  'glibc 2.32': ['features.h', '__GLIBC_PREREQ(2, 32)'],
+  'libunistring 0.9.10': ['unistring/version.h', '_LIBUNISTRING_VERSION >= 0x00090A'],
+}
+  code = '#include <@0@>\n_Static_assert(@1@, "");'.format(check[0], check[1])
+  if not cc.compiles(code, name: library + ' or later')
+    error('cellkeep needs the development files of', library, 'or later')
+  endif
+endforeach
+
 subdir('support')
 library_sources = []
 library_dependencies = support_dependencies

@@ -77,6 +77,4 @@ library_sources += files(
 )
 
 # libcurl is loaded when it is needed; see places/docker/curl.h.
-library_dependencies += dependency('libcurl', version: '>=7.66').partial_dependency(
-  compile_args: true,
-)
+library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)

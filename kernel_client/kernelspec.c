@@ -108,7 +108,8 @@ static void expand(struct buffer *out, const char *text, const json_t *values, b
         bool opens = dollars ? name > text : braced;
         name += braced;
         size_t size = opens ? strspn(name, NAME_LETTERS) : 0;
-        const char *value = json_string_value(json_object_getn(values, name, size));
+        AUTO_FREE char *key = size ? strndup(name, size) : NULL;
+        const char *value = json_string_value(json_object_get(values, key));
         if (size && value && (!braced || name[size] == '}')) {
             buffer_add(out, value);
             text = name + size + braced;

@@ -11,5 +11,5 @@ library_sources += files(
 # libcrypto is loaded when it is needed; see fast_hmac.h.
 library_dependencies += [
   dependency('libzmq'),
-  dependency('libcrypto', version: '>=3').partial_dependency(compile_args: true),
+  dependency('libcrypto').partial_dependency(compile_args: true),
 ]

@@ -15,7 +15,7 @@ support_sources = plain_support_sources + files(
   'thread.c',
 )
 support_dependencies = [
-  dependency('jansson', version: '>=2.14'),
+  dependency('jansson'),
   dependency('libsodium'),
   dependency('threads'),
   dependency('dl'),

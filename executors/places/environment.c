@@ -20,9 +20,9 @@ static const char on_the_host[] =
 void environment_put(json_t *env, const char *entry)
 {
     const char *equals = entry ? strchr(entry, '=') : NULL;
-    if (equals)
-        json_object_setn_new_nocheck(env, entry, (size_t)(equals - entry),
-                                     json_string_nocheck(equals + 1));
+    AUTO_FREE char *name = equals ? strndup(entry, (size_t)(equals - entry)) : NULL;
+    if (name)
+        json_object_set_new_nocheck(env, name, json_string_nocheck(equals + 1));
 }
 
 static bool passes(const char *name, bool contained, bool inherit)
