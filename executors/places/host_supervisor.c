@@ -20,6 +20,7 @@
 
 /* A socket's path holds 107 bytes, of which ours below the temporary folder take under 50. */
 #define LONGEST_TMPDIR 56
+#define BUSY_PROGRAM_MS 100
 
 static const char *temporary_root(void)
 {
@@ -44,6 +45,11 @@ static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *c
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
     int failure = posix_spawn(pid, path, &actions, &attributes, argv, envp);
+    /* A child that another thread began as the program was written holds it until its own exec. */
+    for (int waited = 0; failure == ETXTBSY && waited < BUSY_PROGRAM_MS; waited++) {
+        usleep(1000);
+        failure = posix_spawn(pid, path, &actions, &attributes, argv, envp);
+    }
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
@@ -67,9 +73,9 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
     char *argv[] = {"cellkeep-supervisor", "host", owner, supervisor->folder, NULL};
 
     int ends[2];
-    if (supervisor->program < 0)
-        supervisor->program = program_acquire();
-    if (supervisor->program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (supervisor->program < 0 && (supervisor->program = program_acquire(error)) < 0)
+        return CELLKEEP_UNAVAILABLE;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];

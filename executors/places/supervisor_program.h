@@ -1,6 +1,9 @@
-/* The supervisor's program as a file in memory, of which all those on the host share one copy. */
+/* The supervisor's program as a file with no name, of which all those on the host share one copy.
+ * It is in memory, unless the machine forbids running programs from there. */
 #pragma once
 
-/* Lends a descriptor until the matching release. -1, with errno, on failure. */
-int program_acquire(void);
+#include "support/error.h"
+
+/* Lends a descriptor until the matching release. -1 on failure. */
+int program_acquire(cellkeep_error **error);
 void program_release(void);

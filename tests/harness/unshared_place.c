@@ -115,7 +115,7 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
     far->stream = ends[0];
     AUTO_CLOSE int theirs = ends[1];
     json_auto_t *argv = command_line(place);
-    int failure = spawn(&far->pid, argv, theirs, program_acquire());
+    int failure = spawn(&far->pid, argv, theirs, program_acquire(NULL));
     program_release();
     if ((errno = failure))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot run bwrap");
