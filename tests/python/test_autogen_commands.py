@@ -134,7 +134,7 @@ async def test_local_raises_and_warns_as_autogen_does(kind):
     async with kind(timeout=1) as executor:
         late = await run(executor, ("exec sleep 600", "sh"))
         assert (late.exit_code, late.output) == (124, "\nTimeout")
-        with pytest.warns(UserWarning, match="Restarting"):
+        with pytest.warns(UserWarning, match=r"Restarting .* not supported\. No action is taken\."):
             await executor.restart()
         folder = executor.work_dir
     assert not folder.exists()
@@ -187,6 +187,15 @@ async def test_cleaning_up_follows_no_link():
     async with LocalCommandLineCodeExecutor(work_dir="w") as executor:
         assert (await run(executor, (swap, "sh"))).exit_code == 0
     assert Path("precious/tool.sh").exists()
+
+
+async def test_a_code_file_that_cannot_be_deleted_is_logged(caplog):
+    async with LocalCommandLineCodeExecutor() as executor:
+        assert (await run(executor, ('rm "$0"', "sh"))).exit_code == 0
+        assert not caplog.messages
+        result = await run(executor, ('rm "$0"; mkdir "$0"', "sh"))
+    (message,) = caplog.messages
+    assert message.startswith(f"Failed to delete temporary file {result.code_file}: ")
 
 
 async def test_requirements_are_installed_in_the_virtual_environment():
@@ -261,9 +270,9 @@ async def test_docker_fails_as_autogen_does(docker_image, appears):
     for kind in (docker.DockerCommandLineCodeExecutor, DockerCommandLineCodeExecutor):
         executor = kind(docker_image)
         for attempt in (run(executor, "1"), executor.restart()):
-            with pytest.raises(ValueError, match="Container is not running"):
+            with pytest.raises(ValueError, match=r"Container is not running\. Must first be"):
                 await attempt
-        with pytest.raises(RuntimeError):
+        with pytest.raises(RuntimeError, match="Working directory not properly initialized"):
             print(executor.work_dir)
     arguments = {"timeout": 3, "delete_tmp_files": True}
     async with (

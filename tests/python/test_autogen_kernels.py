@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -20,6 +21,7 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAW
 FOREVER = "import time\nprint('begun', flush=True)\nopen('begun', 'w').close()\ntime.sleep(600)"
 # ipykernel is slow to start in a container on a busy machine.
 PATIENT = {"start_timeout": 180}
+BOTH_FORMS = f"display({{'image/jpeg': {PNG!r}, 'image/png': {PNG!r}}}, raw=True)"
 CALLS = [
     [],
     ["x = 21"],
@@ -59,6 +61,7 @@ async def test_jupyter_gives_what_autogen_gives(whole_prints, monkeypatch):
         ["print('before')", "def f():\n    return 1 / 0\nf()", "print('after')"],
         ["def broken(:"],
         ["input()"],
+        [BOTH_FORMS],
         [CodeBlock("%pwd", "bash")],
     ]
     async with (
@@ -78,7 +81,7 @@ async def test_jupyter_gives_what_autogen_gives(whole_prints, monkeypatch):
 async def test_jupyter_raises_what_autogen_raises(kind):
     with pytest.raises(ValueError, match="greater than or equal to 1"):
         kind(timeout=0)
-    with pytest.raises(RuntimeError, match="start"):
+    with pytest.raises(RuntimeError, match="Executor must be started before executing cells"):
         await run(kind(), "1")
     async with kind() as executor:
         token = CancellationToken()
@@ -133,6 +136,20 @@ async def test_jupyter_with_our_own_arguments():
         assert len((await run(executor, "print('x\\n' * 10**6)")).output) < 40_000
     with pytest.raises(ValueError, match="kernel_name"):
         JupyterCodeExecutor("ir", atomic=True)
+
+
+@pytest.mark.parametrize("compact", [False, True])
+async def test_one_display_gives_one_file(compact):
+    code = f"""{BOTH_FORMS}
+display({{'image/jpeg': {PNG!r}}}, raw=True)
+shown = display({{'image/svg+xml': '<svg/>', 'image/png': {PNG!r}}}, raw=True, display_id=True)
+shown.update({{'image/svg+xml': '<svg/>', 'text/html': '<b/>'}}, raw=True)"""
+    async with JupyterCodeExecutor(output_dir="out", compact=compact) as executor:
+        result = await run(executor, code)
+    assert [path.suffix for path in result.output_files] == [".png", ".jpg", ".html"]
+    assert set(Path("out").absolute().iterdir()) == set(result.output_files)
+    named = re.findall(r"/\S+/out/[\w.-]+", result.output)
+    assert named == (list(map(str, result.output_files)) if compact else [])
 
 
 async def test_output_past_the_cap_says_so():
@@ -224,11 +241,10 @@ async def test_a_server_s_executors_share_its_folder_and_end_with_it(docker_imag
         assert Path("shared/f").read_text() == "hi/home/it's mine"
         crash = await run(second, "text = open('f').read()", "import os; print(1); os.abort()")
         assert crash.exit_code == 1 and "exit code 134" in crash.output
-        result = await run(
-            second, "print(text[:2])", f"display({{'image/png': {PNG!r}}}, raw=True)"
-        )
+        result = await run(second, "print(text[:2])", BOTH_FORMS)
         assert result.output.startswith("hi\n")
-        assert result.output_files[0].parent == tmp_path / "shared"
+        assert result.output_files == list((tmp_path / "shared").glob("cellkeep-*"))
+        assert [path.suffix for path in result.output_files] == [".png"]
         assert len(containers()) == 2 and containers()[0] == name
     assert containers() == []
 

@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
@@ -26,7 +26,7 @@ from autogen_ext.code_executors._common import (
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor as Original
 
 from .. import AsyncExecutor, Options, Result
-from ._common import Config, DropIn, is_stream, run_into, unless_cancelled, warn_if_current
+from ._common import Config, DropIn, delete, is_stream, unless_cancelled, warn_if_current
 
 Function = FunctionWithRequirements[Any, ...] | Callable[..., Any] | FunctionWithRequirementsStr
 
@@ -60,11 +60,18 @@ def printed(result: Result, stream: str | None = None) -> str:
     return "".join(output["text"] for output in streams if stream in (None, output["name"]))
 
 
-def delete(files: list[Path]) -> None:
-    for path in files:
-        with suppress(OSError):
-            if path.parent.resolve() == path.parent:  # Code may have left a link on the way.
-                path.unlink()
+async def run_into(
+    results: list[Result], executor: AsyncExecutor, code: str, language: str | None
+) -> bool:
+    """Run a block and add its result, even if the task is cancelled. True if it ended well."""
+    previous = executor.last_result
+    try:
+        results.append(await executor.run(code, language))
+    except asyncio.CancelledError:
+        if (last := executor.last_result) and last is not previous:
+            results.append(last)
+        raise
+    return results[-1].ok
 
 
 class CommandLineDropIn(DropIn):

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import logging
 import os
 import warnings
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,17 @@ def warn_if_current(folder: Path, argument: str, stacklevel: int) -> None:
         warnings.warn(message, DeprecationWarning, stacklevel=stacklevel + 1)
 
 
+def delete(files: Iterable[Path]) -> None:
+    for path in files:
+        try:
+            if path.parent.resolve() == path.parent:  # Code may have left a link on the way.
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            logging.getLogger(__package__).error(
+                "Failed to delete temporary file %s: %s", path, error
+            )
+
+
 def as_text(value: Any) -> str:
     """Jupyter allows a list of lines wherever it allows text."""
     return "".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -86,20 +98,6 @@ def as_text(value: Any) -> str:
 
 def is_stream(output: Mapping[str, Any]) -> bool:
     return bool(output["output_type"] == "stream")
-
-
-async def run_into(
-    results: list[Result], executor: AsyncExecutor, code: str, language: str | None
-) -> bool:
-    """Run a block and add its result, even if the task is cancelled. True if it ended well."""
-    previous = executor.last_result
-    try:
-        results.append(await executor.run(code, language))
-    except asyncio.CancelledError:
-        if (last := executor.last_result) and last is not previous:
-            results.append(last)
-        raise
-    return results[-1].ok
 
 
 async def unless_cancelled(work: Coroutine[Any, Any, None], token: CancellationToken) -> bool:

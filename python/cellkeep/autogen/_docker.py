@@ -109,7 +109,10 @@ class DockerCommandLineCodeExecutor(
         if self._work_dir:
             return self._work_dir
         if not self._executor:
-            raise RuntimeError("The temporary work directory exists once the executor has started")
+            raise RuntimeError(
+                "Working directory not properly initialized: a temporary one exists only while "
+                "the executor is started"
+            )
         return self._executor.work_dir
 
     @property
@@ -118,7 +121,10 @@ class DockerCommandLineCodeExecutor(
 
     def _running(self) -> AsyncExecutor:
         if not self._executor:
-            raise ValueError("Container is not running. Call start, or use `async with`.")
+            raise ValueError(
+                "Container is not running. Must first be started with either start or a context "
+                "manager."
+            )
         return self._executor
 
     @asynccontextmanager

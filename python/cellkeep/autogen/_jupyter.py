@@ -12,7 +12,7 @@ from autogen_core import CancellationToken, Component
 from autogen_core.code_executor import CodeBlock, CodeResult
 from typing_extensions import Self
 
-from .. import AsyncExecutor, Options, Result
+from .. import AsyncExecutor, NotStartedError, Options, Result
 from ._common import arguments_from, as_text, is_stream, warn_if_current
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
@@ -79,7 +79,10 @@ class JupyterCodeExecutor(KernelDropIn, Component[JupyterCodeExecutorConfig]):
     async def execute_code_blocks(
         self, code_blocks: list[CodeBlock], cancellation_token: CancellationToken
     ) -> JupyterCodeResult:
-        results = await self._run(code_blocks, cancellation_token)
+        try:
+            results = await self._run(code_blocks, cancellation_token)
+        except NotStartedError:
+            raise NotStartedError("Executor must be started before executing cells") from None
         output = "\n".join(
             result.output if self._uses_own_text(result) else "\n".join(pieces(result))
             for result in results

@@ -10,7 +10,8 @@ from autogen_core.code_executor import CodeBlock
 from autogen_ext.code_executors._common import silence_pip
 
 from .. import AsyncExecutor, Options, Result
-from ._common import Config, DropIn, run_into, unless_cancelled
+from ._common import Config, DropIn, unless_cancelled
+from ._displays import run_with_one_file_each
 
 DEFAULT_KERNEL = "python3"
 
@@ -64,7 +65,8 @@ class KernelDropIn(DropIn):
                     # `!pip install` or `%%bash` under any tag.
                     tagged = executor.can_run(block.language) and not is_for_ipython(code)
                     language = block.language if tagged else None
-                    if not await run_into(results, executor, code, language):
+                    results.append(await run_with_one_file_each(executor, code, language))
+                    if not results[-1].ok:
                         break
 
         if not await unless_cancelled(work(), token):

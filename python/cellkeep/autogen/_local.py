@@ -142,7 +142,7 @@ class LocalCommandLineCodeExecutor(
 
     async def restart(self) -> None:
         warnings.warn(
-            "Restarting local command line code executor does nothing: it keeps no state.",
+            "Restarting local command line code executor is not supported. No action is taken.",
             stacklevel=2,
         )
 
