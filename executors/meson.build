@@ -43,6 +43,7 @@ library_sources += files(
   'places/docker/leftovers.c',
   'places/docker/multiplex.c',
   'places/docker/progress.c',
+  'places/docker/proxies.c',
   'places/docker/settings.c',
   'places/environment.c',
   'places/forked/forked.c',

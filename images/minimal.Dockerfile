@@ -1,5 +1,5 @@
 # A Python kernel and nothing more.
-ARG BASE=python:3-slim
+ARG BASE=python:3.14-slim
 FROM ${BASE}
 # The usual base ships no bytecode, and a user other than root cannot save any.
 RUN PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \

@@ -11,7 +11,7 @@ static const struct usage usage = {
     "Builds one of cellkeep's images, as cellkeep-data or cellkeep-minimal. The minimal one has\n"
     "ipykernel; data, the default, adds numpy, pandas, matplotlib and scipy.",
     (const struct flag[]){
-        {"base", "IMAGE", "build on this image, which has Python and pip (python:3-slim)"},
+        {"base", "IMAGE", "build on this image, which has Python and pip (python:3.14-slim)"},
         {"tag", "NAME", "give the image this name instead"},
         {0},
     },

@@ -113,9 +113,29 @@ def test_the_version_is_negotiated_and_errors_in_a_stream_count(run, serve, offe
 def test_the_default_images(run, serve):
     engine = scripted("1.41", {}, '{"error": "no"}')
     done = run("--executor", "command", "-c", "1", env=serve(engine), image=None)
-    assert "cannot pull the image python:3-slim" in done.stderr
+    assert "cannot pull the image python:3.14-slim" in done.stderr
     done = run("-c", "1", env=serve(engine), image=None)
-    assert "Building the image cellkeep-data on python:3-slim" in done.stderr
+    assert "Building the image cellkeep-data on python:3.14-slim" in done.stderr
+    recipes = (Path(__file__).parents[2] / "images").glob("*.Dockerfile")
+    assert {"ARG BASE=python:3.14-slim\n" in path.read_text() for path in recipes} == {True}
+
+
+@pytest.mark.parametrize(
+    ("status", "amounts", "shown"),
+    [
+        ("Downloading", {"current": 2_000_000, "total": 9_000_000}, "2 of 9 MB"),
+        ("Downloading", {"current": 2_000_000}, "2 MB"),
+        ("Extracting", {"current": 3, "units": "s"}, "3 s"),
+    ],
+)
+def test_a_pull_tells_every_step_but_few_amounts(run, serve, status, amounts, shown):
+    steps = [{"status": status, "id": layer, "progressDetail": amounts} for layer in "ab" * 250]
+    done = {"status": "Pull complete", "progressDetail": {"hidecounts": True}}
+    steps += [done | {"id": layer} for layer in "ab"]
+    engine = scripted("1.47", {}, "".join(json.dumps(step) + "\r\n" for step in steps))
+    told = run("-c", "1", env=serve(engine), image="some/image").stderr
+    assert f"a: {status}, {shown}\n" in told and told.count(status) < 50
+    assert "a: Pull complete\n" in told and "b: Pull complete\n" in told
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,27 @@ def test_a_pull_asks_the_credential_helper(run, private_image, tmp_path):
     assert run(*ECHO, image=private_image, env=env).outputs == ["hi"]
 
 
+def test_docker_auth_config_comes_before_the_stored_login(run, private_image, tmp_path):
+    registry = private_image.split("/")[0]
+
+    def pull(variable):
+        env = {"DOCKER_CONFIG": str(tmp_path), "DOCKER_AUTH_CONFIG": variable}
+        return run(*ECHO, image=f"{private_image}:absent", env=env).stderr
+
+    # Only one who is let in learns that the tag is absent.
+    assert "unauthorized" in pull(json.dumps(stored_login(registry, "wrong")))
+    for variable, warning in [
+        (json.dumps(stored_login("elsewhere.invalid", "wrong")), None),
+        ("{'auths': 'secret'}", "DOCKER_AUTH_CONFIG: it is not a JSON object"),
+        (json.dumps({"auths": {registry: {"auth": "me:secret"}}}), "USER:PASSWORD in base64"),
+    ]:
+        told = pull(variable)
+        assert "manifest unknown" in told and "secret" not in told
+        assert warning in told if warning else "Ignoring" not in told
+    (tmp_path / "config.json").unlink()
+    assert "manifest unknown" in pull(json.dumps(stored_login(registry, PASSWORD)))
+
+
 def test_a_failed_pull_names_its_cause(run, private_image, tmp_path):
     env = {"DOCKER_CONFIG": str(tmp_path)}
     done = run(*ECHO, image=f"{private_image}:absent", env=env)

@@ -1,5 +1,6 @@
 #include "executors/places/docker/credentials.h"
 
+#include "support/files.h"
 #include "support/json.h"
 #include "support/loop.h"
 #include "support/text.h"
@@ -13,6 +14,7 @@
 
 /* The name under which Docker Hub's credentials are stored. */
 #define HUB "https://index.docker.io/v1/"
+#define AUTH_VARIABLE "DOCKER_AUTH_CONFIG"
 /* A helper may ask the user to unlock a keyring. */
 #define HELPER_PATIENCE (60 * SECOND)
 
@@ -119,6 +121,37 @@ static json_t *read_stored(const json_t *entry)
                      json_text_or(entry, "password", NULL));
 }
 
+/* NULL if `config`, which came from `source`, has nothing for the registry. */
+static json_t *look_up(struct engine *engine, const json_t *config, const char *source,
+                       const char *registry)
+{
+    const char *helper = json_string_value(entry_for(config, "credHelpers", registry));
+    if (!helper)
+        helper = json_text_or(config, "credsStore", "");
+    json_t *credentials = *helper ? ask_helper(engine, helper, registry) : NULL;
+    const json_t *entry = entry_for(config, "auths", registry);
+    if (!credentials)
+        credentials = read_stored(entry);
+    /* A login that a helper keeps leaves an empty entry. */
+    if (!credentials && (json_object_size(entry) || json_is_string(entry)))
+        audience_tell(&engine->audience,
+                      "Ignoring the login for %s in %s: \"auth\" must be USER:PASSWORD in base64",
+                      registry, source);
+    return credentials;
+}
+
+/* Like the docker command, warn of a variable that cannot be read, and go on. */
+static json_t *look_up_in_variable(struct engine *engine, const char *registry)
+{
+    const char *text = path_from_env(AUTH_VARIABLE);
+    if (!text)
+        return NULL;
+    json_auto_t *config = json_read(text, strlen(text), NULL);
+    if (!json_is_object(config))
+        audience_tell(&engine->audience, "Ignoring " AUTH_VARIABLE ": it is not a JSON object");
+    return look_up(engine, config, AUTH_VARIABLE, registry);
+}
+
 cellkeep_status credentials_header(struct engine *engine, const char *image, char **header,
                                    cellkeep_error **error)
 {
@@ -126,11 +159,8 @@ cellkeep_status credentials_header(struct engine *engine, const char *image, cha
     json_auto_t *config = docker_config_read("config.json", error);
     if (!config || !registry)
         return config ? fail_memory(error) : CELLKEEP_UNAVAILABLE;
-    const char *helper = json_string_value(entry_for(config, "credHelpers", registry));
-    if (!helper)
-        helper = json_text_or(config, "credsStore", "");
-    json_auto_t *credentials = *helper ? ask_helper(engine, helper, registry) : NULL;
-    if (!credentials && !(credentials = read_stored(entry_for(config, "auths", registry))))
+    json_auto_t *credentials = look_up_in_variable(engine, registry);
+    if (!credentials && !(credentials = look_up(engine, config, "config.json", registry)))
         return CELLKEEP_OK;
     json_object_set_new(credentials, "serveraddress", json_string(registry));
     AUTO_FREE char *text = json_to_text(credentials);

@@ -15,6 +15,10 @@
     X(easy_escape)                                                                                 \
     X(easy_perform)                                                                                \
     X(easy_strerror)                                                                               \
+    X(url)                                                                                         \
+    X(url_set)                                                                                     \
+    X(url_get)                                                                                     \
+    X(url_cleanup)                                                                                 \
     X(free)                                                                                        \
     X(slist_append)                                                                                \
     X(slist_free_all)                                                                              \

@@ -3,8 +3,8 @@
 #include "executors/model/event.h"
 #include "executors/places/docker/archive.h"
 #include "executors/places/docker/credentials.h"
+#include "executors/places/docker/proxies.h"
 #include "support/embedded.h"
-#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -48,16 +48,6 @@ static cellkeep_status pull(struct engine *engine, const char *image, cellkeep_e
                        strpbrk(last ? last : image, ":@") ? "" : ":latest");
 }
 
-static char *build_arguments(const char *base)
-{
-    static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-                                          "http_proxy", "https_proxy", "no_proxy"};
-    json_auto_t *arguments = json_pack("{ss}", "BASE", base);
-    for (size_t i = 0; i < COUNT(proxies); i++)
-        json_object_set_new(arguments, proxies[i], json_string(path_from_env(proxies[i])));
-    return json_to_text(arguments);
-}
-
 static cellkeep_status build(struct engine *engine, const char *recipe, const char *base,
                              const char *tag, cellkeep_error **error)
 {
@@ -66,9 +56,11 @@ static cellkeep_status build(struct engine *engine, const char *recipe, const ch
     TRY(image_inspect(engine, base, &config, error));
     TRY(config ? CELLKEEP_OK : pull(engine, base, error));
 
+    json_auto_t *variables = json_pack("{ss}", "BASE", base);
+    TRY(proxies_add_for_build(variables, engine, error));
     AUTO_FREE char *name = text_format("images/%s.Dockerfile", recipe);
     AUTO_FREE char *purpose = text_format("build the image %s", tag);
-    AUTO_FREE char *arguments = build_arguments(base);
+    AUTO_FREE char *arguments = json_to_text(variables);
     if (!name || !purpose || !arguments)
         return fail_memory(error);
     const struct embedded_file *file = embedded_find(name);

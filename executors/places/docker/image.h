@@ -3,7 +3,8 @@
 
 #include "executors/places/docker/engine.h"
 
-#define BASE_IMAGE "python:3-slim"
+/* Pinned, since the day that a new Python comes out it has few wheels and no tests with us. */
+#define BASE_IMAGE "python:3.14-slim"
 #define KERNEL_IMAGE "cellkeep-data"
 
 cellkeep_status image_check_name(const char *image, cellkeep_error **error);

@@ -47,6 +47,37 @@ static void tell_lines(struct image_progress *progress, const char *text)
     }
 }
 
+static bool is_due(struct image_progress *progress)
+{
+    if (clock_now() - progress->told_at <= TELL_EVERY)
+        return false;
+    progress->told_at = clock_now();
+    return true;
+}
+
+/* A step is told at once. Amounts come ten times a second for each layer, and not all have a total:
+ * the containerd store counts the seconds of an extraction, and a registry may give no size. */
+static void tell_status(struct image_progress *progress, const json_t *object)
+{
+    const char *status = json_text_or(object, "status", NULL), *id = json_text_or(object, "id", "");
+    const json_t *amounts = json_object_get(object, "progressDetail");
+    json_int_t current = json_integer_value(json_object_get(amounts, "current"));
+    json_int_t total = json_integer_value(json_object_get(amounts, "total"));
+    if (!status || ((current > 0 || total > 0) && !is_due(progress)))
+        return;
+    const char *units = json_text_or(amounts, "units", NULL);
+    json_int_t scale = units ? 1 : 1000000;
+    char amount[80] = "";
+    if (total > 0)
+        snprintf(amount, sizeof amount, ", %lld of %lld ", current / scale, total / scale);
+    else if (current > 0)
+        snprintf(amount, sizeof amount, ", %lld ", current / scale);
+    audience_tell(progress->audience, "%s%s%s%s%s", id, *id ? ": " : "", status, amount,
+                  !*amount ? ""
+                  : units  ? units
+                           : "MB");
+}
+
 /* Once a stream has begun, a failure comes as one of its objects, under status 200. */
 static cellkeep_status take_object(struct image_progress *progress, const json_t *object,
                                    cellkeep_error **error)
@@ -57,18 +88,7 @@ static cellkeep_status take_object(struct image_progress *progress, const json_t
                     json_text_or(detail, "message", json_text_or(object, "error", "")),
                     progress->log.size ? "\n" : "", buffer_text(&progress->log));
     tell_lines(progress, json_text_or(object, "stream", ""));
-
-    const char *status = json_text_or(object, "status", NULL), *id = json_text_or(object, "id", "");
-    const json_t *amounts = json_object_get(object, "progressDetail");
-    json_int_t total = json_integer_value(json_object_get(amounts, "total"));
-    if (status && !total) {
-        audience_tell(progress->audience, "%s%s%s", id, *id ? ": " : "", status);
-    } else if (status && clock_now() - progress->told_at > TELL_EVERY) {
-        progress->told_at = clock_now();
-        audience_tell(progress->audience, "%s: %s, %lld of %lld MB", id, status,
-                      json_integer_value(json_object_get(amounts, "current")) / 1000000,
-                      total / 1000000);
-    }
+    tell_status(progress, object);
     return CELLKEEP_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "executors/model/options.h"
 #include "executors/places/docker/image.h"
+#include "executors/places/docker/proxies.h"
 #include "executors/places/environment.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -182,6 +183,16 @@ static json_t *choose_user(struct settings *settings, const struct engine *engin
     return user;
 }
 
+static cellkeep_status add_proxies(struct settings *settings, const struct engine *engine,
+                                   cellkeep_error **error)
+{
+    if (settings_are_offline(settings->options))
+        return CELLKEEP_OK;
+    const char *network = network_of(settings->options);
+    bool shares_loopback = text_equals(network, "host") || text_starts(network, "container:");
+    return proxies_add_configured(settings->env, engine, shares_loopback, error);
+}
+
 static json_t *make_env(struct settings *settings, const json_t *image_config)
 {
     json_auto_t *whole = json_object();
@@ -291,6 +302,8 @@ json_t *settings_make(struct settings *settings, const struct engine *engine,
                       const json_t *image_config, cellkeep_error **error)
 {
     const cellkeep_options *options = settings->options;
+    if (add_proxies(settings, engine, error) != CELLKEEP_OK)
+        return NULL;
 
     /* The engine's log would keep a copy of all that blocks print. */
     json_auto_t *host =
