@@ -67,15 +67,14 @@ static void tell_status(struct image_progress *progress, const json_t *object)
         return;
     const char *units = json_text_or(amounts, "units", NULL);
     json_int_t scale = units ? 1 : 1000000;
+    units = units ? units : "MB";
     char amount[80] = "";
     if (total > 0)
         snprintf(amount, sizeof amount, ", %lld of %lld ", current / scale, total / scale);
     else if (current > 0)
         snprintf(amount, sizeof amount, ", %lld ", current / scale);
     audience_tell(progress->audience, "%s%s%s%s%s", id, *id ? ": " : "", status, amount,
-                  !*amount ? ""
-                  : units  ? units
-                           : "MB");
+                  *amount ? units : "");
 }
 
 /* Once a stream has begun, a failure comes as one of its objects, under status 200. */
