@@ -48,6 +48,7 @@ library_sources += files(
   'places/docker/leftovers.c',
   'places/docker/multiplex.c',
   'places/docker/progress.c',
+  'places/docker/proxies.c',
   'places/docker/settings.c',
   'places/environment.c',
   'places/forked/forked.c',
@@ -83,6 +84,4 @@ library_sources += files(
 )
 
 # libcurl is loaded when it is needed; see places/docker/curl.h.
-library_dependencies += dependency('libcurl', version: '>=7.66').partial_dependency(
-  compile_args: true,
-)
+library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)

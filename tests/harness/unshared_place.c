@@ -143,7 +143,7 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
     far->cuts_before = cuts;
     AUTO_CLOSE int theirs = ends[1];
     json_auto_t *argv = command_line(place);
-    int failure = spawn(&far->pid, argv, theirs, program_acquire());
+    int failure = spawn(&far->pid, argv, theirs, program_acquire(NULL));
     program_release();
     if (!failure)
         return place_open_link(place, &far->link, error);
