@@ -4,18 +4,35 @@
 #include "executors/places/place.h"
 #include "support/text.h"
 
+#include <strings.h>
 #include <unistd.h>
 
-static const char everywhere[] = "LANG LANGUAGE TZ";
+/* docs/options.md prints these three lists. */
+static const char everywhere[] =
+    "LANG LANGUAGE TZ "
+    "OMP_NUM_THREADS OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS_NUM_THREADS "
+    "NUMEXPR_NUM_THREADS NUMEXPR_MAX_THREADS NUMBA_NUM_THREADS POLARS_MAX_THREADS "
+    "RAYON_NUM_THREADS JULIA_NUM_THREADS LOKY_MAX_CPU_COUNT TOKENIZERS_PARALLELISM "
+    "PYTHONHASHSEED PYTHONUTF8 PYTHONDONTWRITEBYTECODE "
+    "HF_HUB_OFFLINE HF_DATASETS_OFFLINE TRANSFORMERS_OFFLINE HF_HUB_DISABLE_TELEMETRY DO_NOT_TRACK "
+    "PIP_TRUSTED_HOST";
 static const char on_the_host[] =
     "PATH HOME USER LOGNAME TMPDIR LD_LIBRARY_PATH "
     "XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME "
     "VIRTUAL_ENV PYTHONHOME PYTHONPATH PYTHONUSERBASE PYTHONNOUSERSITE PYENV_ROOT PYENV_VERSION "
     "CONDA_PREFIX CONDA_DEFAULT_ENV CONDA_EXE MAMBA_ROOT_PREFIX ASDF_DIR ASDF_DATA_DIR "
+    "PIP_CONFIG_FILE PIP_CACHE_DIR PIP_NO_INDEX UV_CACHE_DIR UV_CONFIG_FILE UV_OFFLINE UV_PROJECT "
+    "UV_PROJECT_ENVIRONMENT UV_PYTHON UV_PYTHON_INSTALL_DIR "
     "JUPYTER_PATH JUPYTER_DATA_DIR IPYTHONDIR R_HOME R_LIBS R_LIBS_USER R_LIBS_SITE "
-    "JULIA_DEPOT_PATH JULIA_PROJECT JAVA_HOME CUDA_HOME CUDA_VISIBLE_DEVICES "
+    "JULIA_DEPOT_PATH JULIA_PROJECT JAVA_HOME DOTNET_ROOT DENO_DIR CARGO_HOME RUSTUP_HOME GOPATH "
+    "GOROOT CUDA_HOME CUDA_VISIBLE_DEVICES "
+    "HF_HOME HF_HUB_CACHE HF_DATASETS_CACHE TRANSFORMERS_CACHE TORCH_HOME KERAS_HOME NLTK_DATA "
+    "MPLCONFIGDIR "
     "SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT "
     "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy";
+static const char addresses[] =
+    "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL "
+    "UV_EXTRA_INDEX_URL HF_ENDPOINT";
 
 void environment_put(json_t *env, const char *entry)
 {
@@ -25,11 +42,41 @@ void environment_put(json_t *env, const char *entry)
                                      json_string_nocheck(equals + 1));
 }
 
-static bool passes(const char *name, bool contained, bool inherit)
+static json_t *environment_of_caller(void)
+{
+    json_t *env = json_object();
+    for (char **entry = environ; entry && *entry; entry++)
+        environment_put(env, *entry);
+    return env;
+}
+
+/* Whether each of the URLs means the same in a container: none is a path or on loopback. */
+static bool are_remote(const char *urls)
+{
+    AUTO_FREE char *copy = strdup(urls);
+    for (char *rest = copy, *url; (url = strsep(&rest, " \t\n"));) {
+        char *host = strstr(url, "://");
+        if (!*url)
+            continue;
+        if (!host || strstr(url, "file://"))
+            return false;
+        host += strlen("://");
+        host[strcspn(host, *host == '[' ? "]" : ":/")] = '\0';
+        if (strcasecmp(host, "localhost") == 0 || text_starts(host, "127.") ||
+            text_among(host, "0.0.0.0 [::1"))
+            return false;
+    }
+    return copy;
+}
+
+static bool passes(const char *name, const char *value, bool contained, bool inherit)
 {
     /* These tie a kernel to the caller's own Jupyter, or to paths that a container lacks. */
     if (text_starts(name, "JPY_") || (contained && text_among(name, "PATH HOME TMPDIR PWD")))
         return false;
+    /* A token may stand in for the user's name, or be in the query. */
+    if (!inherit && text_among(name, addresses))
+        return !strpbrk(value, "@?") && (!contained || are_remote(value));
     return inherit || text_starts(name, "LC_") || text_among(name, everywhere) ||
            (!contained && text_among(name, on_the_host));
 }
@@ -38,12 +85,12 @@ json_t *environment_for_code(const cellkeep_options *options)
 {
     bool contained = !place_would_have_our_programs(options);
     bool inherit = cellkeep_options_flag(options, CELLKEEP_OPTION_INHERIT_ENV);
-    json_t *env = json_object();
-    for (char **entry = environ; entry && *entry; entry++) {
-        AUTO_FREE char *name = strndup(*entry, strcspn(*entry, "="));
-        if (name && passes(name, contained, inherit))
-            environment_put(env, *entry);
-    }
+    json_auto_t *whole = environment_of_caller();
+    json_t *env = json_object(), *value;
+    const char *name;
+    json_object_foreach(whole, name, value)
+        if (passes(name, json_string_value(value), contained, inherit))
+            json_object_set_nocheck(env, name, value);
     const json_t *asked = options_list(options, CELLKEEP_OPTION_ENV);
     for (size_t i = 0; i < json_array_size(asked); i++) {
         const char *entry = json_string_value(json_array_get(asked, i));

@@ -24,3 +24,11 @@ foreach module, suite : {'record': 'unit', 'sessions': 'threads'}
   program = executable(module, 'test_@0@.c'.format(module), dependencies: [harness, sessions_dep])
   test(module, program, suite: suite, timeout: 300)
 endforeach
+
+program = executable(
+  'environment',
+  'test_environment.c',
+  c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  dependencies: harness,
+)
+test('environment', program, suite: 'unit')
