@@ -475,8 +475,8 @@ cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int
 
 /* ---- This machine ---- */
 
-/* JSON: the kernelspecs on the host, as [{"name", "display_name", "language", "path", "error"}].
- * "error" is null unless the kernelspec cannot be read. */
+/* Blocks, to ask Python for ipykernel. JSON: the kernels on the host, as [{"name", "display_name",
+ * "language", "path", "error"}]. "error" is null unless the kernelspec cannot be used. */
 char *cellkeep_kernels_list(const cellkeep_options *options, cellkeep_error **error);
 
 /* Blocks. Registers the bundled kernel as the kernelspec `name` (NULL: "cellkeep"), for this user

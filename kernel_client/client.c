@@ -10,6 +10,8 @@
 #define LOOK_FOR_SOCKETS_EVERY (2 * MILLISECOND)
 #define WAIT_FOR_IOPUB (10 * MILLISECOND)
 #define ASK_AGAIN_AFTER SECOND
+/* A kernel need not have a stdin or a control channel. */
+#define WAIT_FOR_OTHER_CHANNELS SECOND
 /* How many useless messages one call may throw away, so that they cannot starve a deadline. */
 #define MAX_DROPPED 32
 
@@ -31,6 +33,7 @@ struct kernel_client {
 
     int64_t made_at;
     int64_t ask_at;
+    int64_t answered_at;
     bool heard_iopub;
     struct message info;
 
@@ -143,6 +146,11 @@ bool kernel_client_has_pulse(const struct kernel_client *client)
     return client->has_pulse;
 }
 
+bool kernel_client_is_connected(struct kernel_client *client)
+{
+    return channel_is_connected(&client->channels[CHANNEL_SHELL]);
+}
+
 static bool open_channel(struct kernel_client *client, enum channel_kind kind)
 {
     struct channel *channel = &client->channels[kind];
@@ -169,13 +177,14 @@ static void advance_heartbeat(struct kernel_client *client)
  * there is both a reply and something on IOPub. */
 static bool advance_handshake(struct kernel_client *client)
 {
-    bool connected = true;
+    bool open[CHANNEL_COUNT];
     for (int kind = 0; kind < CHANNEL_HEARTBEAT; kind++)
-        connected &= open_channel(client, (enum channel_kind)kind);
-    if (!connected)
+        open[kind] = open_channel(client, (enum channel_kind)kind);
+    if (!open[CHANNEL_SHELL] || !open[CHANNEL_IOPUB])
         return false;
     if (client->info.content && client->heard_iopub)
-        return true;
+        return (open[CHANNEL_STDIN] && open[CHANNEL_CONTROL]) ||
+               loop_due(client->loop, client->answered_at + WAIT_FOR_OTHER_CHANNELS);
     if (loop_due(client->loop, client->ask_at)) {
         kernel_client_send(client, CHANNEL_SHELL, "kernel_info_request", json_object(), NULL, NULL);
         client->ask_at = clock_now() + ASK_AGAIN_AFTER;
@@ -192,7 +201,8 @@ static void note_handshake(struct kernel_client *client, enum channel_kind kind)
     message_clear(&client->info);
     client->info = client->message;
     client->message = (struct message){0};
-    client->ask_at = clock_now() + WAIT_FOR_IOPUB;
+    client->answered_at = clock_now();
+    client->ask_at = client->answered_at + WAIT_FOR_IOPUB;
 }
 
 /* The channels take turns, so that a flood on one cannot hide another. Returns -1 for none. */

@@ -42,6 +42,9 @@ bool kernel_client_send(struct kernel_client *client, enum channel_kind kind, co
 /* Answers the latest input_request, if it is still open: the end of its code closes it. */
 bool kernel_client_send_input(struct kernel_client *client, const char *value);
 
+/* Whether the kernel has taken the shell connection, ready or not. */
+bool kernel_client_is_connected(struct kernel_client *client);
+
 /* Asks for a heartbeat. A kernel that is busy, and so not READY, may still give one. */
 void kernel_client_ping(struct kernel_client *client);
 /* Whether the latest ping has been answered. */

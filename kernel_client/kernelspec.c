@@ -4,67 +4,34 @@
 #include "support/json.h"
 #include "support/text.h"
 
-#include <ctype.h>
-#include <dirent.h>
-
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define LOCAL_PROVISIONER "local-provisioner"
 
-char *kernelspec_user_folder(void)
+static cellkeep_status check(const json_t *spec, const char *folder, cellkeep_error **error)
 {
-    return path_from_env("JUPYTER_DATA_DIR")
-               ? path_under_home("JUPYTER_DATA_DIR", "", "kernels")
-               : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter/kernels");
-}
-
-json_t *kernelspec_folders(const char *prefix, bool own_only)
-{
-    json_t *folders = json_array();
-    for (const char *at = path_from_env("JUPYTER_PATH"); at && *at; at += *at == ':') {
-        int size = (int)strcspn(at, ":");
-        if (size)
-            json_add_raw(folders, "%.*s/kernels", size, at);
-        at += size;
-    }
-    if (prefix && !own_only)
-        json_add_raw(folders, "%s/share/jupyter/kernels", prefix);
-    AUTO_FREE char *data = kernelspec_user_folder();
-    if (data)
-        json_add_raw(folders, "%s", data);
-    if (own_only)
-        return folders;
-    json_add_raw(folders, "/usr/local/share/jupyter/kernels");
-    json_add_raw(folders, "/usr/share/jupyter/kernels");
-    AUTO_FREE char *legacy = path_under_home("IPYTHONDIR", ".ipython", "kernels");
-    if (legacy)
-        json_add_raw(folders, "%s", legacy);
-    return folders;
-}
-
-static void scan_folder(json_t *found, const char *relative)
-{
-    AUTO_FREE char *folder = path_absolute(relative);
-    DIR *listing = folder ? opendir(folder) : NULL;
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        AUTO_FREE char *file = text_format("%s/%s/kernel.json", folder, entry->d_name);
-        AUTO_FREE char *name = strdup(entry->d_name);
-        if (!file || !name || *name == '.' || access(file, F_OK) < 0)
-            continue;
-        for (char *letter = name; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
-        *strrchr(file, '/') = '\0';
-        if (!json_object_get(found, name))
-            json_object_set_new(found, name, json_string(file));
-    }
-    if (listing)
-        closedir(listing);
-}
-
-json_t *kernelspec_scan(const json_t *folders)
-{
-    json_t *found = json_object();
-    for (size_t i = 0; i < json_array_size(folders); i++)
-        scan_folder(found, json_string_value(json_array_get(folders, i)));
-    return found;
+    const json_t *argv = json_object_get(spec, "argv");
+    size_t words = 0;
+    while (json_is_text(json_array_get(argv, words)))
+        words++;
+    if (!words || words < json_array_size(argv))
+        return fail(error, CELLKEEP_UNAVAILABLE, "%s/kernel.json needs \"argv\", a list of strings",
+                    folder);
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(spec, "env"), name, value)
+        if (!json_is_text(value))
+            return fail(error, CELLKEEP_UNAVAILABLE,
+                        "%s/kernel.json needs a string for %s in \"env\"", folder, name);
+    /* Its argv would run here what is meant for a cluster or another machine. */
+    const char *provisioner =
+        json_text_or(json_object_get(json_object_get(spec, "metadata"), "kernel_provisioner"),
+                     "provisioner_name", LOCAL_PROVISIONER);
+    if (!text_equals(provisioner, LOCAL_PROVISIONER))
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "%s/kernel.json needs the provisioner '%s', which only Jupyter can run; start "
+                    "the kernel there, and attach to it with --connection-file",
+                    folder, provisioner);
+    return CELLKEEP_OK;
 }
 
 json_t *kernelspec_parse(const char *resource_dir, const char *text, size_t size,
@@ -76,14 +43,8 @@ json_t *kernelspec_parse(const char *resource_dir, const char *text, size_t size
         return fail(error, CELLKEEP_UNAVAILABLE, "%s/kernel.json, line %d, is not JSON: %s",
                     resource_dir, problem.line, problem.text),
                NULL;
-    const json_t *argv = json_object_get(spec, "argv");
-    size_t words = 0;
-    while (json_is_text(json_array_get(argv, words)))
-        words++;
-    if (!words || words < json_array_size(argv))
-        return fail(error, CELLKEEP_UNAVAILABLE, "%s/kernel.json needs \"argv\", a list of strings",
-                    resource_dir),
-               NULL;
+    if (check(spec, resource_dir, error) != CELLKEEP_OK)
+        return NULL;
     if (json_object_set_new(spec, "resource_dir", json_string_nocheck(resource_dir)) < 0)
         return fail_memory(error), NULL;
     return TAKE(spec);
@@ -124,10 +85,35 @@ static const char *argv_word(const json_t *spec, size_t index)
     return json_string_value(json_array_get(json_object_get(spec, "argv"), index));
 }
 
+static bool is_python_name(const char *name)
+{
+    return text_starts(name, "python") && !name[6 + strspn(name + 6, "0123456789.")];
+}
+
 bool kernelspec_has_bare_python(const json_t *spec)
 {
+    return is_python_name(argv_word(spec, 0));
+}
+
+bool kernelspec_runs_python(const json_t *spec)
+{
     const char *program = argv_word(spec, 0);
-    return text_starts(program, "python") && !program[6 + strspn(program + 6, "0123456789.")];
+    return is_python_name(*program == '/' ? strrchr(program, '/') + 1 : program);
+}
+
+bool kernelspec_is_plain_ipykernel(const json_t *spec)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(spec, "env"), name, value)
+        if (strstr(name, "PYTHON") || strstr(name, "PATH"))
+            return false;
+    size_t at = 1;
+    while (argv_word(spec, at) && text_starts(argv_word(spec, at), "-X"))
+        at++;
+    return kernelspec_runs_python(spec) && kernelspec_is_ipykernel(spec) &&
+           text_equals(argv_word(spec, at), "-m") && text_equals(argv_word(spec, at + 2), "-f") &&
+           !argv_word(spec, at + 4);
 }
 
 bool kernelspec_is_ipykernel(const json_t *spec)

@@ -5,6 +5,7 @@ library_sources += files(
   'context.c',
   'fast_hmac.c',
   'kernelspec.c',
+  'kernelspec_folders.c',
   'stream_text.c',
   'wire.c',
 )

@@ -5,11 +5,6 @@
 
 #define NAME_SIZE 32
 
-static bool uses_ipc(const struct place *place)
-{
-    return text_equals(cellkeep_options_text(place->options, CELLKEEP_OPTION_TRANSPORT), "ipc");
-}
-
 /* Turns the kernel's connection into one to sockets here, which lead to the kernel's. */
 static cellkeep_status dig_tunnels(struct place *place, const char *near_prefix,
                                    const char *far_prefix, cellkeep_error **error)
@@ -48,7 +43,8 @@ static cellkeep_status put_file(struct place *place, const char *far_prefix, cel
     return CELLKEEP_OK;
 }
 
-cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cellkeep_error **error)
+cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs needs,
+                                     cellkeep_error **error)
 {
     struct kernel_sockets *sockets = &place->kernel_sockets;
     place_disconnect_kernel(place);
@@ -59,16 +55,19 @@ cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cell
         text_format("%s/%s", place_folder(place, RUN_FOLDER), sockets->stem);
     if (!near_prefix || !far_prefix)
         return fail_memory(error);
-    sockets->connection =
-        uses_ipc(place) ? connection_new_ipc(near_prefix, error) : connection_new_tcp(error);
+    bool ipc = !needs.needs_ports &&
+               text_equals(cellkeep_options_text(place->options, CELLKEEP_OPTION_TRANSPORT), "ipc");
+    sockets->connection = ipc ? connection_new_ipc(near_prefix, error) : connection_new_tcp(error);
     if (!sockets->connection)
         return CELLKEEP_UNAVAILABLE;
     /* Anyone on that machine can connect to a port, and a signature hides nothing. */
-    if (!uses_ipc(place) && can_encrypt)
+    if (!ipc && needs.can_encrypt)
         TRY(connection_encrypt(sockets->connection, error));
     TRY(put_file(place, far_prefix, error));
-    return place->kind->shares_folders ? CELLKEEP_OK
-                                       : dig_tunnels(place, near_prefix, far_prefix, error);
+    /* A container that was not made for ports has published none, and may have no network. */
+    bool is_in_reach =
+        place->kind->shares_folders && (!needs.needs_ports || place->traits.has_our_programs);
+    return is_in_reach ? CELLKEEP_OK : dig_tunnels(place, near_prefix, far_prefix, error);
 }
 
 const struct connection *place_kernel_connection(const struct place *place)
@@ -85,7 +84,8 @@ void place_disconnect_kernel(struct place *place)
 {
     struct kernel_sockets *sockets = &place->kernel_sockets;
     tunnels_close(&sockets->tunnels);
-    for (int kind = 0; sockets->connection && uses_ipc(place) && kind < CHANNEL_COUNT; kind++) {
+    for (int kind = 0; sockets->connection && sockets->connection->ipc && kind < CHANNEL_COUNT;
+         kind++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "%s-%d", sockets->stem, sockets->connection->ports[kind]);
         place_remove_file(place, RUN_FOLDER, name);

@@ -72,6 +72,9 @@ void place_describe(const struct place *place, json_t *description);
 
 /* The environment that code gets there, as an object. */
 const json_t *place_environment(const struct place *place);
+/* A new object of those that a kernelspec there may ask for: the user's own gets any of the
+ * caller's, and an image's only what code gets. */
+json_t *place_variables_for_spec(const struct place *place);
 /* The session's interpreter until the place closes, or NULL. */
 const char *place_python(const struct place *place);
 /* `additions` go into each job's environment, to put that interpreter first. */
@@ -150,8 +153,15 @@ bool place_ran_out_of_memory(const struct place *place);
 
 /* ---- A kernel's sockets (kernel_sockets.c) ---- */
 
+struct kernel_needs {
+    bool can_encrypt;
+    /* It is to listen on the place's loopback ports, whatever the option "transport" says. */
+    bool needs_ports;
+};
+
 /* Makes a new connection in place of any earlier one, and puts its file in the batch under way. */
-cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cellkeep_error **error);
+cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs needs,
+                                     cellkeep_error **error);
 /* How a client in this process reaches the kernel. It lasts until the next disconnect. */
 const struct connection *place_kernel_connection(const struct place *place);
 /* The connection file, as the kernel sees it. */

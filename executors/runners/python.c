@@ -88,11 +88,39 @@ json_t *python_candidates(const cellkeep_options *options, cellkeep_error **erro
     return TAKE(found);
 }
 
+static bool is_venv(const char *prefix)
+{
+    AUTO_FREE char *marker = text_format("%s/pyvenv.cfg", prefix);
+    return marker && access(marker, F_OK) == 0;
+}
+
 char *python_prefix(const char *python)
 {
     const char *last = python ? strrchr(python, '/') : NULL;
     const char *before = last ? memrchr(python, '/', (size_t)(last - python)) : NULL;
     return before ? strndup(python, (size_t)(before - python)) : NULL;
+}
+
+char *python_sys_prefix(const char *python)
+{
+    AUTO_FREE char *prefix = python_prefix(python);
+    if (!prefix || is_venv(prefix))
+        return TAKE(prefix);
+    AUTO_FREE char *real = realpath(python, NULL);
+    return real ? python_prefix(real) : TAKE(prefix);
+}
+
+char *python_for_name(const char *name, const char *python)
+{
+    AUTO_FREE char *real = python && *python == '/' ? realpath(python, NULL) : NULL;
+    AUTO_FREE char *prefix = python_prefix(python);
+    if (text_among(name, "python python3") || (real && text_equals(basename(real), name)))
+        return python ? strdup(python) : NULL;
+    AUTO_FREE char *folder = prefix ? text_format("%s/bin", prefix) : NULL;
+    json_auto_t *found = json_array();
+    if (!folder || !add_program(found, folder, name))
+        add_from_path(found, name, NULL);
+    return json_array_size(found) ? strdup(json_string_value(json_array_get(found, 0))) : NULL;
 }
 
 /* Debian has no "python", and /usr/bin/python3 need not be the chosen python3.12. A script stands
@@ -133,8 +161,7 @@ static void add_variables(json_t *env, struct place *place, const char *python, 
     if (!is_ours)
         return;
     /* IPython and pip would otherwise mix in whichever environment is active. */
-    AUTO_FREE char *marker = text_format("%s/pyvenv.cfg", prefix);
-    if (marker && access(marker, F_OK) == 0)
+    if (is_venv(prefix))
         json_add_raw(env, "VIRTUAL_ENV=%s", prefix);
     else
         json_add_raw(env, "VIRTUAL_ENV");

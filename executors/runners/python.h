@@ -9,5 +9,10 @@ bool python_is_chosen(const cellkeep_options *options);
 json_t *python_candidates(const cellkeep_options *options, cellkeep_error **error);
 /* The environment's folder, two levels above an interpreter; NULL for a bare name. */
 char *python_prefix(const char *python);
+/* The same for one of ours, as it would say itself: a link outside a venv is followed. */
+char *python_sys_prefix(const char *python);
+/* Which of our interpreters a name such as "python3" or "python3.12" means: `python` (or NULL),
+ * unless that is another version. NULL if there is none. */
+char *python_for_name(const char *name, const char *python);
 /* Makes `python` the session's: the first that its jobs find on PATH. */
 void python_select(struct place *place, const char *python);

@@ -49,6 +49,18 @@ TEST_ON(KERNEL, a_kernel_can_listen_on_ports_of_the_place)
     assert_prints(executor, "print(open('/proc/net/tcp').read().count(' 0A ') >= 5)", "True");
 }
 
+TEST_ON(BUNDLED, a_kernel_that_knows_only_ports_gets_them_unasked)
+{
+    const char *wrapper =
+        write_program("only-tcp", "#!/bin/sh\ngrep -q '\"tcp\"' \"$1\" && exec " DEBIAN_PYTHON
+                                  " -m ipykernel_launcher -f \"$1\"\n");
+    write_file("jupyter/kernels/ports/kernel.json",
+               format("{\"argv\": [\"%s\", \"{connection_file}\"]}", wrapper));
+    cellkeep_executor *executor =
+        start(SETTINGS("kernel=ports", format("env=JUPYTER_PATH=%s", in_scratch("jupyter"))));
+    assert_prints(executor, "print(get_ipython().kernel.parent.transport)", "tcp");
+}
+
 TEST(a_lost_supervisor_is_told_and_replaced)
 {
     cellkeep_executor *executor = start(NULL);

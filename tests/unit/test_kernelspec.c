@@ -3,18 +3,21 @@
 
 static void clear_jupyter_variables(void)
 {
-    const char *names[] = {"JUPYTER_PATH", "JUPYTER_DATA_DIR", "XDG_DATA_HOME", "IPYTHONDIR"};
+    const char *names[] = {"JUPYTER_PATH", "JUPYTER_DATA_DIR", "XDG_DATA_HOME",
+                           "IPYTHONDIR",   "PYTHONUSERBASE",   "JUPYTER_PLATFORM_DIRS"};
     for (size_t i = 0; i < COUNT(names); i++)
         set_env(names[i], NULL);
     set_env("HOME", "/home/u");
 }
 
-TEST(folders_come_in_jupyters_order)
+/* tests/cli/test_kernel_search.py holds the order to Jupyter's own. */
+TEST(a_systems_python_puts_no_folder_ahead)
 {
     clear_jupyter_variables();
     set_env("JUPYTER_PATH", "/one::/two:");
-    assert_json(keep_json(kernelspec_folders("/venv", false)),
-                "['/one/kernels', '/two/kernels', '/venv/share/jupyter/kernels',"
+    set_env("JUPYTER_PREFER_ENV_PATH", "1");
+    assert_json(keep_json(kernelspec_folders("/usr")),
+                "['/one/kernels', '/two/kernels',"
                 " '/home/u/.local/share/jupyter/kernels', '/usr/local/share/jupyter/kernels',"
                 " '/usr/share/jupyter/kernels', '/home/u/.ipython/kernels']");
 }
@@ -23,9 +26,9 @@ TEST(the_users_own_folder_follows_the_variables)
 {
     clear_jupyter_variables();
     set_env("XDG_DATA_HOME", "/xdg");
-    assert_json(keep_json(kernelspec_folders("/venv", true)), "['/xdg/jupyter/kernels']");
+    assert_json(keep_json(kernelspec_own_folders()), "['/xdg/jupyter/kernels']");
     set_env("JUPYTER_DATA_DIR", "/data");
-    assert_json(keep_json(kernelspec_folders("/venv", true)), "['/data/kernels']");
+    assert_json(keep_json(kernelspec_own_folders()), "['/data/kernels']");
 }
 
 TEST(the_first_match_wins_in_any_letter_case)
@@ -55,6 +58,7 @@ TEST(a_bad_file_is_named_with_its_fault)
                               {"{\"argv\": []}", "argv"},
                               {"{\"argv\": \"python\"}", "argv"},
                               {"{\"argv\": [\"a\", 1]}", "argv"},
+                              {"{\"argv\": [\"a\"], \"env\": {\"PORT\": 1}}", "PORT"},
                               {repeat(" ", 2 * MIB), "too large"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *path = write_file("k/kernel.json", cases[i][0]);
@@ -104,4 +108,21 @@ TEST(ipykernel_is_known_by_its_module)
         parse("{'argv': ['python', '-Xfrozen_modules=off', '-m', 'ipykernel_launcher']}")));
     assert_false(kernelspec_is_ipykernel(parse("{'argv': ['python', '-m', 'bash_kernel']}")));
     assert_false(kernelspec_is_ipykernel(parse("{'argv': ['R', 'ipykernel', '-m']}")));
+}
+
+TEST(ipykernel_is_plain_only_if_nothing_depends_on_where_it_starts)
+{
+    const char *run = "'-m', 'ipykernel_launcher', '-f', '{connection_file}'";
+    const char *plain[] = {"['python', %s]", "['/v/bin/python3.12', '-Xfrozen_modules=off', %s]",
+                           "['python', %s], 'env': {'A': 'b'}"};
+    const char *others[] = {
+        "['uv', 'run', 'python', %s]",        "['.venv/bin/python', %s]",
+        "['/bin/python-wrapper', %s]",        "['python', 'wrapper.py', %s]",
+        "['python', %s, '--config=here.py']", "['python', %s], 'env': {'PYTHONPATH': 'src'}"};
+    for (size_t i = 0; i < COUNT(plain); i++)
+        assert_true(
+            kernelspec_is_plain_ipykernel(parse(format("{'argv': %s}", format(plain[i], run)))));
+    for (size_t i = 0; i < COUNT(others); i++)
+        assert_false(
+            kernelspec_is_plain_ipykernel(parse(format("{'argv': %s}", format(others[i], run)))));
 }

@@ -42,6 +42,8 @@ struct kernel_runner {
     bool needs_check;
     /* When the connection closed; 0 while it is open. */
     int64_t disconnected_at;
+    /* When the kernel said that the request was over; 0 until then. */
+    int64_t over_at;
     /* How long the request's deadline has been put off for checkpoints. */
     int64_t excused;
     /* For the step or phase that it is in. */

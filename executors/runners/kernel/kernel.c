@@ -17,6 +17,11 @@
 #define EXCUSE (250 * MILLISECOND)
 /* Code can forge the kernel's messages, so excuses have an end. */
 #define MOST_EXCUSED (30 * SECOND)
+/* Some kernels, as Deno's, go idle while a block's output is still being sent. It is taken until
+ * there is a pause, but something in the background may never make one. */
+#define WAIT_FOR_LATE_OUTPUT (20 * MILLISECOND)
+#define LATE_OUTPUT_PAUSE (200 * MILLISECOND)
+#define LATE_OUTPUT_AT_MOST (2 * SECOND)
 #define END_OF_FILE "\x04"
 
 bool kernel_has_checkpoints(const struct runner *runner)
@@ -66,6 +71,7 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
     self->exchange.transcript = transcript;
     self->exchange.takes_all_output = !self->attached;
     self->wants_interrupt = self->is_doomed = false;
+    self->over_at = 0;
     if (!kernel_client_send(self->client, CHANNEL_SHELL, type, content, metadata,
                             self->exchange.id) &&
         !self->disconnected_at)
@@ -226,6 +232,18 @@ static void send_interrupt(struct kernel_runner *self)
         runner_signal(&self->base, STOP_INTERRUPT);
 }
 
+static bool has_all_output(struct kernel_runner *self)
+{
+    if (!self->is_block || kernel_is_ipykernel(self) || kernel_has_checkpoints(&self->base))
+        return true;
+    if (!self->over_at)
+        self->over_at = clock_now();
+    int64_t heard_at = self->exchange.heard_at;
+    int64_t pause = heard_at > self->over_at ? LATE_OUTPUT_PAUSE : WAIT_FOR_LATE_OUTPUT;
+    return loop_due(self->base.loop, heard_at + pause) ||
+           loop_due(self->base.loop, self->over_at + LATE_OUTPUT_AT_MOST);
+}
+
 static void advance_request(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
@@ -248,7 +266,8 @@ static void advance_request(struct kernel_runner *self)
         snprintf(runner->ending.cause, sizeof runner->ending.cause,
                  "The connection to the kernel broke, as it does for a message of over 256 MiB.");
     } else if (exchange_await(exchange, self->client, loop)) {
-        conclude(self);
+        if (has_all_output(self))
+            conclude(self);
     } else if (self->wants_interrupt && !exchange->reply && !exchange->idle) {
         int64_t began_at = exchange->began_at ? exchange->began_at : exchange->busy_at;
         int64_t delay = exchange->began_at ? INTERRUPT_DELAY : 5 * INTERRUPT_DELAY;

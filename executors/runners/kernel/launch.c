@@ -34,8 +34,8 @@ static cellkeep_status find_spec(struct launch *launch, const cellkeep_options *
     for (char *letter = name; letter && *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     bool required = launch_needs_spec(options);
-    AUTO_FREE char *prefix = python_prefix(launch_python(launch));
-    json_auto_t *folders = kernelspec_folders(prefix, !required);
+    AUTO_FREE char *prefix = python_sys_prefix(launch_python(launch));
+    json_auto_t *folders = required ? kernelspec_folders(prefix) : kernelspec_own_folders();
     json_auto_t *specs = kernelspec_scan(folders);
     const char *folder = json_text_or(specs, name, NULL), *other;
     if (folder && (required || !python_is_chosen(options)))
@@ -83,8 +83,11 @@ cellkeep_status launch_put_files(const struct launch *launch, struct place *plac
             return fail_memory(error);
         place_put_file(place, RUN_FOLDER, path, FILE_HELPER, file->data, embedded_size(file));
     }
-    return place_connect_kernel(place, !launch->spec || kernelspec_supports_curve(launch->spec),
-                                error);
+    struct kernel_needs needs = {
+        .can_encrypt = !launch->spec || kernelspec_supports_curve(launch->spec),
+        .needs_ports = launch->needs_ports,
+    };
+    return place_connect_kernel(place, needs, error);
 }
 
 static void bundled_argv(json_t *argv, const struct launch *launch, const struct runner *runner)
@@ -118,20 +121,56 @@ const char *launch_spec_program(const struct launch *launch)
 }
 
 /* A kernelspec inside an environment means that environment's Python by a bare "python". */
+static char *python_beside(const json_t *spec)
+{
+    const char *folder = json_text_or(spec, "resource_dir", "");
+    const char *shared = strstr(folder, "/share/jupyter/kernels/");
+    AUTO_FREE char *python =
+        shared ? text_format("%.*s/bin/python3", (int)(shared - folder), folder) : NULL;
+    return python && access(python, X_OK) == 0 ? TAKE(python) : NULL;
+}
+
+/* The session's interpreter; NULL if there is none, or none of the version that is named. */
 static char *spec_python(const struct launch *launch, const struct runner *runner)
 {
-    const char *program = launch_spec_program(launch);
-    if (*program == '/' && text_starts(strrchr(program, '/'), "/python"))
+    const char *program = launch_spec_program(launch), *usual = launch_python(launch);
+    if (!kernelspec_runs_python(launch->spec))
+        return usual ? strdup(usual) : NULL;
+    if (!kernelspec_has_bare_python(launch->spec))
         return strdup(program);
-    const char *folder = json_text_or(launch->spec, "resource_dir", "");
-    const char *shared = strstr(folder, "/share/jupyter/kernels/");
-    AUTO_FREE char *own = shared && place_traits(runner->place)->has_our_programs &&
-                                  !python_is_chosen(runner->options)
-                              ? text_format("%.*s/bin/python3", (int)(shared - folder), folder)
-                              : NULL;
-    if (own && kernelspec_has_bare_python(launch->spec) && access(own, X_OK) == 0)
-        return TAKE(own);
-    return launch_python(launch) ? strdup(launch_python(launch)) : NULL;
+    if (!place_traits(runner->place)->has_our_programs)
+        return strdup(text_among(program, "python python3") ? usual : program);
+    AUTO_FREE char *own = python_is_chosen(runner->options) ? NULL : python_beside(launch->spec);
+    return python_for_name(program, own ? own : usual);
+}
+
+/* A wrapper such as `poetry run` goes by these, and must not be led by a Python that we picked. */
+static void keep_callers_python(json_t *env, const struct place *place)
+{
+    static const char *const names[] = {"PATH", "VIRTUAL_ENV"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *value = json_text_or(place_environment(place), names[i], NULL);
+        json_add_raw(env, "%s%s%s", names[i], value ? "=" : "", value ? value : "");
+    }
+}
+
+static bool add_spec_env(json_t *env, const struct launch *launch, const struct runner *runner)
+{
+    const struct place *place = runner->place;
+    if (!kernelspec_runs_python(launch->spec) && !python_is_chosen(runner->options))
+        keep_callers_python(env, place);
+    json_auto_t *variables = place_variables_for_spec(place);
+    json_auto_t *own = kernelspec_env(launch->spec, variables);
+    /* R's temporary folder would outlive a kernel that is killed. */
+    if (launch_is_r(launch) && place_traits(place)->has_our_programs)
+        json_add_raw(own, "TMPDIR=%s", place_folder(place, RUN_FOLDER));
+    return json_array_extend(env, own) == 0;
+}
+
+bool launch_enters_work_dir_later(const struct launch *launch)
+{
+    return launch->kind == LAUNCH_STOCK || launch->enters_late ||
+           (launch->spec && kernelspec_is_plain_ipykernel(launch->spec));
 }
 
 cellkeep_status launch_spawn(const struct launch *launch, struct runner *runner,
@@ -146,29 +185,25 @@ cellkeep_status launch_spawn(const struct launch *launch, struct runner *runner,
     json_auto_t *argv = place_traits(place)->has_other_user
                             ? json_pack("[ssss]", "sh", "-c", "umask 0; exec \"$@\"", "sh")
                             : json_array();
-    json_auto_t *env = kernelspec_env(launch->spec, place_environment(place));
+    json_auto_t *env = json_array();
     if (launch->kind == LAUNCH_BUNDLED) {
         bundled_argv(argv, launch, runner);
     } else if (launch->kind == LAUNCH_STOCK) {
         stock_argv(argv, launch, place);
     } else {
-        AUTO_FREE char *prefix = python_prefix(python);
+        AUTO_FREE char *prefix = place_traits(place)->has_our_programs ? python_sys_prefix(python)
+                                                                       : python_prefix(python);
         json_auto_t *words =
             kernelspec_argv(launch->spec, place_kernel_file(place), python, prefix);
-        if (json_array_extend(argv, words) < 0)
+        if (json_array_extend(argv, words) < 0 || !add_spec_env(env, launch, runner))
             return fail_memory(error);
-        /* R's temporary folder would outlive a kernel that is killed. */
-        if (launch_is_r(launch) && place_traits(place)->has_our_programs)
-            json_add_raw(env, "TMPDIR=%s", place_folder(place, RUN_FOLDER));
     }
-    bool is_ipykernel =
-        launch->kind == LAUNCH_STOCK || (launch->spec && kernelspec_is_ipykernel(launch->spec));
-    if (is_ipykernel)
+    if (launch->kind == LAUNCH_STOCK || (launch->spec && kernelspec_is_ipykernel(launch->spec)))
         json_add_raw(argv, "--HistoryManager.hist_file=:memory:");
     buffer_free(&runner->log);
     buffer_free(&runner->pids);
-    place_spawn(place, &runner->job, is_ipykernel || launch->enters_late ? RUN_FOLDER : WORK_FOLDER,
-                argv, env);
+    place_spawn(place, &runner->job,
+                launch_enters_work_dir_later(launch) ? RUN_FOLDER : WORK_FOLDER, argv, env);
     return CELLKEEP_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "executors/output/traceback.h"
 #include "executors/runners/kernel/internal.h"
 #include "executors/runners/python.h"
+#include "kernel_client/kernelspec.h"
 #include "support/embedded.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -55,6 +56,9 @@ static cellkeep_status spawn_once_files_are_put(struct kernel_runner *self)
                           "cannot write the kernel's files in %s",
                           place_folder_for_caller(runner->place, RUN_FOLDER));
     TRY(launch_spawn(&self->launch, runner, &runner->error));
+    /* A kernel that has started once is known to do with what it had. */
+    int64_t patience = self->info ? 0 : launch_patience(&self->launch, runner);
+    self->deadline = patience ? clock_now() + patience : 0;
     return connect_client(self, STEP_CONNECT);
 }
 
@@ -171,8 +175,11 @@ static void set_up(struct kernel_runner *self)
     if (kernel_is_ipykernel(self) && !self->attached) {
         buffer_add(&code, "exec(");
         add_hex(&code, embedded_find("kernel/setup_stock.py")->data);
-        buffer_add(&code, " + b'set_up(os.fsdecode(folder))', {'folder': ");
-        add_hex(&code, place_folder(place, WORK_FOLDER));
+        buffer_add(&code, " + b'set_up(os.fsdecode(folder) or os.getcwd())', {'folder': ");
+        /* A wrapper may have taken its kernel elsewhere, even to another machine. */
+        add_hex(&code, launch_enters_work_dir_later(&self->launch)
+                           ? place_folder(place, WORK_FOLDER)
+                           : "");
         buffer_add(&code, "})");
     }
     if (self->launch.enters_late) {
@@ -187,18 +194,24 @@ static void set_up(struct kernel_runner *self)
         preload(self);
 }
 
+static void tell(const struct kernel_runner *self, const char *line)
+{
+    events_add(self->base.events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+}
+
 static void tell_of_fallback(const struct kernel_runner *self)
 {
-    const char *line = NULL;
     if (self->launch.enters_late)
-        line = "R did not start with the work directory's .Rprofile, .Renviron and .RData; it has "
-               "started without them";
-    else if (self->launch.kind == LAUNCH_STOCK &&
-             !cellkeep_options_is_set(self->base.options, CELLKEEP_OPTION_KERNEL))
-        line = "The bundled kernel cannot run in this Python; using the stock one, which has no "
-               "checkpoints";
-    if (line)
-        events_add(self->base.events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+        tell(self, "R did not start with the work directory's .Rprofile, .Renviron and .RData; it "
+                   "has started without them");
+    if (self->launch.kind == LAUNCH_STOCK &&
+        !cellkeep_options_is_set(self->base.options, CELLKEEP_OPTION_KERNEL))
+        tell(self, "The bundled kernel cannot run in this Python; using the stock one, which has "
+                   "no checkpoints");
+    if (!self->info && self->launch.needs_ports && !place_traits(self->base.place)->is_offline &&
+        !kernelspec_supports_curve(self->launch.spec))
+        tell(self, "The kernel did not start on Unix sockets; it uses ports of 127.0.0.1, where "
+                   "other local users can read its code and output");
 }
 
 void kernel_take_ready(struct kernel_runner *self, const struct message *info)
@@ -208,12 +221,12 @@ void kernel_take_ready(struct kernel_runner *self, const struct message *info)
         runner->phase = RUNNER_IDLE;
         return;
     }
+    tell_of_fallback(self);
     json_decref(self->info);
     self->info = json_incref(info->content);
     language_from_tag(runner->language,
                       json_text_or(json_object_get(self->info, "language_info"), "name",
                                    json_text_or(self->launch.spec, "language", "python")));
-    tell_of_fallback(self);
     place_settle(runner->place, &runner->job);
     if (self->forked)
         runner->phase = RUNNER_IDLE;
@@ -262,6 +275,13 @@ static bool is_stuck(struct kernel_runner *self)
     return !self->attached && now > self->deadline;
 }
 
+/* Not every kernel that cannot open a Unix socket dies of it. */
+static bool has_left_sockets_shut(struct kernel_runner *self)
+{
+    return self->step == STEP_CONNECT && !self->attached && !self->forked && self->deadline &&
+           !kernel_client_is_connected(self->client) && loop_due(self->base.loop, self->deadline);
+}
+
 static cellkeep_status advance_start(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
@@ -280,6 +300,11 @@ static cellkeep_status advance_start(struct kernel_runner *self)
     } else if (ended) {
         TRY(launch_retry(&self->launch, runner, error));
         runner_signal(runner, STOP_KILL);
+        return spawn(self);
+    } else if (has_left_sockets_shut(self)) {
+        launch_use_ports(&self->launch);
+        runner_signal(runner, STOP_KILL);
+        place_forget(runner->place, &runner->job);
         return spawn(self);
     } else if (self->step == STEP_SET_UP || self->step == STEP_PRELOAD ||
                self->step == STEP_CHECK) {
@@ -329,7 +354,7 @@ cellkeep_status kernel_expect_fork(struct runner *runner, const struct runner *s
     if (place_python(source->place))
         python_select(runner->place, place_python(source->place));
     place_begin_files(runner->place);
-    TRY(place_connect_kernel(runner->place, true, error));
+    TRY(place_connect_kernel(runner->place, (struct kernel_needs){.can_encrypt = true}, error));
     int failure;
     place_has_put_files(runner->place, &failure);
     errno = failure;

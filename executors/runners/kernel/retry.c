@@ -1,6 +1,7 @@
 /* A kernel that ended before it was ready: what to try next, or what to tell the user. */
 #include "executors/runners/kernel/launch.h"
 #include "executors/runners/python.h"
+#include "kernel_client/kernelspec.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -8,6 +9,7 @@
 
 /* Both Python kernels exit with this in an interpreter that lacks what they need. */
 #define EXIT_NO_KERNEL 78
+#define WAIT_FOR_SOCKETS (10 * SECOND)
 
 static cellkeep_status explain_missing(const struct launch *launch, const struct runner *runner,
                                        cellkeep_error **error)
@@ -30,16 +32,47 @@ static cellkeep_status explain_missing(const struct launch *launch, const struct
                 first, gap, log);
 }
 
+/* Unix sockets keep other users out, but Jupyter's default is ports, and some kernels know nothing
+ * else. No kernelspec says which, so it is found by trying. */
+static bool may_need_ports(const struct launch *launch)
+{
+    return launch->spec && !launch->needs_ports && !kernelspec_is_plain_ipykernel(launch->spec);
+}
+
+int64_t launch_patience(const struct launch *launch, const struct runner *runner)
+{
+    if (!may_need_ports(launch) ||
+        cellkeep_options_is_set(runner->options, CELLKEEP_OPTION_TRANSPORT))
+        return 0;
+    double half =
+        cellkeep_options_number(runner->options, CELLKEEP_OPTION_START_TIMEOUT) * SECOND / 2;
+    return half >= 1 && half < WAIT_FOR_SOCKETS ? (int64_t)half : WAIT_FOR_SOCKETS;
+}
+
+void launch_use_ports(struct launch *launch)
+{
+    launch->needs_ports = true;
+    launch->enters_late = false;
+}
+
+static char *suggest_remedy(const struct launch *launch, const struct runner *runner)
+{
+    if (!launch->spec)
+        return text_format("`%s -m pip install --force-reinstall ipykernel` may mend it",
+                           launch_python(launch));
+    if (runner->job.phase == JOB_EXITED && may_need_ports(launch) &&
+        text_equals(cellkeep_options_text(runner->options, CELLKEEP_OPTION_TRANSPORT), "ipc"))
+        return strdup("it may not know Unix sockets, so leave out --transport ipc");
+    return text_format("mend %s/kernel.json or install that kernel again",
+                       json_text_or(launch->spec, "resource_dir", ""));
+}
+
 static cellkeep_status explain_death(const struct launch *launch, const struct runner *runner,
                                      cellkeep_error **error)
 {
     const struct job *job = &runner->job;
     const char *program = launch->spec ? launch_spec_program(launch) : launch_python(launch);
-    AUTO_FREE char *remedy =
-        launch->spec
-            ? text_format("mend %s/kernel.json or install that kernel again",
-                          json_text_or(launch->spec, "resource_dir", ""))
-            : text_format("`%s -m pip install --force-reinstall ipykernel` may mend it", program);
+    AUTO_FREE char *remedy = suggest_remedy(launch, runner);
     const char *gap = runner->log.size ? "\n" : "", *log = buffer_text(&runner->log);
     char room[96];
     if (!remedy)
@@ -73,6 +106,10 @@ cellkeep_status launch_retry(struct launch *launch, const struct runner *runner,
     /* It reads .Rprofile, .Renviron and .RData where it starts, which projects rely on. */
     if (launch_is_r(launch) && job->phase == JOB_EXITED && !launch->enters_late) {
         launch->enters_late = true;
+        return CELLKEEP_OK;
+    }
+    if (job->phase == JOB_EXITED && launch_patience(launch, runner)) {
+        launch_use_ports(launch);
         return CELLKEEP_OK;
     }
     if (launch->spec || job->phase == JOB_LOST || job->phase == JOB_NO_FOLDER)
