@@ -58,6 +58,29 @@ static json_t *check_kernel(const char *python, const char *kernel)
                                             : ""));
 }
 
+static bool lacks_stock_kernel(const char *python)
+{
+    AUTO(cellkeep_options) *options = cellkeep_options_new();
+    if (!options || cellkeep_options_set_text(options, CELLKEEP_OPTION_PYTHON, python, NULL))
+        return false;
+    AUTO_FREE char *text = cellkeep_kernels_list(options, NULL);
+    json_auto_t *kernels = text ? json_read(text, strlen(text), NULL) : NULL;
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        if (text_equals(json_text_or(json_array_get(kernels, i), "name", NULL), "python3"))
+            return false;
+    return kernels;
+}
+
+/* The bundled kernel needs no ipykernel, so only one that is there and broken is a failure. */
+static json_t *check_stock_kernel(const char *python)
+{
+    if (!lacks_stock_kernel(python))
+        return check_kernel(python, "python3");
+    json_t *check = failed("ipykernel is not installed; only --kernel python3 needs it");
+    json_object_set_new(check, "optional", json_true());
+    return check;
+}
+
 static json_t *check_docker(bool clear)
 {
     AUTO(cellkeep_error) *error = NULL;
@@ -79,12 +102,19 @@ static bool passed(const json_t *checks, const char *name)
     return json_is_true(json_object_get(json_object_get(checks, name), "ok"));
 }
 
+static const char *verdict(const json_t *checks, const char *name)
+{
+    if (passed(checks, name))
+        return "ok";
+    return json_object_get(json_object_get(checks, name), "optional") ? "n/a" : "FAIL";
+}
+
 static void print_checks(json_t *checks, bool cleared)
 {
     const char *name;
     json_t *check, *leftover;
     json_object_foreach(checks, name, check)
-        print_format("%-15s %-5s %s\n", name, passed(checks, name) ? "ok" : "FAIL",
+        print_format("%-15s %-5s %s\n", name, verdict(checks, name),
                      json_text_or(check, "detail", ""));
     size_t index;
     json_array_foreach(json_object_get(json_object_get(checks, "docker"), "leftovers"), index,
@@ -104,15 +134,17 @@ int verb_doctor(int argc, char **argv)
     json_auto_t *checks = json_object();
     signals_catch();
     json_object_set_new(checks, "default_kernel", check_kernel(python, NULL));
-    json_object_set_new(checks, "stock_kernel", check_kernel(python, "python3"));
+    json_object_set_new(checks, "stock_kernel", check_stock_kernel(python));
     if (signals_stopping())
         return EXIT_FAILURE;
     json_object_set_new(checks, "docker", check_docker(clear));
+    bool needs_docker = clear || arguments_have(&arguments, "docker");
+    if (!needs_docker && !passed(checks, "docker"))
+        json_object_set_new(json_object_get(checks, "docker"), "optional", json_true());
     if (arguments_have(&arguments, "json"))
         print_json(checks);
     else
         print_checks(checks, clear);
-    bool needs_docker = clear || arguments_have(&arguments, "docker");
     return passed(checks, "default_kernel") && (passed(checks, "docker") || !needs_docker)
                ? 0
                : EXIT_FAILURE;
