@@ -157,12 +157,13 @@ static void keep_callers_python(json_t *env, const struct place *place)
 static bool add_spec_env(json_t *env, const struct launch *launch, const struct runner *runner)
 {
     const struct place *place = runner->place;
-    if (!kernelspec_runs_python(launch->spec) && !python_is_chosen(runner->options))
+    bool is_ours = place_traits(place)->has_our_programs;
+    if (is_ours && !kernelspec_runs_python(launch->spec) && !python_is_chosen(runner->options))
         keep_callers_python(env, place);
     json_auto_t *variables = place_variables_for_spec(place);
     json_auto_t *own = kernelspec_env(launch->spec, variables);
     /* R's temporary folder would outlive a kernel that is killed. */
-    if (launch_is_r(launch) && place_traits(place)->has_our_programs)
+    if (launch_is_r(launch) && is_ours)
         json_add_raw(own, "TMPDIR=%s", place_folder(place, RUN_FOLDER));
     return json_array_extend(env, own) == 0;
 }
