@@ -21,7 +21,8 @@ FLUSH_SECONDS = 0.02
 def enter(shell: Any, work_dir: str) -> None:
     """The kernel started elsewhere, so that no file here could shadow one of its imports."""
     started_in = os.getcwd()
-    sys.path[:] = [entry for entry in sys.path if entry != started_in]
+    if started_in != work_dir:
+        sys.path[:] = [entry for entry in sys.path if entry != started_in]
     os.chdir(work_dir)
     shell.history_manager.dir_hist[:] = [type(shell.history_manager.dir_hist[0])(work_dir)]
     if site.ENABLE_USER_SITE and site.getusersitepackages() not in sys.path:
