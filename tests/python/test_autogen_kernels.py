@@ -142,11 +142,12 @@ async def test_jupyter_with_our_own_arguments():
 async def test_one_display_gives_one_file(compact):
     code = f"""{BOTH_FORMS}
 display({{'image/jpeg': {PNG!r}}}, raw=True)
+display({{'application/vnd.vega.v5+json': {{}}, 'image/png': {PNG!r}}}, raw=True)
 shown = display({{'image/svg+xml': '<svg/>', 'image/png': {PNG!r}}}, raw=True, display_id=True)
 shown.update({{'image/svg+xml': '<svg/>', 'text/html': '<b/>'}}, raw=True)"""
     async with JupyterCodeExecutor(output_dir="out", compact=compact) as executor:
         result = await run(executor, code)
-    assert [path.suffix for path in result.output_files] == [".png", ".jpg", ".html"]
+    assert [path.suffix for path in result.output_files] == [".png", ".jpg", ".png", ".html"]
     assert set(Path("out").absolute().iterdir()) == set(result.output_files)
     named = re.findall(r"/\S+/out/[\w.-]+", result.output)
     assert named == (list(map(str, result.output_files)) if compact else [])
@@ -155,7 +156,7 @@ shown.update({{'image/svg+xml': '<svg/>', 'text/html': '<b/>'}}, raw=True)"""
 async def test_output_past_the_cap_says_so():
     async with JupyterCodeExecutor(options={"max_output": 1000}) as executor:
         output = (await run(executor, "for n in range(5000): print(n)")).output
-    assert output.startswith("0\n1\n") and output.endswith("4999\n") and "cellkeep" in output
+    assert output.startswith("0\n1\n") and output.endswith("4999\n") and "left out" in output
 
 
 async def test_another_kernel_runs_its_own_language():

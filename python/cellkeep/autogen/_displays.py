@@ -23,11 +23,11 @@ def keep_one_file_each(result: Result, displays: Iterable[list[Path]]) -> Result
         return result
     delete(spare)
     mentions = {f"[saved {path}]" for path in spare}
-    return replace(
-        result,
-        files=[path for path in result.files if path not in spare],
-        output="\n".join(line for line in result.output.split("\n") if line not in mentions),
-    )
+    output = "\n".join(line for line in result.output.split("\n") if line not in mentions)
+    for path in spare:  # A chart's line names all its files, the picture first.
+        output = output.replace(f" and {path}", "")
+    files = [path for path in result.files if path not in spare]
+    return replace(result, files=files, output=output)
 
 
 async def run_with_one_file_each(
