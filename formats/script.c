@@ -1,5 +1,6 @@
-#include "executors/model/block.h"
 #include "formats/document.h"
+#include "formats/jupytext.h"
+#include "formats/quoting.h"
 #include "formats/source.h"
 #include "support/text.h"
 
@@ -10,11 +11,6 @@ enum cell_kind {
     RAW,
 };
 
-static bool line_has(const char *line, const char *word)
-{
-    return memmem(line, strcspn(line, "\n"), word, strlen(word));
-}
-
 static enum cell_kind read_marker(const char *line)
 {
     if (*line != '#')
@@ -24,71 +20,48 @@ static enum cell_kind read_marker(const char *line)
     /* "# %%time" is a cell magic that has been commented out. */
     if (title - signs < 2 || !strchr(" \t\n[", *title))
         return NO_MARKER;
-    if (line_has(title, "[markdown]") || line_has(title, "[md]"))
+    if (source_find_in_line(title, "[markdown]") || source_find_in_line(title, "[md]"))
         return PROSE;
-    return line_has(title, "[raw]") ? RAW : CODE;
+    return source_find_in_line(title, "[raw]") ? RAW : CODE;
 }
 
-/* Follows Python's strings through a line. Takes and returns the triple quote that is open. */
-static const char *follow_strings(const char *at, const char *open)
+static cellkeep_status add_comment_as_prose(cellkeep_document *document, const char *start,
+                                            const char *end, cellkeep_error **error)
 {
-    char quote = 0;
-    for (; *at && *at != '\n'; at++) {
-        if (*at == '\\' && at[1] && at[1] != '\n') {
-            at++;
-        } else if (open) {
-            if (text_starts(at, open)) {
-                open = NULL;
-                at += 2;
-            }
-        } else if (quote) {
-            quote = *at == quote ? '\0' : quote;
-        } else if (*at == '#') {
-            break;
-        } else if (text_starts(at, "'''") || text_starts(at, "\"\"\"")) {
-            open = *at == '"' ? "\"\"\"" : "'''";
-            at += 2;
-        } else if (*at == '"' || *at == '\'') {
-            quote = *at;
-        }
-    }
-    return open;
-}
-
-static void add_comment_as_prose(cellkeep_document *document, const char *line, const char *end)
-{
-    AUTO_BUFFER prose = BUFFER((size_t)(end - line));
-    for (const char *next; line < end; line = next) {
-        next = source_next_line(line);
-        line += text_starts(line, "# ") ? 2 : *line == '#';
-        buffer_append(&prose, line, (size_t)(next - line));
-    }
+    AUTO_BUFFER prose = BUFFER((size_t)(end - start));
+    source_uncomment(&prose, start, end);
     document_add_prose(document, buffer_text(&prose), buffer_text(&prose) + prose.size);
+    return prose.failed ? fail_memory(error) : CELLKEEP_OK;
 }
 
 cellkeep_status script_read(cellkeep_document *document, const char *language, const char *text,
                             cellkeep_error **error)
 {
-    char name[LANGUAGE_SIZE];
-    language_from_tag(name, language);
-    bool is_python = !*name || text_equals(name, "python");
+    struct jupytext jupytext;
+    struct code cell = {text, .line = 1};
+    language_from_tag(cell.language, language);
+    TRY(jupytext_read_header(document, &jupytext, &cell.start, &cell.line, error));
+    struct quoting quoting = quoting_begin(language);
     enum cell_kind kind = CODE;
-    const char *cell = text, *open_string = NULL;
-    size_t cell_line = 1, number = 1;
-    for (const char *line = text;; line = source_next_line(line), number++) {
-        enum cell_kind next = open_string ? NO_MARKER : read_marker(line);
+    const char *marker = NULL;
+    size_t number = cell.line;
+    for (const char *line = cell.start;; line = source_next_line(line), number++) {
+        enum cell_kind next = quoting.closer ? NO_MARKER : read_marker(line);
         if (*line && next == NO_MARKER) {
-            open_string = is_python && kind == CODE ? follow_strings(line, open_string) : NULL;
+            if (kind == CODE && quoting.is_python)
+                quoting_follow(&quoting, line);
             continue;
         }
+        cell.end = line;
         if (kind == CODE)
-            TRY(document_add_block(document, language, cell, line, cell_line, error));
+            TRY(jupytext_add_cell(document, &jupytext, marker, cell, error));
         else if (kind == PROSE)
-            add_comment_as_prose(document, cell, line);
+            TRY(add_comment_as_prose(document, cell.start, cell.end, error));
         if (!*line)
             return CELLKEEP_OK;
         kind = next;
-        cell = source_next_line(line);
-        cell_line = number + 1;
+        marker = line;
+        cell.start = source_next_line(line);
+        cell.line = number + 1;
     }
 }

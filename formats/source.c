@@ -2,6 +2,8 @@
 
 #include "support/text.h"
 
+#include <strings.h>
+
 cellkeep_status source_check(const char **text, size_t *size, cellkeep_error **error)
 {
     if (*size > CELLKEEP_MAX_DOCUMENT_SIZE)
@@ -63,4 +65,57 @@ void source_trim(const char **start, const char **end)
     for (const char *at = *start; at < *end && is_space(*at); at++)
         if (*at == '\n')
             *start = at + 1;
+}
+
+bool source_is_one_of(const char *at, const char *set)
+{
+    return *at && strchr(set, *at);
+}
+
+bool source_is_among(const char *word, size_t size, const char *words)
+{
+    for (size_t own; *words; words += own + (words[own] == ' '))
+        if ((own = strcspn(words, " ")) == size && strncasecmp(words, word, size) == 0)
+            return true;
+    return false;
+}
+
+const char *source_find_in_line(const char *at, const char *word)
+{
+    return memmem(at, strcspn(at, "\n"), word, strlen(word));
+}
+
+const char *source_skip_value(const char *at, const char *end, const char *stops)
+{
+    size_t depth = 0;
+    /* The quote that is open. */
+    char closer = 0;
+    for (; at < end; at++) {
+        if (closer) {
+            if (*at == '\\' && at + 1 < end)
+                at++;
+            else if (*at == closer)
+                closer = 0;
+        } else if (!depth && (source_is_one_of(at, stops) || source_is_one_of(at, ")]}"))) {
+            break;
+        } else if (source_is_one_of(at, "\"'`")) {
+            closer = *at;
+        } else if (*at == '#') {
+            const char *line_end = memchr(at, '\n', (size_t)(end - at));
+            at = (line_end ? line_end : end) - 1;
+        } else {
+            depth += source_is_one_of(at, "([{");
+            depth -= source_is_one_of(at, ")]}");
+        }
+    }
+    return at;
+}
+
+void source_uncomment(struct buffer *out, const char *line, const char *end)
+{
+    for (const char *next; line < end; line = next) {
+        next = source_next_line(line);
+        line += text_starts(line, "# ") ? 2 : *line == '#';
+        buffer_append(out, line, (size_t)(next - line));
+    }
 }

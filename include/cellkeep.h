@@ -401,7 +401,9 @@ cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellk
 
 typedef enum cellkeep_format {
     CELLKEEP_FORMAT_MARKDOWN, /* fenced blocks; an untagged fence has no language */
-    CELLKEEP_FORMAT_SCRIPT,   /* cut at "# %%" */
+    CELLKEEP_FORMAT_SCRIPT,   /* cut at "# %%", with jupytext's additions */
+    CELLKEEP_FORMAT_QUARTO,   /* or R Markdown: the chunks that those tools would run */
+    CELLKEEP_FORMAT_DETECT,   /* Markdown if it has a fence, else a script */
 } cellkeep_format;
 
 typedef struct cellkeep_document cellkeep_document;
@@ -418,6 +420,16 @@ const cellkeep_block *cellkeep_document_block(const cellkeep_document *document,
 size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
 /* The Markdown before a block, or with the count as `index`, after the last. It may be empty. */
 const char *cellkeep_document_prose(const cellkeep_document *document, size_t index);
+/* Whether the text says to go on after an error in this block. */
+bool cellkeep_document_may_fail(const cellkeep_document *document, size_t index);
+/* Code that is no block, and why, for the user or the model. NULL past the last. `line` may be
+ * NULL. */
+const char *cellkeep_document_notice(const cellkeep_document *document, size_t index, size_t *line);
+/* What it was read as. Markdown that has front matter and a chunk is read as Quarto. */
+cellkeep_format cellkeep_document_format(const cellkeep_document *document);
+/* The kernelspec's name and the language that a Quarto or jupytext file asks for, or NULL. */
+const char *cellkeep_document_kernel(const cellkeep_document *document);
+const char *cellkeep_document_language(const cellkeep_document *document);
 
 /* ---- Notebooks ---- */
 

@@ -2,7 +2,7 @@
 
 from . import _native
 from ._async import AsyncExecutor
-from ._blocks import Block, extract_blocks, split_script
+from ._blocks import Block, SkippedCodeWarning, extract_blocks, split_script
 from ._errors import (
     BusyError,
     Error,
@@ -36,6 +36,7 @@ __all__ = [
     "Options",
     "Pool",
     "Result",
+    "SkippedCodeWarning",
     "UnavailableError",
     "UnsupportedError",
     "extract_blocks",

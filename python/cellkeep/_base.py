@@ -76,9 +76,10 @@ class BaseExecutor:
             raise TypeError("run_all takes a list of blocks; see run and extract_blocks")
         cancels = self._cancels
         # All are checked first, so that a bad block cannot cost the results of earlier ones.
-        for block in [native_block(block) for block in blocks]:
-            yield execute(block)
+        for block, native in [(block, native_block(block)) for block in blocks]:
+            yield execute(native)
+            allowed = isinstance(block, Block) and block.may_fail and results[-1].status == "error"
             # A cancel that falls between two blocks is still meant for the list.
             cancelled = results[-1].status == "cancelled" or self._cancels != cancels
-            if cancelled or not (results[-1].ok or keep_going):
+            if cancelled or not (results[-1].ok or allowed or keep_going):
                 return

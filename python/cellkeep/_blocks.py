@@ -1,10 +1,20 @@
 """Blocks of code, and finding them in text."""
 
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Callable
+from ctypes import byref, c_size_t
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from ._errors import InvalidError
 from ._native import Owned, c_string, call, encode, items, lib, optional_text, sized_text
 
-MARKDOWN, SCRIPT = range(2)
+MARKDOWN, SCRIPT, QUARTO, DETECT = range(4)
+FORMATS = {"markdown": MARKDOWN, "quarto": QUARTO, "detect": DETECT}
+
+
+class SkippedCodeWarning(UserWarning):
+    """Some code in a text is not among its blocks."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,8 @@ class Block:
     atomic: bool | None = field(default=None, kw_only=True)
     line: int | None = field(default=None, kw_only=True, compare=False)
     """The line where the code began in the text that it was taken from, from 1."""
+    may_fail: bool = field(default=False, kw_only=True)
+    """Whether `run_all` goes on after an error in it."""
 
 
 def native_block(
@@ -44,23 +56,59 @@ def read_block(native: object, line: int | None = None) -> Block:
     return Block(sized_text(lib.cellkeep_block_code, native), language, line=line)
 
 
-def parse(kind: int, text: str, language: str | None) -> list[Block]:
+def parse(kind: int, text: str, language: str | None) -> tuple[list[Block], list[tuple[int, str]]]:
+    """The blocks, and the line and message of each notice."""
     data = encode(text)
     tag = c_string(language, "the language")
     document = Owned(
         call(lib.cellkeep_document_parse, kind, tag, data, len(data)), lib.cellkeep_document_free
     )
-    return [
-        read_block(block, lib.cellkeep_document_line(document, index))
+    blocks = [
+        replace(
+            read_block(block, lib.cellkeep_document_line(document, index)),
+            may_fail=lib.cellkeep_document_may_fail(document, index),
+        )
         for index, block in enumerate(items(lib.cellkeep_document_block, document))
     ]
+    line = c_size_t()
+    messages = items(lambda owner, i: lib.cellkeep_document_notice(owner, i, byref(line)), document)
+    return blocks, [(line.value, message.decode()) for message in messages]
 
 
-def extract_blocks(markdown: str, *, language: str | None = None) -> list[Block]:
-    """The fenced blocks in a model's reply. Untagged ones are left out, or get `language`."""
-    return [block for block in parse(MARKDOWN, markdown, language) if block.language]
+def tell(notices: list[tuple[int, str]], on_skip: Callable[[str], object] | None) -> None:
+    for line, message in sorted(notices):
+        if on_skip:
+            on_skip(f"line {line}: {message}")
+        else:
+            warnings.warn(f"line {line}: {message}", SkippedCodeWarning, stacklevel=3)
 
 
-def split_script(script: str, *, language: str | None = None) -> list[Block]:
-    """The cells of a script, cut at `# %%`."""
-    return parse(SCRIPT, script, language)
+def extract_blocks(
+    markdown: str,
+    *,
+    language: str | None = None,
+    format: Literal["markdown", "quarto", "detect"] = "markdown",
+    on_skip: Callable[[str], object] | None = None,
+) -> list[Block]:
+    """The fenced blocks in a model's reply. Untagged ones are left out, or get `language`.
+
+    "quarto" follows the rules of Quarto and R Markdown. "detect" takes text that has no fence for
+    plain code. `on_skip` gets a line on all that is left out, which is otherwise a warning.
+    """
+    if format not in FORMATS:
+        raise InvalidError(f"format is one of {', '.join(FORMATS)}, not {format!r}")
+    if format == "detect" and not language:
+        raise InvalidError("format='detect' needs the language of plain code")
+    blocks, notices = parse(FORMATS[format], markdown, language)
+    untagged = "skipped a block with no language"
+    tell(notices + [(each.line or 0, untagged) for each in blocks if not each.language], on_skip)
+    return [block for block in blocks if block.language]
+
+
+def split_script(
+    script: str, *, language: str | None = None, on_skip: Callable[[str], object] | None = None
+) -> list[Block]:
+    """The cells of a script, cut at `# %%`. `on_skip` is as for `extract_blocks`."""
+    blocks, notices = parse(SCRIPT, script, language)
+    tell(notices, on_skip)
+    return blocks

@@ -71,6 +71,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "document_free": (None, c_void_p),
     "document_block": (c_void_p, c_void_p, c_size_t),
     "document_line": (c_size_t, c_void_p, c_size_t),
+    "document_may_fail": (c_bool, c_void_p, c_size_t),
+    "document_notice": (c_char_p, c_void_p, c_size_t, SIZE),
     "notebook_new": (c_void_p,),
     "notebook_parse": (c_void_p, c_char_p, c_size_t, ERROR),
     "notebook_free": (None, c_void_p),

@@ -1,4 +1,4 @@
-foreach name : ['documents', 'notebooks']
+foreach name : ['chunks', 'documents', 'notebooks', 'replies']
   test(
     'formats-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: harness),

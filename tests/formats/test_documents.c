@@ -1,32 +1,4 @@
-#include "support/handles.h"
-#include "tests/harness/check.h"
-
-#define MARKDOWN CELLKEEP_FORMAT_MARKDOWN
-#define SCRIPT CELLKEEP_FORMAT_SCRIPT
-
-/* `expected` has "LANGUAGE@LINE:CODE|" for each block. */
-static void assert_blocks(cellkeep_format format, const char *language, const char *text,
-                          const char *expected)
-{
-    AUTO(cellkeep_document) *document =
-        cellkeep_document_parse(format, language, text, strlen(text), NULL);
-    assert_non_null(document);
-    AUTO_BUFFER found = BUFFER(MIB);
-    const cellkeep_block *block;
-    for (size_t i = 0; (block = cellkeep_document_block(document, i)); i++)
-        buffer_printf(&found, "%s@%zu:%s|",
-                      cellkeep_block_language(block) ? cellkeep_block_language(block) : "",
-                      cellkeep_document_line(document, i), cellkeep_block_code(block, NULL));
-    assert_string_equal(buffer_text(&found), expected);
-}
-
-static void assert_unreadable(cellkeep_format format, const char *text, size_t size,
-                              const char *words)
-{
-    cellkeep_error **error = new_error();
-    assert_null(cellkeep_document_parse(format, NULL, text, size ? size : strlen(text), error));
-    assert_error(*error, CELLKEEP_INVALID, words);
-}
+#include "tests/formats/documents.h"
 
 TEST(fences_are_found_wherever_commonmark_allows)
 {
@@ -49,17 +21,24 @@ TEST(untagged_fences_take_the_given_language)
 TEST(indented_text_and_comments_never_run)
 {
     assert_blocks(MARKDOWN, "python", "Like so:\n\n    erase()\n", "");
-    assert_blocks(MARKDOWN, "python", "Write:\n\n    ```python\n    erase()\n    ```\n", "");
-    assert_blocks(MARKDOWN, "python", "<!--\n```python\nerase()\n```\n-->\n", "");
+    assert_blocks(MARKDOWN, "python", "Write:\n\n    ```python\n    erase()\n    ```\n", "!3");
+    assert_blocks(MARKDOWN, "python", "<!--\n```python\nerase()\n```\n-->\n", "!2");
+    assert_blocks(MARKDOWN, NULL, "Old: <!-- ```sh\na\n```\n\n-->```sh\nb\n```", "sh@6:b|!1");
+    assert_blocks(MARKDOWN, NULL, "<!-- a -->\n`<!--` or <!-- begins one\n```sh\nb\n```",
+                  "sh@4:b|");
 }
 
 TEST(an_unclosed_fence_is_refused)
 {
     assert_unreadable(MARKDOWN, "a\n\n```sh\nrm -r /tmp/", 0, "line 3 is never closed");
     assert_unreadable(MARKDOWN, "````sh\nx\n```\n", 0, "line 1 is never closed");
-    assert_unreadable(MARKDOWN, "- ```sh\n  x\ny\n  ```\n", 0, "line 1 is never closed");
+    assert_unreadable(MARKDOWN, "> ```sh\n> x\ny\n> ```\n", 0, "line 1 is never closed");
     assert_unreadable(MARKDOWN, "- ```sh\n  x\n```sh\ny\n```\n", 0, "line 1 is never closed");
-    assert_blocks(MARKDOWN, NULL, "```sh\nx\n```\n```\nstray", "sh@2:x|");
+    assert_blocks(MARKDOWN, NULL, "```sh\nx\n```\n```\nstray", "sh@2:x|!4");
+    assert_blocks(MARKDOWN, NULL, "```sh\nx\n```\n```\n", "sh@2:x|");
+    assert_unreadable(MARKDOWN, "```py\na\nThen: ```py\nb\n```", 0, "before the one on line 3");
+    assert_unreadable(MARKDOWN, "Run: ```sh\nrm -r /tmp/", 0, "line 1 is never closed");
+    assert_unreadable(MARKDOWN, "```sh\ncat <<E\n```sh\nx\n```\nmo", 0, "line 1 is never closed");
 }
 
 TEST(line_ends_and_marks_make_no_difference)
@@ -79,6 +58,25 @@ TEST(a_block_over_the_limit_is_refused_with_its_line)
 {
     AUTO_FREE char *text = text_format("a\n# %%%%\n%0*d", (int)CELLKEEP_MAX_CODE_SIZE + 1, 0);
     assert_unreadable(SCRIPT, text, 0, "line 3: the block has");
+}
+
+TEST(blocks_and_notices_have_a_limit)
+{
+    AUTO_FREE char *most = repeated("", "#%%\na\n", 100000, "");
+    AUTO(cellkeep_document) *document =
+        cellkeep_document_parse(SCRIPT, NULL, most, strlen(most), NULL);
+    assert_int_equal(cellkeep_document_count(document), 100000);
+    AUTO_FREE char *more = repeated("", "```\na\n```\n", 100001, "");
+    assert_unreadable(MARKDOWN, more, 0, "limit of 100000 blocks");
+
+    AUTO_FREE char *hidden = repeated("", "<!-- ``` -->\n", 2000, "");
+    AUTO(cellkeep_document) *noisy =
+        cellkeep_document_parse(MARKDOWN, NULL, hidden, strlen(hidden), NULL);
+    assert_non_null(strstr(cellkeep_document_notice(noisy, 1000, NULL), "no further notice"));
+    assert_null(cellkeep_document_notice(noisy, 1001, NULL));
+
+    AUTO_FREE char *tangled = repeated("", "```sh\ncat <<E\n```\n", 5000, "");
+    assert_unreadable(MARKDOWN, tangled, 0, "leave a string or a fence open");
 }
 
 TEST(scripts_are_cut_at_markers)

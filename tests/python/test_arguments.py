@@ -84,7 +84,8 @@ def test_options_of_each_type_arrive(monkeypatch):
 
 def test_blocks_are_found_in_markdown_and_scripts():
     reply = "So:\r\n```Py \r\nprint('```é')\r\n```\r\n\r\n```\r\nplain\r\n```\r\n~~~sh\nls\n~~~\n"
-    blocks = cellkeep.extract_blocks(reply)
+    with pytest.warns(cellkeep.SkippedCodeWarning, match="line 7: .* no language"):
+        blocks = cellkeep.extract_blocks(reply)
     found = [(block.language, block.code.strip(), block.line) for block in blocks]
     assert found == [("python", "print('```é')", 3), ("sh", "ls", 10)]
     assert cellkeep.extract_blocks(reply, language="bash")[1] == Block("plain", "bash")

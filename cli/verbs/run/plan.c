@@ -15,7 +15,7 @@ static const struct file_type {
     const char *language;
 } file_types[] = {
     {".md", CELLKEEP_FORMAT_MARKDOWN},         {".markdown", CELLKEEP_FORMAT_MARKDOWN},
-    {".qmd", CELLKEEP_FORMAT_MARKDOWN},        {".rmd", CELLKEEP_FORMAT_MARKDOWN},
+    {".qmd", CELLKEEP_FORMAT_QUARTO},          {".rmd", CELLKEEP_FORMAT_QUARTO},
     {".py", CELLKEEP_FORMAT_SCRIPT, "python"}, {".r", CELLKEEP_FORMAT_SCRIPT, "r"},
     {".jl", CELLKEEP_FORMAT_SCRIPT, "julia"},  {".sh", CELLKEEP_FORMAT_SCRIPT, "shell"},
     {".bash", CELLKEEP_FORMAT_SCRIPT, "bash"}, {".ps1", CELLKEEP_FORMAT_SCRIPT, "pwsh"},
@@ -27,13 +27,16 @@ static bool has_extension(const char *path, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-static struct file_type type_of(const char *path)
+static struct file_type type_of(const char *path, const char *language)
 {
     for (size_t i = 0; i < COUNT(file_types); i++)
         if (has_extension(path, file_types[i].extension))
             return file_types[i];
-    return (struct file_type){.format = text_equals(path, "-") ? CELLKEEP_FORMAT_MARKDOWN
-                                                               : CELLKEEP_FORMAT_SCRIPT};
+    if (!text_equals(path, "-"))
+        return (struct file_type){.format = CELLKEEP_FORMAT_SCRIPT};
+    /* Without -l, a reply that has no code must not be run as code. */
+    return (struct file_type){.format =
+                                  language ? CELLKEEP_FORMAT_DETECT : CELLKEEP_FORMAT_MARKDOWN};
 }
 
 /* Takes over the block. If that is NULL, `error` has been set. */
@@ -50,14 +53,37 @@ static cellkeep_status add_step(struct plan *plan, cellkeep_block *block, size_t
     return CELLKEEP_OK;
 }
 
+/* Quarto takes settings from files in the folders above a document, and cellkeep does not. */
+static void tell_of_project(const char *path)
+{
+    static const char *const names[] = {"_metadata.yml", "_quarto.yml"};
+    AUTO_FREE char *folder = realpath(path, NULL);
+    for (char *slash; folder && (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        for (size_t i = 0; i < COUNT(names); i++) {
+            AUTO_FREE char *file = text_format("%s/%s", folder, names[i]);
+            AUTO_BUFFER text = BUFFER(MIB);
+            if (file && file_read(file, &text) && strstr(buffer_text(&text), "eval:"))
+                report_notice("%s: the eval in %s is not applied; only the document's own is", path,
+                              file);
+        }
+    }
+}
+
 static cellkeep_status read_document(struct plan *plan, struct input *input, struct file_type type,
                                      const struct buffer *text, cellkeep_error **error)
 {
-    input->is_markdown = type.format == CELLKEEP_FORMAT_MARKDOWN;
     input->document =
         cellkeep_document_parse(type.format, type.language, text->data, text->size, error);
     if (!input->document)
         return CELLKEEP_INVALID;
+    input->is_markdown = cellkeep_document_format(input->document) != CELLKEEP_FORMAT_SCRIPT;
+    if (type.format == CELLKEEP_FORMAT_QUARTO)
+        tell_of_project(input->name);
+    size_t notices = 0, line;
+    for (const char *notice; (notice = cellkeep_document_notice(input->document, notices, &line));
+         notices++)
+        report_notice("%s:%zu: %s", input->name, line, notice);
     size_t count = cellkeep_document_count(input->document), size;
     for (size_t i = 0; i < count; i++) {
         const cellkeep_block *block = cellkeep_document_block(input->document, i);
@@ -65,9 +91,12 @@ static cellkeep_status read_document(struct plan *plan, struct input *input, str
         TRY(add_step(plan, cellkeep_block_new(cellkeep_block_language(block), code, size, error), i,
                      error));
     }
-    return count ? CELLKEEP_OK
-                 : fail(error, CELLKEEP_INVALID, "it has no %s",
-                        input->is_markdown ? "fenced block of code" : "code");
+    if (count)
+        return CELLKEEP_OK;
+    if (notices || !input->is_markdown)
+        return fail(error, CELLKEEP_INVALID, "it has no code%s", notices ? " left to run" : "");
+    return fail(error, CELLKEEP_INVALID, "it has no fenced block of code%s",
+                input->is_stdin && !type.language ? "; -l LANG runs plain code" : "");
 }
 
 /* A value is JSON, or Python's word for a constant, or else text as it stands. */
@@ -131,8 +160,8 @@ static cellkeep_status read_notebook(struct plan *plan, struct input *input,
 static cellkeep_status read_file(struct plan *plan, const struct arguments *arguments,
                                  const char *path, const char *language, cellkeep_error **error)
 {
-    bool is_stdin = text_equals(path, "-");
     struct input *input = &plan->inputs[plan->input_count++];
+    bool is_stdin = input->is_stdin = text_equals(path, "-");
     input->name = is_stdin ? "stdin" : path;
     AUTO_BUFFER text = BUFFER(CELLKEEP_MAX_DOCUMENT_SIZE);
     if (!(is_stdin ? file_read_all(STDIN_FILENO, &text) : file_read(path, &text)))
@@ -141,7 +170,7 @@ static cellkeep_status read_file(struct plan *plan, const struct arguments *argu
                               : fail_errno(error, CELLKEEP_INVALID, "cannot read %s", input->name);
     if (!text.size)
         return fail(error, CELLKEEP_INVALID, "%s is empty", input->name);
-    struct file_type type = type_of(path);
+    struct file_type type = type_of(path, language);
     type.language = type.language ? type.language : language;
     AUTO(cellkeep_error) *cause = NULL;
     if (has_extension(path, ".ipynb") ? read_notebook(plan, input, arguments, &text, &cause)

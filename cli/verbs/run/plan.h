@@ -7,6 +7,7 @@
 /* A file or a -c. It has a document, a notebook or neither. */
 struct input {
     const char *name;
+    bool is_stdin;
     cellkeep_document *document;
     bool is_markdown;
     cellkeep_notebook *notebook;

@@ -14,7 +14,7 @@
 
 static const struct flag flags[] = {
     {"code", "CODE", "one block; repeatable", 'c'},
-    {"language", "LANG", "for the -c blocks after it, and for untagged fences", 'l'},
+    {"language", "LANG", "for the -c blocks after it, untagged fences and plain stdin", 'l'},
     {"keep-going", NULL, "go on after a block fails"},
     {"session", "NAME", "run in a named session, not in a new one"},
     {"notebook", "OUT.ipynb", "save the run as a notebook", 'o'},
@@ -73,6 +73,9 @@ static int judge(const struct step *step, const cellkeep_result *result)
 {
     const cellkeep_notebook *notebook = step->input->notebook;
     cellkeep_outcome outcome = cellkeep_result_outcome(result);
+    if (step->input->document && outcome == CELLKEEP_OUTCOME_ERROR &&
+        cellkeep_document_may_fail(step->input->document, step->index))
+        return 0;
     if (notebook && outcome == CELLKEEP_OUTCOME_ERROR &&
         cellkeep_notebook_has_tag(notebook, step->index, "raises-exception"))
         return 0;
@@ -115,6 +118,8 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
     TRY(plan_read(&plan, arguments, error));
     AUTO_RECORDING recording;
     TRY(recording_open(&recording, arguments, error));
+    if (!arguments_have(arguments, "session"))
+        TRY(adapt_to_document(&plan, arguments->options, error));
     bool had_kernel = cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_KERNEL);
     if (!arguments_have(arguments, "session"))
         TRY(adapt_to_notebook(plan_first_notebook(&plan), arguments, error));

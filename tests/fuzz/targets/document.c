@@ -1,4 +1,4 @@
-/* Markdown and scripts give the same blocks when Windows has saved them, or else a message. */
+/* Documents give the same blocks when Windows has saved them, or else a message. */
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,6 +23,12 @@ static void list_blocks(struct buffer *list, cellkeep_format format, const char 
         buffer_append(list, code, code_size);
         previous = line;
     }
+    const char *notice;
+    for (size_t i = 0, line; document && (notice = cellkeep_document_notice(document, i, &line));
+         i++) {
+        REQUIRE(line && *notice && !text_find_invalid(notice, strlen(notice)));
+        buffer_printf(list, "<%zu %s>", line, notice);
+    }
 }
 
 void fuzz(const char *data, size_t size)
@@ -35,7 +41,8 @@ void fuzz(const char *data, size_t size)
     }
     bool comparable = !memchr(data, '\r', size) && !text_find_invalid(data, size) &&
                       !memmem(data, size, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK));
-    const cellkeep_format formats[] = {CELLKEEP_FORMAT_MARKDOWN, CELLKEEP_FORMAT_SCRIPT};
+    const cellkeep_format formats[] = {CELLKEEP_FORMAT_MARKDOWN, CELLKEEP_FORMAT_SCRIPT,
+                                       CELLKEEP_FORMAT_QUARTO, CELLKEEP_FORMAT_DETECT};
     for (size_t i = 0; i < COUNT(formats); i++) {
         AUTO_BUFFER plain = BUFFER(GIB);
         AUTO_BUFFER saved = BUFFER(GIB);
