@@ -8,7 +8,9 @@ import pytest
 from cellkeep import autogen
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs/agents.md").read_text()
-EXAMPLES = [block for block in cellkeep.extract_blocks(PAGE) if block.language == "python"]
+EXAMPLES = [
+    block for block in cellkeep.extract_blocks(PAGE, language="text") if block.language == "python"
+]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda block: f"line {block.line}")
