@@ -141,6 +141,8 @@ static void tell_of_magics(cellkeep_document *document, struct jupytext *jupytex
 cellkeep_status jupytext_add_cell(cellkeep_document *document, struct jupytext *jupytext,
                                   const char *marker, struct code code, cellkeep_error **error)
 {
+    if (code.start + strspn(code.start, " \t\n") >= code.end)
+        return CELLKEEP_OK;
     json_auto_t *options = json_object();
     if (!options)
         return fail_memory(error);

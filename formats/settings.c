@@ -6,7 +6,7 @@
 #include <yaml.h>
 
 /* Values take many times the room of their text, and libyaml slows down with depth. */
-#define MAX_SIZE MIB
+#define MAX_MEBIBYTES 1
 #define MAX_DEPTH 64
 
 struct reader {
@@ -88,9 +88,9 @@ static void reader_free(struct reader *reader)
 
 json_t *settings_read(const char *text, size_t size, size_t line, cellkeep_error **error)
 {
-    if (size > MAX_SIZE)
-        return fail(error, CELLKEEP_INVALID, "line %zu: the settings are over the limit of %zu MiB",
-                    line, MAX_SIZE / MIB),
+    if (size > MAX_MEBIBYTES * MIB)
+        return fail(error, CELLKEEP_INVALID, "line %zu: the settings are over the limit of %d MiB",
+                    line, MAX_MEBIBYTES),
                NULL;
     CLEANUP(reader_free) struct reader reader = {.anchors = json_object()};
     if (!reader.anchors || !yaml_parser_initialize(&reader.parser))
