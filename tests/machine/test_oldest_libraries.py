@@ -11,7 +11,7 @@ NEWER_THAN_JANSSON_2_13 = re.compile(
 
 
 def test_the_readme_names_the_versions_that_the_build_demands():
-    build = (ROOT / "meson.build").read_text()
+    build = (ROOT / "meson.build").read_text().replace("yaml-0.1", "libyaml")
     demanded = re.findall(r"^  '(\w+)(?:': '| )([\d.]+)'", build, re.MULTILINE)
     readme = " ".join((ROOT / "README.md").read_text().split())
     assert ("jansson", "2.13") in demanded and ("glibc", "2.32") in demanded
