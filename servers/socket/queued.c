@@ -85,7 +85,7 @@ static void finish(struct call *call, struct session *session, const struct call
     struct peer *peer = &queued->caller->peer;
     if (outcome->end == CALL_WITHDRAWN) {
         AUTO(cellkeep_error) *error = NULL;
-        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for a turn");
+        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for the session to be free");
         reply_error(peer, error);
     } else if (outcome->error) {
         reply_error(peer, outcome->error);
@@ -146,7 +146,7 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
 
 void queued_submit(struct caller *caller, struct socket_frame *request)
 {
-    static const char notice[] = "the session is in use; waiting for a turn";
+    static const char notice[] = "the session is in use; waiting until it is free";
     AUTO(cellkeep_error) *error = NULL;
     AUTO(call) *call = make_call(caller, request, &error);
     struct queued *queued = call ? malloc(sizeof *queued) : NULL;

@@ -90,7 +90,7 @@ def test_callers_are_served_a_whole_run_at_a_time(command):
     waiting = []
     for number in (1, 2, 3):
         waiting.append(command.spawn(*IN_S, "-c", f"log.append({number})"))
-        assert "waiting for a turn" in waiting[-1].stderr.readline()
+        assert "waiting until it is free" in waiting[-1].stderr.readline()
     [status] = command.json("session", "list")
     assert (status["status"], status["waiting"]) == ("busy", 3)
     waiting[1].send_signal(signal.SIGINT)
