@@ -5,7 +5,9 @@ library_sources += files(
   'notebook/outputs.c',
   'notebook/parameters.c',
   'notebook/read.c',
+  'notebook/replay.c',
   'notebook/save.c',
+  'notebook/statements.c',
   'script.c',
   'source.c',
 )

@@ -452,7 +452,7 @@ cellkeep_status cellkeep_notebook_set_parameter(cellkeep_notebook *notebook, con
                                                 const char *json, cellkeep_error **error);
 cellkeep_status cellkeep_notebook_add_markdown(cellkeep_notebook *notebook, const char *text,
                                                cellkeep_error **error);
-/* Adds a code cell, and records `result` in it unless that is NULL. */
+/* Adds a code cell. Unless `result` is NULL, it is recorded by cellkeep_notebook_record_step. */
 cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                                             const cellkeep_block *block,
                                             const cellkeep_result *result, cellkeep_error **error);
@@ -463,6 +463,20 @@ cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
  * A NULL result clears the cell. */
 cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
                                          const cellkeep_result *result, cellkeep_error **error);
+
+/* For a notebook that follows a session: these four tag its cells so that a replay reaches the
+ * session's state (docs/notebooks.md). Call them in the order in which things happened. */
+
+/* Records a result, and replaces the cell's tags. After a cell that was interrupted, it may insert
+ * one with the statements that had finished. */
+cellkeep_status cellkeep_notebook_record_step(cellkeep_notebook *notebook, size_t cell,
+                                              const cellkeep_result *result,
+                                              cellkeep_error **error);
+cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, const char *label,
+                                                  cellkeep_error **error);
+cellkeep_status cellkeep_notebook_mark_rollback(cellkeep_notebook *notebook, const char *label,
+                                                cellkeep_error **error);
+void cellkeep_notebook_mark_restart(cellkeep_notebook *notebook);
 
 /* The text of an .ipynb file. NULL when out of memory. */
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook);

@@ -23,7 +23,10 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         return cellkeep_executor_begin_query(executor, call->query, call->text, call->cursor,
                                              error);
     case CALL_RESTART:
-        return cellkeep_executor_begin_restart(executor, error);
+        TRY(cellkeep_executor_begin_restart(executor, error));
+        /* The variables go even if no new kernel comes up. */
+        record_add(&session->record, RECORD_RESTART, "");
+        break;
     case CALL_FORK:
         if (!call->fork)
             return fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
@@ -47,6 +50,10 @@ static void open_work_dir(struct session *session)
 static void end_start(struct session *session)
 {
     open_work_dir(session);
+    const char *preload =
+        cellkeep_options_text(session->sessions->options, CELLKEEP_OPTION_PRELOAD);
+    if (preload && *preload && !session->record.size)
+        record_add_preload(&session->record, preload);
     LOCK_SCOPE(&session->sessions->lock);
     session->is_started = true;
 }
@@ -68,6 +75,14 @@ static char *end_block(struct session *session, const struct call *call, cellkee
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;
     return json;
+}
+
+static void end_query(struct session *session, const struct call *call)
+{
+    if (call->query == CELLKEEP_QUERY_CHECKPOINT)
+        record_add(&session->record, RECORD_CHECKPOINT, call->text);
+    else if (call->query == CELLKEEP_QUERY_ROLLBACK)
+        record_add(&session->record, RECORD_ROLLBACK, call->text);
 }
 
 /* The new session's thread does nothing until this has filled the session, or given up on it. */
@@ -99,6 +114,8 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
         end_start(session);
     else if (done && call->operation == CALL_CLOSE)
         end_close(session);
+    else if (done && call->operation == CALL_QUERY)
+        end_query(session, call);
     else if (done && call->operation == CALL_EXECUTE)
         return end_block(session, call, done);
     return NULL;

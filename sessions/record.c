@@ -2,6 +2,8 @@
 
 #include "support/files.h"
 #include "support/handles.h"
+#include "support/json.h"
+#include "support/text.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -11,7 +13,7 @@
 
 /* In the file, it is followed by the language with its NUL, the code and the result. */
 struct header {
-    size_t is_block;
+    size_t kind;
     size_t language_size;
     size_t code_size;
     size_t result_size;
@@ -45,7 +47,7 @@ static bool seek_to_end(struct record *record)
     return lseek(record->fd, (off_t)record->size, SEEK_SET) >= 0;
 }
 
-static void write_entry(struct record *record, const struct header *header, const char *language,
+static bool write_entry(struct record *record, const struct header *header, const char *language,
                         const char *code, const char *result)
 {
     if (seek_to_end(record) && file_write_all(record->fd, header, sizeof *header) &&
@@ -54,15 +56,15 @@ static void write_entry(struct record *record, const struct header *header, cons
         file_write_all(record->fd, result, header->result_size)) {
         record->size +=
             sizeof *header + header->language_size + header->code_size + header->result_size;
-        record->blocks += header->is_block;
-    } else {
-        record->incomplete = true;
+        return true;
     }
+    record->incomplete = true;
+    return false;
 }
 
-static void write_remark(struct record *record, const char *text)
+static void write_text(struct record *record, enum record_kind kind, const char *text)
 {
-    write_entry(record, &(struct header){.code_size = strlen(text)}, "", text, "");
+    write_entry(record, &(struct header){.kind = kind, .code_size = strlen(text)}, "", text, "");
 }
 
 static bool take_room_for_code(struct record *record, size_t size)
@@ -74,7 +76,7 @@ static bool take_room_for_code(struct record *record, size_t size)
         return true;
     }
     if (!record->is_full && settings->on_full)
-        write_remark(record, settings->on_full);
+        write_text(record, RECORD_REMARK, settings->on_full);
     record->is_full = true;
     record->incomplete = true;
     return false;
@@ -90,30 +92,50 @@ static bool take_room_for_result(struct record *record, size_t size)
     return true;
 }
 
-void record_add_remark(struct record *record, const char *text)
+void record_add(struct record *record, enum record_kind kind, const char *text)
 {
     if (!text)
         record->incomplete = true;
     else if (take_room_for_code(record, strlen(text)))
-        write_remark(record, text);
+        write_text(record, kind, text);
+}
+
+void record_add_preload(struct record *record, const char *code)
+{
+    record_add(record, RECORD_BLOCK, code);
+}
+
+/* A result with only what an export needs to tag its cell. NULL if it cannot be read. */
+static char *without_outputs(const char *result, size_t size)
+{
+    static const char *const needed[] = {"language", "status", "exit_code", "state", "note"};
+    json_auto_t *fields = result ? json_read(result, size, NULL) : NULL;
+    json_auto_t *brief = json_pack("{ss s[]}", "output", "", "outputs");
+    for (size_t i = 0; i < COUNT(needed); i++)
+        json_object_set(brief, needed[i], json_object_get(fields, needed[i]));
+    return json_is_object(fields) ? json_to_text(brief) : NULL;
 }
 
 void record_add_block(struct record *record, const cellkeep_block *block, const char *result,
                       size_t result_size)
 {
     const char *language = cellkeep_block_language(block);
-    struct header header = {.is_block = true, .language_size = language ? strlen(language) + 1 : 0};
+    struct header header = {.kind = RECORD_BLOCK,
+                            .language_size = language ? strlen(language) + 1 : 0};
     const char *code = cellkeep_block_code(block, &header.code_size);
     if (!take_room_for_code(record, header.code_size))
         return;
     bool keeps_result = result && take_room_for_result(record, result_size);
-    header.result_size = keeps_result ? result_size : 0;
-    write_entry(record, &header, language, code, result);
+    AUTO_FREE char *brief = keeps_result ? NULL : without_outputs(result, result_size);
+    size_t brief_size = brief ? strlen(brief) : 0;
+    record->code_size += brief_size;
+    header.result_size = keeps_result ? result_size : brief_size;
+    record->blocks += write_entry(record, &header, language, code, keeps_result ? result : brief);
     if (keeps_result)
         return;
     record->incomplete = true;
     if (record->settings->on_result_left_out)
-        record_add_remark(record, record->settings->on_result_left_out);
+        record_add(record, RECORD_REMARK, record->settings->on_result_left_out);
 }
 
 /* Replaces what `storage` holds. */
@@ -166,7 +188,7 @@ bool record_read(const struct record *record, size_t *offset, struct buffer *sto
         return false;
     *offset += sizeof header + storage->size;
     *entry = (struct record_entry){
-        .is_block = header.is_block,
+        .kind = (enum record_kind)header.kind,
         .language = header.language_size ? storage->data : NULL,
         .text = storage->data + header.language_size,
         .size = text_size,
@@ -175,16 +197,54 @@ bool record_read(const struct record *record, size_t *offset, struct buffer *sto
     return true;
 }
 
-cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
+static const char *const kind_names[] = {
+    [RECORD_BLOCK] = "block",           [RECORD_REMARK] = "remark",
+    [RECORD_CHECKPOINT] = "checkpoint", [RECORD_ROLLBACK] = "rollback",
+    [RECORD_RESTART] = "restart",
+};
+
+const char *record_kind_name(enum record_kind kind)
+{
+    return kind_names[kind];
+}
+
+bool record_kind_find(const char *name, enum record_kind *kind)
+{
+    for (*kind = 0; *kind < COUNT(kind_names); ++*kind)
+        if (text_equals(name, kind_names[*kind]))
+            return true;
+    return false;
+}
+
+static cellkeep_status export_block(const struct record_entry *entry, cellkeep_notebook *notebook,
                                     cellkeep_error **error)
 {
-    if (!entry->is_block)
-        return cellkeep_notebook_add_markdown(notebook, entry->text, error);
     AUTO(cellkeep_block) *block =
         cellkeep_block_new(entry->language, entry->text, entry->code_size, error);
     AUTO(cellkeep_result) *result = cellkeep_result_from_json(entry->text + entry->code_size,
                                                               entry->size - entry->code_size, NULL);
     return block ? cellkeep_notebook_add_block(notebook, block, result, error) : CELLKEEP_INVALID;
+}
+
+cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
+                                    cellkeep_error **error)
+{
+    switch (entry->kind) {
+    case RECORD_BLOCK:
+        return export_block(entry, notebook, error);
+    case RECORD_REMARK:
+        return cellkeep_notebook_add_markdown(notebook, entry->text, error);
+    case RECORD_CHECKPOINT:
+        return cellkeep_notebook_mark_checkpoint(notebook, entry->text, error);
+    case RECORD_ROLLBACK:
+        /* A full disk may have cost the record its checkpoint. It is then known as incomplete. */
+        cellkeep_notebook_mark_rollback(notebook, entry->text, NULL);
+        break;
+    case RECORD_RESTART:
+        cellkeep_notebook_mark_restart(notebook);
+        break;
+    }
+    return CELLKEEP_OK;
 }
 
 cellkeep_status record_export(const struct record *record, cellkeep_notebook *notebook,
@@ -199,4 +259,18 @@ cellkeep_status record_export(const struct record *record, cellkeep_notebook *no
         TRY(record_entry_export(&entry, notebook, error));
     }
     return CELLKEEP_OK;
+}
+
+void record_tell_replay_gaps(struct buffer *out, const cellkeep_notebook *notebook)
+{
+    size_t count = 0, first = 0;
+    for (size_t cell = 0; cell < cellkeep_notebook_count(notebook); cell++)
+        if (cellkeep_notebook_has_tag(notebook, cell, "interrupted") && !count++)
+            first = cell + 1;
+    if (!count)
+        return;
+    buffer_printf(out, "a replay may lack part of what was done by cell %zu", first);
+    if (count > 1)
+        buffer_printf(out, " and %zu more", count - 1);
+    buffer_add(out, ", tagged 'interrupted'");
 }

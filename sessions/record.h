@@ -36,13 +36,22 @@ struct record {
     size_t results_size;
 };
 
-/* A block, or a remark in Markdown. */
+enum record_kind {
+    RECORD_BLOCK,
+    /* Markdown. */
+    RECORD_REMARK,
+    /* What changed the variables between two blocks. The first two have a label. */
+    RECORD_CHECKPOINT,
+    RECORD_ROLLBACK,
+    RECORD_RESTART,
+};
+
 struct record_entry {
-    bool is_block;
+    enum record_kind kind;
     /* NULL for the executor's own. */
     const char *language;
-    /* The code, and straight after it the result in JSON, if that was kept; or the remark. A NUL
-     * follows. */
+    /* The code, and straight after it the result in JSON, if there is one; or the remark or
+     * the label. A NUL follows. */
     const char *text;
     size_t size;
     size_t code_size;
@@ -57,14 +66,22 @@ void record_copy(struct record *record, const struct record *source);
 
 void record_add_block(struct record *record, const cellkeep_block *block, const char *result,
                       size_t result_size);
-/* For what changed the variables between two blocks. */
-void record_add_remark(struct record *record, const char *text);
+/* The code that each fresh kernel begins with. It does not count as a block. */
+void record_add_preload(struct record *record, const char *code);
+/* For every kind but a block. */
+void record_add(struct record *record, enum record_kind kind, const char *text);
 
 /* Reads the entry at `*offset` and moves past it. The entry points into `storage`. */
 bool record_read(const struct record *record, size_t *offset, struct buffer *storage,
                  struct record_entry *entry);
+/* A kind's name in a socket's frames, and the reverse. */
+const char *record_kind_name(enum record_kind kind);
+bool record_kind_find(const char *name, enum record_kind *kind);
+
 /* Both add cells to a notebook. */
 cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
                                     cellkeep_error **error);
 cellkeep_status record_export(const struct record *record, cellkeep_notebook *notebook,
                               cellkeep_error **error);
+/* Appends a clause on the cells of an export whose effect a replay cannot repeat, if any. */
+void record_tell_replay_gaps(struct buffer *out, const cellkeep_notebook *notebook);

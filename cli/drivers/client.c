@@ -27,7 +27,6 @@ static cellkeep_status see(struct client *client, const struct socket_frame *fra
 {
     size_t text_size = (size_t)frame_integer(frame, "text_size");
     struct record_entry entry = {
-        .is_block = text_equals(frame->type, "block"),
         .language = json_text_or(frame->header, "language", NULL),
         .text = frame->body,
         .size = frame->size,
@@ -36,7 +35,7 @@ static cellkeep_status see(struct client *client, const struct socket_frame *fra
     if (text_equals(frame->type, "event") && text_size < frame->size)
         driver_see(&client->base, (cellkeep_event_type)frame_integer(frame, "event"), frame->body,
                    text_size, frame->body + text_size + 1);
-    else if (client->notebook && text_among(frame->type, "block remark") &&
+    else if (client->notebook && record_kind_find(frame->type, &entry.kind) &&
              entry.code_size <= entry.size)
         return record_entry_export(&entry, client->notebook, error);
     return CELLKEEP_OK;

@@ -14,7 +14,7 @@ struct client {
     int64_t deadline;
     /* The latest reply was an error from a session that is still there. */
     bool was_refused;
-    /* Takes the blocks and remarks of an export. */
+    /* Takes the entries of an export. */
     cellkeep_notebook *notebook;
 };
 

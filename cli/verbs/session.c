@@ -5,6 +5,7 @@
 #include "cli/verbs/verbs.h"
 #include "servers/socket/address.h"
 #include "sessions/listings.h"
+#include "sessions/record.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -142,6 +143,10 @@ static json_t *export(struct invocation *invocation, cellkeep_error **error)
     if (!json_is_true(json_object_get(answer, "complete")))
         report_notice("the notebook is not complete: the session's record outgrew its limit or "
                       "the disk");
+    AUTO_BUFFER gaps = BUFFER(KIB);
+    record_tell_replay_gaps(&gaps, notebook);
+    if (gaps.size)
+        report_notice("%s", gaps.data);
     json_object_update_new(answer,
                            json_pack("{so sI}", "notebook", json_from_bytes(path, strlen(path)),
                                      "cells", (json_int_t)cellkeep_notebook_count(notebook)));

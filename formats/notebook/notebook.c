@@ -13,13 +13,17 @@ cellkeep_notebook *notebook_wrap(json_t *root)
     AUTO(cellkeep_notebook) *notebook = root ? malloc(sizeof *notebook) : NULL;
     if (!notebook)
         return json_decref(root), NULL;
-    *notebook = (cellkeep_notebook){.root = root,
-                                    .cells = json_object_get(root, "cells"),
-                                    .metadata = json_object_get(root, "metadata"),
-                                    .ids = json_object(),
-                                    .displays = json_object(),
-                                    .parameters = json_object()};
-    return notebook->ids && notebook->displays && notebook->parameters ? TAKE(notebook) : NULL;
+    *notebook =
+        (cellkeep_notebook){.root = root,
+                            .cells = json_object_get(root, "cells"),
+                            .metadata = json_object_get(root, "metadata"),
+                            .ids = json_object(),
+                            .displays = json_object(),
+                            .parameters = json_object(),
+                            .lineage = {.nodes = BUFFER(GIB), .checkpoints = json_object()}};
+    bool is_whole = notebook->ids && notebook->displays && notebook->parameters &&
+                    notebook->lineage.checkpoints;
+    return is_whole ? TAKE(notebook) : NULL;
 }
 
 cellkeep_notebook *cellkeep_notebook_new(void)
@@ -36,6 +40,8 @@ void cellkeep_notebook_free(cellkeep_notebook *notebook)
     json_decref(notebook->ids);
     json_decref(notebook->displays);
     json_decref(notebook->parameters);
+    buffer_free(&notebook->lineage.nodes);
+    json_decref(notebook->lineage.checkpoints);
     free(notebook);
 }
 
@@ -200,7 +206,9 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
         json_object_set_new(cell, "metadata",
                             json_pack("{s{ss}}", "cellkeep", "language", block->language));
     TRY(add_cell(notebook, cell, error));
-    return cellkeep_notebook_record(notebook, cellkeep_notebook_count(notebook) - 1, result, error);
+    return result ? cellkeep_notebook_record_step(notebook, cellkeep_notebook_count(notebook) - 1,
+                                                  result, error)
+                  : CELLKEEP_OK;
 }
 
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,

@@ -6,6 +6,14 @@
 /* The first minor version in which cells have ids. */
 #define MINOR_WITH_IDS 5
 
+/* Which of a session's blocks led to its present state; see replay.c. */
+struct lineage {
+    struct buffer nodes;
+    size_t head;
+    /* From each label to its node. */
+    json_t *checkpoints;
+};
+
 struct cellkeep_notebook {
     json_t *root;
     /* These two are lent by the root. */
@@ -17,6 +25,7 @@ struct cellkeep_notebook {
     json_t *displays;
     /* From each parameter's name to its literal. */
     json_t *parameters;
+    struct lineage lineage;
 };
 
 /* Takes over `root`, which has cells and metadata. */
@@ -30,6 +39,11 @@ json_t *notebook_make_cell(cellkeep_notebook *notebook, const char *type, const 
                            size_t size);
 /* NULL, with an error, unless that cell is code. */
 json_t *notebook_code_cell(const cellkeep_notebook *notebook, size_t index, cellkeep_error **error);
+
+/* Tags a code cell whose result has just been recorded. `fields` are those of the result. */
+cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
+                                  const cellkeep_result *result, const json_t *fields,
+                                  cellkeep_error **error);
 
 /* Text as Jupyter stores it, a line to a string, so that versions can be compared. */
 json_t *notebook_split_lines(const char *text, size_t size);

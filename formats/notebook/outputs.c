@@ -157,13 +157,13 @@ static json_t *read_result(const cellkeep_result *result)
     return text ? json_read(text, strlen(text), NULL) : NULL;
 }
 
-cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
-                                         const cellkeep_result *result, cellkeep_error **error)
+/* `fields` are those of a result, or NULL for lack of memory. */
+static cellkeep_status set_outputs(cellkeep_notebook *notebook, size_t cell, json_t *fields,
+                                   cellkeep_error **error)
 {
     json_t *target = notebook_code_cell(notebook, cell, error), *output;
     if (!target)
         return CELLKEEP_INVALID;
-    json_auto_t *fields = result ? read_result(result) : json_object();
     json_auto_t *outputs = json_array();
     if (!fields || !outputs)
         return fail_memory(error);
@@ -183,4 +183,19 @@ cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cel
     /* These are the times of an earlier run. */
     json_object_del(json_object_get(target, "metadata"), "execution");
     return CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
+                                         const cellkeep_result *result, cellkeep_error **error)
+{
+    json_auto_t *fields = result ? read_result(result) : json_object();
+    return set_outputs(notebook, cell, fields, error);
+}
+
+cellkeep_status cellkeep_notebook_record_step(cellkeep_notebook *notebook, size_t cell,
+                                              const cellkeep_result *result, cellkeep_error **error)
+{
+    json_auto_t *fields = read_result(result);
+    TRY(set_outputs(notebook, cell, fields, error));
+    return notebook_tag_cell(notebook, cell, result, fields, error);
 }

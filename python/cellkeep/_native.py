@@ -84,6 +84,9 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "notebook_add_markdown": (c_int, c_void_p, c_char_p, ERROR),
     "notebook_add_block": (c_int, c_void_p, c_void_p, c_void_p, ERROR),
     "notebook_record": (c_int, c_void_p, c_size_t, c_void_p, ERROR),
+    "notebook_mark_checkpoint": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_mark_rollback": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_mark_restart": (None, c_void_p),
     "notebook_to_json": (c_void_p, c_void_p),
     "notebook_save": (c_int, c_void_p, c_char_p, ERROR),
 }

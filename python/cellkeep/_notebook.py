@@ -62,8 +62,21 @@ class Notebook:
         call(lib.cellkeep_notebook_add_markdown, self._native, c_string(text, "the text"))
 
     def add_block(self, block: str | Block, result: Result | None = None) -> None:
+        """With results, cells are tagged so that a replay reaches the executor's state."""
         code, outputs = native_block(block), native_result(result)
         call(lib.cellkeep_notebook_add_block, self._native, code, outputs)
+
+    def mark_checkpoint(self, label: str) -> None:
+        """Note that the executor took a checkpoint here."""
+        call(lib.cellkeep_notebook_mark_checkpoint, self._native, c_string(label, "the label"))
+
+    def mark_rollback(self, label: str) -> None:
+        """Note that the executor went back to a marked checkpoint."""
+        call(lib.cellkeep_notebook_mark_rollback, self._native, c_string(label, "the label"))
+
+    def mark_restart(self) -> None:
+        """Note that the executor was restarted."""
+        lib.cellkeep_notebook_mark_restart(self._native)
 
     def record(self, cell: int, result: Result | None) -> None:
         """Replace a code cell's outputs. None clears them."""

@@ -20,7 +20,7 @@ static cellkeep_status fill_notebook(cellkeep_notebook *notebook, struct session
 }
 
 cellkeep_status export_save(struct session *session, const char *path, bool overwrite,
-                            cellkeep_error **error)
+                            struct buffer *gaps, cellkeep_error **error)
 {
     if (!text_ends(path, ".ipynb"))
         return fail(error, CELLKEEP_INVALID, "path must end in .ipynb");
@@ -38,5 +38,6 @@ cellkeep_status export_save(struct session *session, const char *path, bool over
                     path);
     AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
     TRY(fill_notebook(notebook, session, error));
+    record_tell_replay_gaps(gaps, notebook);
     return cellkeep_notebook_save_at(notebook, folder, name, error);
 }

@@ -3,5 +3,6 @@
 
 #include "sessions/sessions.h"
 
+/* `gaps` gets what record_tell_replay_gaps has to say. */
 cellkeep_status export_save(struct session *session, const char *path, bool overwrite,
-                            cellkeep_error **error);
+                            struct buffer *gaps, cellkeep_error **error);

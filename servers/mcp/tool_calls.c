@@ -79,12 +79,15 @@ static json_t *export_notebook(struct session *session, const json_t *arguments)
 {
     AUTO(cellkeep_error) *error = NULL;
     const char *path = json_text_or(arguments, "path", "");
-    if (export_save(session, path, json_is_true(json_object_get(arguments, "overwrite")), &error))
+    AUTO_BUFFER gaps = BUFFER(KIB);
+    if (export_save(session, path, json_is_true(json_object_get(arguments, "overwrite")), &gaps,
+                    &error))
         return answer_error(error);
     const struct record *record = session_record(session);
-    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
+    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s%s%s", path,
                        record->blocks,
-                       record->incomplete ? " It says where it had to leave some out." : "");
+                       record->incomplete ? " It says where it had to leave some out." : "",
+                       gaps.size ? " Note that " : "", buffer_text(&gaps));
 }
 
 /* For a call that did not fail. `reply` is the outcome's JSON. */
@@ -121,7 +124,7 @@ static void finish(struct call *call, struct session *session, const struct call
         outcome->error ? answer_error(outcome->error) : make_answer(call, session, reply);
     if (!outcome->error &&
         (tool == TOOL_CHECKPOINT || tool == TOOL_ROLLBACK || tool == TOOL_RESTART))
-        record_add_remark(session_record(session), answer_summary(answer));
+        record_add(session_record(session), RECORD_REMARK, answer_summary(answer));
 
     if (!call->cancelled) {
         tell_now(session, answer);

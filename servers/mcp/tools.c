@@ -95,7 +95,8 @@ static const struct definition {
                               DESTROYS,
                               {&path, &overwrite, &session},
                               "Write all the code that a session has run, with its output and "
-                              "plots, as a Jupyter notebook in the work directory."},
+                              "plots, as a Jupyter notebook in the work directory. Code that was "
+                              "undone or rolled back is tagged to be skipped."},
     [TOOL_CLOSE_SESSION] = {"close_session",
                             "Close a session",
                             NEEDS_NOTHING,

@@ -55,11 +55,11 @@ static void see(struct call *call, cellkeep_event *event)
 static void remark_on(const struct call *call, struct record *record)
 {
     if (call->operation == CALL_RESTART) {
-        record_add_remark(record, "The kernel was restarted here.");
+        record_add(record, RECORD_REMARK, "The kernel was restarted here.");
     } else if (call->operation == CALL_QUERY && call->query == CELLKEEP_QUERY_ROLLBACK) {
         AUTO_FREE char *remark =
             text_format("The session was rolled back to this checkpoint:\n\n    %s", call->text);
-        record_add_remark(record, remark);
+        record_add(record, RECORD_REMARK, remark);
     }
 }
 

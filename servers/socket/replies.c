@@ -40,8 +40,9 @@ void reply_event(struct peer *peer, cellkeep_event_type type, const char *text, 
 
 void reply_entry(struct peer *peer, const struct record_entry *entry)
 {
-    json_t *header = entry->is_block ? json_pack("{ss? sI}", "language", entry->language,
-                                                 "code_size", (json_int_t)entry->code_size)
-                                     : NULL;
-    peer_queue(peer, entry->is_block ? "block" : "remark", header, entry->text, entry->size);
+    json_t *header = entry->kind == RECORD_BLOCK
+                         ? json_pack("{ss? sI}", "language", entry->language, "code_size",
+                                     (json_int_t)entry->code_size)
+                         : NULL;
+    peer_queue(peer, record_kind_name(entry->kind), header, entry->text, entry->size);
 }

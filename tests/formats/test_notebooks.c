@@ -221,6 +221,48 @@ TEST(a_failure_without_a_traceback_shows)
                   "[{'name':'stderr','output_type':'stream','text':['[cellkeep: Too slow.]\\n']}]");
 }
 
+TEST(what_an_interrupted_cell_had_finished_is_kept)
+{
+    static const struct {
+        const char *code;
+        int line;
+        const char *finished;
+    } cases[] = {
+        {"a\nb\nc", 1, NULL},
+        {"a\nb\nc", 3, "a\nb"},
+        {"\n \na\n\n# it's b\nb", 4, "\n \na"},
+        {"a\nfor i in x:\n    b\n# note\n\n    c", 6, "a"},
+        {"a\ntry: b\nexcept E: c\nelse: d\nfinally: e", 5, "a"},
+        {"if a: b\nelsewhere()", 2, "if a: b"},
+        {"a\nf(')', # )\nb,\nc)", 4, "a"},
+        {"a\ns = '''\\'''\n(\n''' + \\\nf()\nb", 5, "a"},
+        {"s = \"\"\"\n(\n\"\"\"\nb", 4, "s = \"\"\"\n(\n\"\"\""},
+        {"a\n@d\n@e\nclass C: f()", 4, "a"},
+        {"!echo :(\nb", 2, "!echo :("},
+        {"%%time\na\nb", 1, NULL},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        test_context("%s", cases[i].code);
+        AUTO_FREE char *json = requote(
+            format("{'status': 'timeout', 'state': 'kept', 'output': '', 'outputs': [{"
+                   "'output_type': 'error', 'ename': 'KeyboardInterrupt', 'traceback': ["
+                   "'E Traceback (most recent call last)', '----> 1 handled',"
+                   "'KeyboardInterrupt Traceback (most recent call last)',"
+                   "'Cell In[1]\\n\\u001b[32m----> %d\\u001b[39m here', '--> 100 library']}]}",
+                   cases[i].line));
+        AUTO(cellkeep_result) *result = cellkeep_result_from_json(json, strlen(json), NULL);
+        AUTO(cellkeep_block) *block =
+            cellkeep_block_new(NULL, cases[i].code, strlen(cases[i].code), NULL);
+        AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
+        assert_int_equal(cellkeep_notebook_add_block(notebook, block, result, NULL), CELLKEEP_OK);
+        assert_false(cellkeep_notebook_is_runnable(notebook, 0));
+        assert_int_equal(cellkeep_notebook_count(notebook), cases[i].finished ? 2 : 1);
+        AUTO(cellkeep_block) *part = cellkeep_notebook_make_block(notebook, 1, NULL);
+        if (part)
+            assert_text(strchr(cellkeep_block_code(part, NULL), '\n') + 1, cases[i].finished);
+    }
+}
+
 TEST(blocks_in_another_language_can_run_again)
 {
     AUTO(cellkeep_notebook) *python = cellkeep_notebook_new();

@@ -1,7 +1,11 @@
 """export_notebook."""
 
+import contextlib
+
 import nbformat
 import pytest
+
+from .client import until_file
 
 
 def read_cells(path):
@@ -77,10 +81,35 @@ def test_hard_link_is_not_written_through(shared, tmp_path):
 
 def test_record_is_bounded_and_says_so(serve):
     client = serve()
-    for _ in range(3):
-        client.run("display({'application/x-filler': 'x' * 23_000_000}, raw=True)")
+    filler = "display({'application/x-filler': 'x' * 23_000_000}, raw=True)"
+    for _ in range(2):
+        client.run(filler)
+    client.fail("execute", code=filler + "; 1 / 0", atomic=True)
     client.run("'small'")
     assert "leave some out" in client.succeed("export_notebook", path="a.ipynb")
     cells = read_cells(client.work_dir / "a.ipynb")
-    assert [len(cell.get("outputs", [])) for cell in cells] == [1, 1, 0, 0, 1]
+    assert [len(cell.get("outputs", [])) for cell in cells] == [1, 1, 1, 0, 1]
+    assert cells[2].outputs[0].text.startswith("[cellkeep: Variables are restored")
+    assert cells[2].metadata.tags == ["skip-execution", "undone"]
     assert "left out" in cells[3].source
+
+
+def test_replay_skips_what_was_taken_back(serve):
+    client = serve("--preload", "log = []")
+    client.run("log.append('lost')")
+    client.succeed("restart")
+    client.run("log.append('kept')")
+    client.succeed("checkpoint", label="a")
+    client.run("log.append('rolled back')")
+    client.succeed("rollback", label="a")
+    client.fail("execute", code="log.append('undone'); 1 / 0", atomic=True)
+    number = client.begin("execute", code="log.append('stopped')\n" + until_file("never"))
+    client.wait_for_file()
+    client.cancel(number)
+    assert "tagged 'interrupted'" in client.succeed("export_notebook", path="a.ipynb")
+    names = {}
+    with contextlib.chdir(client.work_dir):
+        for cell in read_cells("a.ipynb"):
+            if cell.cell_type == "code" and "skip-execution" not in cell.metadata.get("tags", []):
+                exec(cell.source, names)
+    assert client.run("log") == f"{names['log']}\n" == "['kept', 'stopped']\n"

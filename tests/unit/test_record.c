@@ -28,7 +28,7 @@ static const char *entries(const struct record *record)
     for (size_t offset = 0; offset < record->size;) {
         struct record_entry entry;
         assert_true(record_read(record, &offset, storage, &entry));
-        if (entry.is_block)
+        if (entry.kind == RECORD_BLOCK)
             buffer_printf(text, "%s:%.*s=%s ", entry.language ? entry.language : "",
                           (int)entry.code_size, entry.text, entry.text + entry.code_size);
         else
@@ -43,7 +43,7 @@ TEST(a_copy_has_what_came_before_and_goes_its_own_way)
     struct record *source = new_record(&settings), *copy = new_record(&settings);
     const char *large = repeat("r", MIB);
     add(source, "sh", "a", large);
-    record_add_remark(source, "note");
+    record_add(source, RECORD_REMARK, "note");
     record_copy(copy, source);
     record_clear(source);
     add(source, NULL, "b", "2");

@@ -18,7 +18,11 @@ cellkeep_status recording_open(struct recording *recording, const struct argumen
                                cellkeep_error **error)
 {
     const char *path = arguments_value(arguments, "notebook");
-    *recording = (struct recording){.path = path, .folder = -1};
+    *recording = (struct recording){
+        .path = path,
+        .folder = -1,
+        .tags_cells = arguments_have(arguments, "keep-going"),
+        .preload = cellkeep_options_text(arguments->options, CELLKEEP_OPTION_PRELOAD)};
     if (!path)
         return CELLKEEP_OK;
     TRY(arguments_check_notebook_name(path, error));
@@ -66,6 +70,16 @@ static cellkeep_status add_skipped_fence(cellkeep_notebook *notebook, const cell
     return text ? cellkeep_notebook_add_markdown(notebook, text, error) : fail_memory(error);
 }
 
+static cellkeep_status add_preload(struct recording *recording, cellkeep_error **error)
+{
+    const char *code = recording->preload;
+    if (!code || !*code)
+        return CELLKEEP_OK;
+    AUTO(cellkeep_block) *block = cellkeep_block_new(NULL, code, strlen(code), error);
+    return block ? cellkeep_notebook_add_block(recording->notebook, block, NULL, error)
+                 : CELLKEEP_INVALID;
+}
+
 /* Lays out the input whose steps begin at `*next`, and moves past them. */
 static cellkeep_status lay_out(struct recording *recording, struct plan *plan, size_t *next,
                                cellkeep_error **error)
@@ -102,6 +116,10 @@ cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
     if (!recording->notebook && !(recording->notebook = recording->own = cellkeep_notebook_new()))
         return fail_memory(error);
     TRY(cellkeep_notebook_set_kernel(recording->notebook, driver->description, error));
+    if (plan_first_notebook(plan))
+        recording->tags_cells = false;
+    else
+        TRY(add_preload(recording, error));
     for (size_t next = 0; next < plan->count;)
         TRY(lay_out(recording, plan, &next, error));
     recording->is_unsaved = true;
@@ -138,5 +156,11 @@ cellkeep_status recording_add(struct recording *recording, const struct step *st
         return CELLKEEP_OK;
     recording->is_unsaved = true;
     recording->driver->alarm = (struct alarm){recording->next_save, save_meanwhile, recording};
-    return cellkeep_notebook_record(recording->notebook, step->cell, result, error);
+    cellkeep_notebook *notebook = recording->notebook;
+    if (!recording->tags_cells)
+        return cellkeep_notebook_record(notebook, step->cell, result, error);
+    size_t before = cellkeep_notebook_count(notebook);
+    TRY(cellkeep_notebook_record_step(notebook, step->cell + recording->inserted, result, error));
+    recording->inserted += cellkeep_notebook_count(notebook) - before;
+    return CELLKEEP_OK;
 }

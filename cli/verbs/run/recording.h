@@ -11,6 +11,12 @@ struct recording {
     cellkeep_notebook *notebook;
     cellkeep_notebook *own;
     struct driver *driver;
+    /* The run goes on after a failure, and the cells are all ours to tag for a replay. */
+    bool tags_cells;
+    /* How many cells the tagging has inserted. */
+    size_t inserted;
+    /* The code of --preload, or NULL. */
+    const char *preload;
     bool is_unsaved;
     bool has_warned;
     int64_t next_save;

@@ -1,0 +1,169 @@
+/* Tags the cells of a session, so that running the notebook leads to the session's state.
+ *
+ * The blocks whose effect was kept form a tree, in which a rollback begins a branch and a fresh
+ * kernel a root. Those between the root and `head` run, and all others are skipped. */
+#include "formats/notebook/notebook.h"
+
+#include "formats/notebook/statements.h"
+#include "support/handles.h"
+#include "support/text.h"
+
+#define SKIP_TAG "skip-execution"
+#define FINISHED_HEADING "# What the cell above had finished when it was interrupted.\n"
+
+/* Nodes count from 1, and a parent comes before its children. */
+#define EMPTY_KERNEL 0
+
+struct node {
+    size_t parent;
+    /* Lent by the notebook. */
+    json_t *cell;
+    enum effect {
+        RAN,
+        /* It stopped at an exception, and will again. */
+        RAISED,
+        /* It was stopped from outside, at a point that no replay would find. */
+        INTERRUPTED,
+    } effect;
+};
+
+static const struct node *node_at(const struct lineage *lineage, size_t number)
+{
+    return (const struct node *)lineage->nodes.data + number - 1;
+}
+
+/* `skipped_as` is NULL for a cell that runs. */
+static void set_tags(json_t *cell, enum effect effect, const char *skipped_as)
+{
+    json_t *metadata = json_object_get(cell, "metadata");
+    if (!skipped_as && effect == INTERRUPTED)
+        skipped_as = "interrupted";
+    if (skipped_as)
+        json_object_set_new(metadata, "tags", json_pack("[ss]", SKIP_TAG, skipped_as));
+    else if (effect == RAISED)
+        json_object_set_new(metadata, "tags", json_pack("[s]", "raises-exception"));
+    else
+        json_object_del(metadata, "tags");
+}
+
+/* Goes up from both ends until they meet, so only the cells that change are visited. */
+static void move_head(struct lineage *lineage, size_t target, const char *skipped_as)
+{
+    for (size_t from = lineage->head, to = target; from != to;) {
+        size_t *later = from > to ? &from : &to;
+        const struct node *node = node_at(lineage, *later);
+        set_tags(node->cell, node->effect, later == &from ? skipped_as : NULL);
+        *later = node->parent;
+    }
+    lineage->head = target;
+}
+
+static cellkeep_status extend(struct lineage *lineage, json_t *cell, enum effect effect,
+                              cellkeep_error **error)
+{
+    struct node node = {lineage->head, cell, effect};
+    if (!buffer_append(&lineage->nodes, &node, sizeof node))
+        return fail_memory(error);
+    lineage->head = lineage->nodes.size / sizeof node;
+    set_tags(cell, effect, NULL);
+    return CELLKEEP_OK;
+}
+
+/* The whole statements before the interrupted one can be replayed, in a cell of their own. */
+static cellkeep_status add_finished_part(cellkeep_notebook *notebook, size_t index,
+                                         cellkeep_error **error)
+{
+    AUTO(cellkeep_block) *block = cellkeep_notebook_make_block(notebook, index, error);
+    if (!block)
+        return CELLKEEP_INVALID;
+    const char *code = cellkeep_block_code(block, NULL);
+    const json_t *outputs = json_object_get(json_array_get(notebook->cells, index), "outputs");
+    size_t size = statements_finished(code, outputs);
+    if (!size)
+        return CELLKEEP_OK;
+    AUTO_FREE char *source = text_format(FINISHED_HEADING "%.*s", (int)size, code);
+    json_t *cell = source ? notebook_make_cell(notebook, "code", source, strlen(source)) : NULL;
+    if (json_array_insert_new(notebook->cells, index + 1, cell) < 0)
+        return fail_memory(error);
+    return extend(&notebook->lineage, cell, RAN, error);
+}
+
+static bool note_says(const json_t *fields, const char *words)
+{
+    return strstr(json_text_or(fields, "note", ""), words);
+}
+
+/* Why nothing of a block is in the state that followed it, or NULL. Only the note tells a block
+ * that was refused from one that failed, and one that ran in a fresh kernel from one that lost it.
+ */
+static const char *why_without_effect(const cellkeep_result *result, const json_t *fields)
+{
+    cellkeep_outcome outcome = cellkeep_result_outcome(result);
+    cellkeep_state state = cellkeep_result_state(result);
+    if (outcome == CELLKEEP_OUTCOME_UNSUPPORTED || note_says(fields, "before it began") ||
+        note_says(fields, "The block was not run"))
+        return "not-run";
+    if (state == CELLKEEP_STATE_RESTORED)
+        return "undone";
+    bool spared_kernel = outcome <= CELLKEEP_OUTCOME_ERROR
+                             ? !note_says(fields, "shut the kernel down")
+                             : note_says(fields, "and was interrupted");
+    bool ran_afresh = spared_kernel && note_says(fields, "Before this block");
+    return state == CELLKEEP_STATE_LOST && !ran_afresh ? "state-lost" : NULL;
+}
+
+static enum effect effect_of(const cellkeep_result *result)
+{
+    cellkeep_outcome outcome = cellkeep_result_outcome(result);
+    if (outcome > CELLKEEP_OUTCOME_ERROR)
+        return INTERRUPTED;
+    return outcome == CELLKEEP_OUTCOME_ERROR ? RAISED : RAN;
+}
+
+cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
+                                  const cellkeep_result *result, const json_t *fields,
+                                  cellkeep_error **error)
+{
+    json_t *cell = json_array_get(notebook->cells, index);
+    if (cellkeep_result_state(result) == CELLKEEP_STATE_LOST)
+        cellkeep_notebook_mark_restart(notebook);
+    const char *skipped_as = why_without_effect(result, fields);
+    const char *language = cellkeep_result_language(result);
+    enum effect effect = effect_of(result);
+    /* A shell block changes only files, which no rollback or restart takes back. */
+    if (skipped_as || (*language && !notebook_is_in(notebook, language))) {
+        set_tags(cell, effect, skipped_as);
+        return CELLKEEP_OK;
+    }
+    TRY(extend(&notebook->lineage, cell, effect, error));
+    return effect == INTERRUPTED && notebook_is_in(notebook, "python")
+               ? add_finished_part(notebook, index, error)
+               : CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, const char *label,
+                                                  cellkeep_error **error)
+{
+    struct lineage *lineage = &notebook->lineage;
+    if (text_find_invalid(label, strlen(label)))
+        return fail(error, CELLKEEP_INVALID, "the label is not UTF-8");
+    if (json_object_set_new(lineage->checkpoints, label, json_integer((json_int_t)lineage->head)))
+        return fail_memory(error);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_notebook_mark_rollback(cellkeep_notebook *notebook, const char *label,
+                                                cellkeep_error **error)
+{
+    const json_t *node = json_object_get(notebook->lineage.checkpoints, label);
+    if (!node)
+        return fail(error, CELLKEEP_INVALID, "no checkpoint '%s' was marked in the notebook",
+                    label);
+    move_head(&notebook->lineage, (size_t)json_integer_value(node), "rolled-back");
+    return CELLKEEP_OK;
+}
+
+void cellkeep_notebook_mark_restart(cellkeep_notebook *notebook)
+{
+    move_head(&notebook->lineage, EMPTY_KERNEL, "state-lost");
+}
