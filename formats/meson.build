@@ -3,6 +3,7 @@ library_sources += files(
   'markdown.c',
   'notebook/notebook.c',
   'notebook/outputs.c',
+  'notebook/papermill.c',
   'notebook/parameters.c',
   'notebook/read.c',
   'notebook/replay.c',

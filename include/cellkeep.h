@@ -460,7 +460,8 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
                                             const cellkeep_notebook *other, cellkeep_error **error);
 /* Replaces a code cell's outputs, and applies the result's updates to displays recorded earlier.
- * A NULL result clears the cell. */
+ * A NULL result clears the cell. From then on, papermill's error cells and its metadata on an
+ * earlier run are left out of what is written. */
 cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
                                          const cellkeep_result *result, cellkeep_error **error);
 

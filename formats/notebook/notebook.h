@@ -26,6 +26,8 @@ struct cellkeep_notebook {
     /* From each parameter's name to its literal. */
     json_t *parameters;
     struct lineage lineage;
+    /* A cell's outputs have been replaced. */
+    bool has_run;
 };
 
 /* Takes over `root`, which has cells and metadata. */
@@ -44,6 +46,13 @@ json_t *notebook_code_cell(const cellkeep_notebook *notebook, size_t index, cell
 cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
                                   const cellkeep_result *result, const json_t *fields,
                                   cellkeep_error **error);
+
+/* The root as it is to be written after a run. The notebook is unchanged, so that its cells keep
+ * their numbers. NULL when out of memory. */
+json_t *notebook_without_papermill_run(const cellkeep_notebook *notebook);
+/* Keeps papermill's list of parameters true, if there is one. Call it before a parameter is set. */
+void notebook_update_papermill_parameter(cellkeep_notebook *notebook, const char *name,
+                                         json_t *value);
 
 /* Text as Jupyter stores it, a line to a string, so that versions can be compared. */
 json_t *notebook_split_lines(const char *text, size_t size);

@@ -139,16 +139,19 @@ static void add_remarks(json_t *outputs, const json_t *result)
     bool explained = note;
     for (size_t i = 0; i < json_array_size(outputs); i++)
         explained |= json_object_get(json_array_get(outputs, i), "traceback") != NULL;
-    if (json_is_false(json_object_get(result, "outputs_complete")))
-        buffer_add(&text, "[cellkeep: some outputs were left out; --max-structured is the cap]\n");
     if (note)
-        buffer_printf(&text, "[cellkeep: %s]\n", note);
-    if (exit_code && !explained)
-        buffer_printf(&text, "[cellkeep: exit code %d]\n", exit_code);
+        buffer_add(&text, note);
+    else if (exit_code && !explained)
+        buffer_printf(&text, "exit code %d", exit_code);
+    if (json_is_false(json_object_get(result, "outputs_complete")))
+        buffer_printf(&text, "%sSome outputs were left out; --max-structured is the cap.",
+                      note        ? " "
+                      : text.size ? ". "
+                                  : "");
     if (text.size)
         json_array_append_new(outputs,
-                              json_pack("{ss ss so}", "output_type", "stream", "name", "stderr",
-                                        "text", notebook_split_lines(text.data, text.size)));
+                              json_pack("{ss ss s[o]}", "output_type", "stream", "name", "stderr",
+                                        "text", json_sprintf("[cellkeep: %s]\n", text.data)));
 }
 
 static json_t *read_result(const cellkeep_result *result)
@@ -182,6 +185,7 @@ static cellkeep_status set_outputs(cellkeep_notebook *notebook, size_t cell, jso
     json_object_set(target, "execution_count", json_object_get(fields, "execution_count"));
     /* These are the times of an earlier run. */
     json_object_del(json_object_get(target, "metadata"), "execution");
+    json_object_del(json_object_get(target, "metadata"), "ExecuteTime");
     return CELLKEEP_OK;
 }
 
@@ -189,7 +193,9 @@ cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cel
                                          const cellkeep_result *result, cellkeep_error **error)
 {
     json_auto_t *fields = result ? read_result(result) : json_object();
-    return set_outputs(notebook, cell, fields, error);
+    TRY(set_outputs(notebook, cell, fields, error));
+    notebook->has_run = true;
+    return CELLKEEP_OK;
 }
 
 cellkeep_status cellkeep_notebook_record_step(cellkeep_notebook *notebook, size_t cell,

@@ -134,6 +134,7 @@ cellkeep_status cellkeep_notebook_set_parameter(cellkeep_notebook *notebook, con
     if (!value || !write_literal(&literal, dialect, value) || literal.failed)
         return fail(error, CELLKEEP_INVALID, "the value of the parameter %s is %s", name,
                     literal.failed ? "too large" : "not JSON");
+    notebook_update_papermill_parameter(notebook, name, value);
     if (json_object_set_new(notebook->parameters, name, json_string(literal.data)) < 0)
         return fail_memory(error);
     return inject(notebook, error);

@@ -20,7 +20,9 @@ static void lower_escapes(char *at)
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
-    if (!json_write(&text, notebook->root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
+    json_auto_t *root =
+        notebook->has_run ? notebook_without_papermill_run(notebook) : json_incref(notebook->root);
+    if (!root || !json_write(&text, root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
         return NULL;
     lower_escapes(text.data);
     return buffer_add(&text, "\n") ? buffer_take(&text) : NULL;

@@ -144,6 +144,30 @@ def test_a_failure_keeps_the_work_so_far(command, target, last):
     assert "[cellkeep: " in second.outputs[-1].text
 
 
+@pytest.mark.parametrize("target", ["out.ipynb", "in.ipynb"])
+def test_a_rerun_clears_what_papermill_said_of_a_failure(command, target):
+    failed = {"exception": True, "status": "failed", "duration": 1.5}
+    marker = {"tags": ["papermill-error-cell-tag"]}
+    write(
+        command.folder / "in.ipynb",
+        new_markdown_cell("An Exception was encountered", metadata=marker),
+        new_markdown_cell("Mine", metadata={"papermill": failed, "own": 1}),
+        tagged("n = 0; gone = 1", "injected-parameters"),
+        new_markdown_cell("Stopped here", metadata=marker),
+        new_code_cell("print(6 // n)", metadata={"papermill": failed, "ExecuteTime": {}}),
+        metadata=PYTHON | {"papermill": failed | {"parameters": {"n": 0, "gone": 1}}},
+    )
+    command("run", "in.ipynb", "-o", target, "-p", "n=2")
+    saved = command.notebook(target)
+    assert [(cell.source, cell.metadata) for cell in saved.cells] == [
+        ("Mine", {"own": 1}),
+        ("# Parameters\nn = 2", {"tags": ["injected-parameters"]}),
+        ("print(6 // n)", {}),
+    ]
+    assert text_of(saved.cells[2]) == "3\n"
+    assert saved.metadata.papermill == {"parameters": {"n": 2}}
+
+
 def test_checkpoints_are_taken_where_they_can_be_used(command):
     write(command.folder / "in.ipynb", "n = 1", "import os; os.kill(os.getpid(), 9)", "n")
     assert command.json("run", "in.ipynb", code=137)[-1]["state"] == "lost"

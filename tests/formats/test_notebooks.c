@@ -214,6 +214,10 @@ TEST(a_failure_without_a_traceback_shows)
     AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
     add(notebook, NULL, "'outputs': [], 'exit_code': 3");
     add(notebook, NULL, "'outputs': [], 'exit_code': 124, 'note': 'Too slow.'");
+    add(notebook, NULL, "'outputs': [], 'note': 'Too slow.', 'outputs_complete': false");
+    assert_member(notebook, 2, "outputs",
+                  "[{'name':'stderr','output_type':'stream','text':['[cellkeep: Too slow. Some "
+                  "outputs were left out; --max-structured is the cap.]\\n']}]");
     assert_member(
         notebook, 0, "outputs",
         "[{'name':'stderr','output_type':'stream','text':['[cellkeep: exit code 3]\\n']}]");
