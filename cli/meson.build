@@ -13,6 +13,7 @@ cli_sources = files(
   'terminal/terminal.c',
   'terminal/view.c',
   'verbs/doctor.c',
+  'verbs/doctor_cache.c',
   'verbs/image.c',
   'verbs/kernels.c',
   'verbs/mcp.c',

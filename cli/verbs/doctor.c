@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "cli/verbs/doctor_cache.h"
 #include "cli/verbs/verbs.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -15,6 +16,7 @@ static const struct usage usage = {
         {"python", "PATH", "check this interpreter or environment"},
         {"docker", NULL, "count a missing Docker engine as a failure"},
         {"clear", NULL, "remove the containers that were left behind"},
+        {"prune-outputs", "DAYS", "remove saved outputs that are older, unless their run goes on"},
         {"json", NULL, "print one JSON object"},
         {0},
     },
@@ -101,6 +103,10 @@ int verb_doctor(int argc, char **argv)
         return arguments.exit_code;
     const char *python = arguments_value(&arguments, "python");
     bool clear = arguments_have(&arguments, "clear");
+    AUTO(cellkeep_error) *error = NULL;
+    double days;
+    if (cache_read_days(arguments_value(&arguments, "prune-outputs"), &days, &error))
+        return report_error(error);
     json_auto_t *checks = json_object();
     signals_catch();
     json_object_set_new(checks, "default_kernel", check_kernel(python, NULL));
@@ -108,10 +114,13 @@ int verb_doctor(int argc, char **argv)
     if (signals_stopping())
         return EXIT_FAILURE;
     json_object_set_new(checks, "docker", check_docker(clear));
+    json_object_set_new(checks, "output_cache", cache_check(days));
     if (arguments_have(&arguments, "json"))
         print_json(checks);
     else
         print_checks(checks, clear);
+    if (days >= 0 && !passed(checks, "output_cache"))
+        return EXIT_FAILURE;
     bool needs_docker = clear || arguments_have(&arguments, "docker");
     return passed(checks, "default_kernel") && (passed(checks, "docker") || !needs_docker)
                ? 0
