@@ -8,6 +8,7 @@ sessions_library = static_library(
   'session.c',
   'table.c',
   'thread.c',
+  'work_dir.c',
   dependencies: internal_dep,
 )
 sessions_dep = declare_dependency(link_with: sessions_library, dependencies: internal_dep)

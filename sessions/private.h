@@ -17,6 +17,7 @@ struct sessions {
     size_t threads;
     pthread_cond_t thread_ended;
     bool is_stopping;
+    size_t places_so_far;
 };
 
 struct session {
@@ -42,6 +43,8 @@ struct session {
         SESSION_UNNAMED,
         SESSION_STOPPING,
     } phase;
+    /* The same for a fork as for its source, whose files it shares. */
+    size_t place;
     bool awaits_fork;
     bool is_started;
     struct call *running;
@@ -66,6 +69,8 @@ void session_complete_stop(struct session *session);
 /* With the lock held. If it returns true, the name was still there: call session_complete_stop. */
 bool table_remove(struct session *session);
 void table_note_thread_end(struct sessions *sessions);
+/* Whether another session that has a name uses the same work directory. */
+bool table_shares_place(struct session *session);
 
 /* ---- queue.c: with the lock held ---- */
 

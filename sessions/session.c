@@ -1,6 +1,7 @@
 /* A session's life as an object, and what can be learnt of it without a call. */
 #include "sessions/private.h"
 
+#include "sessions/work_dir.h"
 #include "support/bell.h"
 #include "support/json.h"
 #include "support/loop.h"
@@ -109,6 +110,8 @@ json_t *session_status(struct session *session)
                                is_started ? activity : "starting", "blocks", blocks, "waiting",
                                waiting, "idle_seconds", idle_seconds, "idle_timeout",
                                session->sessions->settings.idle_timeout);
+    json_object_set_new(status, "temporary_work_dir",
+                        json_boolean(work_dir_is_temporary(session->sessions->options)));
     AUTO_FREE char *description = is_started ? describe(session) : NULL;
     json_auto_t *facts = description ? json_read(description, strlen(description), NULL) : NULL;
     json_object_update_missing(status, facts);
@@ -138,6 +141,18 @@ void session_send_input(struct session *session, const char *caller, const char 
 const char *session_name(const struct session *session)
 {
     return session->name;
+}
+
+const struct session_settings *session_settings(const struct session *session)
+{
+    return &session->sessions->settings;
+}
+
+void session_tell_discarded(struct session *session, struct buffer *out)
+{
+    if (work_dir_is_temporary(session->sessions->options) && session_is_started(session) &&
+        !table_shares_place(session))
+        work_dir_tell_discarded(out, session->work_dir);
 }
 
 struct record *session_record(struct session *session)

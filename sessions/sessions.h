@@ -36,6 +36,8 @@ struct session_settings {
      * any thread. The second comes last, when its executor and its calls are gone. */
     void (*on_name_freed)(void *data);
     void (*on_ended)(void *data);
+    /* May be NULL. Gets what session_tell_discarded says, if anything, of a session that stops. */
+    void (*on_discard)(const char *name, const char *message);
 };
 
 /* ---- All sessions ---- */
@@ -87,14 +89,20 @@ bool session_interrupt(struct session *session);
 void session_touch(struct session *session);
 
 const char *session_name(const struct session *session);
+const struct session_settings *session_settings(const struct session *session);
+/* As sessions_list for its owner, without this one. */
+void session_list_others(struct session *session, struct buffer *names);
+/* Appends a clause that names the files which would go if it stopped now, if there are any. Where
+ * calls may close the session, this is only for handlers. */
+void session_tell_discarded(struct session *session, struct buffer *out);
 bool session_is_started(struct session *session);
 struct record *session_record(struct session *session);
 
 /* These three wait for the executor to end a dispatch, so serve no other session from their
  * thread. */
 
-/* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", and once started what
- * cellkeep_executor_describe gives. */
+/* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", "temporary_work_dir", and
+ * once started what cellkeep_executor_describe gives. */
 json_t *session_status(struct session *session);
 bool session_can_run(struct session *session, const char *language);
 /* Answers a prompt of the running call, if that is the caller's. NULL is end of file. */

@@ -101,12 +101,13 @@ static struct session *find(struct sessions *sessions, const char *owner, const 
     return NULL;
 }
 
-/* Returns how many there are. */
-static size_t list(struct sessions *sessions, const char *owner, struct buffer *names)
+/* Returns how many there are. `left_out` may be NULL. */
+static size_t list(struct sessions *sessions, const char *owner, const struct session *left_out,
+                   struct buffer *names)
 {
     size_t count = 0;
     for (struct session *session = sessions->named; session; session = session->next)
-        if (text_equals(session->owner, owner))
+        if (session != left_out && text_equals(session->owner, owner))
             buffer_printf(names, "%s'%s'", count++ ? ", " : "", session->name);
     return count;
 }
@@ -119,7 +120,7 @@ static cellkeep_status check_room(struct sessions *sessions, const char *owner, 
     if (find(sessions, owner, name))
         return fail(error, CELLKEEP_INVALID, "there is a session '%s' already", name);
     AUTO_BUFFER names = BUFFER(MIB);
-    if (list(sessions, owner, &names) >= sessions->settings.max_sessions)
+    if (list(sessions, owner, NULL, &names) >= sessions->settings.max_sessions)
         return fail(error, CELLKEEP_BUSY,
                     "this server's limit on sessions is %zu; use or close one that is open: %s",
                     sessions->settings.max_sessions, buffer_text(&names));
@@ -157,6 +158,7 @@ static struct session *open_session(struct sessions *sessions, const char *owner
     if (!session)
         return NULL;
     session->awaits_fork = for_fork;
+    session->place = ++sessions->places_so_far;
     if ((!for_fork && give_executor(session, error) != CELLKEEP_OK) ||
         start_thread(session, error) != CELLKEEP_OK) {
         session_unref(session);
@@ -188,6 +190,7 @@ struct session *session_open_fork(struct session *source, struct call *call, con
     struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
     if (!fork)
         return NULL;
+    fork->place = source->place;
     call->fork = session_ref(fork);
     return session_ref(fork);
 }
@@ -202,7 +205,22 @@ struct session *sessions_find(struct sessions *sessions, const char *owner, cons
 void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names)
 {
     LOCK_SCOPE(&sessions->lock);
-    list(sessions, owner, names);
+    list(sessions, owner, NULL, names);
+}
+
+void session_list_others(struct session *session, struct buffer *names)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    list(session->sessions, session->owner, session, names);
+}
+
+bool table_shares_place(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    for (const struct session *other = session->sessions->named; other; other = other->next)
+        if (other != session && other->place == session->place)
+            return true;
+    return false;
 }
 
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,

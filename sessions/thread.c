@@ -91,6 +91,16 @@ static bool is_stopping(struct session *session)
     return session->phase == SESSION_STOPPING;
 }
 
+static void tell_discarded(struct session *session)
+{
+    if (!session->sessions->settings.on_discard)
+        return;
+    AUTO_BUFFER message = BUFFER(MIB);
+    session_tell_discarded(session, &message);
+    if (message.size)
+        session->sessions->settings.on_discard(session->name, message.data);
+}
+
 /* Returns the DONE of the operation under way. A stop cuts that short, and says so. */
 static cellkeep_event *await_done(struct session *session, bool *cut_short)
 {
@@ -102,6 +112,7 @@ static cellkeep_event *await_done(struct session *session, bool *cut_short)
                        event);
         }
         if (!*cut_short && is_stopping(session)) {
+            tell_discarded(session);
             LOCK_SCOPE(&session->executor_lock);
             *cut_short = cellkeep_executor_begin_stop(session->executor, NULL) == CELLKEEP_OK;
         } else {
@@ -255,6 +266,7 @@ void *session_thread_run(void *session)
     await_executor(session);
     while (!is_stopping(session))
         take_step(session);
+    tell_discarded(session);
     wind_up(session);
     session_unref(session);
     table_note_thread_end(sessions);

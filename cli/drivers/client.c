@@ -181,6 +181,7 @@ struct driver *driver_join(const char *name, const cellkeep_options *options, st
     if (!status)
         return NULL;
     client->settings = settings_from(options, view->live);
+    client->base.owes_warning = json_is_true(json_object_get(status, "temporary_work_dir"));
     client->base.description = json_to_text(status);
     if (!client->settings || !client->base.description)
         return fail_memory(error), NULL;

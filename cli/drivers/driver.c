@@ -1,6 +1,8 @@
 #include "cli/drivers/driver.h"
 
+#include "cli/report.h"
 #include "cli/signals.h"
+#include "sessions/work_dir.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/waiting.h"
@@ -28,6 +30,15 @@ void driver_free(struct driver *driver)
     driver->kind->close(driver);
     free(driver->description);
     free(driver);
+}
+
+void driver_warn_of_files(struct driver *driver, const cellkeep_result *result)
+{
+    if (!driver->owes_warning || !cellkeep_result_changed_file(result, 0))
+        return;
+    driver->owes_warning = false;
+    report_notice("the work directory is temporary, so its files go when the session ends; at the "
+                  "start, " KEEPS_FILES);
 }
 
 static void read_answer(struct driver *driver)

@@ -38,6 +38,8 @@ struct driver {
     struct alarm alarm;
     struct prompt prompt;
     bool cancelled;
+    /* The work directory is temporary, and the user has not been told. */
+    bool owes_warning;
 };
 
 /* Joins the session that --session names, or else starts an executor. With `hold`, the session
@@ -46,6 +48,9 @@ struct driver *driver_open(const struct arguments *arguments, struct view *view,
                            cellkeep_error **error);
 void driver_free(struct driver *driver);
 DEFINE_CLEANUP(driver)
+/* At the first result that has changed files in a temporary work directory, says that they will go.
+ */
+void driver_warn_of_files(struct driver *driver, const cellkeep_result *result);
 
 /* The rest is for the two kinds. */
 

@@ -1,12 +1,18 @@
 /* A driver with an executor in this process. */
 #include "cli/drivers/driver.h"
+#include "cli/report.h"
+#include "sessions/work_dir.h"
 #include "support/error.h"
 #include "support/handles.h"
 #include "support/json.h"
 
+#include <fcntl.h>
+
 struct local {
     struct driver base;
     cellkeep_executor *executor;
+    /* The work directory if it is temporary, or -1. */
+    int temporary_folder;
 };
 
 static cellkeep_executor *executor_of(struct driver *driver)
@@ -76,6 +82,12 @@ static void answer(struct driver *driver, const char *line)
 
 static void stop(struct driver *driver)
 {
+    AUTO_CLOSE int folder = ((struct local *)driver)->temporary_folder;
+    AUTO_BUFFER message = BUFFER(MIB);
+    if (folder >= 0)
+        work_dir_tell_discarded(&message, folder);
+    if (message.size)
+        report_notice("%s", message.data);
     cellkeep_executor_free(executor_of(driver));
 }
 
@@ -86,13 +98,17 @@ struct driver *driver_start(const cellkeep_options *options, struct view *view,
     struct local *local = malloc(sizeof *local);
     if (!local)
         return fail_memory(error), NULL;
-    *local = (struct local){{&kind, view}, cellkeep_executor_new(options, error)};
+    *local = (struct local){{&kind, view}, cellkeep_executor_new(options, error), -1};
     AUTO(driver) *driver = &local->base;
     if (!local->executor || cellkeep_executor_begin_start(local->executor, error))
         return NULL;
     AUTO(cellkeep_event) *done = finish(driver, error);
     if (!done)
         return NULL;
+    driver->owes_warning = work_dir_is_temporary(options);
+    if (driver->owes_warning)
+        local->temporary_folder =
+            open(cellkeep_executor_work_dir(local->executor), O_PATH | O_DIRECTORY | O_CLOEXEC);
     driver->description = cellkeep_executor_describe(local->executor);
     return driver->description ? TAKE(driver) : (fail_memory(error), NULL);
 }

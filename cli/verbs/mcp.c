@@ -37,11 +37,17 @@ static cellkeep_status read_count(const struct arguments *arguments, const char 
     return CELLKEEP_OK;
 }
 
+static void tell_discard(const char *name, const char *message)
+{
+    report_notice("session '%s': %s", name, message);
+}
+
 static cellkeep_status read_settings(const struct arguments *arguments,
                                      struct session_settings *settings, cellkeep_error **error)
 {
     const cellkeep_options *options = arguments->options;
     *settings = mcp_session_settings(options);
+    settings->on_discard = tell_discard;
     /* A second session would reach the same kernel, or want the same container. */
     bool single = cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE) ||
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_CONTAINER_NAME);

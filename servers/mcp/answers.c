@@ -1,6 +1,7 @@
 #include "servers/mcp/answers.h"
 
 #include "servers/mcp/images.h"
+#include "servers/mcp/remarks.h"
 #include "sessions/listings.h"
 #include "support/text.h"
 
@@ -38,9 +39,15 @@ json_t *answer_error(const cellkeep_error *error)
     return answer_text(true, "%s", cellkeep_error_message(error));
 }
 
-void answer_prepend(json_t *answer, const char *text)
+void answer_add_remarks(json_t *answer, const struct buffer *remarks)
 {
-    json_array_insert_new(json_object_get(answer, "content"), 0, text_content(json_string(text)));
+    if (!remarks->size)
+        return;
+    json_t *first = json_array_get(json_object_get(answer, "content"), 0);
+    AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
+    json_join(&text, json_object_get(first, "text"));
+    remarks_write(&text, remarks);
+    json_object_set_new(first, "text", json_from_bytes(buffer_text(&text), text.size));
 }
 
 const char *answer_summary(const json_t *answer)
@@ -59,26 +66,29 @@ static void name_files(struct buffer *text, const json_t *files)
         buffer_printf(text, " and %zu more", count - MAX_NAMED_FILES);
 }
 
-static void begin_remark(struct buffer *text)
+/* The library has ended the output with its note, which is to share a line with the other remarks.
+ */
+static void drop_note_line(struct buffer *text, const char *note)
 {
-    buffer_add(text,
-               text->size && text->data[text->size - 1] != '\n' ? "\n[cellkeep: " : "[cellkeep: ");
+    AUTO_FREE char *line = note ? text_format("[cellkeep: %s]\n", note) : NULL;
+    size_t size = line ? strlen(line) : 0;
+    if (size && size <= text->size && text_equals(text->data + text->size - size, line))
+        buffer_resize(text, text->size - size);
 }
 
-/* The library itself ends the output with a line on any other outcome. */
-static void remark_on_outcome(struct buffer *text, const json_t *fields)
+/* The library's note tells of any other outcome. */
+static void remark_on_outcome(struct buffer *remarks, const json_t *fields)
 {
     const char *status = json_text_or(fields, "status", "");
-    if (text_equals(status, "ok") && !text->size) {
-        begin_remark(text);
-        buffer_add(text, "ran to its end, with no output]");
+    if (text_equals(status, "ok") && !json_string_length(json_object_get(fields, "output"))) {
+        remarks_add(remarks, "ran to its end, with no output");
     } else if (text_equals(status, "error")) {
         bool kept = text_equals(json_text_or(fields, "state", ""), "kept");
-        begin_remark(text);
-        buffer_printf(text, "failed with exit code %d%s]",
-                      (int)json_integer_value(json_object_get(fields, "exit_code")),
-                      kept ? "; variables are as the code left them" : "");
+        remarks_add(remarks, "failed with exit code %d%s",
+                    (int)json_integer_value(json_object_get(fields, "exit_code")),
+                    kept ? "; variables are as the code left them" : "");
     }
+    remarks_add(remarks, "%s", json_text_or(fields, "note", ""));
 }
 
 /* For programs. As structuredContent, some clients would show it in place of text and images. */
@@ -95,26 +105,22 @@ static json_t *facts(const json_t *fields)
     return json_pack("{so}", "cellkeep/result", chosen);
 }
 
-json_t *answer_block(const json_t *fields)
+json_t *answer_block(const json_t *fields, struct buffer *remarks)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
     json_join(&text, json_object_get(fields, "output"));
-    remark_on_outcome(&text, fields);
-    const json_t *changed = json_object_get(fields, "changed_files");
-    if (json_array_size(changed)) {
-        begin_remark(&text);
-        buffer_add(&text, "wrote ");
-        name_files(&text, changed);
-        buffer_add(&text, "]");
-    }
+    drop_note_line(&text, json_text_or(fields, "note", NULL));
+    remark_on_outcome(remarks, fields);
     json_auto_t *images = json_array();
     size_t left_out = images_collect(json_object_get(fields, "outputs"), images);
-    if (left_out) {
-        begin_remark(&text);
-        buffer_printf(
-            &text, "%zu of the images left out: a call shows up to %d valid ones of up to %g MB]",
-            left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
-    }
+    if (left_out)
+        remarks_add(remarks,
+                    "%zu of the images left out: a call shows up to %d valid ones of up to %g MB",
+                    left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
+    AUTO_BUFFER files = BUFFER(MIB);
+    name_files(&files, json_object_get(fields, "changed_files"));
+    if (files.size)
+        remarks_add(remarks, "wrote %s", files.data);
     json_t *answer = answer_buffer(!text_equals(json_text_or(fields, "status", ""), "ok"), &text);
     json_array_extend(json_object_get(answer, "content"), images);
     json_object_set_new(answer, "_meta", facts(fields));

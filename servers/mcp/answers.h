@@ -6,13 +6,13 @@
 
 PRINTF(2) json_t *answer_text(bool is_error, const char *format, ...);
 json_t *answer_error(const cellkeep_error *error);
-/* `fields` are those of cellkeep_result_to_json. */
-json_t *answer_block(const json_t *fields);
+/* `fields` are those of cellkeep_result_to_json. cellkeep's own words go to `remarks`. */
+json_t *answer_block(const json_t *fields, struct buffer *remarks);
 /* These two take the kernel's answer to the query. */
 json_t *answer_variables(const json_t *listing);
 json_t *answer_rollback(const char *label, const json_t *reply);
 
-/* Puts a text before all else in an answer. */
-void answer_prepend(json_t *answer, const char *text);
+/* Ends the answer's text with their line. */
+void answer_add_remarks(json_t *answer, const struct buffer *remarks);
 /* The answer's first text. */
 const char *answer_summary(const json_t *answer);

@@ -72,7 +72,7 @@ void request_drop(struct request *request)
 
 static void answer(struct request *request, const char *kind, json_t *body)
 {
-    json_t *message = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", request->id, kind, body);
+    json_t *message = json_pack("{ss sO* so}", "jsonrpc", "2.0", "id", request->id, kind, body);
     if (request_is_open(request))
         send_message(request->outbox, request->batch, message);
     else

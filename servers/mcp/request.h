@@ -30,7 +30,7 @@ struct request {
     bool stateless;
 };
 
-/* `batch` may be NULL, and so may `id` if it could not be read. */
+/* `batch` may be NULL, and so may `id`, which the answer then lacks. */
 struct request request_begin(struct outbox *outbox, struct batch *batch, const json_t *id);
 /* These take their JSON over. */
 void request_reply(struct request *request, json_t *result);

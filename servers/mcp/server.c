@@ -1,5 +1,6 @@
 #include "servers/mcp/server.h"
 
+#include "servers/mcp/news.h"
 #include "servers/mcp/tool_calls.h"
 #include "support/handles.h"
 #include "support/text.h"
@@ -7,6 +8,7 @@
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
 #define CAPABILITIES_KEY "io.modelcontextprotocol/clientCapabilities"
 #define BATCHING_VERSION "2025-03-26"
+#define OPTIONAL_ID_VERSION "2025-11-25"
 #define MAX_BATCH 1000
 #define CACHE_MS 60000
 #define MAX_OUTBOX (2 * GIB)
@@ -31,7 +33,7 @@ struct session_settings mcp_session_settings(const cellkeep_options *options)
                 .on_result_left_out = "That output is left out: a session's record holds 64 MiB.",
                 .on_full = "The session went on, but its record is full at 64 MiB of code.",
             },
-        .on_ended = tool_calls_forget,
+        .on_ended = news_free,
     };
 }
 
@@ -90,8 +92,7 @@ static void ping(struct mcp_server *server, struct request *request, json_t *par
 static void list_tools(struct mcp_server *server, struct request *request, json_t *params)
 {
     (void)params;
-    const struct session_settings *settings = sessions_settings(server->sessions);
-    json_t *tools = tools_describe(settings->options, settings->max_sessions);
+    json_t *tools = tools_describe(sessions_settings(server->sessions), request->stateless);
     reply_cacheable(request, json_pack("{so}", "tools", tools));
 }
 
@@ -154,6 +155,18 @@ static json_t *identifier(const json_t *object, const char *key)
     return json_is_string(value) || json_is_integer(value) ? value : NULL;
 }
 
+/* An error for a message whose id cannot be read has none, as the schemas say from 2025-11-25 on.
+ * The earlier ones require an id, so there it is JSON-RPC's null. */
+static struct request begin_request(struct mcp_server *server, struct batch *batch,
+                                    const json_t *message)
+{
+    const char *version = server->handshake;
+    const json_t *id = identifier(message, "id");
+    if (!id && version && strcmp(version, OPTIONAL_ID_VERSION) < 0)
+        id = json_null();
+    return request_begin(&server->outbox, batch, id);
+}
+
 static void serve_request(struct mcp_server *server, struct request *request, const char *name,
                           json_t *params)
 {
@@ -182,8 +195,9 @@ static void serve_message(struct mcp_server *server, struct batch *batch, const 
             tool_calls_cancel(server->sessions, server->owner, identifier(params, "requestId"));
         return;
     }
-    struct request request = request_begin(&server->outbox, batch, identifier(message, "id"));
-    if (!method || !request.id || !text_equals(json_text_or(message, "jsonrpc", NULL), "2.0"))
+    struct request request = begin_request(server, batch, message);
+    if (!method || !identifier(message, "id") ||
+        !text_equals(json_text_or(message, "jsonrpc", NULL), "2.0"))
         request_fail(&request, RPC_INVALID_REQUEST, NULL,
                      "a request is an object with \"jsonrpc\": \"2.0\", a method, and an id that "
                      "is a string or an integer");
@@ -198,7 +212,7 @@ static void refuse_line(struct mcp_server *server, const struct lines *line, enu
 {
     const struct buffer *outline = &line->outline;
     json_auto_t *message = json_read(buffer_text(outline), outline->size, NULL);
-    struct request request = request_begin(&server->outbox, NULL, identifier(message, "id"));
+    struct request request = begin_request(server, NULL, message);
     request_fail(&request, code, NULL, "%s%s", cause, detail);
 }
 

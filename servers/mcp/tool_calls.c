@@ -2,11 +2,11 @@
 
 #include "servers/mcp/answers.h"
 #include "servers/mcp/export.h"
+#include "servers/mcp/news.h"
 #include "servers/mcp/progress.h"
+#include "servers/mcp/remarks.h"
 #include "support/handles.h"
 #include "support/text.h"
-
-#define MAX_UNTOLD (8 * KIB)
 
 struct tool_call {
     /* No longer open once the client has cancelled. */
@@ -15,6 +15,8 @@ struct tool_call {
     enum tool tool;
     /* Without the code. */
     json_t *arguments;
+    /* For a close: what it says of the files that went. */
+    struct buffer discarded;
 };
 
 static const struct {
@@ -37,45 +39,13 @@ static void tool_call_free(struct tool_call *tool_call)
     request_drop(&tool_call->request);
     progress_free(&tool_call->progress);
     json_decref(tool_call->arguments);
+    buffer_free(&tool_call->discarded);
     free(tool_call);
 }
 DEFINE_CLEANUP(tool_call)
 
-/* A session's data tells what became of calls that were cancelled, and so got no answer. */
-void tool_calls_forget(void *data)
-{
-    if (data)
-        buffer_free(data);
-    free(data);
-}
-
-static void tell_later(struct session *session, enum tool tool, const char *what_became)
-{
-    struct buffer *untold = session_data(session);
-    if (!untold && (untold = malloc(sizeof *untold))) {
-        *untold = BUFFER(MAX_UNTOLD);
-        session_set_data(session, untold);
-    }
-    AUTO_FREE char *line = text_format("[cellkeep: before this call, a cancelled %s: %s]\n",
-                                       tool_name(tool), what_became);
-    if (!untold || !line || text_ends(buffer_text(untold), line))
-        return;
-    buffer_keep_tail(untold, line, strlen(line));
-    while (text_is_continuation(*buffer_text(untold)))
-        buffer_drop_front(untold, 1);
-}
-
-/* `answer` may be NULL, and nobody is then told. */
-static void tell_now(struct session *session, json_t *answer)
-{
-    struct buffer *untold = session_data(session);
-    if (untold && untold->size) {
-        answer_prepend(answer, untold->data);
-        buffer_free(untold);
-    }
-}
-
-static json_t *export_notebook(struct session *session, const json_t *arguments)
+static json_t *export_notebook(struct session *session, const json_t *arguments,
+                               struct buffer *remarks)
 {
     AUTO(cellkeep_error) *error = NULL;
     const char *path = json_text_or(arguments, "path", "");
@@ -83,20 +53,22 @@ static json_t *export_notebook(struct session *session, const json_t *arguments)
     if (export_save(session, path, json_is_true(json_object_get(arguments, "overwrite")), &gaps,
                     &error))
         return answer_error(error);
+    remarks_add(remarks, "%s", buffer_text(&gaps));
+    news_tell_of_work_dir(session, true, remarks);
     const struct record *record = session_record(session);
-    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s%s%s", path,
+    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
                        record->blocks,
-                       record->incomplete ? " It says where it had to leave some out." : "",
-                       gaps.size ? " Note that " : "", buffer_text(&gaps));
+                       record->incomplete ? " It says where it had to leave some out." : "");
 }
 
 /* For a call that did not fail. `reply` is the outcome's JSON. */
-static json_t *make_answer(const struct call *call, struct session *session, const json_t *reply)
+static json_t *make_answer(const struct call *call, struct session *session, const json_t *reply,
+                           struct buffer *remarks)
 {
     const struct tool_call *tool_call = call->data;
     switch (tool_call->tool) {
     case TOOL_EXECUTE:
-        return reply ? answer_block(reply) : NULL;
+        return reply ? answer_block(reply, remarks) : NULL;
     case TOOL_VARIABLES:
         return answer_variables(reply);
     case TOOL_CHECKPOINT:
@@ -106,11 +78,21 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     case TOOL_RESTART:
         return answer_text(false, "The kernel was restarted, and earlier variables are gone.");
     case TOOL_EXPORT_NOTEBOOK:
-        return export_notebook(session, tool_call->arguments);
+        return export_notebook(session, tool_call->arguments, remarks);
     case TOOL_CLOSE_SESSION:
+        remarks_add(remarks, "%s", buffer_text(&tool_call->discarded));
         return answer_text(false, "Closed session '%s'.", session_name(session));
     }
     return NULL;
+}
+
+static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
+{
+    (void)error;
+    struct tool_call *tool_call = call->data;
+    if (tool_call->tool == TOOL_CLOSE_SESSION)
+        session_tell_discarded(session, &tool_call->discarded);
+    return CELLKEEP_OK;
 }
 
 static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
@@ -119,22 +101,30 @@ static void finish(struct call *call, struct session *session, const struct call
     if (outcome->end != CALL_SERVED || outcome->cut_short)
         return;
     enum tool tool = tool_call->tool;
+    bool is_answered = !call->cancelled;
+    AUTO_BUFFER remarks = REMARKS;
+    if (is_answered)
+        news_tell(session,
+                  tools_want_names(session_settings(session), tool_call->request.stateless),
+                  &remarks);
     json_auto_t *reply = json_read(outcome->json, outcome->size, NULL);
     json_auto_t *answer =
-        outcome->error ? answer_error(outcome->error) : make_answer(call, session, reply);
+        outcome->error ? answer_error(outcome->error) : make_answer(call, session, reply, &remarks);
     if (!outcome->error &&
         (tool == TOOL_CHECKPOINT || tool == TOOL_ROLLBACK || tool == TOOL_RESTART))
         record_add(session_record(session), RECORD_REMARK, answer_summary(answer));
 
-    if (!call->cancelled) {
-        tell_now(session, answer);
+    if (tool == TOOL_CLOSE_SESSION)
+        news_clear(session);
+    if (is_answered) {
+        if (json_array_size(json_object_get(reply, "changed_files")))
+            news_tell_of_work_dir(session, false, &remarks);
+        answer_add_remarks(answer, &remarks);
         request_reply(&tool_call->request, TAKE(answer));
-    } else if (tool == TOOL_CLOSE_SESSION) {
-        tell_now(session, NULL);
     } else if (tool == TOOL_EXECUTE && !outcome->error) {
-        tell_later(session, tool, json_text_or(reply, "note", "the code had run already"));
-    } else if (tool != TOOL_VARIABLES) {
-        tell_later(session, tool, answer_summary(answer));
+        news_add_cancelled(session, tool, json_text_or(reply, "note", "the code had run already"));
+    } else if (tool != TOOL_VARIABLES && tool != TOOL_CLOSE_SESSION) {
+        news_add_cancelled(session, tool, answer_summary(answer));
     }
 }
 
@@ -197,7 +187,8 @@ static cellkeep_status refuse_unknown(struct sessions *sessions, const char *own
 static cellkeep_status submit(struct sessions *sessions, const char *owner, struct request *request,
                               enum tool tool, json_t *arguments, cellkeep_error **error)
 {
-    static const struct call_handlers handlers = {.see = see, .tick = tick, .finish = finish};
+    static const struct call_handlers handlers = {
+        .prepare = prepare, .see = see, .tick = tick, .finish = finish};
     TRY(tool_check(sessions_settings(sessions)->options, tool, arguments, error));
     AUTO_FREE char *caller = caller_of(request->id);
     AUTO(call) *call =
@@ -209,7 +200,8 @@ static cellkeep_status submit(struct sessions *sessions, const char *owner, stru
     AUTO(tool_call) *tool_call = call->data = malloc(sizeof *tool_call);
     if (!tool_call)
         return fail_memory(error);
-    *tool_call = (struct tool_call){*request, progress_begin(), tool, json_deep_copy(arguments)};
+    *tool_call = (struct tool_call){*request, progress_begin(), tool, json_deep_copy(arguments),
+                                    BUFFER(MIB)};
     call->query = operations[tool].query;
     call->text = json_text_or(tool_call->arguments, "label", "");
     /* The other operations are short, and better finished than left half done. */

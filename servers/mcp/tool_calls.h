@@ -9,5 +9,3 @@
 void tool_calls_submit(struct sessions *sessions, const char *owner, struct request *request,
                        enum tool tool, json_t *arguments);
 void tool_calls_cancel(struct sessions *sessions, const char *owner, const json_t *id);
-/* Frees what is kept as a session's data. */
-void tool_calls_forget(void *data);

@@ -1,9 +1,13 @@
 #include "servers/mcp/tools.h"
 
+#include "sessions/work_dir.h"
 #include "support/text.h"
 
 #define MAX_NAME 64
 #define MAX_PATH 1024
+#define NAME_YOUR_SESSION                                                                          \
+    "Choose a session name of your own for this conversation and give it in every call: other "    \
+    "conversations may use this server, and all calls without a name share one session."
 
 struct parameter {
     const char *name;
@@ -137,9 +141,15 @@ bool tool_find(const cellkeep_options *options, const char *name, enum tool *too
     return false;
 }
 
-/* A model plans by this, so it tells how this very server was started. */
-static json_t *describe_execute(const cellkeep_options *options, size_t max_sessions)
+bool tools_want_names(const struct session_settings *settings, bool stateless)
 {
+    return stateless && settings->max_sessions > 1;
+}
+
+/* A model plans by this, so it tells how this very server was started. */
+static json_t *describe_execute(const struct session_settings *settings, bool wants_names)
+{
+    const cellkeep_options *options = settings->options;
     AUTO_BUFFER text = BUFFER(MIB);
     const char *kernel = cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL);
     if (!has_kernel(options))
@@ -163,22 +173,29 @@ static json_t *describe_execute(const cellkeep_options *options, size_t max_sess
     else
         buffer_printf(&text, " It runs in a container, in /workspace%s.",
                       !network || text_equals(network, "none") ? ", with no network" : "");
+    if (work_dir_is_temporary(options))
+        buffer_add(&text, " Its work directory is temporary: files go when the session ends.");
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
         buffer_add(&text,
                    " Every call is atomic: if it fails, its changes to variables are undone.");
-    if (max_sessions > 1)
+    if (settings->max_sessions > 1)
         buffer_printf(&text,
                       " A new session name starts a separate session. Up to %zu run side by side, "
                       "and each lasts until it is closed.",
-                      max_sessions);
+                      settings->max_sessions);
+    if (wants_names)
+        buffer_add(&text, " " NAME_YOUR_SESSION);
     return json_string(buffer_text(&text));
 }
 
 static json_t *describe_parameter(const cellkeep_options *options,
-                                  const struct parameter *parameter)
+                                  const struct parameter *parameter, bool wants_names)
 {
-    json_t *schema =
-        json_pack("{ss ss}", "type", parameter->type, "description", parameter->description);
+    const char *description =
+        parameter == &session && wants_names
+            ? "The name that you chose for this conversation's session. Always give it."
+            : parameter->description;
+    json_t *schema = json_pack("{ss ss}", "type", parameter->type, "description", description);
     if (parameter->max_length)
         json_object_set_new(schema, "maxLength", json_integer(parameter->max_length));
     double ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
@@ -190,12 +207,14 @@ static json_t *describe_parameter(const cellkeep_options *options,
     return schema;
 }
 
-static json_t *describe_input(const cellkeep_options *options, const struct definition *definition)
+static json_t *describe_input(const cellkeep_options *options, const struct definition *definition,
+                              bool wants_names)
 {
     json_t *properties = json_object(), *required = json_array();
     for (const struct parameter *const *each = definition->parameters; *each; each++) {
         if (*each != &atomic || has_own_kernel(options))
-            json_object_set_new(properties, (*each)->name, describe_parameter(options, *each));
+            json_object_set_new(properties, (*each)->name,
+                                describe_parameter(options, *each, wants_names));
         if ((*each)->required)
             json_array_append_new(required, json_string((*each)->name));
     }
@@ -203,8 +222,10 @@ static json_t *describe_input(const cellkeep_options *options, const struct defi
                      required, "additionalProperties", false);
 }
 
-json_t *tools_describe(const cellkeep_options *options, size_t max_sessions)
+json_t *tools_describe(const struct session_settings *settings, bool stateless)
 {
+    const cellkeep_options *options = settings->options;
+    bool wants_names = tools_want_names(settings, stateless);
     json_t *tools = json_array();
     for (const struct definition *each = definitions; each < definitions + COUNT(definitions);
          each++)
@@ -213,10 +234,10 @@ json_t *tools_describe(const cellkeep_options *options, size_t max_sessions)
                 tools, json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title",
                                  each->title, "description",
                                  each->description ? json_string(each->description)
-                                                   : describe_execute(options, max_sessions),
-                                 "inputSchema", describe_input(options, each), "annotations",
-                                 "readOnlyHint", each->effect == READS, "destructiveHint",
-                                 each->effect == DESTROYS, "openWorldHint",
+                                                   : describe_execute(settings, wants_names),
+                                 "inputSchema", describe_input(options, each, wants_names),
+                                 "annotations", "readOnlyHint", each->effect == READS,
+                                 "destructiveHint", each->effect == DESTROYS, "openWorldHint",
                                  each == &definitions[TOOL_EXECUTE]));
     return tools;
 }

@@ -1,7 +1,7 @@
 /* The tools: what a model is told of them, and which arguments they accept. */
 #pragma once
 
-#include "support/error.h"
+#include "sessions/sessions.h"
 #include "support/json.h"
 
 #define DEFAULT_SESSION "default"
@@ -19,8 +19,11 @@ enum tool {
 const char *tool_name(enum tool tool);
 /* Finds only tools that are offered under these options. */
 bool tool_find(const cellkeep_options *options, const char *name, enum tool *tool);
+/* Whether a model is asked to name its session. Without a handshake a process is no conversation,
+ * so several may meet in the default one. */
+bool tools_want_names(const struct session_settings *settings, bool stateless);
 /* The array for tools/list. */
-json_t *tools_describe(const cellkeep_options *options, size_t max_sessions);
+json_t *tools_describe(const struct session_settings *settings, bool stateless);
 /* Checks the arguments, and removes those that are optional and null or empty. */
 cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json_t *arguments,
                            cellkeep_error **error);

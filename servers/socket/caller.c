@@ -19,7 +19,7 @@ struct caller *caller_new(struct session *session, size_t number, int fd, int be
         close(fd);
         return NULL;
     }
-    *caller = (struct caller){.session = session, .close_at = NEVER};
+    *caller = (struct caller){.session = session, .close_at = NEVER, .discarded = BUFFER(MIB)};
     snprintf(caller->name, sizeof caller->name, "%zu", number);
     peer_init(&caller->peer, fd, bell);
     return caller;
@@ -28,6 +28,7 @@ struct caller *caller_new(struct session *session, size_t number, int fd, int be
 void caller_free(struct caller *caller)
 {
     peer_close(&caller->peer);
+    buffer_free(&caller->discarded);
     free(caller);
 }
 
@@ -56,6 +57,7 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
         reply_json(peer, status_of(session));
     } else if (text_equals(type, "stop")) {
         caller->awaits_stop = true;
+        session_tell_discarded(session, &caller->discarded);
         session_stop(session);
     } else if (text_equals(type, "cancel")) {
         session_cancel(session, caller->name);
@@ -129,6 +131,9 @@ void caller_dismiss(struct caller *caller)
 {
     if (caller->close_at != NEVER)
         return;
+    if (caller->discarded.size)
+        reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, caller->discarded.data,
+                    caller->discarded.size, NULL);
     if (caller->awaits_stop)
         reply_json(&caller->peer, json_pack("{sb}", "stopped", true));
     caller->is_exporting = false;

@@ -20,6 +20,8 @@ struct caller {
 
     bool is_starter;
     bool awaits_stop;
+    /* What it is to hear of the files that its stop takes away. */
+    struct buffer discarded;
     bool has_left;
     /* The part of the record that an export has still to send. */
     bool is_exporting;

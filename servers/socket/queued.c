@@ -33,8 +33,7 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
 
 static void see(struct call *call, cellkeep_event *event)
 {
-    static const char gap[] =
-        "[cellkeep: output is left out here; it came faster than it was read]";
+    static const char gap[] = "[... output is left out here; it came faster than it was read ...]";
     const struct queued *queued = call->data;
     struct caller *caller = queued->caller;
     cellkeep_event_type type = cellkeep_event_get_type(event);

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import subprocess
 import threading
 
@@ -12,6 +13,7 @@ STATELESS = "2026-07-28"
 HANDSHAKES = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 META = {VERSION_KEY: STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
+BEGAN = re.compile(r"\[cellkeep: began the new session [^;.]*(; other conversations[^;.]*)?\]$")
 
 
 def until_file(name):
@@ -31,9 +33,11 @@ def facts_of(result):
 
 
 class Client:
-    def __init__(self, command, work_dir):
+    def __init__(self, command, work_dir, stderr=None):
         self.work_dir = work_dir
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr
+        )
         self.version = STATELESS
         self.last_id = 0
         self.unclaimed = []
@@ -118,7 +122,8 @@ class Client:
         return text_of(result)
 
     def run(self, code, **arguments):
-        return self.succeed("execute", code=code, **arguments)
+        """The block's text, without a line that only says that its session is new."""
+        return BEGAN.sub("", self.succeed("execute", code=code, **arguments))
 
     def cancel(self, number):
         params = {"requestId": number}

@@ -87,9 +87,9 @@ def test_cancelled_block_gets_no_answer_and_the_next_tells_of_it(serve):
     number = client.begin("execute", code="x = 1\n" + until_file("never"))
     client.wait_for_file()
     client.cancel(number)
-    told, own = client.call("execute", code="x")["content"]
-    assert "cancelled" in told["text"]
-    assert own["text"] == "1\n"
+    own, told = client.run("x").split("\n")
+    assert "a cancelled execute: The block was cancelled" in told
+    assert own == "1"
     assert client.run("x") == "1\n"
     assert client.unclaimed == []
 
@@ -100,9 +100,9 @@ def test_state_lost_to_a_cancel_is_told(serve):
     number = client.begin("execute", code=deaf + until_file("never"))
     client.wait_for_file()
     client.cancel(number)
-    told, own = client.call("variables")["content"]
-    assert "lost" in told["text"]
-    assert own["text"] == "There are no variables.\n"
+    own, told = client.succeed("variables").split("\n")
+    assert "lost" in told
+    assert own == "There are no variables."
 
 
 def test_cancel_during_the_start_runs_nothing(serve):
@@ -145,7 +145,7 @@ def test_client_that_does_not_read_holds_up_no_deadline(serve):
     client.begin("execute", code="touch after", language="sh")
     client.wait_for_file("after")
     client.reading.set()
-    assert text_of(client.result(large)) == "x" * 3_000_000 + "\n"
+    assert text_of(client.result(large)).startswith("x" * 3_000_000 + "\n")
     assert facts_of(client.result(endless))["status"] == "timeout"
 
 

@@ -44,7 +44,8 @@ async def watch_and_cancel(client):
     await heard.wait()
     call.cancel()
     await asyncio.wait([call])
-    assert (await client.call_tool("execute", {"code": "sum(data)"})).content[-1].text == "14\n"
+    [answer] = (await client.call_tool("execute", {"code": "sum(data)"})).content
+    assert answer.text.startswith("14\n[cellkeep: Before this call, a cancelled execute")
     await client.call_tool("restart")
     assert (await client.call_tool("execute", {"code": "data"})).is_error
 

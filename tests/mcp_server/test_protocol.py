@@ -34,8 +34,10 @@ def test_handshake(serve, version):
     assert client.ask("ping") == {}
     assert client.ask("tools/list").keys() == {"tools"}
     result = client.call("execute", code="print(6 * 7)")
-    assert text_of(result) == "42\n"
+    assert text_of(result) == "42\n[cellkeep: began the new session 'default']"
     assert "resultType" not in result
+    client.write(b"hello\n")
+    assert client.receive().get("id", "none") == ("none" if version >= "2025-11-25" else None)
 
 
 @pytest.mark.parametrize("version", ["1999-01-01", STATELESS])
@@ -108,7 +110,8 @@ def test_id_comes_back_as_it_went(shared, number):
 def test_bad_line_gets_an_error_and_the_server_goes_on(shared, line, code, number):
     shared.write(line + b"\n")
     answer = shared.receive()
-    assert (answer["error"]["code"], answer["id"]) == (code, number)
+    assert (answer["error"]["code"], answer.get("id")) == (code, number)
+    assert ("id" in answer) == (number is not None)
     assert shared.ask("tools/list")["tools"]
 
 
@@ -149,7 +152,7 @@ def test_batch_is_answered_at_once_without_its_cancelled_call(serve):
     client.cancel(endless["id"])
     answers = {each["id"]: each for each in client.receive()}
     assert answers.keys() == {quick["id"], ping["id"], None}
-    assert text_of(answers[quick["id"]]["result"]) == "hi\n"
+    assert text_of(answers[quick["id"]]["result"]).startswith("hi\n")
 
 
 def test_last_line_needs_no_newline(cellkeep):

@@ -19,6 +19,7 @@ def tools_of(client):
 
 
 def test_error_keeps_the_variables(shared):
+    shared.run("x = 5")
     assert shared.run("x = 6") == "[cellkeep: ran to its end, with no output]"
     result = shared.call("execute", code="x += 1\n{}['key']")
     assert result["isError"]
@@ -46,8 +47,10 @@ def test_crash_is_told_and_survived(shared):
 
 def test_shell_block_and_its_files(shared):
     text = shared.fail("execute", code="echo hi | tee a.txt; exit 3", language="Bash")
-    assert text.startswith("hi\n[cellkeep: failed with exit code 3")
-    assert text.endswith("\n[cellkeep: wrote a.txt]")
+    assert text.startswith("hi\n[cellkeep: ")
+    assert text.endswith(
+        "failed with exit code 3; variables are as the code left them; wrote a.txt]"
+    )
 
 
 def test_unknown_language(shared):
@@ -110,7 +113,7 @@ def test_variables(shared):
 
 def test_checkpoint_rollback_and_restart(serve):
     client = serve()
-    assert client.succeed("variables") == "There are no variables.\n"
+    assert client.succeed("variables").startswith("There are no variables.\n[cellkeep: began")
     client.run("numbers = iter(range(9)); log = open('log', 'w')")
     client.succeed("checkpoint", label="loaded")
     for _ in range(2):

@@ -83,14 +83,14 @@ static int judge(const struct step *step, const cellkeep_result *result)
 }
 
 static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
-                                 struct recording *recording, bool keep_going, int *code,
-                                 cellkeep_error **error)
+                                 struct recording *recording, const struct arguments *arguments,
+                                 int *code, cellkeep_error **error)
 {
     size_t total = skip_fences(driver, plan), number = 0;
     if (!total)
         return fail(error, CELLKEEP_INVALID, "found no block that can run here");
     TRY(recording_begin(recording, plan, driver, error));
-    bool is_watched = isatty(STDERR_FILENO);
+    bool is_watched = isatty(STDERR_FILENO), keep_going = arguments_have(arguments, "keep-going");
     for (size_t i = 0; i < plan->count && !signals_stopping() && (!*code || keep_going); i++) {
         const struct step *step = &plan->steps[i];
         if (step->is_skipped)
@@ -102,6 +102,9 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
         if (!result)
             return CELLKEEP_UNAVAILABLE;
         view_result(driver->view, result);
+        /* An executor of our own names the files as it stops. */
+        if (arguments_have(arguments, "session"))
+            driver_warn_of_files(driver, result);
         int own = judge(step, result);
         *code = *code ? *code : own;
         TRY(recording_add(recording, step, result, error));
@@ -128,8 +131,7 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
                       kernel);
     if (!driver)
         return CELLKEEP_UNAVAILABLE;
-    cellkeep_status status =
-        run_steps(driver, &plan, &recording, arguments_have(arguments, "keep-going"), code, error);
+    cellkeep_status status = run_steps(driver, &plan, &recording, arguments, code, error);
     cellkeep_status saved = recording_save(&recording, status ? NULL : error);
     return status ? status : saved;
 }

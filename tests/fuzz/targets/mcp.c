@@ -14,7 +14,10 @@
 static void require_answer(const json_t *answer)
 {
     REQUIRE(text_equals(json_text_or(answer, "jsonrpc", NULL), "2.0"));
-    REQUIRE(json_object_get(answer, "id") && json_object_size(answer) == 3);
+    /* Only an error may lack its id. */
+    REQUIRE(json_object_get(answer, "id")
+                ? json_object_size(answer) == 3
+                : json_object_size(answer) == 2 && json_object_get(answer, "error"));
     REQUIRE(json_is_object(json_object_get(answer, "result")) ||
             json_text_or(json_object_get(answer, "error"), "message", NULL));
 }

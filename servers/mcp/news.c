@@ -1,0 +1,87 @@
+#include "servers/mcp/news.h"
+
+#include "servers/mcp/remarks.h"
+#include "sessions/work_dir.h"
+#include "support/text.h"
+
+#define MAX_CANCELLED (8 * KIB)
+
+struct news {
+    bool told_of_start;
+    bool told_of_work_dir;
+    struct buffer cancelled;
+};
+
+/* NULL when out of memory. */
+static struct news *news_of(struct session *session)
+{
+    struct news *news = session_data(session);
+    if (!news && (news = malloc(sizeof *news))) {
+        *news = (struct news){.cancelled = BUFFER(MAX_CANCELLED)};
+        session_set_data(session, news);
+    }
+    return news;
+}
+
+void news_free(void *data)
+{
+    struct news *news = data;
+    if (news)
+        buffer_free(&news->cancelled);
+    free(news);
+}
+
+void news_clear(struct session *session)
+{
+    news_free(session_data(session));
+    session_set_data(session, NULL);
+}
+
+void news_add_cancelled(struct session *session, enum tool tool, const char *what_became)
+{
+    struct news *news = news_of(session);
+    AUTO_FREE char *sentence =
+        text_format(" Before this call, a cancelled %s: %s%s", tool_name(tool), what_became,
+                    text_ends(what_became, ".") ? "" : ".");
+    if (!news || !sentence || text_ends(buffer_text(&news->cancelled), sentence))
+        return;
+    buffer_keep_tail(&news->cancelled, sentence, strlen(sentence));
+    while (text_is_continuation(*buffer_text(&news->cancelled)))
+        buffer_drop_front(&news->cancelled, 1);
+}
+
+static void tell_of_start(struct session *session, bool wants_name, struct buffer *remarks)
+{
+    AUTO_BUFFER others = BUFFER(MIB);
+    session_list_others(session, &others);
+    remarks_add(remarks,
+                others.size ? "began the new session '%s' (also open: %s)"
+                            : "began the new session '%s'%s",
+                session_name(session), buffer_text(&others));
+    if (wants_name && text_equals(session_name(session), DEFAULT_SESSION))
+        remarks_add(remarks, "other conversations may share it, so name a session of your own");
+}
+
+void news_tell(struct session *session, bool wants_name, struct buffer *remarks)
+{
+    struct news *news = news_of(session);
+    if (!news || !session_is_started(session))
+        return;
+    if (!news->told_of_start)
+        tell_of_start(session, wants_name, remarks);
+    news->told_of_start = true;
+    const char *cancelled = buffer_text(&news->cancelled);
+    remarks_add(remarks, "%s", cancelled + strspn(cancelled, " "));
+    buffer_free(&news->cancelled);
+}
+
+void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer *remarks)
+{
+    struct news *news = news_of(session);
+    if (!news || (news->told_of_work_dir && !repeats) ||
+        !work_dir_is_temporary(session_settings(session)->options))
+        return;
+    news->told_of_work_dir = true;
+    remarks_add(remarks, "the work directory is temporary, so its files go when the session ends "
+                         "(the server's " KEEPS_FILES ")");
+}
