@@ -33,8 +33,7 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
 
 static void see(struct call *call, cellkeep_event *event)
 {
-    static const char gap[] =
-        "[cellkeep: output is left out here; it came faster than it was read]";
+    static const char gap[] = "[... output is left out here; it came faster than it was read ...]";
     const struct queued *queued = call->data;
     struct caller *caller = queued->caller;
     cellkeep_event_type type = cellkeep_event_get_type(event);
@@ -55,11 +54,11 @@ static void see(struct call *call, cellkeep_event *event)
 static void remark_on(const struct call *call, struct record *record)
 {
     if (call->operation == CALL_RESTART) {
-        record_add_remark(record, "The kernel was restarted here.");
+        record_add(record, RECORD_REMARK, "The kernel was restarted here.");
     } else if (call->operation == CALL_QUERY && call->query == CELLKEEP_QUERY_ROLLBACK) {
         AUTO_FREE char *remark =
             text_format("The session was rolled back to this checkpoint:\n\n    %s", call->text);
-        record_add_remark(record, remark);
+        record_add(record, RECORD_REMARK, remark);
     }
 }
 
@@ -85,7 +84,7 @@ static void finish(struct call *call, struct session *session, const struct call
     struct peer *peer = &queued->caller->peer;
     if (outcome->end == CALL_WITHDRAWN) {
         AUTO(cellkeep_error) *error = NULL;
-        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for a turn");
+        fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for the session to be free");
         reply_error(peer, error);
     } else if (outcome->error) {
         reply_error(peer, outcome->error);
@@ -146,7 +145,7 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
 
 void queued_submit(struct caller *caller, struct socket_frame *request)
 {
-    static const char notice[] = "the session is in use; waiting for a turn";
+    static const char notice[] = "the session is in use; waiting until it is free";
     AUTO(cellkeep_error) *error = NULL;
     AUTO(call) *call = make_call(caller, request, &error);
     struct queued *queued = call ? malloc(sizeof *queued) : NULL;
