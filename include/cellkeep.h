@@ -223,6 +223,8 @@ size_t cellkeep_result_index(const cellkeep_result *result);
 const char *cellkeep_result_language(const cellkeep_result *result);
 cellkeep_outcome cellkeep_result_outcome(const cellkeep_result *result);
 int cellkeep_result_exit_code(const cellkeep_result *result);
+/* Whether code in a kernel ended its block by asking to exit, as with sys.exit(). */
+bool cellkeep_result_exited(const cellkeep_result *result);
 cellkeep_state cellkeep_result_state(const cellkeep_result *result);
 /* What the block printed and showed, as text for a model to read. */
 const char *cellkeep_result_output(const cellkeep_result *result, size_t *size);

@@ -168,6 +168,7 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     json_object_set_new(fields, "status", json_string(cellkeep_outcome_name(outcome)));
     json_object_set_new(fields, "exit_code", json_integer(exit_code));
     json_object_set_new(fields, "state", json_string(cellkeep_state_name(ending->state)));
+    json_object_set_new(fields, "exited", json_false());
     if (executor_unprotected(executor))
         json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));
     json_object_update(fields, ending->fields);

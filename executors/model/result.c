@@ -95,6 +95,11 @@ const char *cellkeep_result_output(const cellkeep_result *result, size_t *size)
     return json_text_or(result->fields, "output", "");
 }
 
+bool cellkeep_result_exited(const cellkeep_result *result)
+{
+    return json_is_true(field(result, "exited"));
+}
+
 bool cellkeep_result_truncated(const cellkeep_result *result)
 {
     return json_is_true(field(result, "truncated"));

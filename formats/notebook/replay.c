@@ -20,7 +20,7 @@ struct node {
     json_t *cell;
     enum effect {
         RAN,
-        /* It stopped at an exception, and will again. */
+        /* It stopped at an exception or an exit, and will again. */
         RAISED,
         /* It was stopped from outside, at a point that no replay would find. */
         INTERRUPTED,
@@ -117,7 +117,7 @@ static enum effect effect_of(const cellkeep_result *result)
     cellkeep_outcome outcome = cellkeep_result_outcome(result);
     if (outcome > CELLKEEP_OUTCOME_ERROR)
         return INTERRUPTED;
-    return outcome == CELLKEEP_OUTCOME_ERROR ? RAISED : RAN;
+    return outcome == CELLKEEP_OUTCOME_ERROR || cellkeep_result_exited(result) ? RAISED : RAN;
 }
 
 cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,

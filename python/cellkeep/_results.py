@@ -43,6 +43,7 @@ class Result:
     code_file: Path | None
     _fields: dict[str, Any] = field(repr=False, compare=False)
     unprotected: str | None = None
+    exited: bool = False
 
     @property
     def ok(self) -> bool:

@@ -168,6 +168,27 @@ def test_a_rerun_clears_what_papermill_said_of_a_failure(command, target):
     assert saved.metadata.papermill == {"parameters": {"n": 2}}
 
 
+@pytest.mark.parametrize("kernel", [[], ["--kernel", "python3"]], ids=["bundled", "stock"])
+def test_an_exit_with_zero_ends_the_run_with_success(command, kernel):
+    old = [nbformat.v4.new_output("stream", text="old")]
+    write(
+        command.folder / "in.ipynb",
+        tagged("import sys; sys.exit(0)", "raises-exception"),
+        "%%sh\nexit 0",
+        "print('last'); sys.exit(0); print('never')",
+        new_code_cell("print('never')", outputs=old),
+    )
+    done = command("run", "in.ipynb", "-o", "in.ipynb", "--keep-going", *kernel)
+    assert done.stdout == "last\n"
+    assert done.stderr == "cellkeep: in.ipynb: cell 3 exited, so the rest is not run\n"
+    assert [text_of(cell) for cell in command.notebook("in.ipynb").cells] == ["", "", "last\n", ""]
+
+
+def test_an_exit_ends_only_its_block_outside_a_notebook(command):
+    results = command.json("run", "-c", "import sys; sys.exit()", "-c", "1")
+    assert [result["exited"] for result in results] == [True, False]
+
+
 def test_checkpoints_are_taken_where_they_can_be_used(command):
     write(command.folder / "in.ipynb", "n = 1", "import os; os.kill(os.getpid(), 9)", "n")
     assert command.json("run", "in.ipynb", code=137)[-1]["state"] == "lost"

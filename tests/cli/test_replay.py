@@ -91,7 +91,7 @@ def test_any_history_replays_to_the_same_state(command, seed, checkpoints):
 
 def test_each_block_is_tagged_for_what_became_of_it(command):
     walk = Walk(command)
-    for kind in ("ok", "restart", "checkpoint", "error", "ok", "atomic", "crash", "interrupt"):
+    for kind in ("ok", "restart", "checkpoint", "error", "exit", "atomic", "crash", "interrupt"):
         walk.step(kind)
     walk.step("checkpoint", "later")
     walk.step("rollback")
@@ -99,12 +99,12 @@ def test_each_block_is_tagged_for_what_became_of_it(command):
     walk.step("unsupported")
     walk.step("rollback", "later")
     state, notebook = walk.check()
-    assert state == "[1, 2, 'end', 5]\n"
+    assert state == "[1, 2, 5]\n"
     assert tags_of(notebook) == [
         "",
         "skip-execution state-lost",
         "raises-exception",
-        "",
+        "raises-exception",
         "skip-execution undone",
         "skip-execution undone",
         "skip-execution interrupted",

@@ -164,3 +164,12 @@ cellkeep_status recording_add(struct recording *recording, const struct step *st
     recording->inserted += cellkeep_notebook_count(notebook) - before;
     return CELLKEEP_OK;
 }
+
+cellkeep_status recording_clear_from(struct recording *recording, const struct plan *plan,
+                                     size_t first, cellkeep_error **error)
+{
+    for (size_t i = first; recording->path && i < plan->count; i++)
+        if (plan->steps[i].input->notebook)
+            TRY(cellkeep_notebook_record(recording->notebook, plan->steps[i].cell, NULL, error));
+    return CELLKEEP_OK;
+}

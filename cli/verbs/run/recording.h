@@ -34,4 +34,7 @@ cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
 /* The result is saved soon, while the next block runs. */
 cellkeep_status recording_add(struct recording *recording, const struct step *step,
                               const cellkeep_result *result, cellkeep_error **error);
+/* For a run that has ended well without the steps from `first` on: their old outputs go. */
+cellkeep_status recording_clear_from(struct recording *recording, const struct plan *plan,
+                                     size_t first, cellkeep_error **error);
 cellkeep_status recording_save(struct recording *recording, cellkeep_error **error);

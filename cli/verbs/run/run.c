@@ -85,6 +85,15 @@ static int judge(const struct step *step, const cellkeep_result *result)
     return cellkeep_result_exit_code(result);
 }
 
+/* As in papermill, where the tag makes an exit one more exception to go on from. */
+static bool ends_run(const struct step *step, const cellkeep_result *result)
+{
+    const cellkeep_notebook *notebook = step->input->notebook;
+    return notebook && cellkeep_result_exited(result) &&
+           cellkeep_result_outcome(result) == CELLKEEP_OUTCOME_OK &&
+           !cellkeep_notebook_has_tag(notebook, step->index, "raises-exception");
+}
+
 static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
                                  struct recording *recording, const struct arguments *arguments,
                                  int *code, cellkeep_error **error)
@@ -111,6 +120,11 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
         int own = judge(step, result);
         *code = *code ? *code : own;
         TRY(recording_add(recording, step, result, error));
+        if (number < total && ends_run(step, result)) {
+            report_notice("%s: cell %zu exited, so the rest is not run", step->input->name,
+                          step->index + 1);
+            return recording_clear_from(recording, plan, i + 1, error);
+        }
     }
     return CELLKEEP_OK;
 }

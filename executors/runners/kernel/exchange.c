@@ -143,6 +143,7 @@ bool exchange_conclude(struct exchange *exchange, struct ending *ending)
         !json_object_get(extra, "died") && !transcript_has_error(exchange->transcript))
         transcript_error(exchange->transcript, reply);
     bool exits = take_payloads(exchange, ending);
+    ending_set_field(ending, "exited", json_boolean(exits || exit_code || is_system_exit(reply)));
     ending->outcome = ending->exit_code ? CELLKEEP_OUTCOME_ERROR : CELLKEEP_OUTCOME_OK;
 
     json_t *count = json_object_get(reply, "execution_count");
