@@ -48,7 +48,7 @@ def test_signs_of_a_notebook(each_kernel):
     kernel.text("import importlib.util, inspect, sys; shell = get_ipython()")
     for sign in (
         "type(shell).__name__ == 'ZMQInteractiveShell' and 'zmqshell' in str(shell)",
-        "'IPKernelApp' in shell.config",
+        "'IPKernelApp' in shell.config and bool(shell.config.get('IPKernelApp'))",
         "shell.has_trait('kernel') and shell.kernel.shell is shell",
         "'ipykernel' in sys.modules and importlib.util.find_spec('ipykernel') is not None",
         "inspect.stack() and 'zmq' not in sys.modules",  # None of that has paid for ipykernel.
@@ -77,6 +77,8 @@ rich.print('[bold]plain[/bold]')
 for _ in rich.progress.track(range(3)): pass""")
     assert result.text.startswith("plain\n") and "100%" in result.text
     assert not result.of_type("display_data")
+    assert "shape: (1, 1)" in kernel.text("import polars; polars.DataFrame([1]).show()")
+    kernel.text("import duckdb; duckdb.sql('set enable_progress_bar = true')")
 
 
 def test_backends_that_need_a_screen_become_inline(kernel):

@@ -8,11 +8,35 @@ import sys
 from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
+from types import FrameType
 from typing import Any
 
+from traitlets.config import Config
+
+# These are shown no notebook, since there they give up text that works for widgets or HTML.
+BETTER_AS_TEXT = {"duckdb", "halo", "polars", "rich"}
 # matplotlib's backends that need a browser, and those that need a desktop.
 IN_A_BROWSER = r"notebook|nbagg|widget|webagg|(module://)?ipympl.*"
 ON_A_DESKTOP = r"auto|osx|macosx|(qt|tk|gtk|wx)\d?(agg|cairo)?"
+
+
+def is_better_as_text(asker: FrameType) -> bool:
+    """A native module that asks as it is imported counts as its importer."""
+    while asker.f_code.co_filename.startswith("<frozen importlib") and asker.f_back:
+        asker = asker.f_back
+    return str(asker.f_globals.get("__name__")).partition(".")[0] in BETTER_AS_TEXT
+
+
+class KernelConfig(Config):
+    """Has ipykernel's section, for those who may see it."""
+
+    def __contains__(self, key: Any) -> bool:
+        if key == "IPKernelApp":
+            return not is_better_as_text(sys._getframe(1))
+        return bool(super().__contains__(key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(key, Config(parent_appname="") if key == "IPKernelApp" else default)
 
 
 class Kernel:
@@ -70,7 +94,6 @@ def pass_for_ipykernel(shell: Any) -> None:
     kind = type(shell)
     kind.__module__ = "ipykernel.zmqshell"
     kind.__name__ = kind.__qualname__ = "ZMQInteractiveShell"
-    shell.config["IPKernelApp"] = type(shell.config)()
     shell.kernel = Kernel(shell)
     list_ipykernel()
 
@@ -96,11 +119,6 @@ def keep_tqdm_to_text(notebook: Any) -> None:
 
     notebook.tqdm = notebook.tqdm_notebook = tqdm
     notebook.IProgress = notebook.IProgress or object
-
-
-def keep_rich_to_text(console: Any) -> None:
-    """In a notebook each print would be a page of HTML, and a live display a widget."""
-    console._is_jupyter = lambda: False
 
 
 def needs_a_screen(backend: object) -> bool:

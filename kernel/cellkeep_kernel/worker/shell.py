@@ -24,7 +24,6 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.error import UsageError
 from IPython.core.profiledir import ProfileDir
 from traitlets import Instance
-from traitlets.config import Config
 
 from . import notebook
 from .channel import Channel
@@ -152,7 +151,7 @@ class Shell(interactiveshell.InteractiveShell):
     @classmethod
     def create(cls, channel: Channel, on_code_start: Callable[[], None]) -> Shell:
         vars(interactiveshell).update(warn=warn_except_on_exit, PickleShareDB=lambda folder: {})
-        config = Config()
+        config = notebook.KernelConfig()
         config.HistoryManager.hist_file = ":memory:"
         config.Completer.use_jedi = False  # It is slow, and keeps a cache on disk.
         shell: Shell = cls.instance(
@@ -213,6 +212,12 @@ class Shell(interactiveshell.InteractiveShell):
         super().init_magics()
         super().init_alias()
         add_magics(self)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Its name is one of the signs of a notebook."""
+        hidden = notebook.is_better_as_text(sys._getframe(1))
+        return interactiveshell.InteractiveShell if hidden else type(self)
 
     def get_parent(self) -> dict[str, Any]:
         return self.kernel.get_parent()

@@ -75,7 +75,7 @@ class Worker:
         self.allow_stdin = False
         sys.argv = [""]
         self.shell: Any = Shell.create(channel, self.arm)
-        self.kernel: notebook.Kernel = self.shell.kernel
+        self.kernel: Any = self.shell.kernel
         builtins.input = self.input
         hooks = {
             "pandas": imports.widen_pandas,
@@ -84,7 +84,6 @@ class Worker:
             "asyncio": self.shell.session_loop.offer_to,
             "ipykernel.zmqshell": lambda module: notebook.pass_isinstance(self.shell, module),
             "matplotlib": notebook.keep_matplotlib_inline,
-            "rich.console": notebook.keep_rich_to_text,
             "tqdm.notebook": notebook.keep_tqdm_to_text,
             "multiprocessing.context": pools.fork_by_default,
             "multiprocessing.util": pools.quieten_trackers,
