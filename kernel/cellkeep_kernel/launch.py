@@ -16,6 +16,7 @@ USAGE = (
     " [--standalone on|off]"
 )
 NATIVE_LIBRARY = "checkpoint.so"  # Its key in the table of modules.
+COMPILED_ON_USE = (".magics", ".queries", ".variables")  # Many sessions never import these.
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
 # because the work directory is still on the path.
 RELAUNCH = (
@@ -71,7 +72,7 @@ class Launch:
     def compile_package(self) -> dict[str, bytes | CodeType]:
         """The front does this for the worker, which is still busy importing IPython."""
         for name, source in self.modules.items():
-            if isinstance(source, bytes) and name != NATIVE_LIBRARY:
+            if isinstance(source, bytes) and not name.endswith((NATIVE_LIBRARY, *COMPILED_ON_USE)):
                 self.modules[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
         return self.modules
 

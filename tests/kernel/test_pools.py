@@ -74,7 +74,7 @@ running = mp.Process(target=time.sleep, args=[30]); running.start(); running.pid
     assert each_kernel.text(use) == "3"
 
 
-# From Python 3.14 forkserver is the default, and any tqdm bar makes such a lock.
+# Once either is the start method, any tqdm bar makes such a lock.
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
 def test_a_named_lock_is_copied_and_still_reaches_new_processes(each_kernel, fork, method):
     kernel = each_kernel
