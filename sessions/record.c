@@ -108,8 +108,8 @@ void record_add_preload(struct record *record, const char *code)
 /* A result with only what an export needs to tag its cell. NULL if it cannot be read. */
 static char *without_outputs(const char *result, size_t size)
 {
-    static const char *const needed[] = {"language", "status", "exit_code",
-                                         "exited",   "state",  "note"};
+    static const char *const needed[] = {"language", "status", "exit_code", "exited",
+                                         "effect",   "state",  "note"};
     json_auto_t *fields = result ? json_read(result, size, NULL) : NULL;
     json_auto_t *brief = json_pack("{ss s[]}", "output", "", "outputs");
     for (size_t i = 0; i < COUNT(needed); i++)

@@ -143,6 +143,16 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
     }
 }
 
+/* What became of the block's own changes, whatever was lost before it. */
+static const char *name_effect(const struct operation *operation, const struct ending *ending)
+{
+    if (!operation->runner || ending->refused)
+        return "not-run";
+    return ending->state == CELLKEEP_STATE_RESTORED ? "undone"
+           : ending->state == CELLKEEP_STATE_LOST   ? "lost"
+                                                    : "kept";
+}
+
 cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending)
 {
     const struct operation *operation = &executor->operation;
@@ -152,10 +162,12 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     int exit_code = verdict == CELLKEEP_OUTCOME_TIMEOUT     ? EXIT_TIMEOUT
                     : verdict == CELLKEEP_OUTCOME_CANCELLED ? EXIT_CANCELLED
                                                             : ending->exit_code;
+    const char *effect = name_effect(operation, ending);
     AUTO_BUFFER note = BUFFER(16 * KIB);
     tell_cause(&note, operation, ending);
     tell_limits(&note, executor, ending);
-    if (!*before->cause || before->state != CELLKEEP_STATE_LOST)
+    if (!*before->cause || before->state != CELLKEEP_STATE_LOST ||
+        ending->state == CELLKEEP_STATE_RESTORED)
         tell_state(&note, executor, ending, outcome);
     buffer_add(&note, ending->advice);
     if (*before->cause)
@@ -168,6 +180,7 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     json_object_set_new(fields, "status", json_string(cellkeep_outcome_name(outcome)));
     json_object_set_new(fields, "exit_code", json_integer(exit_code));
     json_object_set_new(fields, "state", json_string(cellkeep_state_name(ending->state)));
+    json_object_set_new(fields, "effect", json_string(effect));
     json_object_set_new(fields, "exited", json_false());
     if (executor_unprotected(executor))
         json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));

@@ -88,28 +88,18 @@ static cellkeep_status add_finished_part(cellkeep_notebook *notebook, size_t ind
     return extend(&notebook->lineage, cell, RAN, error);
 }
 
-static bool note_says(const json_t *fields, const char *words)
-{
-    return strstr(json_text_or(fields, "note", ""), words);
-}
-
-/* Why nothing of a block is in the state that followed it, or NULL. Only the note tells a block
- * that was refused from one that failed, and one that ran in a fresh kernel from one that lost it.
- */
+/* Why nothing of a block is in the state that followed it, or NULL. A result that 0.1.0 stored has
+ * only its state to go by. */
 static const char *why_without_effect(const cellkeep_result *result, const json_t *fields)
 {
-    cellkeep_outcome outcome = cellkeep_result_outcome(result);
-    cellkeep_state state = cellkeep_result_state(result);
-    if (outcome == CELLKEEP_OUTCOME_UNSUPPORTED || note_says(fields, "before it began") ||
-        note_says(fields, "The block was not run"))
+    const char *state = cellkeep_state_name(cellkeep_result_state(result));
+    const char *effect = json_text_or(fields, "effect", state);
+    if (cellkeep_result_outcome(result) == CELLKEEP_OUTCOME_UNSUPPORTED ||
+        text_equals(effect, "not-run"))
         return "not-run";
-    if (state == CELLKEEP_STATE_RESTORED)
+    if (text_among(effect, "undone restored"))
         return "undone";
-    bool spared_kernel = outcome <= CELLKEEP_OUTCOME_ERROR
-                             ? !note_says(fields, "shut the kernel down")
-                             : note_says(fields, "and was interrupted");
-    bool ran_afresh = spared_kernel && note_says(fields, "Before this block");
-    return state == CELLKEEP_STATE_LOST && !ran_afresh ? "state-lost" : NULL;
+    return text_equals(effect, "lost") ? "state-lost" : NULL;
 }
 
 static enum effect effect_of(const cellkeep_result *result)

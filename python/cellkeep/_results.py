@@ -44,6 +44,7 @@ class Result:
     _fields: dict[str, Any] = field(repr=False, compare=False)
     unprotected: str | None = None
     exited: bool = False
+    effect: Literal["kept", "undone", "lost", "not-run"] = "kept"
 
     @property
     def ok(self) -> bool:

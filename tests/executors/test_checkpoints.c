@@ -198,6 +198,7 @@ TEST(strict_atomic_refuses_a_block_that_could_not_be_undone)
     assert_ends(result, "error 1 kept");
     assert_text(cellkeep_result_error_name(result), "Unprotected");
     assert_has(closing_line(result), "was not run");
+    assert_json(json_object_get(fields(result), "effect"), "'not-run'");
     assert_false(exists("work/ready"));
 
     cellkeep_block *remedy = new_block(NULL, "blocker.close()");
