@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -198,6 +199,17 @@ threading.Thread(target=time.sleep, args=[99]).start()""").pids
     assert gzip.decompress((kernel.work_dir / "packed").read_bytes()) == b"more"
     assert kernel.process.wait(PATIENCE) == 0
     wait_until(lambda: not any(map(alive, pids)))
+
+
+def test_the_reply_to_a_shutdown_gets_out_among_signals(kernel):
+    """The long id makes the reply take many writes."""
+    request = kernel.client.session.msg("shutdown_request", {"restart": False})
+    request["header"]["msg_id"] = "x" * (1 << 20)
+    kernel.client.control_channel.send(request)
+    while kernel.process.poll() is None:
+        kernel.process.send_signal(signal.SIGCHLD)
+        time.sleep(0.0005)
+    assert kernel.client.get_control_msg(timeout=PATIENCE)["content"]["status"] == "ok"
 
 
 @pytest.mark.parametrize("ending", ["kill", "shutdown"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hmac
 import json
 import os
+import signal
 import time
 from collections import deque
 from typing import Any, Iterator
@@ -97,6 +98,8 @@ class Wire:
         self.shell = bind("shell")
 
     def close(self) -> None:
+        """A signal, such as a killed worker's SIGCHLD, would end the wait for the last reply."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         self.context.destroy()
 
     def sign(self, parts: list[bytes]) -> bytes:
