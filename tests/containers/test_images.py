@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 from suites import wait_until
@@ -109,16 +110,32 @@ def tag(docker):
     docker("rmi", chosen, check=False)
 
 
-@pytest.mark.parametrize(
-    ("recipe", "modules"),
-    [("minimal", ["ipykernel"]), ("data", ["ipykernel", "numpy", "pandas", "matplotlib", "scipy"])],
-)
-def test_the_shipped_dockerfiles_build(cellkeep, docker_image, run, tag, recipe, modules):
-    words = [cellkeep, "image", "build", recipe, "--base", docker_image, "--tag", tag]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    assert f"pip install --no-cache-dir {' '.join(modules)} " in done.stderr
-    assert run("-c", f"import {', '.join(modules)}; 6 * 7", image=tag).outputs == ["42"]
+@pytest.fixture
+def build(cellkeep, docker_image, tag):
+    """Builds a shipped Dockerfile as `tag`, with pip kept off the network."""
+    subprocess.run([Path(__file__).parents[2] / "tools/test-image", "wheels"], check=True)
+
+    def build(recipe):
+        base = f"{docker_image}-wheels"
+        words = [cellkeep, "image", "build", recipe, "--base", base, "--tag", tag]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    return build
+
+
+def test_the_minimal_image_builds(build, run, tag):
+    assert "pip install --no-cache-dir ipykernel " in build("minimal")
+    assert run("-c", "import ipykernel; 6 * 7", image=tag).outputs == ["42"]
+
+
+def test_the_data_image_builds_and_draws_charts_without_a_network(build, run, tag):
+    assert "pip install --no-cache-dir ipykernel numpy pandas matplotlib scipy " in build("data")
+    code = """import altair, matplotlib, numpy, pandas, scipy
+altair.Chart(pandas.DataFrame({'n': [1, 2]})).mark_bar().encode(x='n')"""
+    [line] = run("-c", code, image=tag).outputs
+    assert line.startswith("[Vega chart (bar), saved ") and ".png and " in line
 
 
 def test_a_failed_build_is_an_error_and_leaves_no_container(cellkeep, docker, shell_image, tag):
