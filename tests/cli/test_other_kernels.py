@@ -54,7 +54,7 @@ def test_a_kernel_that_hangs_on_sockets_lacks_channels_and_prints_late_runs(comm
     script = Path(__file__).with_name("awkward_kernel.py")
     add_spec("awkward", "python", str(script), "{connection_file}")
     code = "0123456789" * 30
-    results = command.json("run", "--kernel", "awkward", "--start-timeout=8", *blocks(code) * 3)
+    results = command.json("run", "--kernel", "awkward", *blocks(code) * 3)
     # A busy machine may hold the kernel up for longer than late output is waited for.
     assert code in [result["output"].strip() for result in results]
 
