@@ -25,5 +25,6 @@ cli_sources = files(
   'verbs/run/recording.c',
   'verbs/run/run.c',
   'verbs/session.c',
+  'verbs/session_paths.c',
 )
 cli_dependencies = [dependency('libedit')]

@@ -16,6 +16,9 @@ enum call_operation {
     CALL_QUERY,
     CALL_RESTART,
     CALL_FORK,
+    CALL_PUT_FILE,
+    CALL_GET_FILE,
+    CALL_LIST_FILES,
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */
     CALL_CLOSE,
@@ -35,7 +38,7 @@ struct call_outcome {
     /* The session was stopped under it. */
     bool cut_short;
     const cellkeep_error *error;
-    /* JSON: a block's result, or the answer to a query or a fork. Else empty. */
+    /* JSON: a block's result, or the answer to a query, a fork or a call on files. Else empty. */
     const char *json;
     size_t size;
 };
@@ -48,6 +51,9 @@ struct call_handlers {
     void (*see)(struct call *call, cellkeep_event *event);
     /* Whenever the session wakes while the call waits or runs. Returns when it must next. */
     int64_t (*tick)(struct call *call);
+    /* After the operation, unless the call was cancelled or cut short. If it returns true, having
+     * changed `operation`, the call begins again, and no other comes between. */
+    bool (*goes_on)(struct call *call, const struct call_outcome *outcome);
     /* Exactly once for a submitted call, which is then freed. */
     void (*finish)(struct call *call, struct session *session, const struct call_outcome *outcome);
 };
@@ -65,6 +71,8 @@ struct call {
     cellkeep_query query;
     const char *text;
     size_t cursor;
+    /* For calls on files, as the library takes them; borrowed until `finish`. */
+    const char *path, *local_path;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
 

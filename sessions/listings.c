@@ -3,6 +3,9 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <unictype.h>
+#include <unistr.h>
+
 #define MAX_COLUMNS 6
 
 static void add_value(struct buffer *out, const json_t *value)
@@ -129,4 +132,36 @@ void listing_not_restored(struct buffer *out, const json_t *answer)
         add_value(out, json_array_get(things, i));
         buffer_add(out, "\n");
     }
+}
+
+void listing_add_name(struct buffer *out, const char *name)
+{
+    for (size_t left = strlen(name), size; left; name += size, left -= size) {
+        ucs4_t character;
+        size = (size_t)u8_mbtouc(&character, (const uint8_t *)name, left);
+        if (uc_is_cntrl(character))
+            buffer_add(out, REPLACEMENT_CHARACTER);
+        else
+            text_append_valid(out, name, size);
+    }
+}
+
+void listing_file(struct buffer *out, const json_t *file)
+{
+    const char *type = json_text_or(file, "type", "");
+    if (text_equals(type, "file"))
+        buffer_printf(out, "%10lld  ", json_integer_value(json_object_get(file, "size")));
+    else
+        buffer_printf(out, "%10s  ", type);
+    listing_add_name(out, json_text_or(file, "path", ""));
+    buffer_add(out, "\n");
+}
+
+void listing_files(struct buffer *out, const json_t *answer)
+{
+    const json_t *files = json_object_get(answer, "files");
+    for (size_t i = 0; i < json_array_size(files); i++)
+        listing_file(out, json_array_get(files, i));
+    if (!json_array_size(files))
+        buffer_add(out, "There are no files.\n");
 }

@@ -31,6 +31,12 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         if (!call->fork)
             return fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
         return cellkeep_executor_begin_fork(executor, error);
+    case CALL_PUT_FILE:
+        return cellkeep_executor_begin_put_file(executor, call->local_path, call->path, error);
+    case CALL_GET_FILE:
+        return cellkeep_executor_begin_get_file(executor, call->path, call->local_path, error);
+    case CALL_LIST_FILES:
+        return cellkeep_executor_begin_list_files(executor, call->path, error);
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
     case CALL_HANDLER_ONLY:

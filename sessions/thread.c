@@ -167,6 +167,11 @@ static bool wants_start(const struct session *session)
 static void serve_call(struct session *session, struct call *call)
 {
     CLEANUP(attempt_free) struct attempt attempt = perform(session, call);
+    while (call->handlers->goes_on && !call->cancelled && !attempt.outcome.cut_short &&
+           call->handlers->goes_on(call, &attempt.outcome)) {
+        attempt_free(&attempt);
+        attempt = perform(session, call);
+    }
     pthread_mutex_lock(&session->sessions->lock);
     session->running = NULL;
     session->last_used = clock_now();

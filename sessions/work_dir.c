@@ -1,12 +1,11 @@
 #include "sessions/work_dir.h"
 
+#include "sessions/listings.h"
 #include "support/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unictype.h>
-#include <unistr.h>
 
 #define MAX_NAMED 8
 
@@ -16,19 +15,6 @@ bool work_dir_is_temporary(const cellkeep_options *options)
            !cellkeep_options_flag(options, CELLKEEP_OPTION_KEEP_CONTAINER) &&
            (cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) ||
             cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER));
-}
-
-/* The code chose the name, and it may reach a terminal. */
-static void add_name(struct buffer *out, const char *name)
-{
-    for (size_t left = strlen(name), size; left; name += size, left -= size) {
-        ucs4_t character;
-        size = (size_t)u8_mbtouc(&character, (const uint8_t *)name, left);
-        if (uc_is_cntrl(character))
-            buffer_add(out, REPLACEMENT_CHARACTER);
-        else
-            text_append_valid(out, name, size);
-    }
 }
 
 static bool is_folder(int parent, const char *name)
@@ -51,7 +37,7 @@ void work_dir_tell_discarded(struct buffer *out, int folder)
         if (is_of_no_worth || ++count > MAX_NAMED)
             continue;
         buffer_add(out, count == 1 ? "discarding the temporary work directory, with " : ", ");
-        add_name(out, name);
+        listing_add_name(out, name);
         buffer_add(out, is_folder(folder, name) ? "/" : "");
     }
     free(entries);

@@ -81,14 +81,20 @@ static cellkeep_status exchange(struct client *client, const char *type, json_t 
     return status;
 }
 
-json_t *client_request(struct client *client, const char *type, json_t *header, const char *text,
-                       cellkeep_error **error)
+json_t *client_request_bytes(struct client *client, const char *type, json_t *header,
+                             const char *body, size_t size, cellkeep_error **error)
 {
     AUTO_FRAME reply = {0};
-    if (exchange(client, type, header, text, text ? strlen(text) : 0, &reply, error))
+    if (exchange(client, type, header, body, size, &reply, error))
         return NULL;
     json_t *answer = json_read(reply.body, reply.size, NULL);
     return answer ? answer : (fail_memory(error), NULL);
+}
+
+json_t *client_request(struct client *client, const char *type, json_t *header, const char *text,
+                       cellkeep_error **error)
+{
+    return client_request_bytes(client, type, header, text, text ? strlen(text) : 0, error);
 }
 
 static bool can_run(struct driver *driver, const char *language)
@@ -181,6 +187,7 @@ struct driver *driver_join(const char *name, const cellkeep_options *options, st
     if (!status)
         return NULL;
     client->settings = settings_from(options, view->live);
+    client->base.session = name;
     client->base.owes_warning = json_is_true(json_object_get(status, "temporary_work_dir"));
     client->base.description = json_to_text(status);
     if (!client->settings || !client->base.description)

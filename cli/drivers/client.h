@@ -27,3 +27,5 @@ DEFINE_CLEANUP(client)
 /* Sends a request and waits for its answer. Takes over `header`; it and `text` may be NULL. */
 json_t *client_request(struct client *client, const char *type, json_t *header, const char *text,
                        cellkeep_error **error);
+json_t *client_request_bytes(struct client *client, const char *type, json_t *header,
+                             const char *body, size_t size, cellkeep_error **error);

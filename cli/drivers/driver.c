@@ -29,16 +29,35 @@ void driver_free(struct driver *driver)
         return;
     driver->kind->close(driver);
     free(driver->description);
+    json_decref(driver->written);
     free(driver);
 }
 
-void driver_warn_of_files(struct driver *driver, const cellkeep_result *result)
+void driver_note_files(struct driver *driver, const cellkeep_result *result)
 {
-    if (!driver->owes_warning || !cellkeep_result_changed_file(result, 0))
+    if (!driver->owes_warning)
+        return;
+    if (!driver->written)
+        driver->written = json_object();
+    const char *path;
+    for (size_t i = 0; (path = cellkeep_result_deleted_file(result, i)); i++)
+        json_object_del(driver->written, path);
+    for (size_t i = 0; (path = cellkeep_result_changed_file(result, i)); i++)
+        json_object_set_new(driver->written, path, json_null());
+}
+
+void driver_warn_of_files(struct driver *driver)
+{
+    if (!driver->owes_warning || !json_object_size(driver->written))
         return;
     driver->owes_warning = false;
-    report_notice("the work directory is temporary, so its files go when the session ends; at the "
-                  "start, " KEEPS_FILES);
+    AUTO_BUFFER remedy = BUFFER(KIB);
+    if (driver->session)
+        buffer_printf(&remedy, "'cellkeep session get %s PATH' copies one out, and ",
+                      driver->session);
+    report_notice("the work directory is temporary, so its files go when the session ends; %sat "
+                  "the start, " KEEPS_FILES,
+                  buffer_text(&remedy));
 }
 
 static void read_answer(struct driver *driver)
@@ -70,6 +89,8 @@ void driver_wait(struct driver *driver, int fd)
 void driver_see(struct driver *driver, cellkeep_event_type type, const char *text, size_t size,
                 const char *json)
 {
+    if (type != CELLKEEP_EVENT_PROGRESS)
+        view_erase_meter(driver->view);
     if (type == CELLKEEP_EVENT_DONE || type == CELLKEEP_EVENT_INPUT)
         prompt_end(&driver->prompt, driver->view, false);
     if (type == CELLKEEP_EVENT_DONE)

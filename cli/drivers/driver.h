@@ -40,6 +40,10 @@ struct driver {
     bool cancelled;
     /* The work directory is temporary, and the user has not been told. */
     bool owes_warning;
+    /* Until then, the files that blocks have written and not deleted, as keys. */
+    json_t *written;
+    /* The name of the session that it has joined, or NULL. */
+    const char *session;
 };
 
 /* Joins the session that --session names, or else starts an executor. With `hold`, the session
@@ -48,9 +52,9 @@ struct driver *driver_open(const struct arguments *arguments, struct view *view,
                            cellkeep_error **error);
 void driver_free(struct driver *driver);
 DEFINE_CLEANUP(driver)
-/* At the first result that has changed files in a temporary work directory, says that they will go.
- */
-void driver_warn_of_files(struct driver *driver, const cellkeep_result *result);
+void driver_note_files(struct driver *driver, const cellkeep_result *result);
+/* Says, once, that the files noted in a temporary work directory will go, if any are left. */
+void driver_warn_of_files(struct driver *driver);
 
 /* The rest is for the two kinds. */
 

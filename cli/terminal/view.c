@@ -6,11 +6,19 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+
+static bool can_redraw(int fd)
+{
+    return isatty(fd) && !text_equals(getenv("TERM"), "dumb");
+}
+
 struct view view_new(bool json)
 {
     return (struct view){
         .json = json,
-        .live = !json && isatty(STDOUT_FILENO) && !text_equals(getenv("TERM"), "dumb"),
+        .live = !json && can_redraw(STDOUT_FILENO),
         .terminal = terminal_begin(STDOUT_FILENO),
     };
 }
@@ -39,11 +47,46 @@ static void show_display(struct view *view, struct buffer *out, bool is_update, 
     }
 }
 
+static void end_line(struct view *view)
+{
+    AUTO_BUFFER out = BUFFER(KIB);
+    terminal_end_line(&view->terminal, &out);
+    print_bytes(out.data, out.size);
+}
+
+void view_erase_meter(struct view *view)
+{
+    if (view->shows_meter)
+        dprintf(STDERR_FILENO, "\r\033[K");
+    view->shows_meter = false;
+}
+
+/* A line on how far a copy has got is redrawn in place, and kept out of logs. Others stay. */
+static void show_progress(struct view *view, const char *text, size_t size)
+{
+    bool is_meter = fnmatch("*: [0-9]* of [0-9]* MB", text, 0) == 0;
+    if (is_meter && !can_redraw(STDERR_FILENO))
+        return;
+    view_erase_meter(view);
+    if (view->live)
+        end_line(view);
+    view->shows_meter = is_meter;
+    if (is_meter) {
+        /* With wrapping off, so that there is one row to erase. */
+        dprintf(STDERR_FILENO, "\033[?7lcellkeep: %s\033[?7h", text);
+        return;
+    }
+    report_notice("%.*s", (int)(size - text_ends(text, "\n")), text);
+    /* Nothing above the notice can be erased any more. */
+    view_free(view);
+    view->terminal.row = 0;
+}
+
 void view_event(struct view *view, cellkeep_event_type type, const char *text, size_t size,
                 const char *json)
 {
     if (type == CELLKEEP_EVENT_PROGRESS)
-        report_notice("%.*s", (int)(size - text_ends(text, "\n")), text);
+        show_progress(view, text, size);
     if (!view->live || type == CELLKEEP_EVENT_PROGRESS)
         return;
     AUTO_BUFFER out = BUFFER(2 * GIB);
@@ -66,9 +109,7 @@ void view_result(struct view *view, const cellkeep_result *result)
     if (view->json) {
         print_json_text(cellkeep_result_to_json(result));
     } else if (view->live) {
-        AUTO_BUFFER out = BUFFER(KIB);
-        terminal_end_line(&view->terminal, &out);
-        print_bytes(out.data, out.size);
+        end_line(view);
         view_free(view);
         view->terminal = terminal_begin(STDOUT_FILENO);
     } else {

@@ -2,6 +2,7 @@
 #include "cli/drivers/client.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "cli/verbs/session_paths.h"
 #include "cli/verbs/verbs.h"
 #include "servers/socket/address.h"
 #include "sessions/listings.h"
@@ -37,6 +38,8 @@ struct action {
     const char *done;
     void (*describe)(struct buffer *out, const json_t *answer);
     cellkeep_query query;
+    /* How many more operands it may have. */
+    size_t optional_count;
 };
 
 static json_t *start(struct invocation *invocation, cellkeep_error **error)
@@ -90,15 +93,22 @@ static json_t *list(struct invocation *invocation, cellkeep_error **error)
 }
 
 /* The action's name is also that of the request. */
-static json_t *order(struct invocation *invocation, cellkeep_error **error)
+static json_t *request(struct invocation *invocation, const char *body, size_t size,
+                       cellkeep_error **error)
 {
     signals_catch();
     AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
     json_t *answer =
-        client ? client_request(client, invocation->action->name, NULL, invocation->detail, error)
+        client ? client_request_bytes(client, invocation->action->name, NULL, body, size, error)
                : NULL;
     invocation->was_refused = client && client->was_refused;
     return answer;
+}
+
+static json_t *order(struct invocation *invocation, cellkeep_error **error)
+{
+    const char *detail = invocation->detail;
+    return request(invocation, detail, detail ? strlen(detail) : 0, error);
 }
 
 static json_t *interrupt(struct invocation *invocation, cellkeep_error **error)
@@ -153,6 +163,32 @@ static json_t *export(struct invocation *invocation, cellkeep_error **error)
     return TAKE(answer);
 }
 
+static json_t *transfer(struct invocation *invocation, cellkeep_error **error)
+{
+    bool is_put = text_equals(invocation->action->name, "put");
+    CLEANUP(session_paths_free) struct session_paths paths = {0};
+    if ((is_put ? session_paths_for_put : session_paths_for_get)(
+            &paths, invocation->detail, arguments_operand(invocation->arguments, 2), error))
+        return NULL;
+    AUTO_BUFFER body = BUFFER(GIB);
+    if (!buffer_append(&body, paths.path, strlen(paths.path) + 1) || !buffer_add(&body, paths.file))
+        return fail_memory(error), NULL;
+    json_t *answer = request(invocation, body.data, body.size, error);
+    json_object_set_new(answer, "file", json_from_bytes(paths.file, strlen(paths.file)));
+    json_int_t size = json_integer_value(json_object_get(answer, "size"));
+    buffer_printf(&invocation->text, "%s %s (%lld byte%s).\n", is_put ? "Put" : "Saved",
+                  json_text_or(answer, is_put ? "path" : "file", ""), size, size == 1 ? "" : "s");
+    return answer;
+}
+
+static json_t *files(struct invocation *invocation, cellkeep_error **error)
+{
+    json_t *answer = order(invocation, error);
+    if (json_is_false(json_object_get(answer, "complete")))
+        report_notice(LISTING_IS_PARTIAL);
+    return answer;
+}
+
 static const struct action actions[] = {
     {"start", "NAME", 1, "start an executor in the background", start},
     {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
@@ -172,6 +208,12 @@ static const struct action actions[] = {
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one that shares its files", order,
      "Forked, with files shared, as", listing_not_restored},
     {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
+    {"put", "NAME FILE [PATH]", 2, "copy a file into the work directory", transfer,
+     .optional_count = 1},
+    {"get", "NAME PATH [FILE]", 2, "copy a file out of the work directory", transfer,
+     .optional_count = 1},
+    {"files", "NAME [PATH]", 1, "list the work directory, or a folder in it", files, NULL,
+     listing_files, .optional_count = 1},
 };
 
 static const struct flag start_flags[] = {
@@ -213,7 +255,7 @@ static int perform(const struct action *action, int argc, char **argv)
                           is_start ? start_flags : common_flags,
                           is_start,
                           action->operand_count,
-                          action->operand_count};
+                          action->operand_count + action->optional_count};
     AUTO_ARGUMENTS arguments;
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;

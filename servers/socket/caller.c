@@ -58,6 +58,8 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
     } else if (text_equals(type, "stop")) {
         caller->awaits_stop = true;
         session_tell_discarded(session, &caller->discarded);
+        if (caller->discarded.size)
+            buffer_add(&caller->discarded, ", as does 'cellkeep session get' before a stop");
         session_stop(session);
     } else if (text_equals(type, "cancel")) {
         session_cancel(session, caller->name);

@@ -4,7 +4,10 @@
  * A caller sends one request at a time, with "protocol", and gets any number of "event" frames (or
  * for an export, "block" and "remark" frames) and then "done" or "error". Meanwhile it may send
  * "cancel" and "input", which have no reply. A session may outlast an upgrade, so later versions
- * only add to this, and "status" and "stop" are served whatever the caller's protocol. */
+ * only add to this, and "status" and "stop" are served whatever the caller's protocol.
+ *
+ * No file passes over the socket. The body of "put" and "get" is the path in the work directory, a
+ * NUL, and the caller's own file as an absolute path, which the server opens. */
 #pragma once
 
 #include "servers/outbox.h"

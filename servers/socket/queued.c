@@ -21,6 +21,7 @@ static const struct {
 } operations[] = {
     {"start", CALL_START},     {"execute", CALL_EXECUTE}, {"query", CALL_QUERY},
     {"restart", CALL_RESTART}, {"fork", CALL_FORK},       {"join", CALL_HANDLER_ONLY},
+    {"put", CALL_PUT_FILE},    {"get", CALL_GET_FILE},    {"files", CALL_LIST_FILES},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -65,13 +66,13 @@ static void remark_on(const struct call *call, struct record *record)
 static void reply_to(struct peer *peer, const struct call *call, struct session *session,
                      const struct call_outcome *outcome)
 {
-    if (call->operation == CALL_EXECUTE || call->operation == CALL_QUERY) {
-        peer_queue(peer, "done", NULL, outcome->json, outcome->size);
-    } else if (call->operation == CALL_FORK) {
+    if (call->operation == CALL_FORK) {
         json_t *status = status_of(call->fork);
         json_auto_t *details = json_read(outcome->json, outcome->size, NULL);
         json_object_set(status, "not_restored", json_object_get(details, "not_restored"));
         reply_json(peer, status);
+    } else if (outcome->size) {
+        peer_queue(peer, "done", NULL, outcome->json, outcome->size);
     } else {
         reply_json(peer, status_of(session));
     }
@@ -115,6 +116,16 @@ static cellkeep_status make_block(struct call *call, struct socket_frame *reques
     return CELLKEEP_OK;
 }
 
+static cellkeep_status read_local_path(struct call *call, const struct socket_frame *request,
+                                       cellkeep_error **error)
+{
+    size_t start = strlen(request->body) + 1;
+    if (start >= request->size || request->body[start] != '/')
+        return fail(error, CELLKEEP_INVALID, "the request lacks the absolute path of a file");
+    call->local_path = request->body + start;
+    return CELLKEEP_OK;
+}
+
 static struct call *make_call(const struct caller *caller, struct socket_frame *request,
                               cellkeep_error **error)
 {
@@ -135,6 +146,10 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     }
     if (call->operation == CALL_EXECUTE && make_block(call, request, error) != CELLKEEP_OK)
         return NULL;
+    if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE) &&
+        read_local_path(call, request, error) != CELLKEEP_OK)
+        return NULL;
+    call->path = request->body;
     call->query = (cellkeep_query)frame_integer(request, "query");
     call->text = request->body;
     call->cursor = (size_t)frame_integer(request, "cursor");

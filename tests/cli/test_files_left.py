@@ -104,7 +104,11 @@ def test_the_repl_warns_at_the_first_file_and_at_the_end(command):
 def test_a_session_warns_its_writers_and_whoever_stops_the_last_fork(command):
     command("session", "start", "s", "--temporary-work-dir")
     assert command("run", "--session", "s", "-c", "1").stderr == ""
-    assert "--work-dir" in command("run", "--session", "s", "-l", "sh", "-c", "touch a").stderr
+    shell = ("run", "--session", "s", "-l", "sh")
+    assert command(*shell, "-c", "touch b", "-c", "rm b").stderr == ""
+    warning = command(*shell, "-c", "touch a").stderr
+    assert "--work-dir" in warning and "'cellkeep session get s PATH'" in warning
     command("session", "fork", "s", "t")
     assert command("session", "stop", "s").stderr == ""
-    assert "with a; --work-dir" in command("session", "stop", "t").stderr
+    warning = command("session", "stop", "t").stderr
+    assert "with a; --work-dir" in warning and "session get" in warning

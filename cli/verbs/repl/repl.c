@@ -63,7 +63,8 @@ static cellkeep_status run_block(struct driver *driver, const struct buffer *cod
     if (!result)
         return cellkeep_error_status(*error);
     view_result(driver->view, result);
-    driver_warn_of_files(driver, result);
+    driver_note_files(driver, result);
+    driver_warn_of_files(driver);
     return CELLKEEP_OK;
 }
 

@@ -114,9 +114,7 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
         if (!result)
             return CELLKEEP_UNAVAILABLE;
         view_result(driver->view, result);
-        /* An executor of our own names the files as it stops. */
-        if (arguments_have(arguments, "session"))
-            driver_warn_of_files(driver, result);
+        driver_note_files(driver, result);
         int own = judge(step, result);
         *code = *code ? *code : own;
         TRY(recording_add(recording, step, result, error));
@@ -151,6 +149,9 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
     if (!driver)
         return CELLKEEP_UNAVAILABLE;
     cellkeep_status status = run_steps(driver, &plan, &recording, arguments, code, error);
+    /* An executor of our own names the files as it stops. */
+    if (driver->session)
+        driver_warn_of_files(driver);
     cellkeep_status saved = recording_save(&recording, status ? NULL : error);
     return status ? status : saved;
 }
