@@ -12,6 +12,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._files import FileInfo, FileList
 from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
@@ -29,6 +30,8 @@ __all__ = [
     "Error",
     "Event",
     "Executor",
+    "FileInfo",
+    "FileList",
     "InvalidError",
     "NotStartedError",
     "Notebook",

@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
 from ._blocks import Block, native_block
+from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle, Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
@@ -171,3 +173,12 @@ class AsyncExecutor(BaseExecutor):
 
     async def fork(self) -> Self:
         return self._adopt(await self._perform(fork()))
+
+    async def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
+        return await self._perform(put_file(local_path, path))
+
+    async def get_file(self, path: AnyPath, local_path: AnyPath | None = None) -> Path:
+        return await self._perform(get_file(path, local_path))
+
+    async def list_files(self, path: AnyPath | None = None) -> FileList:
+        return await self._perform(list_files(path))

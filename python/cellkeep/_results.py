@@ -45,6 +45,8 @@ class Result:
     unprotected: str | None = None
     exited: bool = False
     effect: Literal["kept", "undone", "lost", "not-run"] = "kept"
+    deleted_files: list[Path] = field(default_factory=list)
+    copy_problems: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -74,6 +76,7 @@ def take_result(done: Owned) -> Result:
     values.update(
         files=[Path(path) for path in fields["files"]],
         changed_files=[Path(path) for path in fields["changed_files"]],
+        deleted_files=[Path(path) for path in fields["deleted_files"]],
         error=error and CodeError(error["name"], error["value"]),
         code_file=code_file and Path(code_file),
         _fields=fields,

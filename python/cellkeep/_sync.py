@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import select
 from collections.abc import Generator, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
 from ._blocks import Block, native_block
+from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
@@ -119,3 +121,15 @@ class Executor(BaseExecutor):
     def fork(self) -> Self:
         """A started, independent executor with a copy of this one's memory, and the same files."""
         return self._adopt(self._perform(fork()))
+
+    def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
+        """Copy a file into the work directory, whole or not at all. Gives its path there."""
+        return self._perform(put_file(local_path, path))
+
+    def get_file(self, path: AnyPath, local_path: AnyPath | None = None) -> Path:
+        """Copy a file out, by default to the current folder. Gives the copy's absolute path."""
+        return self._perform(get_file(path, local_path))
+
+    def list_files(self, path: AnyPath | None = None) -> FileList:
+        """All that is in the work directory, or below `path` in it."""
+        return self._perform(list_files(path))
