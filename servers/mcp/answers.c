@@ -15,7 +15,7 @@ static json_t *text_content(json_t *text)
     return json_pack("{ss so}", "type", "text", "text", text);
 }
 
-static json_t *answer_new(bool is_error, json_t *text)
+json_t *answer_new(bool is_error, json_t *text)
 {
     return json_pack("{s[o] sb}", "content", text_content(text), "isError", is_error);
 }
@@ -55,15 +55,18 @@ const char *answer_summary(const json_t *answer)
     return json_text_or(json_array_get(json_object_get(answer, "content"), 0), "text", "");
 }
 
-static void name_files(struct buffer *text, const json_t *files)
+static void remark_on_files(struct buffer *remarks, const char *verb, const json_t *files)
 {
+    AUTO_BUFFER text = BUFFER(MIB);
     size_t count = json_array_size(files);
     for (size_t i = 0; i < count && i < MAX_NAMED_FILES; i++) {
-        buffer_add(text, i ? ", " : "");
-        json_join(text, json_array_get(files, i));
+        buffer_add(&text, i ? ", " : "");
+        json_join(&text, json_array_get(files, i));
     }
     if (count > MAX_NAMED_FILES)
-        buffer_printf(text, " and %zu more", count - MAX_NAMED_FILES);
+        buffer_printf(&text, " and %zu more", count - MAX_NAMED_FILES);
+    if (count)
+        remarks_add(remarks, "%s %s", verb, buffer_text(&text));
 }
 
 /* The library has ended the output with its note, which is to share a line with the other remarks.
@@ -94,11 +97,11 @@ static void remark_on_outcome(struct buffer *remarks, const json_t *fields)
 /* For programs. As structuredContent, some clients would show it in place of text and images. */
 static json_t *facts(const json_t *fields)
 {
-    static const char *const names[] = {"index",         "language",     "status",
-                                        "exit_code",     "state",        "truncated",
-                                        "error",         "duration_ms",  "files",
-                                        "changed_files", "not_restored", "changed_files_complete",
-                                        "unprotected"};
+    static const char *const names[] = {"index",         "language",      "status",
+                                        "exit_code",     "state",         "truncated",
+                                        "error",         "duration_ms",   "files",
+                                        "changed_files", "not_restored",  "changed_files_complete",
+                                        "unprotected",   "deleted_files", "copy_problems"};
     json_t *chosen = json_object();
     for (size_t i = 0; i < COUNT(names); i++)
         json_object_set(chosen, names[i], json_object_get(fields, names[i]));
@@ -117,10 +120,8 @@ json_t *answer_block(const json_t *fields, struct buffer *remarks)
         remarks_add(remarks,
                     "%zu of the images left out: a call shows up to %d valid ones of up to %g MB",
                     left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
-    AUTO_BUFFER files = BUFFER(MIB);
-    name_files(&files, json_object_get(fields, "changed_files"));
-    if (files.size)
-        remarks_add(remarks, "wrote %s", files.data);
+    remark_on_files(remarks, "wrote", json_object_get(fields, "changed_files"));
+    remark_on_files(remarks, "deleted", json_object_get(fields, "deleted_files"));
     json_t *answer = answer_buffer(!text_equals(json_text_or(fields, "status", ""), "ok"), &text);
     json_array_extend(json_object_get(answer, "content"), images);
     json_object_set_new(answer, "_meta", facts(fields));

@@ -4,6 +4,8 @@
 #include "support/error.h"
 #include "support/json.h"
 
+/* Takes over `text`, a JSON string. */
+json_t *answer_new(bool is_error, json_t *text);
 PRINTF(2) json_t *answer_text(bool is_error, const char *format, ...);
 json_t *answer_error(const cellkeep_error *error);
 /* `fields` are those of cellkeep_result_to_json. cellkeep's own words go to `remarks`. */

@@ -7,13 +7,30 @@
 
 static const struct format {
     const char *type;
+    /* A file's first bytes; "?" is any. */
     const char *signature;
 } formats[] = {
     {"image/png", "\x89PNG\r\n\x1a\n"},
     {"image/jpeg", "\xff\xd8\xff"},
-    {"image/gif", "GIF8"},
-    {"image/webp", "RIFF"},
+    {"image/gif", "GIF8?a"},
+    {"image/webp", "RIFF????WEBP"},
 };
+
+static bool has_signature(const char *data, size_t size, const char *signature)
+{
+    for (size_t i = 0; signature[i]; i++)
+        if (i == size || (signature[i] != '?' && signature[i] != data[i]))
+            return false;
+    return true;
+}
+
+const char *images_type_of(const char *data, size_t size)
+{
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (has_signature(data, size, formats[i].signature))
+            return formats[i].type;
+    return NULL;
+}
 
 /* Kernels break base64 into lines, which MCP does not allow. */
 static json_t *image_content(const struct format *format, const json_t *data)
@@ -25,7 +42,7 @@ static json_t *image_content(const struct format *format, const json_t *data)
     if (!image || text.failed || !text.size ||
         sodium_base642bin((unsigned char *)image, MAX_IMAGE_SIZE, text.data, text.size, " \r\n",
                           &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0 ||
-        !text_starts(image, format->signature))
+        !has_signature(image, size, format->signature))
         return NULL;
     sodium_bin2base64(text.data, text.size + 1, (unsigned char *)image, size,
                       sodium_base64_VARIANT_ORIGINAL);

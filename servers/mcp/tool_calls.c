@@ -2,9 +2,11 @@
 
 #include "servers/mcp/answers.h"
 #include "servers/mcp/export.h"
+#include "servers/mcp/files.h"
 #include "servers/mcp/news.h"
 #include "servers/mcp/progress.h"
 #include "servers/mcp/remarks.h"
+#include "sessions/work_dir.h"
 #include "support/handles.h"
 #include "support/text.h"
 
@@ -17,6 +19,9 @@ struct tool_call {
     json_t *arguments;
     /* For a close: what it says of the files that went. */
     struct buffer discarded;
+    struct file_copy copy;
+    /* For a read: what is at the path, which is looked at before it is fetched. */
+    json_t *listing;
 };
 
 static const struct {
@@ -30,6 +35,9 @@ static const struct {
     [TOOL_RESTART] = {CALL_RESTART},
     [TOOL_EXPORT_NOTEBOOK] = {CALL_HANDLER_ONLY},
     [TOOL_CLOSE_SESSION] = {CALL_CLOSE},
+    [TOOL_WRITE_FILE] = {CALL_PUT_FILE},
+    [TOOL_READ_FILE] = {CALL_LIST_FILES},
+    [TOOL_LIST_FILES] = {CALL_LIST_FILES},
 };
 
 static void tool_call_free(struct tool_call *tool_call)
@@ -40,6 +48,8 @@ static void tool_call_free(struct tool_call *tool_call)
     progress_free(&tool_call->progress);
     json_decref(tool_call->arguments);
     buffer_free(&tool_call->discarded);
+    file_copy_free(&tool_call->copy);
+    json_decref(tool_call->listing);
     free(tool_call);
 }
 DEFINE_CLEANUP(tool_call)
@@ -59,6 +69,13 @@ static json_t *export_notebook(struct session *session, const json_t *arguments,
     return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
                        record->blocks,
                        record->incomplete ? " It says where it had to leave some out." : "");
+}
+
+static size_t room_for_text(const struct session *session)
+{
+    double cap =
+        cellkeep_options_number(session_settings(session)->options, CELLKEEP_OPTION_MAX_OUTPUT);
+    return cap > 0 && cap < MAX_READ_SIZE ? (size_t)cap : MAX_READ_SIZE;
 }
 
 /* For a call that did not fail. `reply` is the outcome's JSON. */
@@ -82,17 +99,39 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     case TOOL_CLOSE_SESSION:
         remarks_add(remarks, "%s", buffer_text(&tool_call->discarded));
         return answer_text(false, "Closed session '%s'.", session_name(session));
+    case TOOL_WRITE_FILE:
+        return file_write_answer(reply);
+    case TOOL_READ_FILE:
+        return file_read_answer(&tool_call->copy, tool_call->arguments, room_for_text(session),
+                                remarks);
+    case TOOL_LIST_FILES:
+        return file_list_answer(reply, room_for_text(session), remarks);
     }
     return NULL;
 }
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
 {
-    (void)error;
     struct tool_call *tool_call = call->data;
     if (tool_call->tool == TOOL_CLOSE_SESSION)
         session_tell_discarded(session, &tool_call->discarded);
+    else if (call->operation == CALL_PUT_FILE)
+        return file_write_prepare(&tool_call->copy, tool_call->arguments, error);
+    else if (call->operation == CALL_GET_FILE)
+        return file_read_prepare(&tool_call->copy, call->path, tool_call->listing, error);
     return CELLKEEP_OK;
+}
+
+/* A read goes on after a bad path too, since the get words that better. */
+static bool goes_on(struct call *call, const struct call_outcome *outcome)
+{
+    struct tool_call *tool_call = call->data;
+    if (tool_call->tool != TOOL_READ_FILE || call->operation != CALL_LIST_FILES ||
+        (outcome->error && cellkeep_error_status(outcome->error) != CELLKEEP_INVALID))
+        return false;
+    tool_call->listing = json_read(outcome->json, outcome->size, NULL);
+    call->operation = CALL_GET_FILE;
+    return true;
 }
 
 static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
@@ -102,6 +141,8 @@ static void finish(struct call *call, struct session *session, const struct call
         return;
     enum tool tool = tool_call->tool;
     bool is_answered = !call->cancelled;
+    if (!is_answered && tool_only_reads(tool))
+        return;
     AUTO_BUFFER remarks = REMARKS;
     if (is_answered)
         news_tell(session,
@@ -117,13 +158,14 @@ static void finish(struct call *call, struct session *session, const struct call
     if (tool == TOOL_CLOSE_SESSION)
         news_clear(session);
     if (is_answered) {
-        if (json_array_size(json_object_get(reply, "changed_files")))
+        if (json_array_size(json_object_get(reply, "changed_files")) ||
+            (tool == TOOL_WRITE_FILE && !outcome->error))
             news_tell_of_work_dir(session, false, &remarks);
         answer_add_remarks(answer, &remarks);
         request_reply(&tool_call->request, TAKE(answer));
     } else if (tool == TOOL_EXECUTE && !outcome->error) {
         news_add_cancelled(session, tool, json_text_or(reply, "note", "the code had run already"));
-    } else if (tool != TOOL_VARIABLES && tool != TOOL_CLOSE_SESSION) {
+    } else if (tool != TOOL_CLOSE_SESSION) {
         news_add_cancelled(session, tool, answer_summary(answer));
     }
 }
@@ -134,6 +176,9 @@ static void see(struct call *call, cellkeep_event *event)
     cellkeep_event_type type = cellkeep_event_get_type(event);
     size_t size;
     const char *text = cellkeep_event_text(event, &size);
+    /* It has a line of its own, even after output that did not end one. */
+    if (type == CELLKEEP_EVENT_PROGRESS)
+        progress_note(&tool_call->progress, "\n", 1);
     if (type == CELLKEEP_EVENT_STDOUT || type == CELLKEEP_EVENT_STDERR ||
         type == CELLKEEP_EVENT_PROGRESS)
         progress_note(&tool_call->progress, text, size);
@@ -183,12 +228,21 @@ static cellkeep_status refuse_unknown(struct sessions *sessions, const char *own
                 names.size ? names.data : "none");
 }
 
+/* A mistyped name must not pass for an empty session. A work directory that lasts is the same
+ * under every name. */
+static bool opens_session(enum tool tool, const cellkeep_options *options)
+{
+    if (tool == TOOL_READ_FILE || tool == TOOL_LIST_FILES)
+        return !work_dir_is_temporary(options);
+    return tool == TOOL_EXECUTE || tool == TOOL_WRITE_FILE;
+}
+
 /* After a success, the request is the session's. */
 static cellkeep_status submit(struct sessions *sessions, const char *owner, struct request *request,
                               enum tool tool, json_t *arguments, cellkeep_error **error)
 {
     static const struct call_handlers handlers = {
-        .prepare = prepare, .see = see, .tick = tick, .finish = finish};
+        .prepare = prepare, .see = see, .tick = tick, .goes_on = goes_on, .finish = finish};
     TRY(tool_check(sessions_settings(sessions)->options, tool, arguments, error));
     AUTO_FREE char *caller = caller_of(request->id);
     AUTO(call) *call =
@@ -200,16 +254,18 @@ static cellkeep_status submit(struct sessions *sessions, const char *owner, stru
     AUTO(tool_call) *tool_call = call->data = malloc(sizeof *tool_call);
     if (!tool_call)
         return fail_memory(error);
-    *tool_call = (struct tool_call){*request, progress_begin(), tool, json_deep_copy(arguments),
-                                    BUFFER(MIB)};
+    *tool_call = (struct tool_call){*request,    progress_begin(), tool, json_deep_copy(arguments),
+                                    BUFFER(MIB), FILE_COPY_NONE};
+    call->path = json_text_or(tool_call->arguments, "path", NULL);
+    call->local_path = tool_call->copy.local_path;
     call->query = operations[tool].query;
     call->text = json_text_or(tool_call->arguments, "label", "");
     /* The other operations are short, and better finished than left half done. */
-    call->runs_to_end = tool != TOOL_EXECUTE;
+    call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
 
     const char *name = json_text_or(arguments, "session", DEFAULT_SESSION);
-    /* A mistyped name must not pass for an empty session. */
-    bool may_open = tool == TOOL_EXECUTE || text_equals(name, DEFAULT_SESSION);
+    bool may_open = text_equals(name, DEFAULT_SESSION) ||
+                    opens_session(tool, sessions_settings(sessions)->options);
     AUTO(cellkeep_error) *cause = NULL;
     cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);
     if (status == CELLKEEP_OK) {

@@ -1,10 +1,13 @@
 #include "servers/mcp/tools.h"
 
+#include "servers/mcp/files.h"
 #include "sessions/work_dir.h"
 #include "support/text.h"
 
 #define MAX_NAME 64
 #define MAX_PATH 1024
+/* Up to here, a double holds every whole number. */
+#define MAX_COUNT 9e15
 #define NAME_YOUR_SESSION                                                                          \
     "Choose a session name of your own for this conversation and give it in every call: other "    \
     "conversations may use this server, and all calls without a name share one session."
@@ -16,6 +19,8 @@ struct parameter {
     /* For a name or a path, in characters. */
     int max_length;
     const char *description;
+    /* For a string: the only two values that it may have, or NULL. */
+    const char *choices[2];
 };
 
 static const struct parameter code = {"code", "string", true, 0,
@@ -40,6 +45,19 @@ static const struct parameter path = {
     "Relative to the work directory and ending in .ipynb, such as \"reports/analysis.ipynb\"."};
 static const struct parameter overwrite = {"overwrite", "boolean", false, 0,
                                            "Replace the file if it exists."};
+
+static const struct parameter file = {"path", "string", true, MAX_PATH,
+                                      "Relative to the work directory."};
+static const struct parameter folder = {"path", "string", false, MAX_PATH,
+                                        "A folder in the work directory. Leave it out for all."};
+static const struct parameter content = {"content", "string", true, 0, "The file's whole content."};
+static const struct parameter encoding = {
+    "encoding",        "string", false, 0, "\"base64\" for exact bytes. Leave it out for text.",
+    {"text", "base64"}};
+static const struct parameter offset = {"offset", "integer", false, 0,
+                                        "The byte to begin at, from 0."};
+static const struct parameter length = {"length", "integer", false, 0,
+                                        "Read at most this many bytes."};
 
 static const struct definition {
     const char *name;
@@ -109,11 +127,38 @@ static const struct definition {
                             "End a session that is no longer needed, to free its memory and make "
                             "room for another. Its variables, checkpoints and background "
                             "processes go, and so does a work directory that is temporary."},
+    [TOOL_WRITE_FILE] = {"write_file",
+                         "Write a file",
+                         NEEDS_NOTHING,
+                         DESTROYS,
+                         {&file, &content, &encoding, &session},
+                         "Create or replace a file in a session's work directory, with any "
+                         "folders that it needs. Up to " MAX_WRITTEN_TEXT "."},
+    [TOOL_READ_FILE] =
+        {"read_file",
+         "Read a file",
+         NEEDS_NOTHING,
+         READS,
+         {&file, &offset, &length, &encoding, &session},
+         "Read a file of up to " MAX_READ_TEXT " in a session's work "
+         "directory: text as text, an image as an image, and other bytes as "
+         "base64. A long file comes in parts, and each gives the next one's offset."},
+    [TOOL_LIST_FILES] = {"list_files",
+                         "List files",
+                         NEEDS_NOTHING,
+                         READS,
+                         {&folder, &session},
+                         "List a session's work directory and its folders, with sizes in bytes."},
 };
 
 const char *tool_name(enum tool tool)
 {
     return definitions[tool].name;
+}
+
+bool tool_only_reads(enum tool tool)
+{
+    return definitions[tool].effect == READS;
 }
 
 static bool has_kernel(const cellkeep_options *options)
@@ -198,6 +243,11 @@ static json_t *describe_parameter(const cellkeep_options *options,
     json_t *schema = json_pack("{ss ss}", "type", parameter->type, "description", description);
     if (parameter->max_length)
         json_object_set_new(schema, "maxLength", json_integer(parameter->max_length));
+    if (*parameter->choices)
+        json_object_set_new(schema, "enum",
+                            json_pack("[ss]", parameter->choices[0], parameter->choices[1]));
+    if (text_equals(parameter->type, "integer"))
+        json_object_set_new(schema, "minimum", json_integer(0));
     double ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
     if (parameter == &timeout && ceiling > 0)
         json_object_update_new(schema,
@@ -252,12 +302,28 @@ static const char *type_of(const json_t *value)
     return json_is_text(value) ? "string" : "other";
 }
 
+static cellkeep_status check_count(const char *name, const json_t *value, cellkeep_error **error)
+{
+    double number;
+    if (json_to_number(value, &number) && number >= 0 && number <= MAX_COUNT &&
+        number == (double)(int64_t)number)
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_INVALID, "%s must be a whole number, 0 or more", name);
+}
+
 static cellkeep_status check_value(const cellkeep_options *options,
                                    const struct parameter *parameter, const json_t *value,
                                    cellkeep_error **error)
 {
+    if (text_equals(parameter->type, "integer"))
+        return check_count(parameter->name, value, error);
     if (!text_equals(type_of(value), parameter->type))
         return fail(error, CELLKEEP_INVALID, "%s must be a %s", parameter->name, parameter->type);
+    const char *const *choices = parameter->choices;
+    if (*choices && !text_equals(json_string_value(value), choices[0]) &&
+        !text_equals(json_string_value(value), choices[1]))
+        return fail(error, CELLKEEP_INVALID, "%s must be \"%s\" or \"%s\"", parameter->name,
+                    choices[0], choices[1]);
     if (parameter->max_length) {
         const char *text = json_string_value(value);
         size_t size = json_string_length(value);

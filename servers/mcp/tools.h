@@ -14,9 +14,13 @@ enum tool {
     TOOL_RESTART,
     TOOL_EXPORT_NOTEBOOK,
     TOOL_CLOSE_SESSION,
+    TOOL_WRITE_FILE,
+    TOOL_READ_FILE,
+    TOOL_LIST_FILES,
 };
 
 const char *tool_name(enum tool tool);
+bool tool_only_reads(enum tool tool);
 /* Finds only tools that are offered under these options. */
 bool tool_find(const cellkeep_options *options, const char *name, enum tool *tool);
 /* Whether a model is asked to name its session. Without a handshake a process is no conversation,

@@ -29,6 +29,12 @@ async def analyse(client):
     assert image.mime_type == "image/png"
     assert base64.b64decode(image.data, validate=True).startswith(b"\x89PNG")
 
+    await client.call_tool(
+        "write_file", {"path": "in/plot", "content": image.data, "encoding": "base64"}
+    )
+    assert (await client.call_tool("read_file", {"path": "in/plot"})).content[1] == image
+    assert "in/plot\n" in (await client.call_tool("list_files")).content[0].text
+
 
 async def watch_and_cancel(client):
     heard = asyncio.Event()

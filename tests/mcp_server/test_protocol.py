@@ -16,6 +16,9 @@ TOOLS = [
     "restart",
     "export_notebook",
     "close_session",
+    "write_file",
+    "read_file",
+    "list_files",
 ]
 
 

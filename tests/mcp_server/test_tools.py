@@ -130,7 +130,14 @@ def test_checkpoint_rollback_and_restart(serve):
 def test_command_executor_offers_only_what_it_can_do(serve):
     client = serve("--executor", "command")
     tools = tools_of(client)
-    assert list(tools) == ["execute", "export_notebook", "close_session"]
+    assert list(tools) == [
+        "execute",
+        "export_notebook",
+        "close_session",
+        "write_file",
+        "read_file",
+        "list_files",
+    ]
     assert "variables do not" in tools["execute"]["description"]
     assert "atomic" not in tools["execute"]["inputSchema"]["properties"]
     assert client.refusal("tools/call", name="restart")["code"] == -32602
