@@ -235,6 +235,9 @@ const char *cellkeep_result_error_value(const cellkeep_result *result);
 const char *cellkeep_result_file(const cellkeep_result *result, size_t index);
 /* Files created or modified, relative to the work directory; NULL past the last. */
 const char *cellkeep_result_changed_file(const cellkeep_result *result, size_t index);
+/* Files that were there before the block and are gone, likewise. */
+const char *cellkeep_result_deleted_file(const cellkeep_result *result, size_t index);
+/* Whether both of those lists are whole. */
 bool cellkeep_result_changed_files_complete(const cellkeep_result *result);
 /* The file that a command executor ran, or NULL. It may since have been deleted. */
 const char *cellkeep_result_code_file(const cellkeep_result *result);
@@ -257,7 +260,7 @@ typedef enum cellkeep_event_type {
     CELLKEEP_EVENT_ERROR,    /* a traceback */
     CELLKEEP_EVENT_NOTE,     /* cellkeep's own line on what happened to the block or the state */
     CELLKEEP_EVENT_INPUT,    /* a prompt, to answer with cellkeep_executor_send_input */
-    CELLKEEP_EVENT_PROGRESS, /* a line about a slow start, such as an image being pulled */
+    CELLKEEP_EVENT_PROGRESS, /* a line about a slow start, or about files being copied */
 } cellkeep_event_type;
 
 typedef struct cellkeep_event cellkeep_event;
@@ -265,7 +268,8 @@ typedef struct cellkeep_executor cellkeep_executor;
 
 void cellkeep_event_free(cellkeep_event *event);
 cellkeep_event_type cellkeep_event_get_type(const cellkeep_event *event);
-/* The event as text to show. For DONE, a query's answer in JSON, else empty. */
+/* The event as text to show. For DONE, the JSON that answers a query or an operation on files,
+ * else empty. */
 const char *cellkeep_event_text(const cellkeep_event *event, size_t *size);
 /* JSON, or NULL. DISPLAY, UPDATE and ERROR: the nbformat output, with every MIME type, and
  * "display_id" if it has one. INPUT: {"prompt", "password"}. */
@@ -339,6 +343,19 @@ cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellk
 /* Makes a started, independent executor with a copy of this one's memory. The two share a place
  * and its files, which last until both have stopped. */
 cellkeep_status cellkeep_executor_begin_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* Files, in any place. `path` is in the work directory, where no link is followed; `local_path` is
+ * the caller's. A file is streamed, and replaces its destination whole or not at all. With NULL for
+ * the destination, it keeps its name, and goes to the work directory or the current one. JSON:
+ * "path", "size". */
+cellkeep_status cellkeep_executor_begin_put_file(cellkeep_executor *executor,
+                                                 const char *local_path, const char *path,
+                                                 cellkeep_error **error);
+cellkeep_status cellkeep_executor_begin_get_file(cellkeep_executor *executor, const char *path,
+                                                 const char *local_path, cellkeep_error **error);
+/* Lists all below `path`, or with NULL below the work directory. JSON: "files", as [{"path",
+ * "size", "type", "modified"}], and "complete". */
+cellkeep_status cellkeep_executor_begin_list_files(cellkeep_executor *executor, const char *path,
+                                                   cellkeep_error **error);
 /* A fresh kernel in the same place, with the same files. */
 cellkeep_status cellkeep_executor_begin_restart(cellkeep_executor *executor,
                                                 cellkeep_error **error);
@@ -375,6 +392,15 @@ char *cellkeep_executor_query(cellkeep_executor *executor, cellkeep_query query,
                               size_t cursor, cellkeep_error **error);
 /* Blocks. */
 cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* Blocks. */
+cellkeep_status cellkeep_executor_put_file(cellkeep_executor *executor, const char *local_path,
+                                           const char *path, cellkeep_error **error);
+/* Blocks. */
+cellkeep_status cellkeep_executor_get_file(cellkeep_executor *executor, const char *path,
+                                           const char *local_path, cellkeep_error **error);
+/* Blocks. Returns the list in JSON. */
+char *cellkeep_executor_list_files(cellkeep_executor *executor, const char *path,
+                                   cellkeep_error **error);
 /* Blocks. */
 cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
 /* Blocks, for under a second unless the Docker engine is slow. It can be started again. */

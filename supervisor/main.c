@@ -5,6 +5,7 @@
 #include "supervisor/requests.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
+#include "supervisor/transfer.h"
 #include "supervisor/watch.h"
 #include "supervisor/workspace.h"
 #include "support/remove.h"
@@ -81,6 +82,7 @@ static void serve(int owner)
         int lease_left = lease_milliseconds_left();
         if (!stream_is_open() || !lease_left)
             return;
+        is_busy |= transfer_can_advance();
         watch_wait(is_busy ? 0 : is_connecting ? RETRY_SOCKETS_MS : lease_left);
     }
 }

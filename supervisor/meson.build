@@ -1,5 +1,14 @@
 # Both ends of the stream run these.
-common_sources = files('common/changes.c', 'common/draft.c', 'common/packet.c', 'common/relay.c')
+common_sources = files(
+  'common/changes.c',
+  'common/deletions.c',
+  'common/draft.c',
+  'common/entry.c',
+  'common/noted_path.c',
+  'common/packet.c',
+  'common/relay.c',
+  'common/tree.c',
+)
 library_sources += common_sources
 
 # Static, so that it runs in any image; and so without sanitizers.
@@ -14,6 +23,7 @@ supervisor = executable(
   'requests.c',
   'sockets.c',
   'stream.c',
+  'transfer.c',
   'watch.c',
   'workspace.c',
   common_sources,

@@ -4,6 +4,7 @@
 #include "supervisor/common/draft.h"
 #include "supervisor/common/relay.h"
 #include "supervisor/stream.h"
+#include "supervisor/transfer.h"
 #include "support/clock.h"
 #include "support/files.h"
 
@@ -22,10 +23,8 @@ static bool owes_list;
 
 static void abandon_draft(void)
 {
-    if (has_draft) {
-        draft.failure = ECANCELED;
-        draft_finish(&draft);
-    }
+    if (has_draft)
+        draft_abandon(&draft);
     has_draft = false;
 }
 
@@ -65,7 +64,9 @@ static void watch_changes(const char *work_dir)
 void workspace_serve(const struct packet *packet)
 {
     const char *path = packet_next_text(packet, NULL);
-    if (packet->type == REQUEST_PUT_FILE) {
+    if (packet->type == PACKET_TRANSFER) {
+        transfer_serve(packet);
+    } else if (packet->type == REQUEST_PUT_FILE) {
         begin_file(packet);
     } else if (packet->type == PACKET_DATA && has_draft) {
         draft_write(&draft, packet->payload, packet->size);
@@ -89,6 +90,7 @@ void workspace_serve(const struct packet *packet)
 
 bool workspace_advance(void)
 {
+    transfer_advance();
     if (!owed_acknowledgements && !owes_list)
         return false;
     if (changes && !changes_advance(changes))
@@ -103,6 +105,7 @@ bool workspace_advance(void)
 void workspace_close(void)
 {
     abandon_draft();
+    transfer_close();
     if (to_remove)
         unlink(to_remove);
 }

@@ -116,3 +116,9 @@ int folder_open_parent(int root, const char *path, bool create, const char **nam
     *name = path;
     return take_descriptor(&folder);
 }
+
+int folder_open_parent_in(const char *root, const char *path, bool create, const char **name)
+{
+    AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return top < 0 ? -1 : folder_open_parent(top, path, create, name);
+}

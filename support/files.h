@@ -20,6 +20,8 @@ void folder_share(const char *path);
 /* Opens the folder that holds `path`, a relative path below `root`, following no link and no "..".
  * Points `name` at the last part. With `create`, makes missing folders. */
 int folder_open_parent(int root, const char *path, bool create, const char **name);
+/* The same, below the folder that `root` names. */
+int folder_open_parent_in(const char *root, const char *path, bool create, const char **name);
 
 /* Joins a relative path to the current folder, without resolving links. */
 char *path_absolute(const char *path);

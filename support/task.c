@@ -11,11 +11,16 @@ static void *run(void *data)
     return NULL;
 }
 
-void task_start(struct task *task, struct loop *loop, void (*work)(void *data), void *data)
+bool task_try_start(struct task *task, struct loop *loop, void (*work)(void *data), void *data)
 {
     *task = (struct task){.work = work, .data = data, .loop = loop};
     task->is_running = thread_start(&task->thread, run, task);
-    if (!task->is_running)
+    return task->is_running;
+}
+
+void task_start(struct task *task, struct loop *loop, void (*work)(void *data), void *data)
+{
+    if (!task_try_start(task, loop, work, data))
         run(task);
 }
 

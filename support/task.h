@@ -17,5 +17,7 @@ struct task {
 
 /* The loop gets a round at its end. Where no thread can be had, the work is done at once. */
 void task_start(struct task *task, struct loop *loop, void (*work)(void *data), void *data);
+/* For work that needs the rounds to go on. False, with errno, where no thread can be had. */
+bool task_try_start(struct task *task, struct loop *loop, void (*work)(void *data), void *data);
 /* True too for one that never started. The task must stay where it is until then. */
 bool task_has_ended(struct task *task);

@@ -20,6 +20,7 @@ harness = declare_dependency(
   link_with: static_library(
     'harness',
     'harness/check.c',
+    'harness/far_folders.c',
     'harness/leftovers.c',
     'harness/main.c',
     'harness/options.c',

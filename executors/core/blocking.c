@@ -115,3 +115,27 @@ cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_
     AUTO(cellkeep_event) *done = complete(executor, &status, error);
     return done ? cellkeep_event_take_executor(done) : NULL;
 }
+
+cellkeep_status cellkeep_executor_put_file(cellkeep_executor *executor, const char *local_path,
+                                           const char *path, cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_put_file(executor, local_path, path, error);
+    cellkeep_event_free(complete(executor, &status, error));
+    return status;
+}
+
+cellkeep_status cellkeep_executor_get_file(cellkeep_executor *executor, const char *path,
+                                           const char *local_path, cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_get_file(executor, path, local_path, error);
+    cellkeep_event_free(complete(executor, &status, error));
+    return status;
+}
+
+char *cellkeep_executor_list_files(cellkeep_executor *executor, const char *path,
+                                   cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_list_files(executor, path, error);
+    AUTO(cellkeep_event) *done = complete(executor, &status, error);
+    return done ? TAKE(done->text) : NULL;
+}

@@ -9,6 +9,8 @@
 /* For the list of changed files: at most, and when the block is out of time. */
 #define WAIT_FOR_CHANGES (10 * SECOND)
 #define LEAST_WAIT_FOR_CHANGES (40 * MILLISECOND)
+/* A cancel that was meant for the block, and came too late, should not cost its files. */
+#define LEAST_TIME_FOR_COPY SECOND
 
 cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
                                                 const cellkeep_block *block, cellkeep_error **error)
@@ -64,6 +66,7 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
         return;
     }
     if (now || executor_is_cancelled(executor)) {
+        place_cancel_transfer(executor->place, false);
         finish_unrun(executor, CELLKEEP_OUTCOME_CANCELLED);
         return;
     }
@@ -110,10 +113,28 @@ static void begin_listing_changes(cellkeep_executor *executor)
     operation->ended_at = clock_now();
     int64_t left = operation->ladder.last_moment - operation->ended_at;
     place_list_changes(executor->place, left);
+    place_copy_back(executor->place);
+    if (operation->ladder.verdict == CELLKEEP_OUTCOME_CANCELLED)
+        operation->cancels = executor->cancels;
     operation->deadline =
         operation->ended_at + (left > WAIT_FOR_CHANGES         ? WAIT_FOR_CHANGES
                                : left > LEAST_WAIT_FOR_CHANGES ? left
                                                                : LEAST_WAIT_FOR_CHANGES);
+}
+
+/* A far end that lists the changes in time is there, and then the copy takes what it takes. */
+static bool has_tidied(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct place *place = executor->place;
+    if (place_is_listing_changes(place) && !loop_due(&executor->loop, operation->deadline))
+        return false;
+    if (place_is_listing_changes(place))
+        place_cancel_transfer(place, true);
+    else if (executor_is_cancelled(executor) &&
+             loop_due(&executor->loop, operation->ended_at + LEAST_TIME_FOR_COPY))
+        place_cancel_transfer(place, false);
+    return !place_is_transferring(place);
 }
 
 void execute_advance(cellkeep_executor *executor, bool now)
@@ -127,9 +148,7 @@ void execute_advance(cellkeep_executor *executor, bool now)
     if (operation->step == OPERATION_CLOSING &&
         (now || place_has_caught_up(executor->place) || loop_due(loop, operation->deadline)))
         begin_listing_changes(executor);
-    if (operation->step == OPERATION_TIDYING &&
-        (now || !place_is_listing_changes(executor->place) ||
-         loop_due(loop, operation->deadline))) {
+    if (operation->step == OPERATION_TIDYING && (now || has_tidied(executor))) {
         executor->replacing = !now && executor->runner->phase != RUNNER_IDLE;
         finish(executor, &operation->runner->ending);
     }

@@ -148,6 +148,8 @@ static void advance_operation(cellkeep_executor *executor, bool now)
         query_advance(executor, now);
     } else if (kind == OPERATION_FORK) {
         fork_advance(executor, now);
+    } else if (kind == OPERATION_FILES) {
+        files_advance(executor, now);
     } else if (!now) {
         lifecycle_advance(executor);
     } else if (kind != OPERATION_NONE) {
@@ -238,6 +240,8 @@ void executor_finish(cellkeep_executor *executor)
     cellkeep_block_free(operation->block);
     transcript_free(operation->transcript);
     query_clear(&operation->query);
+    free(operation->order.path);
+    free(operation->order.local_path);
     *operation = (struct operation){0};
     if (executor->replacing)
         loop_again(&executor->loop);

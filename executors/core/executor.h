@@ -14,13 +14,15 @@ enum operation_kind {
     OPERATION_BLOCK,
     OPERATION_QUERY,
     OPERATION_FORK,
+    OPERATION_FILES,
 };
 
 enum operation_step {
     OPERATION_WAITING,
     OPERATION_RUNNING,
     OPERATION_CLOSING,
-    /* A block's changed files are being listed, or a fork that failed is being stopped. */
+    /* A block's changed files are being listed and copied, or a fork that failed is being stopped.
+     */
     OPERATION_TIDYING,
 };
 
@@ -33,6 +35,11 @@ struct operation {
     int64_t start_deadline;
     int64_t answer_deadline;
     bool reopened;
+    enum {
+        COPY_TO_DO,
+        COPY_BEGUN,
+        COPY_DONE
+    } copy_in;
     /* Made beforehand, so that the operation can always end. */
     cellkeep_event *done;
 
@@ -48,6 +55,7 @@ struct operation {
     struct query query;
     cellkeep_executor *fork;
     bool fresh;
+    struct file_order order;
 };
 
 struct cellkeep_executor {
@@ -104,11 +112,12 @@ enum readiness lifecycle_prepare(cellkeep_executor *executor);
 /* Advances a start, a restart, a stop, or no operation at all. */
 void lifecycle_advance(cellkeep_executor *executor);
 
-/* execute.c, query.c and fork.c each advance one kind of operation. With `now`, they end it at
- * once. */
+/* execute.c, query.c, fork.c and files.c each advance one kind of operation. With `now`, they end
+ * it at once. */
 void execute_advance(cellkeep_executor *executor, bool now);
 void query_advance(cellkeep_executor *executor, bool now);
 void fork_advance(cellkeep_executor *executor, bool now);
+void files_advance(cellkeep_executor *executor, bool now);
 /* Takes a query or a fork's request to its answer, which it returns once. Failures go into DONE. */
 enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer);
 /* Goes on stopping a fork that failed. True if none is left. */

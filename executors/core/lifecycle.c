@@ -7,6 +7,23 @@
 #define WAIT_FOR_SUPERVISOR (10 * SECOND)
 #define WAIT_WITH_NOTHING_TO_LOSE (2 * SECOND)
 
+/* What the user has changed goes in first, since even a kernel's start may read it. */
+static enum readiness copy_in(cellkeep_executor *executor, cellkeep_error **error)
+{
+    struct operation *operation = &executor->operation;
+    struct place *place = executor->place;
+    if (operation->kind == OPERATION_QUERY || operation->copy_in == COPY_DONE)
+        return READY;
+    if (operation->copy_in == COPY_TO_DO && !place_is_transferring(place)) {
+        operation->copy_in = COPY_BEGUN;
+        place_copy_in(place);
+    }
+    if (place_is_transferring(place))
+        return NOT_YET;
+    operation->copy_in = COPY_DONE;
+    return place_take_transfer(place, NULL, error) == CELLKEEP_OK ? READY : FAILED;
+}
+
 static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **error)
 {
     struct place *place = executor->place;
@@ -27,6 +44,9 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
             runner->ops->abandon(runner);
         place_open(place);
     }
+    enum readiness copied = place_phase(place) == PLACE_OPEN ? copy_in(executor, error) : READY;
+    if (copied != READY)
+        return copied;
     if (place_phase(place) == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
         runner->ops->start(runner);
         loop_again(&executor->loop);
@@ -61,7 +81,7 @@ static void explain_delay(cellkeep_executor *executor, cellkeep_error **error)
 static void watch_supervisor(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
-    if (place_has_caught_up(executor->place)) {
+    if (place_has_caught_up(executor->place) || place_is_transferring(executor->place)) {
         operation->answer_deadline = 0;
         return;
     }

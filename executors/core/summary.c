@@ -161,10 +161,12 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (*before->cause)
         tell_before(&note, before, ending);
     tell_protection(&note, executor, ending);
+    json_t *fields = result_fields_new(executor->blocks, operation->block->language);
+    if (operation->runner)
+        place_tell_of_copies(executor->place, fields, &note);
     if (note.size)
         transcript_note(operation->transcript, note.data + 1);
 
-    json_t *fields = result_fields_new(executor->blocks, operation->block->language);
     json_object_set_new(fields, "status", json_string(cellkeep_outcome_name(outcome)));
     json_object_set_new(fields, "exit_code", json_integer(exit_code));
     json_object_set_new(fields, "state", json_string(cellkeep_state_name(ending->state)));

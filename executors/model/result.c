@@ -24,12 +24,13 @@ const char *cellkeep_state_name(cellkeep_state state)
 
 json_t *result_fields_new(size_t index, const char *language)
 {
-    return json_pack("{sI ss ss si ss ss sb s[] s[] sb sn s[] sb si sn s[] sn sn sn s[] s{}}",
-                     "index", (json_int_t)index, "language", language, "status", "ok", "exit_code",
-                     0, "state", "none", "output", "", "truncated", false, "files", "changed_files",
-                     "changed_files_complete", true, "error", "outputs", "outputs_complete", true,
-                     "duration_ms", 0, "note", "not_restored", "unprotected", "execution_count",
-                     "code_file", "display_ids", "displays");
+    return json_pack(
+        "{sI ss ss si ss ss sb s[] s[] s[] s[] sb sn s[] sb si sn s[] sn sn sn s[] s{}}", "index",
+        (json_int_t)index, "language", language, "status", "ok", "exit_code", 0, "state", "none",
+        "output", "", "truncated", false, "files", "changed_files", "deleted_files",
+        "copy_problems", "changed_files_complete", true, "error", "outputs", "outputs_complete",
+        true, "duration_ms", 0, "note", "not_restored", "unprotected", "execution_count",
+        "code_file", "display_ids", "displays");
 }
 
 cellkeep_result *result_new(json_t *fields)
@@ -125,6 +126,11 @@ const char *cellkeep_result_file(const cellkeep_result *result, size_t index)
 const char *cellkeep_result_changed_file(const cellkeep_result *result, size_t index)
 {
     return json_string_value(json_array_get(field(result, "changed_files"), index));
+}
+
+const char *cellkeep_result_deleted_file(const cellkeep_result *result, size_t index)
+{
+    return json_string_value(json_array_get(field(result, "deleted_files"), index));
 }
 
 bool cellkeep_result_changed_files_complete(const cellkeep_result *result)

@@ -150,7 +150,7 @@ static void advance_opening(struct place *place)
             place->phase = PLACE_GREETING;
     }
     stream_advance(&place->stream);
-    if (place->phase == PLACE_GREETING && place->stream.pid)
+    if (place->phase == PLACE_GREETING && place->stream.pid && transfers_fill(place))
         run_init(place);
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
@@ -189,7 +189,7 @@ static void advance_releasing(struct place *place)
     if (supervisor && host_supervisor_await(supervisor, place->loop, place->deadline))
         release(place, host_supervisor_free(supervisor));
     if (remote_await(place, place->deadline) && !place->host_supervisor &&
-        workspace_has_closed(&place->workspace))
+        workspace_has_closed(place))
         forget_all(place);
 }
 
@@ -247,7 +247,7 @@ cellkeep_error *place_take_error(struct place *place)
 
 bool place_is_preparing(const struct place *place)
 {
-    return place->is_preparing;
+    return place->is_preparing || place_is_transferring(place);
 }
 
 const char *place_explain_delay(const struct place *place, const char **printed)

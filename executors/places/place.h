@@ -122,8 +122,36 @@ void place_watch_changes(struct place *place);
 /* Begins to list them, and spends about `allowed` on it at most. */
 void place_list_changes(struct place *place, int64_t allowed);
 bool place_is_listing_changes(const struct place *place);
-/* Sets "changed_files" and "changed_files_complete", from as much as is known by now. */
+/* Sets "changed_files", "deleted_files" and "changed_files_complete", from what is known by now. */
 void place_take_changes(struct place *place, json_t *result);
+
+/* ---- Transfers (workspace/transfers.c) ----
+ *
+ * Each of the first three begins one, in an open place that has none under way. */
+
+struct file_order {
+    enum order_kind {
+        ORDER_PUT,
+        ORDER_GET,
+        ORDER_LIST
+    } kind;
+    /* Below the work directory, with no part that is empty, "." or "..". */
+    char *path;
+    /* Absolute, or NULL for a list. */
+    char *local_path;
+};
+
+void place_begin_order(struct place *place, const struct file_order *order);
+/* Where the work directory is copied, these carry over what has changed at either end. */
+void place_copy_in(struct place *place);
+void place_copy_back(struct place *place);
+bool place_is_transferring(const struct place *place);
+/* It ends a few rounds later. The copy that fills a new place goes on. */
+void place_cancel_transfer(struct place *place, bool for_silence);
+/* Hands over how the latest one ended, once. `answer` is an order's JSON, and may be NULL. */
+cellkeep_status place_take_transfer(struct place *place, char **answer, cellkeep_error **error);
+/* After place_copy_back: sets "copy_problems", and adds sentences to the block's note. */
+void place_tell_of_copies(struct place *place, json_t *result, struct buffer *note);
 
 /* ---- Processes (processes.c) ---- */
 

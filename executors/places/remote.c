@@ -6,7 +6,7 @@
 #define NETWORK_MARGIN SECOND
 #define LONGEST_PATIENCE (7 * 24 * 3600)
 
-static int64_t patience(const cellkeep_options *options)
+int64_t remote_patience(const cellkeep_options *options)
 {
     double seconds = cellkeep_options_number(options, CELLKEEP_OPTION_LINK_TIMEOUT);
     if (seconds <= 0 || seconds > LONGEST_PATIENCE)
@@ -19,7 +19,7 @@ cellkeep_status place_open_link(struct place *place, struct remote_link *link,
 {
     struct remote *remote = &place->remote;
     remote_cut(place);
-    if (!(remote->carrier = carrier_new(link, patience(place->options), &remote->socket)))
+    if (!(remote->carrier = carrier_new(link, remote_patience(place->options), &remote->socket)))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot take up the link to the %s",
                           place->kind->started_thing);
     place->traits.network_margin = NETWORK_MARGIN;

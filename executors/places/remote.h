@@ -28,3 +28,5 @@ void remote_cut(struct place *place);
 void remote_let_go(struct place *place);
 /* Call in each round after that. True once there is nothing to wait for, or past the deadline. */
 bool remote_await(struct place *place, int64_t deadline);
+/* How long the far end may be silent. */
+int64_t remote_patience(const cellkeep_options *options);

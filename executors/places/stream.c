@@ -167,6 +167,7 @@ static bool take_report(struct stream *stream, const struct packet *report)
         return true;
     case REPORT_FILE:
     case REPORT_CHANGES:
+    case PACKET_TRANSFER:
     case PACKET_DATA:
     case PACKET_CREDIT:
     case PACKET_END:

@@ -1,5 +1,7 @@
 #include "supervisor/common/changes.h"
 
+#include "supervisor/common/deletions.h"
+#include "supervisor/common/noted_path.h"
 #include "supervisor/common/own_files.h"
 #include "support/clock.h"
 #include "support/files.h"
@@ -10,7 +12,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <search.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -22,7 +23,7 @@
 #define WALK_TIME (100 * MILLISECOND)
 #define LEAST_TIME (20 * MILLISECOND)
 #define STEP_TIME MILLISECOND
-#define WATCHED_EVENTS (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR)
+#define WATCHED_EVENTS (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_ONLYDIR)
 #define READ_SIZE (16 * KIB)
 /* A background writer can keep events coming; the system queues at most 16,384. */
 #define MAX_READS 512
@@ -33,14 +34,8 @@ enum look {
     LOOK_ALL,    /* the folder is new here, so all its files are */
 };
 
-/* A file with its stamp, or a folder with its watch descriptor or its look. A folder's path is
+/* A noted file has its stamp, and a folder its watch descriptor or its look. A folder's path is
  * empty or ends with a slash. */
-struct noted_path {
-    struct noted_path *next;
-    int64_t number;
-    char path[];
-};
-
 struct changes {
     char *work_dir;
     int root;
@@ -60,44 +55,16 @@ struct changes {
     int64_t time_left;
     bool is_reporting;
     bool is_beginning;
+    /* Files may be taken for deleted that a visit has yet to find, or has had no time to. */
+    bool has_missed_visits;
 
     int64_t since;
     bool complete;
     /* Search trees by path, for this block and the one before. */
     void *found, *previous;
     size_t found_count;
+    struct deletions deletions;
 };
-
-static struct noted_path *note_path(int64_t number, const char *folder, const char *name,
-                                    const char *end)
-{
-    size_t size = strlen(folder) + strlen(name) + strlen(end) + 1;
-    struct noted_path *noted = malloc(sizeof *noted + size);
-    if (noted) {
-        *noted = (struct noted_path){.number = number};
-        snprintf(noted->path, size, "%s%s%s", folder, name, end);
-    }
-    return noted;
-}
-
-static int by_path(const void *left, const void *right)
-{
-    return strcmp(((const struct noted_path *)left)->path,
-                  ((const struct noted_path *)right)->path);
-}
-
-static int by_number(const void *left, const void *right)
-{
-    return (int)(((const struct noted_path *)left)->number -
-                 ((const struct noted_path *)right)->number);
-}
-
-static struct noted_path *find(const struct noted_path *like, void *const *tree,
-                               comparison_fn_t order)
-{
-    struct noted_path **node = tfind(like, tree, order);
-    return node ? *node : NULL;
-}
 
 static int64_t nanoseconds(struct timespec time)
 {
@@ -112,7 +79,7 @@ static bool is_own(const char *name)
 /* Stamps are coarse: one from the end of the previous block can look like this block's. */
 static bool is_recent(const struct changes *changes, const struct noted_path *file)
 {
-    const struct noted_path *before = find(file, &changes->previous, by_path);
+    const struct noted_path *before = noted_find(file, &changes->previous, noted_by_path);
     return file->number >= changes->since &&
            !(changes->inotify < 0 && before && before->number == file->number);
 }
@@ -121,25 +88,26 @@ static void consider(struct changes *changes, int parent, const char *folder, co
                      enum look look)
 {
     struct stat status;
-    if (look == LOOK_NONE || is_own(name) ||
-        fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+    if (is_own(name))
+        return;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode)) {
+        deletions_lose(&changes->deletions, folder, name, false);
+        return;
+    }
+    deletions_see(&changes->deletions, folder, name);
+    if (look == LOOK_NONE)
         return;
     struct noted_path *file = note_path(nanoseconds(status.st_ctim), folder, name, "");
     bool is_wanted = !file || look == LOOK_ALL || is_recent(changes, file);
-    if (!is_wanted || (file && find(file, &changes->found, by_path))) {
+    if (!is_wanted || (file && noted_find(file, &changes->found, noted_by_path))) {
         free(file);
     } else if (file && changes->found_count < MAX_REPORTED &&
-               tsearch(file, &changes->found, by_path)) {
+               tsearch(file, &changes->found, noted_by_path)) {
         changes->found_count++;
     } else {
         changes->complete = false;
         free(file);
     }
-}
-
-static bool is_hidden(const char *folder_name)
-{
-    return *folder_name == '.' || text_equals(folder_name, "__pycache__");
 }
 
 static int open_folder(const struct changes *changes, const char *folder)
@@ -151,13 +119,7 @@ static int open_folder(const struct changes *changes, const char *folder)
 
 static void forget_watch(struct changes *changes, int number)
 {
-    struct noted_path *folder =
-        find(&(struct noted_path){.number = number}, &changes->folders, by_number);
-    if (folder) {
-        tdelete(folder, &changes->folders, by_number);
-        changes->folder_count--;
-        free(folder);
-    }
+    changes->folder_count -= noted_forget_number(&changes->folders, number);
 }
 
 static void watch(struct changes *changes, const char *itself, const char *path)
@@ -168,7 +130,7 @@ static void watch(struct changes *changes, const char *itself, const char *path)
     /* A folder that was renamed keeps its number. */
     forget_watch(changes, number);
     struct noted_path *folder = number < 0 ? NULL : note_path(number, path, "", "");
-    if (folder && tsearch(folder, &changes->folders, by_number)) {
+    if (folder && tsearch(folder, &changes->folders, noted_by_number)) {
         changes->folder_count++;
     } else {
         changes->all_watched = false;
@@ -220,34 +182,46 @@ static void continue_visit(struct changes *changes)
         end_visit(changes);
         return;
     }
-    if (item->d_type != DT_DIR)
+    if (item->d_type == DT_REG && look == LOOK_NONE && !is_own(item->d_name))
+        deletions_see(&changes->deletions, folder, item->d_name);
+    else if (item->d_type != DT_DIR)
         consider(changes, dirfd(changes->listing), folder, item->d_name, look);
-    if ((item->d_type == DT_DIR || item->d_type == DT_UNKNOWN) && !is_hidden(item->d_name) &&
+    if ((item->d_type == DT_DIR || item->d_type == DT_UNKNOWN) && !is_hidden_folder(item->d_name) &&
         strlen(folder) < PATH_MAX)
         plan_visit(changes, folder, item->d_name, look);
 }
 
+/* Without events, a file is gone if a walk of everything does not come across it. */
+static void plan_whole_walk(struct changes *changes)
+{
+    deletions_lose(&changes->deletions, "", "", true);
+    plan_visit(changes, "", "", changes->is_reporting ? LOOK_RECENT : LOOK_NONE);
+}
+
 static void take_event(struct changes *changes, const struct inotify_event *event)
 {
-    const struct noted_path *folder =
-        find(&(struct noted_path){.number = event->wd}, &changes->folders, by_number);
+    const struct noted_path *folder = noted_with_number(&changes->folders, event->wd);
     bool has_time = changes->time_left > 0;
     if (event->mask & IN_Q_OVERFLOW) {
-        plan_visit(changes, "", "", changes->is_reporting ? LOOK_RECENT : LOOK_NONE);
+        plan_whole_walk(changes);
     } else if (event->mask & IN_IGNORED) {
         forget_watch(changes, event->wd);
     } else if (!folder || !event->len) {
         return;
     } else if (event->mask & IN_ISDIR) {
-        if (!is_hidden(event->name))
+        if (event->mask & (IN_DELETE | IN_MOVED_FROM))
+            deletions_lose(&changes->deletions, folder->path, event->name, true);
+        if (!is_hidden_folder(event->name))
             plan_visit(changes, folder->path, event->name,
                        changes->is_reporting ? LOOK_ALL : LOOK_NONE);
-    } else if (changes->is_reporting && has_time) {
+    } else if (has_time) {
         AUTO_CLOSE int parent = open_folder(changes, folder->path);
         /* A file opened for writing may be closed untouched; one written through a map sends no
          * other event. */
         consider(changes, parent, folder->path, event->name,
-                 event->mask & IN_CLOSE_WRITE ? LOOK_RECENT : LOOK_ALL);
+                 !changes->is_reporting         ? LOOK_NONE
+                 : event->mask & IN_CLOSE_WRITE ? LOOK_RECENT
+                                                : LOOK_ALL);
     } else {
         changes->complete = false;
     }
@@ -275,6 +249,7 @@ static bool do_some(struct changes *changes)
 {
     if (changes->queue && changes->time_left <= 0) {
         changes->all_watched = changes->complete = false;
+        changes->has_missed_visits = true;
         end_visit(changes);
     } else if (changes->queue && changes->listing) {
         continue_visit(changes);
@@ -298,6 +273,8 @@ static void note_beginning(struct changes *changes)
     tdestroy(changes->previous, free);
     changes->previous = TAKE(changes->found);
     changes->found_count = 0;
+    changes->has_missed_visits = false;
+    deletions_begin_block(&changes->deletions);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     changes->since = nanoseconds(now);
@@ -331,8 +308,8 @@ static void open_root(struct changes *changes)
         changes->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     changes->all_watched = true;
     changes->time_left = FIRST_WALK_TIME;
-    if (changes->inotify >= 0)
-        plan_visit(changes, "", "", LOOK_NONE);
+    changes->is_reporting = false;
+    plan_whole_walk(changes);
 }
 
 struct changes *changes_new(const char *work_dir)
@@ -361,6 +338,7 @@ void changes_free(struct changes *changes)
     tdestroy(changes->folders, free);
     tdestroy(changes->found, free);
     tdestroy(changes->previous, free);
+    deletions_free(&changes->deletions);
     free(changes);
 }
 
@@ -384,18 +362,15 @@ void changes_end_block(struct changes *changes, int64_t allowed)
     changes->reads_left = MAX_READS;
     changes->is_reporting = changes->complete = true;
     if (changes->inotify < 0)
-        plan_visit(changes, "", "", LOOK_RECENT);
-}
-
-static void add_path(const void *node, VISIT order, void *paths)
-{
-    const struct noted_path *file = *(const struct noted_path *const *)node;
-    if (order == postorder || order == leaf)
-        buffer_append(paths, file->path, strlen(file->path) + 1);
+        plan_whole_walk(changes);
 }
 
 bool changes_list(const struct changes *changes, struct buffer *paths)
 {
-    twalk_r(changes->found, add_path, paths);
-    return changes->complete && (changes->inotify < 0 || changes->all_watched) && !paths->failed;
+    noted_list(changes->found, MAX_REPORTED, paths);
+    buffer_append(paths, "", 1);
+    bool has_all_deleted = !changes->queue && !changes->has_missed_visits &&
+                           deletions_list(&changes->deletions, MAX_REPORTED, paths);
+    return changes->complete && has_all_deleted && (changes->inotify < 0 || changes->all_watched) &&
+           !paths->failed;
 }

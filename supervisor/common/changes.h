@@ -1,5 +1,5 @@
-/* Which files of the work directory a block created or modified. With inotify, the cost follows
- * the changes and not the size of the directory. No link is followed or reported.
+/* Which files of the work directory a block created, modified or deleted. With inotify, the cost
+ * follows the changes and not the size of the directory. No link is followed or reported.
  *
  * The work is done in short steps: after each of the three calls that begin some, call
  * changes_advance until it is true. */
@@ -20,5 +20,6 @@ void changes_begin_block(struct changes *changes);
 /* `allowed` is the time that listing the changes may take; it is held to 20 to 100 ms. */
 void changes_end_block(struct changes *changes, int64_t allowed);
 bool changes_advance(struct changes *changes);
-/* Appends the sorted paths, each with its NUL, and returns whether they are all. */
+/* Appends the sorted paths of the changed files, an empty one, and those of the deleted files, each
+ * with its NUL. Returns whether they are all. */
 bool changes_list(const struct changes *changes, struct buffer *paths);

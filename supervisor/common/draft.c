@@ -1,5 +1,6 @@
 #include "supervisor/common/draft.h"
 
+#include "supervisor/common/entry.h"
 #include "supervisor/common/own_files.h"
 #include "support/clock.h"
 #include "support/files.h"
@@ -10,9 +11,22 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool create(struct draft *draft, const char *name, mode_t mode)
+static void name_temporarily(struct draft *draft)
 {
-    draft->fd = openat(draft->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
+    snprintf(draft->temporary_name, sizeof draft->temporary_name, DRAFT_PREFIX "%x-%llx",
+             (unsigned)gettid(), (unsigned long long)clock_now());
+}
+
+/* A file without a name leaves nothing even if its writer is killed. Not every file system has
+ * those. */
+static bool create(struct draft *draft, mode_t mode)
+{
+    draft->fd = openat(draft->folder, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode & 0777);
+    if (draft->fd >= 0)
+        return true;
+    name_temporarily(draft);
+    draft->fd = openat(draft->folder, draft->temporary_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                       mode & 0777);
     return draft->fd >= 0;
 }
 
@@ -20,26 +34,25 @@ static bool begin(struct draft *draft, const char *root, const char *path, int h
 {
     const char *name;
     struct stat old;
-    AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (top < 0 || (draft->folder = folder_open_parent(top, path, true, &name)) < 0 ||
+    if ((draft->folder = folder_open_parent_in(root, path, true, &name)) < 0 ||
         !(draft->name = strdup(name)))
         return false;
+    if (how & DRAFT_EXACT)
+        return create(draft, 0600) && (fchmod(draft->fd, how & 0777) == 0 || errno == EPERM);
     if (fstatat(draft->folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
-        return create(draft, name, (mode_t)how);
+        return errno == ENOENT && create(draft, (mode_t)how);
     if (how & DRAFT_UNLESS_PRESENT)
         return true;
     if (!S_ISREG(old.st_mode)) {
-        errno = S_ISDIR(old.st_mode) ? EISDIR : ELOOP;
+        errno = S_ISDIR(old.st_mode) ? EISDIR : S_ISLNK(old.st_mode) ? ELOOP : ENXIO;
         return false;
     }
-    snprintf(draft->temporary_name, sizeof draft->temporary_name, CODE_FILE_PREFIX "%x-%llx",
-             (unsigned)gettid(), (unsigned long long)clock_now());
-    return create(draft, draft->temporary_name, old.st_mode);
+    return create(draft, old.st_mode);
 }
 
 void draft_open(struct draft *draft, const char *root, const char *path, int how)
 {
-    *draft = (struct draft){.folder = -1, .fd = -1};
+    *draft = DRAFT_NONE;
     if (!begin(draft, root, path, how))
         draft->failure = errno;
 }
@@ -50,16 +63,45 @@ void draft_write(struct draft *draft, const char *data, size_t size)
         draft->failure = errno;
 }
 
+void draft_set_time(struct draft *draft, int64_t modified)
+{
+    int64_t rest = (modified % SECOND + SECOND) % SECOND;
+    struct timespec time = {modified / SECOND - (modified % SECOND < 0), rest};
+    if (draft->fd >= 0)
+        futimens(draft->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time});
+}
+
+static bool put_in_place(struct draft *draft)
+{
+    if (!*draft->temporary_name) {
+        char itself[32];
+        snprintf(itself, sizeof itself, "/proc/self/fd/%d", draft->fd);
+        if (linkat(AT_FDCWD, itself, draft->folder, draft->name, AT_SYMLINK_FOLLOW) == 0)
+            return true;
+        name_temporarily(draft);
+        if (linkat(AT_FDCWD, itself, draft->folder, draft->temporary_name, AT_SYMLINK_FOLLOW) < 0)
+            return false;
+    }
+    return renameat(draft->folder, draft->temporary_name, draft->folder, draft->name) == 0;
+}
+
 int draft_finish(struct draft *draft)
 {
-    bool replaces = *draft->temporary_name;
-    if (!draft->failure && replaces &&
-        renameat(draft->folder, draft->temporary_name, draft->folder, draft->name) < 0)
+    if (!draft->failure && draft->fd >= 0 && !put_in_place(draft))
         draft->failure = errno;
-    if (draft->failure && draft->fd >= 0)
-        unlinkat(draft->folder, replaces ? draft->temporary_name : draft->name, 0);
+    if (draft->failure && draft->fd >= 0 && *draft->temporary_name)
+        unlinkat(draft->folder, draft->temporary_name, 0);
+    if (!draft->failure && draft->fd >= 0)
+        draft->version = entry_look(draft->fd, "", NULL).version;
     close_descriptor(&draft->fd);
     close_descriptor(&draft->folder);
     free(TAKE(draft->name));
     return draft->failure;
+}
+
+void draft_abandon(struct draft *draft)
+{
+    if (!draft->failure)
+        draft->failure = ECANCELED;
+    draft_finish(draft);
 }

@@ -47,7 +47,7 @@ enum packet_type {
     REPORT_NO_PROGRAM, /* value: errno */
     REPORT_NO_FOLDER,  /* value: errno */
     REPORT_FILE,       /* value: errno, or 0 for a file that is whole */
-    REPORT_CHANGES,    /* value: whether the list is complete; payload: the files' paths */
+    REPORT_CHANGES,    /* value: whether the list is complete; payload: as from changes_list */
 
     /* These three go either way. */
     PACKET_DATA,   /* a socket's or a file's bytes, for which credit is due */
@@ -93,6 +93,8 @@ enum packet_type {
     REQUEST_WATCH_CHANGES,
     /* value: the most milliseconds to spend on it. Answered by REPORT_CHANGES. */
     REQUEST_LIST_CHANGES,
+    /* Either way, on FILES_CHANNEL: one of the messages in transfer_messages.h. */
+    PACKET_TRANSFER,
 
     /* The rest are for the supervisor on the host. */
 

@@ -1,4 +1,5 @@
 /* Cancelling from other threads and from signal handlers. */
+#include "tests/harness/far_folders.h"
 #include "tests/harness/random.h"
 #include "tests/harness/session.h"
 
@@ -171,7 +172,8 @@ TEST(a_cancel_ends_a_list_even_when_told_to_keep_going)
 
 static void *cancel_when_ready(void *path)
 {
-    for (int64_t give_up = clock_after(PATIENCE); access(path, F_OK) && clock_now() < give_up;)
+    for (int64_t give_up = clock_after(PATIENCE);
+         access(path, F_OK) && !far_exists("ready") && clock_now() < give_up;)
         usleep(10000);
     cellkeep_executor_cancel(target);
     return NULL;
@@ -185,6 +187,8 @@ TEST(a_start_can_be_cancelled_and_tried_again)
     pthread_join(thread, NULL);
     assert_int_equal(status, CELLKEEP_CANCELLED);
     assert_no_leftovers(0.1 + slack());
+    /* A start that is cancelled copies nothing back. */
+    write_file("work/ready", "");
     assert_succeeds(cellkeep_executor_start, target);
     assert_prints(target, "print(1)", "1");
 }

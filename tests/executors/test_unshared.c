@@ -4,17 +4,15 @@
 #include <poll.h>
 #include <signal.h>
 
-TEST(nothing_passes_through_the_callers_folders)
+TEST(a_work_directory_that_is_mounted_there_is_not_copied)
 {
-    write_file("work/here.txt", "");
-    cellkeep_executor *executor = start(SETTINGS("env=CELLKEEP_TEST_PLACE=sealed"));
-    const cellkeep_result *result = run(executor, "import os; print(os.path.exists('here.txt'))\n"
-                                                  "os.mkdir('d'); open('d/far.txt', 'w').close()");
-    assert_printed(result, "False");
-    assert_json(json_object_get(fields(result), "changed_files"), "['d/far.txt']");
-    assert_true(cellkeep_result_changed_files_complete(result));
-    assert_printed(run_in(executor, "sh", "ls d"), "far.txt");
-    assert_text(list_folder("work"), "here.txt ");
+    cellkeep_executor *executor = start(SETTINGS("env=CELLKEEP_TEST_PLACE=mounted"));
+    const cellkeep_result *result = run_in(executor, "sh", "ln -s /etc link; echo far > file");
+    assert_json(json_object_get(fields(result), "changed_files"), "['file']");
+    assert_json(json_object_get(fields(result), "copy_problems"), "[]");
+    assert_succeeds(cellkeep_executor_put_file, executor, write_file("put", "near\n"), NULL);
+    assert_printed(run_in(executor, "sh", "cat file put"), "far\nnear");
+    assert_text(list_folder("work"), "file link put ");
     assert_text(output_of(ARGV("find", in_scratch("tmp"), "-type", "f")), "");
 }
 
@@ -32,14 +30,15 @@ TEST_ON(COMMAND, a_block_that_is_cancelled_on_its_way_does_not_run_and_leaves_no
     cellkeep_executor *executor = start(NULL);
     const char *code = format("#%s\n" READY, repeat("x", 15 * MIB));
     assert_succeeds(cellkeep_executor_begin_execute, executor, new_block(NULL, code));
-    /* The file is there from its first byte, and needs many more rounds to be whole. */
-    while (!*list_folder("work")) {
-        poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 5);
+    /* The file needs some sixty windows to be whole. */
+    for (int round = 0; round < 5; round++) {
+        poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 100);
         cellkeep_executor_dispatch(executor);
     }
     cellkeep_executor_cancel(executor);
     assert_ends(await_result(executor), "cancelled 125 none");
     assert_prints(executor, "print('next')", "next");
+    assert_printed(run_in(executor, "sh", "ls | wc -l"), "1");
     assert_text(list_folder("work"), "");
 }
 

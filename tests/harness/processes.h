@@ -11,8 +11,22 @@
 
 /* Polls until `condition` holds; fails the test after `seconds`. */
 #define WAIT_FOR(condition, seconds, ...)                                                          \
-    for (int64_t give_up_ = clock_after(seconds); !(condition); usleep(10000))                     \
+    for (int64_t give_up_ = clock_after(seconds); !end_look(begin_look() && (condition));          \
+         usleep(10000))                                                                            \
     REQUIRE(clock_now() < give_up_, __VA_ARGS__)
+
+extern bool test_is_waiting;
+
+static inline bool begin_look(void)
+{
+    return test_is_waiting = true;
+}
+
+static inline bool end_look(bool found)
+{
+    test_is_waiting = false;
+    return found;
+}
 
 /* Seconds added to each promised bound, for a busy machine: CELLKEEP_TEST_SLACK, else 3. */
 double slack(void);

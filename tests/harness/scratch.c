@@ -2,12 +2,14 @@
 
 #include "support/files.h"
 #include "support/remove.h"
+#include "tests/harness/far_folders.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 static char *folder;
+bool test_is_waiting;
 
 static void remove_scratch(void *path)
 {
@@ -34,13 +36,15 @@ const char *make_folder(const char *path)
 {
     path = in_scratch(path);
     REQUIRE(folder_make(path, 0755), "cannot make %s: %m", path);
+    far_share_folder(path);
     return path;
 }
 
 static const char *make_parent(const char *path)
 {
     path = in_scratch(path);
-    make_folder(format("%.*s", (int)(strrchr(path, '/') - path), path));
+    const char *parent = format("%.*s", (int)(strrchr(path, '/') - path), path);
+    REQUIRE(folder_make(parent, 0755), "cannot make %s: %m", parent);
     return path;
 }
 
@@ -49,6 +53,8 @@ const char *write_file(const char *path, const char *text)
     path = make_parent(path);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     REQUIRE(fd >= 0 && file_write_all(fd, text, strlen(text)), "cannot write %s: %m", path);
+    if (!*text)
+        far_send_signal(path);
     return path;
 }
 
@@ -73,6 +79,8 @@ const char *read_file(const char *path)
 
 bool exists(const char *path)
 {
+    if (test_is_waiting)
+        far_fetch_signal(in_scratch(path));
     return lstat(in_scratch(path), &(struct stat){0}) == 0;
 }
 

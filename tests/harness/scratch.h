@@ -12,7 +12,7 @@ const char *write_file(const char *path, const char *text);
 const char *write_program(const char *path, const char *text);
 void make_link(const char *path, const char *target);
 const char *read_file(const char *path);
-/* A link counts, wherever it leads. */
+/* A link counts, wherever it leads. Only in WAIT_FOR does it look at far ends (far_folders.h). */
 bool exists(const char *path);
 /* The names in a folder, sorted, with a space after each. */
 const char *list_folder(const char *path);

@@ -1,5 +1,7 @@
 #include "tests/harness/session.h"
 
+#include "tests/harness/far_folders.h"
+
 #include <poll.h>
 
 static json_t *profile_settings(const struct profile *of)
@@ -188,8 +190,9 @@ void begin_until_ready(cellkeep_executor *executor, const char *language, const 
 {
     const char *ready = ready_file(executor);
     unlink(ready);
+    far_remove("ready");
     assert_succeeds(cellkeep_executor_begin_execute, executor, new_block(language, code));
-    for (int64_t give_up = clock_after(PATIENCE); !exists(ready);) {
+    for (int64_t give_up = clock_after(PATIENCE); !exists(ready) && !far_exists("ready");) {
         REQUIRE(clock_now() < give_up, "the block never got ready");
         if (poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 5) > 0)
             cellkeep_executor_dispatch(executor);

@@ -2,8 +2,8 @@
  * pid namespaces of its own, reached through its stdin and stdout alone. A program gets it by
  * linking with --wrap=place_kind_for, and an executor by the option env=CELLKEEP_TEST_PLACE=KIND.
  *
- * With the kind "unshared", the far work directory is stored in the one that the options name, so
- * that a test can look into it; the library has only the stream. With "sealed" it is in memory. */
+ * With the kind "unshared", the far work directory is in memory. With "mounted" it is a mount of
+ * the one that the options name, so nothing is copied; the library still has only the stream. */
 #include "tests/harness/unshared_place.h"
 
 #include "executors/model/options.h"
@@ -65,7 +65,7 @@ static json_t *command_line(const struct place *place)
     ADD(argv, "bwrap", "--unshare-net", "--unshare-pid", "--as-pid-1", "--unshare-ipc",
         "--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/run", "--dir", FAR_RUN_DIR, "--dir",
         "/run/home", "--dir", "/run/tmp");
-    if (is_chosen(place->options, "sealed"))
+    if (!place->has_work_dir_mounted)
         ADD(argv, "--dir", FAR_WORK_DIR);
     else
         ADD(argv, "--bind", work_dir, FAR_WORK_DIR);
@@ -133,6 +133,7 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
     environment_put(place->env, "HOME=/run/home");
     environment_put(place->env, "TMPDIR=/run/tmp");
     place->is_initialised = false;
+    place->has_work_dir_mounted = is_chosen(place->options, "mounted");
     if (!place->image)
         place->image = strdup("of this machine");
     int ends[2];
@@ -165,7 +166,7 @@ const struct place_kind *__wrap_place_kind_for(const cellkeep_options *options);
 
 const struct place_kind *__wrap_place_kind_for(const cellkeep_options *options)
 {
-    return is_chosen(options, "unshared") || is_chosen(options, "sealed")
+    return is_chosen(options, "unshared") || is_chosen(options, "mounted")
                ? &unshared_place
                : __real_place_kind_for(options);
 }

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 
 static struct changes *changes;
+/* By the latest block. */
+static json_t *deleted;
 
 static void release_changes(void *object)
 {
@@ -39,8 +41,12 @@ static json_t *finish(void)
     complete_work();
     bool complete = changes_list(changes, paths);
     json_t *list = json_array();
-    for (const char *path = buffer_text(paths); *path; path += strlen(path) + 1)
+    const char *path = buffer_text(paths);
+    for (; *path; path += strlen(path) + 1)
         json_array_append_new(list, json_from_bytes(path, strlen(path)));
+    deleted = parse("[]");
+    for (path++; *path; path += strlen(path) + 1)
+        json_array_append_new(deleted, json_from_bytes(path, strlen(path)));
     changes_begin_block(changes);
     complete_work();
     return keep_json(
@@ -78,6 +84,29 @@ TEST(reading_deleting_and_passing_files_are_not_changes)
     unlink(in_scratch("work/deleted"));
     unlink(write_file("work/passing", "1"));
     assert_changed("[]");
+    assert_json(deleted, "['deleted']");
+}
+
+TEST(a_file_is_deleted_if_it_was_there_before_the_block_and_is_not_after_it)
+{
+    const char *const files[] = {"again", "d/e/f", "d2", "gone/x", "moved", "saved", "to-link"};
+    for (size_t i = 0; i < COUNT(files); i++)
+        write_file(format("work/%s", files[i]), "1");
+    make_link("work/link", "again");
+    watch();
+    unlink(in_scratch("work/again"));
+    write_file("work/again", "2");
+    move("work/d", "outside");
+    remove_tree(in_scratch("work/gone"));
+    move("work/moved", "work/new");
+    move(write_file("work/saving", "2"), "work/saved");
+    unlink(in_scratch("work/saved"));
+    move("work/link", "work/to-link");
+    assert_changed("['again', 'new']");
+    assert_json(deleted, "['d/e/f', 'gone/x', 'moved', 'saved', 'to-link']");
+    unlink(in_scratch("work/new"));
+    assert_changed("[]");
+    assert_json(deleted, "['new']");
 }
 
 TEST(hidden_folders_caches_and_our_own_files_are_left_out)

@@ -109,7 +109,7 @@ static bool take_file_report(struct workspace *workspace, int failure)
 
 static bool stays_inside(const char *path)
 {
-    return *path && *path != '/' && !text_equals(path, "..") && !text_starts(path, "../") &&
+    return *path != '/' && !text_equals(path, "..") && !text_starts(path, "../") &&
            !strstr(path, "/../") && !text_ends(path, "/..");
 }
 
@@ -136,6 +136,10 @@ bool workspace_take_packet(struct place *place, const struct packet *packet)
     struct workspace *workspace = &place->workspace;
     if (workspace->access != &streamed_access)
         return false;
+    if (packet->type == PACKET_TRANSFER) {
+        transfers_take_packet(&workspace->transfers, packet);
+        return true;
+    }
     if (packet->type == REPORT_FILE)
         return take_file_report(workspace, packet->value);
     if (packet->type == REPORT_CHANGES)

@@ -146,13 +146,17 @@ void place_take_changes(struct place *place, json_t *result)
         workspace->streamed.unwanted_lists++;
     workspace->is_looking = workspace->is_listing = false;
 
-    json_t *list = json_array();
+    json_t *list = json_array(), *deleted = json_array(), *current = list;
     for (size_t at = 0, size; at < changed->size; at += size + 1) {
         size = strlen(changed->data + at);
-        json_array_append_new(list, json_from_bytes(changed->data + at, size));
+        if (size)
+            json_array_append_new(current, json_from_bytes(changed->data + at, size));
+        else
+            current = deleted;
     }
     buffer_free(changed);
     json_object_set_new(result, "changed_files", list);
+    json_object_set_new(result, "deleted_files", deleted);
     json_object_set_new(result, "changed_files_complete",
                         json_boolean(workspace->changed_is_complete));
 }
@@ -161,6 +165,7 @@ void workspace_advance(struct place *place)
 {
     if (place->workspace.access)
         place->workspace.access->advance(place);
+    transfers_advance(place);
 }
 
 static void free_changes(void *changes)
@@ -172,14 +177,15 @@ void workspace_close(struct place *place)
 {
     struct workspace *workspace = &place->workspace;
     workspace->is_looking = workspace->is_listing = false;
+    transfers_close(place);
     if (workspace->shared.changes)
         task_start(&workspace->shared.freeing, place->loop, free_changes,
                    TAKE(workspace->shared.changes));
 }
 
-bool workspace_has_closed(struct workspace *workspace)
+bool workspace_has_closed(struct place *place)
 {
-    return task_has_ended(&workspace->shared.freeing);
+    return transfers_close(place) && task_has_ended(&place->workspace.shared.freeing);
 }
 
 void workspace_free(struct workspace *workspace)

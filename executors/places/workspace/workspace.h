@@ -3,6 +3,7 @@
 #pragma once
 
 #include "executors/places/place.h"
+#include "executors/places/workspace/transfers.h"
 #include "supervisor/common/protocol.h"
 #include "support/task.h"
 
@@ -33,9 +34,11 @@ struct workspace {
     /* Work on changed files is under way, and its purpose is a list. */
     bool is_looking;
     bool is_listing;
-    /* The latest list, as paths with a NUL after each. */
+    /* The latest list, as from changes_list. */
     struct buffer changed;
     bool changed_is_complete;
+
+    struct transfers transfers;
 
     struct {
         struct changes *changes;
@@ -67,5 +70,5 @@ bool workspace_take_packet(struct place *place, const struct packet *packet);
 void workspace_advance(struct place *place);
 /* Stops looking for changes. It can be freed once it has closed. */
 void workspace_close(struct place *place);
-bool workspace_has_closed(struct workspace *workspace);
+bool workspace_has_closed(struct place *place);
 void workspace_free(struct workspace *workspace);

@@ -1,0 +1,256 @@
+/* A place's transfers, as its rounds see them: when each begins, its progress, and its end. */
+#include "executors/places/internal.h"
+#include "executors/places/workspace/mirror.h"
+#include "executors/places/workspace/orders.h"
+#include "support/text.h"
+
+#define TELL_EVERY SECOND
+#define MEGABYTE 1000000
+
+static bool is_copied(const struct place *place)
+{
+    return !place->shares_folders && !place->has_work_dir_mounted;
+}
+
+/* Leaves the error where that of the transfer would go. */
+static struct transfer *begin(struct place *place, struct transfer_plan plan)
+{
+    struct workspace *workspace = &place->workspace;
+    struct transfers *transfers = &workspace->transfers;
+    plan.work_dir = workspace->outer[WORK_FOLDER];
+    plan.far_work_dir = place->shares_folders ? NULL : workspace->inner[WORK_FOLDER];
+    plan.mirror = transfers->mirror;
+    transfers->number = (transfers->number + 1) % TRANSFER_NUMBERS;
+    transfers->tell_at = clock_now() + TELL_EVERY;
+    transfers->current =
+        transfer_new(&plan, transfers->number, place->loop, remote_patience(place->options));
+    if (!transfers->current)
+        fail_memory(&transfers->error);
+    loop_again(place->loop);
+    return transfers->current;
+}
+
+static void forget_outcome(struct transfers *transfers)
+{
+    cellkeep_error_free(TAKE(transfers->error));
+    free(TAKE(transfers->answer));
+}
+
+void place_begin_order(struct place *place, const struct file_order *order)
+{
+    static const struct {
+        transfer_work work;
+        const char *verb;
+    } kinds[] = {
+        [ORDER_PUT] = {order_put, "putting"},
+        [ORDER_GET] = {order_get, "getting"},
+        [ORDER_LIST] = {order_list, "listing"},
+    };
+    forget_outcome(&place->workspace.transfers);
+    AUTO_FREE char *activity =
+        text_format("%s %s", kinds[order->kind].verb, *order->path ? order->path : "files");
+    struct transfer *transfer = begin(place, (struct transfer_plan){
+                                                 .work = kinds[order->kind].work,
+                                                 .activity = activity ? activity : "a transfer",
+                                                 .path = order->path,
+                                                 .local_path = order->local_path,
+                                             });
+    if (transfer)
+        transfer_start(transfer);
+}
+
+void place_copy_in(struct place *place)
+{
+    const struct mirror *mirror = place->workspace.transfers.mirror;
+    forget_outcome(&place->workspace.transfers);
+    if (!mirror || (!mirror->needs_whole_walk[HERE_SIDE] && tree_is_quiet(mirror->tree)))
+        return;
+    struct transfer *transfer = begin(place, (struct transfer_plan){copy_in, "copying files in"});
+    if (transfer)
+        transfer_start(transfer);
+}
+
+/* The request leaves with that for the changed files, and no thread starts for an empty answer. */
+void place_copy_back(struct place *place)
+{
+    struct mirror *mirror = place->workspace.transfers.mirror;
+    forget_outcome(&place->workspace.transfers);
+    struct transfer *transfer =
+        mirror ? begin(place, (struct transfer_plan){copy_back, "copying files back"}) : NULL;
+    if (!transfer)
+        return;
+    mirror->generation = ledger_generation(mirror->ledger);
+    transfer_send_path(transfer, TRANSFER_SCAN, mirror->needs_whole_walk[FAR_SIDE] ? "" : NULL);
+    mirror->needs_whole_walk[FAR_SIDE] = false;
+    transfers_advance(place);
+}
+
+bool place_is_transferring(const struct place *place)
+{
+    return place->workspace.transfers.current;
+}
+
+void place_cancel_transfer(struct place *place, bool for_silence)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (transfers->current && transfers->filling != FILLING)
+        transfer_stop(transfers->current, for_silence ? STOPPED_BY_SILENCE : STOPPED_BY_CANCEL);
+}
+
+cellkeep_status place_take_transfer(struct place *place, char **answer, cellkeep_error **error)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (answer)
+        *answer = TAKE(transfers->answer);
+    return transfers->error ? fail_with(error, &transfers->error) : CELLKEEP_OK;
+}
+
+void place_tell_of_copies(struct place *place, json_t *result, struct buffer *note)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (!transfers->mirror)
+        return;
+    if (!transfers->current)
+        mirror_take_problems(transfers->mirror, result, note);
+    if (!transfers->current && !transfers->error)
+        return;
+    const char *cause =
+        transfers->current ? "the executor was stopped" : cellkeep_error_message(transfers->error);
+    buffer_printf(note, " Files that the block changed may be missing here (%s).", cause);
+    json_array_append_new(json_object_get(result, "copy_problems"),
+                          json_pack("{ss so}", "path", ".", "problem",
+                                    json_sprintf("was not wholly copied back: %s", cause)));
+    forget_outcome(transfers);
+}
+
+void transfers_inherit(struct place *place, const struct place *source)
+{
+    const struct mirror *theirs = source->workspace.transfers.mirror;
+    if (theirs)
+        place->workspace.transfers.inherited = ledger_share(theirs->ledger);
+}
+
+static void begin_filling(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    forget_outcome(transfers);
+    if (!transfers->mirror)
+        transfers->mirror = mirror_new(place->workspace.outer[WORK_FOLDER]);
+    struct ledger *ledger = transfers->inherited ? TAKE(transfers->inherited) : ledger_new();
+    struct mirror *mirror = transfers->mirror;
+    if (!mirror || !ledger) {
+        ledger_release(ledger);
+        fail_memory(&transfers->error);
+        return;
+    }
+    ledger_release(mirror->ledger);
+    mirror->ledger = ledger;
+    mirror->is_refilling = transfers->was_filled;
+    mirror->needs_whole_walk[HERE_SIDE] = mirror->needs_whole_walk[FAR_SIDE] = true;
+    place_copy_in(place);
+}
+
+bool transfers_fill(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (!is_copied(place))
+        return true;
+    if (!transfers->current && transfers->filling == UNFILLED) {
+        transfers->filling = FILLING;
+        begin_filling(place);
+    }
+    if (transfers->current)
+        return false;
+    if (place_take_transfer(place, NULL, &place->error) != CELLKEEP_OK) {
+        transfers->filling = UNFILLED;
+        place_give_up(place);
+        return false;
+    }
+    transfers->filling = FILLED;
+    transfers->was_filled = true;
+    return true;
+}
+
+/* A path may have anything in it, and this goes to a terminal. */
+static void tell(struct place *place, const char *text)
+{
+    size_t size;
+    AUTO_FREE char *line = text ? text_valid_copy(text, strlen(text), &size) : NULL;
+    for (char *byte = line; byte && *byte; byte++) {
+        bool is_c1 = byte[0] == '\xC2' && (unsigned char)byte[1] < 0xA0;
+        if (is_c1 || (unsigned char)*byte < ' ')
+            memset(byte, '?', is_c1 ? 2 : 1);
+    }
+    if (line)
+        events_add(place->events, CELLKEEP_EVENT_PROGRESS, line, size);
+}
+
+static void tell_progress(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    const struct transfer *transfer = transfers->current;
+    if (!loop_due(place->loop, transfers->tell_at))
+        return;
+    transfers->tell_at = clock_now() + TELL_EVERY;
+    loop_due(place->loop, transfers->tell_at);
+    AUTO_FREE char *line =
+        text_format("%s: %.1f of %.1f MB", transfer->plan.activity,
+                    (double)transfer->done / MEGABYTE, (double)transfer->total / MEGABYTE);
+    if (transfer->total)
+        tell(place, line);
+}
+
+static void conclude(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    struct transfer *transfer = TAKE(transfers->current);
+    struct mirror *mirror = transfers->mirror;
+    transfers->error = TAKE(transfer->error);
+    transfers->answer = TAKE(transfer->answer);
+    if (transfer->plan.work == copy_back && transfers->error)
+        mirror->needs_whole_walk[FAR_SIDE] = true;
+    if (mirror && mirror->omissions.size) {
+        tell(place, mirror->omissions.data);
+        buffer_free(&mirror->omissions);
+        mirror->omission_count = 0;
+    }
+    transfer_free(transfer);
+    loop_again(place->loop);
+}
+
+void transfers_advance(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (transfers->current && transfer_advance(transfers->current, &place->stream))
+        conclude(place);
+    else if (transfers->current)
+        tell_progress(place);
+    if (!stream_is_open(&place->stream))
+        transfers->filling = UNFILLED;
+}
+
+void transfers_take_packet(struct transfers *transfers, const struct packet *packet)
+{
+    if (transfers->current)
+        transfer_take_packet(transfers->current, packet);
+}
+
+static void free_mirror(void *mirror)
+{
+    mirror_free(mirror);
+}
+
+bool transfers_close(struct place *place)
+{
+    struct transfers *transfers = &place->workspace.transfers;
+    if (transfers->current)
+        transfer_stop(transfers->current, STOPPED_BY_CANCEL);
+    transfers_advance(place);
+    if (transfers->current)
+        return false;
+    forget_outcome(transfers);
+    ledger_release(TAKE(transfers->inherited));
+    if (transfers->mirror)
+        task_start(&transfers->freeing, place->loop, free_mirror, TAKE(transfers->mirror));
+    return task_has_ended(&transfers->freeing);
+}
