@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define MAX_NAMED_FILES 20
+#define MAX_NAMED_PROBLEMS 5
 
 static json_t *text_content(json_t *text)
 {
@@ -69,6 +70,20 @@ static void remark_on_files(struct buffer *remarks, const char *verb, const json
         remarks_add(remarks, "%s %s", verb, buffer_text(&text));
 }
 
+/* The note has what was lost. What merely cannot be copied, such as a pipe, is told as progress,
+ * which a model does not see. */
+static void remark_on_copies(struct buffer *remarks, const json_t *fields)
+{
+    const json_t *problems = json_object_get(fields, "copy_problems");
+    const char *note = json_text_or(fields, "note", "");
+    for (size_t i = 0; i < json_array_size(problems) && i < MAX_NAMED_PROBLEMS; i++) {
+        const json_t *problem = json_array_get(problems, i);
+        const char *words = json_text_or(problem, "problem", "");
+        if (!strstr(note, words))
+            remarks_add(remarks, "the file %.200s %s", json_text_or(problem, "path", ""), words);
+    }
+}
+
 /* The library has ended the output with its note, which is to share a line with the other remarks.
  */
 static void drop_note_line(struct buffer *text, const char *note)
@@ -120,6 +135,7 @@ json_t *answer_block(const json_t *fields, struct buffer *remarks)
         remarks_add(remarks,
                     "%zu of the images left out: a call shows up to %d valid ones of up to %g MB",
                     left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
+    remark_on_copies(remarks, fields);
     remark_on_files(remarks, "wrote", json_object_get(fields, "changed_files"));
     remark_on_files(remarks, "deleted", json_object_get(fields, "deleted_files"));
     json_t *answer = answer_buffer(!text_equals(json_text_or(fields, "status", ""), "ok"), &text);

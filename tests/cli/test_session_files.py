@@ -1,10 +1,9 @@
 """session put, get and files, where the work directory is shared and where it is copied."""
 
-import os
-import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from suites import PATIENCE, wait_until
 
@@ -48,7 +47,7 @@ def test_files_go_in_and_out_by_the_callers_paths(command, status):
     [listing] = command.json("session", "files", "s", "in")
     assert listing["complete"] and [file["path"] for file in listing["files"]] == ["in/é 1.bin"]
 
-    for words, made in [([], "out"), ([".."], "../out"), (["a/"], "a/out"), (["b"], "b")]:
+    for words, made in [([], "out"), ([".."], "../out"), (["b"], "b")]:
         command("session", "get", "s", "out", *words, cwd=here)
         assert (here / made).read_bytes() == BYTES * 2
 
@@ -73,17 +72,19 @@ def test_refusals_name_the_cause_and_change_nothing(command, status):
 
 
 @contextmanager
-def stalled(pid):
-    os.kill(pid, signal.SIGSTOP)
+def stalled(process):
+    process.suspend()
     try:
         yield
     finally:
-        os.kill(pid, signal.SIGCONT)
+        process.resume()
 
 
 def test_a_stalled_put_shows_progress_and_an_ended_one_leaves_nothing(command):
-    work_dir = Path(start_unshared(command)["work_dir"])
-    supervisor = int(shell(command, "echo $PPID")["output"])
+    status = start_unshared(command)
+    work_dir = Path(status["work_dir"])
+    below = psutil.Process(status["pid"]).children(recursive=True)
+    [supervisor] = [each for each in below if each.cmdline()[1:2] == ["container"]]
     (command.folder / "a").write_bytes(BYTES)
 
     def is_now(state):

@@ -107,12 +107,12 @@ def test_no_path_leads_outside(client):
     outside.mkdir()
     (outside / "a").write_text("private")
     client.run(f"ln -s {outside} out; ln -s {outside}/a link", language="sh")
-    for path in "../outside/a", f"{outside}/a", "out/a", "link":
-        assert "private" not in client.fail("read_file", path=path)
-        client.fail("write_file", path=path, content="changed")
     for path in "..", str(outside), "out/a":
         client.fail("list_files", path=path)
     assert client.succeed("list_files", path="out") == "      link  out\n"
+    for path in "../outside/a", f"{outside}/a", "out/a", "link":
+        assert "private" not in client.fail("read_file", path=path)
+        client.fail("write_file", path=path, content="changed")
     assert [file.read_text() for file in outside.iterdir()] == ["private"]
 
 
@@ -122,6 +122,12 @@ def test_a_full_folder_does_not_hide_its_neighbours(client):
         "    folder  top/a\n         1  top/z\n[cellkeep: 200 more left out; "
     )
     assert "         0  top/a/1\n" in client.succeed("list_files", path="top/a")
+
+
+def test_what_cannot_be_copied_back_is_told(client):
+    text = client.run("mkfifo pipe", language="sh")
+    assert ("pipe was not copied" in text) != (client.work_dir / "pipe").exists()
+    assert "a pipe" in client.fail("read_file", path="pipe")
 
 
 def test_an_export_can_be_read(client):

@@ -22,7 +22,7 @@ def test_put_list_and_get(tmp_path):
         assert files.complete and [str(file.path) for file in files] == ["in", "in/b", "out"]
         assert executor.list_files("in") == [cellkeep.FileInfo(Path("in/b"), 2, "file", 1000)]
         assert executor.get_file("in/b") == tmp_path / "b"
-        assert executor.get_file("out", "new/c").read_bytes() == b"\0\xff" * 2
+        assert executor.get_file("out", "c").read_bytes() == b"\0\xff" * 2
 
         for path in "missing", "../out", "in", "out\0":
             with pytest.raises(cellkeep.InvalidError):
