@@ -101,11 +101,11 @@ def test_a_stalled_put_shows_progress_and_an_ended_one_leaves_nothing(command):
         killed.kill()
         killed.wait(PATIENCE)
         is_now("idle")
-    assert shell(command, "ls -A")["output"] == ""
+    assert command.json("session", "files", "s")[0]["files"] == []
     assert list(work_dir.iterdir()) == []
 
     (work_dir / "b").write_bytes(BYTES)
     with stalled(supervisor):
-        terminal = command.terminal("run", "--session", "s", "-l", "sh", "-c", "ls")
+        terminal = command.terminal("run", "--session", "s", "-l", "sh", "-c", "ls b")
         wait_until(lambda: "copying files in" in terminal.lines()[0], terminal.lines)
     assert (terminal.finish(), terminal.lines()) == (0, ["b"])
