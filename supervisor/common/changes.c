@@ -224,6 +224,7 @@ static void take_event(struct changes *changes, const struct inotify_event *even
                                                 : LOOK_ALL);
     } else {
         changes->complete = false;
+        changes->deletions.has_forgotten = true;
     }
 }
 

@@ -19,7 +19,7 @@ void deletions_see(struct deletions *deletions, const char *folder, const char *
         noted_add(&deletions->present, TAKE(file), noted_by_path))
         deletions->count++;
     else
-        deletions->is_full = true;
+        deletions->has_forgotten = true;
 }
 
 static int by_start(const void *start, const void *file)
@@ -41,7 +41,7 @@ void deletions_lose(struct deletions *deletions, const char *folder, const char 
         deletions->has_missed |= !noted_add(&deletions->deleted, file, noted_by_path);
         is_known = !is_folder;
     }
-    deletions->has_missed |= !lost || (deletions->is_full && !is_known);
+    deletions->has_missed |= !lost || (deletions->has_forgotten && !is_known);
 }
 
 void deletions_begin_block(struct deletions *deletions)

@@ -9,7 +9,7 @@ struct deletions {
     void *present, *deleted;
     size_t count;
     /* Some file is not remembered; and such a file may have been deleted in this block. */
-    bool is_full, has_missed;
+    bool has_forgotten, has_missed;
 };
 
 /* A regular file is there now. */

@@ -30,16 +30,33 @@ static bool create(struct draft *draft, mode_t mode)
     return draft->fd >= 0;
 }
 
+/* Goes down the path as far as its folders exist. */
+static bool find_folder(struct draft *draft, const char *root, const char *path)
+{
+    draft->folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (const char *slash; draft->folder >= 0 && (slash = strchr(path, '/'));) {
+        const char *name;
+        AUTO_FREE char *inside = text_format("%.*s/.", (int)(slash - path), path);
+        int next = inside ? folder_open_parent(draft->folder, inside, false, &name) : -1;
+        if (next < 0 && errno == ENOENT)
+            break;
+        close(draft->folder);
+        draft->folder = next;
+        path = slash + strspn(slash, "/");
+    }
+    return draft->folder >= 0 && (draft->name = strdup(path));
+}
+
 static bool begin(struct draft *draft, const char *root, const char *path, int how)
 {
     const char *name;
     struct stat old;
-    if ((draft->folder = folder_open_parent_in(root, path, true, &name)) < 0 ||
-        !(draft->name = strdup(name)))
+    if (!find_folder(draft, root, path))
         return false;
     if (how & DRAFT_EXACT)
         return create(draft, 0600) && (fchmod(draft->fd, how & 0777) == 0 || errno == EPERM);
-    if (fstatat(draft->folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+    AUTO_CLOSE int parent = folder_open_parent(draft->folder, draft->name, false, &name);
+    if (parent < 0 || fstatat(parent, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && create(draft, (mode_t)how);
     if (how & DRAFT_UNLESS_PRESENT)
         return true;
@@ -73,16 +90,20 @@ void draft_set_time(struct draft *draft, int64_t modified)
 
 static bool put_in_place(struct draft *draft)
 {
+    const char *name;
+    AUTO_CLOSE int parent = folder_open_parent(draft->folder, draft->name, true, &name);
+    if (parent < 0)
+        return false;
     if (!*draft->temporary_name) {
         char itself[32];
         snprintf(itself, sizeof itself, "/proc/self/fd/%d", draft->fd);
-        if (linkat(AT_FDCWD, itself, draft->folder, draft->name, AT_SYMLINK_FOLLOW) == 0)
+        if (linkat(AT_FDCWD, itself, parent, name, AT_SYMLINK_FOLLOW) == 0)
             return true;
         name_temporarily(draft);
         if (linkat(AT_FDCWD, itself, draft->folder, draft->temporary_name, AT_SYMLINK_FOLLOW) < 0)
             return false;
     }
-    return renameat(draft->folder, draft->temporary_name, draft->folder, draft->name) == 0;
+    return renameat(draft->folder, draft->temporary_name, parent, name) == 0;
 }
 
 int draft_finish(struct draft *draft)

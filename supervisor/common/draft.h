@@ -12,6 +12,7 @@
 #define DRAFT_EXACT (1 << 17)
 
 struct draft {
+    /* The deepest one on its path that exists. `name` is the rest of the path. */
     int folder;
     /* -1 if there is nothing to write. */
     int fd;
@@ -26,7 +27,7 @@ struct draft {
 
 #define DRAFT_NONE ((struct draft){.folder = -1, .fd = -1})
 
-/* `how` is the mode of a new file. Missing folders are made. */
+/* `how` is the mode of a new file. Missing folders are made at the end. */
 void draft_open(struct draft *draft, const char *root, const char *path, int how);
 void draft_write(struct draft *draft, const char *data, size_t size);
 /* After the last write. Nanoseconds since 1970. */

@@ -27,6 +27,8 @@ programs = {
     'suite': ['threads'],
   },
   'link': {'first': ['unshared-bundled'], 'repeats': ['unshared-command'], 'suite': ['threads']},
+  'files': {'first': ['command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
+  'copying': {'first': ['unshared-command', 'unshared-bundled'], 'suite': ['threads']},
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},

@@ -162,7 +162,7 @@ TEST(a_file_that_is_cut_short_leaves_the_old_one)
     request((struct packet){REQUEST_PUT_FILE, 0, 0666, (uint32_t)names->size, names->data});
     request((struct packet){PACKET_DATA, FILES_CHANNEL, 0, 3, "new"});
     catch_up();
-    assert_has(list_folder("work"), "tmp_code_");
+    assert_text(read_file("work/kept"), "old");
     keep_release(mark);
     assert_text(list_folder("work"), "kept ");
     assert_text(read_file("work/kept"), "old");

@@ -207,7 +207,7 @@ static cellkeep_status receive_file(struct transfer *transfer, const struct file
     transfer_receive_content(transfer, &file, &draft);
     if (!draft.failure) {
         CLEANUP(spot_close) struct spot spot;
-        spot_open(&spot, transfer, file.path, false);
+        spot_open(&spot, transfer, file.path, true);
         draft.failure = make_way(transfer, &spot, &file, draft.fd);
     }
     int failure = draft_finish(&draft);

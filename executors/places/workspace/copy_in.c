@@ -54,13 +54,11 @@ static struct sending send_change(struct transfer *transfer, struct file_entry e
 {
     struct mirror *mirror = transfer->plan.mirror;
     AUTO_CLOSE int fd = -1;
-    uint64_t version_found = entry.version;
     if (entry.kind == ENTRY_FILE)
         fd = entry_open(transfer->plan.work_dir, entry.path, &entry);
+    /* The ledger must not have it, or a copy back would take it for safe to replace. */
     if (entry.kind == ENTRY_OTHER || entry.kind == ENTRY_FAILED) {
         mirror_tell_unreadable(mirror, &entry, "in");
-        ledger_set(mirror->ledger, entry.path, version_found,
-                   ledger_get(mirror->ledger, entry.path).at[FAR_SIDE]);
         return (struct sending){false};
     }
     if (entry.kind == ENTRY_LINK && link_leads_outside(transfer->plan.work_dir, &entry))
