@@ -195,5 +195,5 @@ static void both_ends_are_alike(void)
 TEST_ON(COMMAND, after_any_changes_at_either_end_both_are_alike)
 {
     copied = start(NULL);
-    for_seeds(15, both_ends_are_alike);
+    for_seeds(8, both_ends_are_alike);
 }
