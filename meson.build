@@ -27,7 +27,7 @@ foreach name, version : {
   'jansson': '2.13',
   'libzmq': '4.3.4',
   'libsodium': '1.0.18',
-  'libcmark': '0.30',
+  'yaml-0.1': '0.2.2',
   'libcurl': '7.66',
   'libcrypto': '3.0',
   'libedit': '3.1',

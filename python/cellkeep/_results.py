@@ -43,6 +43,8 @@ class Result:
     code_file: Path | None
     _fields: dict[str, Any] = field(repr=False, compare=False)
     unprotected: str | None = None
+    exited: bool = False
+    effect: Literal["kept", "undone", "lost", "not-run"] = "kept"
 
     @property
     def ok(self) -> bool:
