@@ -252,8 +252,9 @@ int transfer_send_content(struct transfer *transfer, int fd, uint64_t size, stru
 static bool receive(struct transfer *transfer, struct packet *packet)
 {
     LOCK_SCOPE(&transfer->lock);
-    while (!transfer->stop &&
-           packet_read(&transfer->taken, &transfer->read, packet) != PACKET_WHOLE) {
+    while (packet_read(&transfer->taken, &transfer->read, packet) != PACKET_WHOLE) {
+        if (transfer->stop)
+            return false;
         struct buffer used = transfer->taken;
         buffer_resize(&used, 0);
         transfer->taken = transfer->inbox;

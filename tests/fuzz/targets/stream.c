@@ -90,7 +90,7 @@ static void answer_transfer(struct transfer_plan plan, const struct buffer *pack
     static const transfer_work works[] = {copy_back, copy_in, order_get, order_put, order_list};
     struct loop loop;
     REQUIRE(loop_open(&loop, NULL) == CELLKEEP_OK);
-    plan.work = works[(unsigned)number % COUNT(works)];
+    plan.work = works[(size_t)number % COUNT(works)];
     struct transfer *transfer = transfer_new(&plan, number, &loop, 60 * SECOND);
     struct packet packet;
     for (size_t at = 0; packet_read(packets, &at, &packet) == PACKET_WHOLE;)
@@ -161,7 +161,7 @@ void fuzz(const char *data, size_t size)
     struct packet packet;
     for (size_t at = 0; packet_read(&packets, &at, &packet) == PACKET_WHOLE;) {
         if (packet.type == PACKET_TRANSFER) {
-            play_transfer(&packets, transfer_number_of(&packet));
+            play_transfer(&packets, transfer_number_of(&packet) & (TRANSFER_NUMBERS - 1));
             break;
         }
     }
