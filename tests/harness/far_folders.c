@@ -41,18 +41,25 @@ static bool is_this_tests(int process)
            memmem(buffer_text(&environment), environment.size, mark, strlen(mark));
 }
 
+/* A supervisor stays in the root, and may be all that is left. It knows the folder by the path that
+ * some other process had. */
+static int open_work_dir(int process)
+{
+    static _Thread_local char latest[PATH_MAX + sizeof "root"];
+    char path[PATH_MAX] = "";
+    if (readlinkat(process, "cwd", path, sizeof path - 1) < 0 || !strstr(path, "/work"))
+        return openat(process, latest, O_PATH | O_CLOEXEC);
+    snprintf(latest, sizeof latest, "root%s", path);
+    return openat(process, "cwd", O_PATH | O_CLOEXEC);
+}
+
 static void consider(struct far_ends *ends, int process)
 {
     AUTO_FREE char *work_dir = text_format("%s/work", scratch());
     if (is_same(process, "ns/mnt", AT_FDCWD, "/proc/self/ns/mnt") || !is_this_tests(process))
         return;
-    AUTO_CLOSE int folder = openat(process, "cwd", O_PATH | O_CLOEXEC);
-    /* A supervisor stays in the root. */
-    if (folder < 0 || is_same(folder, ".", process, "root") ||
-        is_same(folder, ".", AT_FDCWD, work_dir))
-        return;
-    char name[PATH_MAX] = "";
-    if (readlinkat(process, "cwd", name, sizeof name - 1) < 0 || !strstr(name, "/work"))
+    AUTO_CLOSE int folder = open_work_dir(process);
+    if (folder < 0 || is_same(folder, ".", AT_FDCWD, work_dir))
         return;
     for (size_t i = 0; i < ends->count; i++)
         if (is_same(folder, ".", ends->folders[i], "."))
