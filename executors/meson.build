@@ -36,6 +36,7 @@ library_sources += files(
   'output/store.c',
   'output/traceback.c',
   'output/transcript.c',
+  'places/carrier.c',
   'places/docker/archive.c',
   'places/docker/container.c',
   'places/docker/credentials.c',
@@ -47,6 +48,7 @@ library_sources += files(
   'places/docker/leftovers.c',
   'places/docker/multiplex.c',
   'places/docker/progress.c',
+  'places/docker/proxies.c',
   'places/docker/settings.c',
   'places/environment.c',
   'places/forked/forked.c',
@@ -58,6 +60,7 @@ library_sources += files(
   'places/listener.c',
   'places/place.c',
   'places/processes.c',
+  'places/remote.c',
   'places/stream.c',
   'places/supervisor_program.c',
   'places/tunnels.c',
@@ -81,6 +84,4 @@ library_sources += files(
 )
 
 # libcurl is loaded when it is needed; see places/docker/curl.h.
-library_dependencies += dependency('libcurl', version: '>=7.66').partial_dependency(
-  compile_args: true,
-)
+library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)

@@ -5,11 +5,12 @@ library_sources += files(
   'context.c',
   'fast_hmac.c',
   'kernelspec.c',
+  'kernelspec_folders.c',
   'stream_text.c',
   'wire.c',
 )
 # libcrypto is loaded when it is needed; see fast_hmac.h.
 library_dependencies += [
   dependency('libzmq'),
-  dependency('libcrypto', version: '>=3').partial_dependency(compile_args: true),
+  dependency('libcrypto').partial_dependency(compile_args: true),
 ]

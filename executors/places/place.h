@@ -58,6 +58,8 @@ struct place_traits {
     bool is_offline;
     /* Code runs as someone else, and must open its sockets to the caller. */
     bool has_other_user;
+    /* To be added to each wait for the far end's answer; zero on this machine. */
+    int64_t network_margin;
     /* What has ended when its jobs are lost, as in "The ... ended". */
     const char *lifeline;
 };
@@ -72,6 +74,9 @@ void place_describe(const struct place *place, json_t *description);
 
 /* The environment that code gets there, as an object. */
 const json_t *place_environment(const struct place *place);
+/* A new object of those that a kernelspec there may ask for: the user's own gets any of the
+ * caller's, and an image's only what code gets. */
+json_t *place_variables_for_spec(const struct place *place);
 /* The session's interpreter until the place closes, or NULL. */
 const char *place_python(const struct place *place);
 /* `additions` go into each job's environment, to put that interpreter first. */
@@ -150,8 +155,15 @@ bool place_ran_out_of_memory(const struct place *place);
 
 /* ---- A kernel's sockets (kernel_sockets.c) ---- */
 
+struct kernel_needs {
+    bool can_encrypt;
+    /* It is to listen on the place's loopback ports, whatever the option "transport" says. */
+    bool needs_ports;
+};
+
 /* Makes a new connection in place of any earlier one, and puts its file in the batch under way. */
-cellkeep_status place_connect_kernel(struct place *place, bool can_encrypt, cellkeep_error **error);
+cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs needs,
+                                     cellkeep_error **error);
 /* How a client in this process reaches the kernel. It lasts until the next disconnect. */
 const struct connection *place_kernel_connection(const struct place *place);
 /* The connection file, as the kernel sees it. */
@@ -167,5 +179,8 @@ cellkeep_status place_check_forking(const struct place *source, bool fresh, cell
  * needs to know: "supervisor_socket", "supervisor_program" and "work_dir". */
 cellkeep_status place_expect_fork(struct place *place, const struct place *source, bool fresh,
                                   json_t *order, cellkeep_error **error);
+/* Adds the fork's "connection_file", and as "connection" its text, for the kernel to write where
+ * the fork has no supervisor yet to do so. */
+bool place_describe_forks_kernel(const struct place *place, json_t *order);
 /* Follows the forked kernel, once that place is open. */
 void place_follow_fork(struct place *place, struct job *job);
