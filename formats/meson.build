@@ -1,12 +1,22 @@
 library_sources += files(
+  'chunks.c',
   'document.c',
+  'fence.c',
+  'jupytext.c',
+  'magics.c',
   'markdown.c',
   'notebook/notebook.c',
   'notebook/outputs.c',
+  'notebook/papermill.c',
   'notebook/parameters.c',
   'notebook/read.c',
+  'notebook/replay.c',
   'notebook/save.c',
+  'notebook/statements.c',
+  'quoting.c',
+  'scanner.c',
   'script.c',
+  'settings.c',
   'source.c',
 )
-library_dependencies += dependency('libcmark')
+library_dependencies += dependency('yaml-0.1')

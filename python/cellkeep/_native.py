@@ -71,6 +71,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "document_free": (None, c_void_p),
     "document_block": (c_void_p, c_void_p, c_size_t),
     "document_line": (c_size_t, c_void_p, c_size_t),
+    "document_may_fail": (c_bool, c_void_p, c_size_t),
+    "document_notice": (c_char_p, c_void_p, c_size_t, SIZE),
     "notebook_new": (c_void_p,),
     "notebook_parse": (c_void_p, c_char_p, c_size_t, ERROR),
     "notebook_free": (None, c_void_p),
@@ -84,6 +86,9 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "notebook_add_markdown": (c_int, c_void_p, c_char_p, ERROR),
     "notebook_add_block": (c_int, c_void_p, c_void_p, c_void_p, ERROR),
     "notebook_record": (c_int, c_void_p, c_size_t, c_void_p, ERROR),
+    "notebook_mark_checkpoint": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_mark_rollback": (c_int, c_void_p, c_char_p, ERROR),
+    "notebook_mark_restart": (None, c_void_p),
     "notebook_to_json": (c_void_p, c_void_p),
     "notebook_save": (c_int, c_void_p, c_char_p, ERROR),
 }
