@@ -58,6 +58,13 @@ const struct flag_group executor_flag_groups[] = {
         {"keep-container", NULL, "stop the container but do not remove it"},
         {0},
     }},
+    {"Kubernetes", (const struct flag[]){
+        {"kubernetes", NULL, "run in a Pod; --image, --memory, --cpus and --gpus apply"},
+        {"kube-context", "NAME", "a context of the kubeconfig (the current one)"},
+        {"namespace", "NAME", "where the Pod is made (the context's)"},
+        {"pod-template", "FILE", "a Pod, in YAML or JSON, to start from"},
+        {0},
+    }},
     /* End of what is generated. */
     {0},
 };

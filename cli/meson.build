@@ -14,6 +14,7 @@ cli_sources = files(
   'terminal/view.c',
   'verbs/doctor.c',
   'verbs/doctor_cache.c',
+  'verbs/doctor_kubernetes.c',
   'verbs/image.c',
   'verbs/kernels.c',
   'verbs/mcp.c',

@@ -110,7 +110,7 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_ATOMIC,
     /* flag: run in a container */
     CELLKEEP_OPTION_DOCKER,
-    /* text NAME: the container's image; needs DOCKER */
+    /* text NAME: the container's image; needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_IMAGE,
     /* text NAME: the container's name; needs DOCKER */
     CELLKEEP_OPTION_CONTAINER_NAME,
@@ -120,13 +120,13 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_VOLUME,
     /* list NAME:ADDRESS: add a line to /etc/hosts; needs DOCKER */
     CELLKEEP_OPTION_ADD_HOST,
-    /* text all|COUNT|device=ID: the GPUs to pass in; needs DOCKER */
+    /* text all|COUNT|device=ID: the GPUs to pass in; needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_GPUS,
     /* text none|bridge|NAME: the container's network (none); needs DOCKER */
     CELLKEEP_OPTION_NETWORK,
-    /* bytes: the memory limit; 0 is none (half the engine's); needs DOCKER */
+    /* bytes: the memory limit; 0 is none (half the engine's); needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_MEMORY,
-    /* number: processor time, in cores (no limit); needs DOCKER */
+    /* number: processor time, in cores (no limit); needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_CPUS,
     /* number: processes and threads; 0 is no limit (1024); needs DOCKER */
     CELLKEEP_OPTION_PIDS_LIMIT,
@@ -148,6 +148,14 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_STRICT_ATOMIC,
     /* seconds: silence after which a remote place is given up, and removes itself (120) */
     CELLKEEP_OPTION_LINK_TIMEOUT,
+    /* flag: run in a Pod */
+    CELLKEEP_OPTION_KUBERNETES,
+    /* text NAME: a context of the kubeconfig (the current one); needs KUBERNETES */
+    CELLKEEP_OPTION_KUBE_CONTEXT,
+    /* text NAME: where the Pod is made (the context's); needs KUBERNETES */
+    CELLKEEP_OPTION_NAMESPACE,
+    /* text FILE: a Pod, in YAML or JSON, to start from; needs KUBERNETES */
+    CELLKEEP_OPTION_POD_TEMPLATE,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -520,6 +528,13 @@ char *cellkeep_kernels_install(const cellkeep_options *options, const char *name
  * "leftovers" the containers, [{"id", "name", "state"}], that cellkeep made here and whose owner is
  * gone. With `clear`, it removes those. */
 char *cellkeep_docker_check(bool clear, cellkeep_error **error);
+
+/* Blocks. Of the options it reads kube-context and namespace. JSON: the cluster's "server",
+ * "version" and "namespace"; as "missing" the permissions that cellkeep lacks there; and, if it
+ * lacks none, as "leftovers" its Jobs, [{"name", "state"}], that have ended or whose owner is gone.
+ * With `clear`, it removes those. */
+char *cellkeep_kubernetes_check(const cellkeep_options *options, bool clear,
+                                cellkeep_error **error);
 
 /* Blocks. Builds a shipped image, "minimal" or "data", on `base`, as `tag`. NULL gives the usual
  * for each of the three. The handler, which may be NULL, sees CELLKEEP_EVENT_PROGRESS. */

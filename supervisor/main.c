@@ -102,10 +102,11 @@ int main(int argc, char **argv)
 
     serve(host && getppid() == given ? (int)syscall(SYS_pidfd_open, given, 0) : -1);
 
+    /* First, since the request may go through a proxy that runs below. */
+    container_removal_send();
     /* Forks of a fork belong to whoever holds them, and pass to the supervisor above. */
     processes_kill_all(forked);
     jobs_reap();
-    container_removal_send();
     workspace_close();
     for (int i = 3; host && !requests_keep_folders() && i < argc; i++)
         remove_tree(argv[i]);

@@ -2,6 +2,7 @@
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "cli/verbs/doctor_cache.h"
+#include "cli/verbs/doctor_kubernetes.h"
 #include "cli/verbs/verbs.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -15,6 +16,9 @@ static const struct usage usage = {
     (const struct flag[]){
         {"python", "PATH", "check this interpreter or environment"},
         {"docker", NULL, "count a missing Docker engine as a failure"},
+        {"kubernetes", NULL, "check a cluster instead: access, and what was left behind"},
+        {"kube-context", "NAME", "that cluster's context in the kubeconfig"},
+        {"namespace", "NAME", "its namespace"},
         {"clear", NULL, "remove the containers that were left behind"},
         {"prune-outputs", "DAYS", "remove saved outputs that are older, unless their run goes on"},
         {"json", NULL, "print one JSON object"},
@@ -131,6 +135,8 @@ int verb_doctor(int argc, char **argv)
     AUTO_ARGUMENTS arguments = {0};
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;
+    if (doctor_is_for_kubernetes(&arguments))
+        return doctor_kubernetes(&arguments);
     const char *python = arguments_value(&arguments, "python");
     bool clear = arguments_have(&arguments, "clear");
     AUTO(cellkeep_error) *error = NULL;

@@ -27,6 +27,9 @@ enum need {
     NEEDS_KERNEL = 1 << 1,
     /* Not a kernel that is only attached to. */
     NEEDS_LAUNCH = 1 << 2,
+    NEEDS_KUBERNETES = 1 << 3,
+    /* Docker or Kubernetes. */
+    NEEDS_CONTAINER = 1 << 4,
 };
 
 struct rule {
@@ -67,15 +70,15 @@ static const struct rule rules[] = {
     OPTION(CHECKPOINT_MEMORY) = {"checkpoint-memory", BYTES},
     OPTION(ATOMIC) = {"atomic", FLAG},
     OPTION(DOCKER) = {"docker", FLAG, .needs = NEEDS_LAUNCH},
-    OPTION(IMAGE) = {"image", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(IMAGE) = {"image", TEXT, .needs = NEEDS_CONTAINER},
     OPTION(CONTAINER_NAME) = {"container-name", TEXT, .needs = NEEDS_DOCKER},
     OPTION(BIND_DIR) = {"bind-dir", TEXT, .needs = NEEDS_DOCKER},
     OPTION(VOLUME) = {"volume", LIST, .needs = NEEDS_DOCKER},
     OPTION(ADD_HOST) = {"add-host", LIST, .needs = NEEDS_DOCKER},
-    OPTION(GPUS) = {"gpus", TEXT, .needs = NEEDS_DOCKER},
+    OPTION(GPUS) = {"gpus", TEXT, .needs = NEEDS_CONTAINER},
     OPTION(NETWORK) = {"network", TEXT, .needs = NEEDS_DOCKER},
-    OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_DOCKER},
-    OPTION(CPUS) = {"cpus", NUMBER, .needs = NEEDS_DOCKER},
+    OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_CONTAINER},
+    OPTION(CPUS) = {"cpus", NUMBER, .needs = NEEDS_CONTAINER},
     OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, .fallback = 1024, .needs = NEEDS_DOCKER},
     OPTION(USER) = {"user", TEXT, .needs = NEEDS_DOCKER, .may_be_empty = true},
     OPTION(CAP_ADD) = {"cap-add", LIST, .needs = NEEDS_DOCKER},
@@ -86,6 +89,10 @@ static const struct rule rules[] = {
     OPTION(KEEP_CONTAINER) = {"keep-container", FLAG, .needs = NEEDS_DOCKER},
     OPTION(STRICT_ATOMIC) = {"strict-atomic", FLAG},
     OPTION(LINK_TIMEOUT) = {"link-timeout", SECONDS, .fallback = 120},
+    OPTION(KUBERNETES) = {"kubernetes", FLAG, .needs = NEEDS_LAUNCH},
+    OPTION(KUBE_CONTEXT) = {"kube-context", TEXT, .needs = NEEDS_KUBERNETES},
+    OPTION(NAMESPACE) = {"namespace", TEXT, .needs = NEEDS_KUBERNETES},
+    OPTION(POD_TEMPLATE) = {"pod-template", TEXT, .needs = NEEDS_KUBERNETES},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -296,12 +303,29 @@ static bool is_asked_for(const cellkeep_options *options, cellkeep_option option
 }
 
 /* The name of the first option that is asked for and has that need, or NULL. */
-static const char *first_needing(const cellkeep_options *options, enum need need)
+static const char *first_needing(const cellkeep_options *options, unsigned need)
 {
     for (size_t i = 0; i < COUNT(rules); i++)
         if (rules[i].needs & need && is_asked_for(options, (cellkeep_option)i))
             return rules[i].name;
     return NULL;
+}
+
+static cellkeep_status check_place(const cellkeep_options *options, cellkeep_error **error)
+{
+    bool docker = is_asked_for(options, CELLKEEP_OPTION_DOCKER);
+    bool kubernetes = is_asked_for(options, CELLKEEP_OPTION_KUBERNETES);
+    const char *name;
+    if (docker && kubernetes)
+        return fail(error, CELLKEEP_INVALID, "--docker does not go with --kubernetes");
+    if (kubernetes && (name = first_needing(options, NEEDS_DOCKER)))
+        return fail(error, CELLKEEP_INVALID,
+                    "--%s is for Docker alone; --pod-template sets the rest of a Pod", name);
+    if (!kubernetes && (name = first_needing(options, NEEDS_KUBERNETES)))
+        return fail(error, CELLKEEP_INVALID, "--%s applies to a Pod: add --kubernetes", name);
+    if (!docker && !kubernetes && (name = first_needing(options, NEEDS_DOCKER | NEEDS_CONTAINER)))
+        return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker", name);
+    return CELLKEEP_OK;
 }
 
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error)
@@ -324,9 +348,5 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
         return fail(error, CELLKEEP_INVALID,
                     "--%s needs the bundled Python kernel with checkpoints on",
                     strict ? "strict-atomic" : "atomic");
-    const char *for_docker = first_needing(options, NEEDS_DOCKER);
-    if (for_docker && !is_asked_for(options, CELLKEEP_OPTION_DOCKER))
-        return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker",
-                    for_docker);
-    return CELLKEEP_OK;
+    return check_place(options, error);
 }

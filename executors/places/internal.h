@@ -27,6 +27,8 @@ struct place_kind {
     cellkeep_status (*advance)(struct place *place, cellkeep_error **error);
     /* Gives up what open began and drops `state`; false if that takes more rounds. May be NULL. */
     bool (*abort)(struct place *place);
+    /* As place_explain_loss, or NULL if it does not know. May be NULL. */
+    const char *(*explain_loss)(const struct place *place);
 };
 
 /* kinds.c */

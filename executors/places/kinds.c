@@ -1,8 +1,11 @@
 /* Alone in its file, so that a test program can link a choice of its own in its stead. */
 #include "executors/places/docker/docker.h"
 #include "executors/places/host/host.h"
+#include "executors/places/kubernetes/kubernetes.h"
 
 const struct place_kind *place_kind_for(const cellkeep_options *options)
 {
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
+        return &kubernetes_place;
     return cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER) ? &docker_place : &host_place;
 }

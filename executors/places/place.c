@@ -257,6 +257,11 @@ const char *place_explain_delay(const struct place *place, const char **printed)
     return is_initialising ? "the init command did not end" : place->kind->delay;
 }
 
+const char *place_explain_loss(const struct place *place)
+{
+    return place->kind->explain_loss ? place->kind->explain_loss(place) : NULL;
+}
+
 bool place_has_caught_up(const struct place *place)
 {
     return !place->stream.unacknowledged && !place->workspace.is_looking;

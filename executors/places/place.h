@@ -41,6 +41,8 @@ bool place_is_preparing(const struct place *place);
 const char *place_explain_delay(const struct place *place, const char **printed);
 /* Whether all that was asked of it has been done: marks, sweeps, resets and looks for changes. */
 bool place_has_caught_up(const struct place *place);
+/* What is known of why its jobs were lost, as in "The Pod was evicted"; or NULL. */
+const char *place_explain_loss(const struct place *place);
 /* Treats a supervisor that does not answer as gone. */
 void place_give_up(struct place *place);
 /* Ends all that runs there. Advance until PLACE_CLOSED. */

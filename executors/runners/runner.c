@@ -1,5 +1,7 @@
 #include "executors/runners/runner.h"
 
+#include "support/text.h"
+
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -71,7 +73,11 @@ void ending_set_job_death(struct ending *ending, const char *subject, const stru
                          WEXITSTATUS(status));
     else
         ending_set_death(ending, subject, SIGKILL, 0);
-    if (runner->job.phase != JOB_EXITED)
+    const char *loss = place_explain_loss(runner->place);
+    if (runner->job.phase != JOB_EXITED && loss)
+        snprintf(ending->cause, sizeof ending->cause, "The %.*s, and the %s ended with it.",
+                 (int)text_whole_size(loss, strnlen(loss, 200)), loss, subject);
+    else if (runner->job.phase != JOB_EXITED)
         snprintf(ending->cause, sizeof ending->cause, "The %s ended, and the %s with it.",
                  place_traits(runner->place)->lifeline, subject);
 }

@@ -58,6 +58,10 @@ class Options(TypedDict, total=False):
     keep_container: bool
     strict_atomic: bool
     link_timeout: float
+    kubernetes: bool
+    kube_context: str | None
+    namespace: str | None
+    pod_template: StrPath | None
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -94,7 +98,8 @@ def spell_all(name: str, value: object) -> list[str]:
 
 def native_options(options: Mapping[str, Any]) -> Owned:
     given = {name: value for name, value in options.items() if value is not None}
-    if sys.executable and not given.get("docker") and "connection_file" not in given:
+    is_contained = given.get("docker") or given.get("kubernetes")
+    if sys.executable and not is_contained and "connection_file" not in given:
         given.setdefault("python", sys.executable)
     native = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
     for name, value in given.items():

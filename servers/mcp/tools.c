@@ -168,7 +168,9 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
     buffer_add(&text, " Long output is cut in the middle. The code cannot read from stdin.");
 
     const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);
-    if (!cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
+        buffer_add(&text, " It runs in a container on a cluster, in /workspace.");
+    else if (!cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
         buffer_add(&text, " It runs on the user's own machine, with their files and no sandbox.");
     else
         buffer_printf(&text, " It runs in a container, in /workspace%s.",

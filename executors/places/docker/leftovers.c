@@ -47,6 +47,19 @@ json_t *leftovers_labels(const char *name, const char *later_name, bool kept)
                      LABEL "kept", kept ? "yes" : "no");
 }
 
+bool leftovers_owner_is_gone(const json_t *labels)
+{
+    AUTO_FREE char *space = pid_space();
+    if (!text_equals(json_text_or(labels, LABEL "space", NULL), space))
+        return false;
+    const char *owner = json_text_or(labels, LABEL "owner", "");
+    long pid = strtol(owner, NULL, 10);
+    AUTO_FREE char *living = process_name(pid);
+    /* /proc may hide other users' processes. */
+    return living ? !text_equals(living, owner)
+                  : pid > 0 && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+}
+
 static bool is_leftover(const json_t *container, const char *name, const char *space)
 {
     const json_t *labels = json_object_get(container, "Labels");
@@ -58,12 +71,7 @@ static bool is_leftover(const json_t *container, const char *name, const char *s
         return text_among(json_text_or(container, "State", NULL), "created exited dead") &&
                time(NULL) - json_integer_value(json_object_get(container, "Created")) >
                    YOUNG_SECONDS;
-    const char *owner = json_text_or(labels, LABEL "owner", "");
-    long pid = strtol(owner, NULL, 10);
-    AUTO_FREE char *living = process_name(pid);
-    /* /proc may hide other users' processes. */
-    return living ? !text_equals(living, owner)
-                  : pid > 0 && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+    return leftovers_owner_is_gone(labels);
 }
 
 char *cellkeep_docker_check(bool clear, cellkeep_error **error)

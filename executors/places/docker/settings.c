@@ -193,24 +193,31 @@ static cellkeep_status add_proxies(struct settings *settings, const struct engin
     return proxies_add_configured(settings->env, engine, shares_loopback, error);
 }
 
+void settings_allow_installing(json_t *env, bool needs_home)
+{
+    /* The container is the environment that pip would be protecting, and it is disposable. */
+    environment_put(env, "PIP_BREAK_SYSTEM_PACKAGES=1");
+    environment_put(env, "PIP_ROOT_USER_ACTION=ignore");
+    if (!needs_home)
+        return;
+    environment_put(env, "HOME=" OWN_HOME);
+    environment_put(env, "USER=cellkeep");
+    json_object_set_new(
+        env, "PATH",
+        json_sprintf("%s:" OWN_HOME "/.local/bin", json_text_or(env, "PATH", DEFAULT_PATH)));
+}
+
 static json_t *make_env(struct settings *settings, const json_t *image_config)
 {
     json_auto_t *whole = json_object();
     const json_t *inherited = json_object_get(image_config, "Env");
     for (size_t i = 0; i < json_array_size(inherited); i++)
         environment_put(whole, json_string_value(json_array_get(inherited, i)));
-    /* The container is the environment that pip would be protecting, and it is disposable. */
-    environment_put(whole, "PIP_BREAK_SYSTEM_PACKAGES=1");
-    environment_put(whole, "PIP_ROOT_USER_ACTION=ignore");
+    settings_allow_installing(
+        whole,
+        settings->uid > 0 || cellkeep_options_flag(settings->options, CELLKEEP_OPTION_READ_ONLY));
     if (settings_are_offline(settings->options))
         environment_put(whole, "PIP_RETRIES=0");
-    if (settings->uid > 0 || cellkeep_options_flag(settings->options, CELLKEEP_OPTION_READ_ONLY)) {
-        environment_put(whole, "HOME=" OWN_HOME);
-        environment_put(whole, "USER=cellkeep");
-        json_object_set_new(
-            whole, "PATH",
-            json_sprintf("%s:" OWN_HOME "/.local/bin", json_text_or(whole, "PATH", DEFAULT_PATH)));
-    }
     json_object_update_missing(settings->env, whole);
     json_t *list = json_array(), *value;
     const char *name;

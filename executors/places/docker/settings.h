@@ -35,6 +35,8 @@ cellkeep_status settings_check_engine(const struct settings *settings, const str
 /* The body for POST /containers/create, without labels. */
 json_t *settings_make(struct settings *settings, const struct engine *engine,
                       const json_t *image_config, cellkeep_error **error);
+/* Adds to an image's variables what pip needs in a container. */
+void settings_allow_installing(json_t *env, bool needs_home);
 bool settings_are_offline(const cellkeep_options *options);
 /* Whether a kernel is reached through ports that the engine publishes. */
 bool settings_publish(const cellkeep_options *options);

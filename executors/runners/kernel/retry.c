@@ -85,6 +85,9 @@ static cellkeep_status explain_death(const struct launch *launch, const struct r
     if (job->phase == JOB_NO_PROGRAM)
         return fail(error, CELLKEEP_UNAVAILABLE, "cannot run %s (%s); %s", program,
                     strerror_r(job->value, room, sizeof room), remedy);
+    if (job->phase == JOB_LOST && place_explain_loss(runner->place))
+        return fail(error, CELLKEEP_UNAVAILABLE, "the %s while the kernel was starting",
+                    place_explain_loss(runner->place));
     if (job->phase == JOB_LOST)
         return fail(
             error, CELLKEEP_UNAVAILABLE,

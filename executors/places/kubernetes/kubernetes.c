@@ -1,0 +1,202 @@
+/* A Pod as a place. A thread goes through the cluster's blocking calls while it opens; after that
+ * there is only the link, which the carrier's thread closes. */
+#include "executors/places/kubernetes/kubernetes.h"
+
+#include "executors/places/docker/settings.h"
+#include "executors/places/environment.h"
+#include "executors/places/kubernetes/api.h"
+#include "executors/places/kubernetes/exec.h"
+#include "support/json.h"
+#include "support/lock.h"
+
+#include <errno.h>
+
+struct pod_link {
+    struct remote_link base;
+    /* The place, and the carrier once it has the link. */
+    atomic_uint holders;
+    struct websocket socket;
+    struct pod pod;
+
+    /* For the opening. */
+    const cellkeep_options *options;
+    struct loop *loop;
+    struct task task;
+    json_t *env;
+    cellkeep_error *error;
+    bool is_handed_over;
+    pthread_mutex_t lock;
+    json_t *progress;
+
+    /* Why the Pod ended, once `is_explained`. */
+    struct buffer loss;
+    atomic_bool is_explained;
+};
+
+static void let_go(struct pod_link *link)
+{
+    if (--link->holders > 0)
+        return;
+    json_decref(link->env);
+    json_decref(link->progress);
+    cellkeep_error_free(link->error);
+    pthread_mutex_destroy(&link->lock);
+    buffer_free(&link->loss);
+    free(link);
+}
+
+/* The end of the link is held back until the cluster has said why, which may take seconds. */
+static ssize_t explain_if_ended(struct pod_link *link, ssize_t moved, bool has_ended)
+{
+    if (!has_ended && (moved >= 0 || errno == EAGAIN || errno == EINTR))
+        return moved;
+    if (!link->is_explained) {
+        buffer_add(&link->loss, "Pod ");
+        link->is_explained = pod_explain_end(&link->pod, &link->loss);
+    }
+    errno = EPIPE;
+    return -1;
+}
+
+static ssize_t link_send(struct remote_link *base, const char *data, size_t size)
+{
+    struct pod_link *link = (struct pod_link *)base;
+    return explain_if_ended(link, websocket_send(&link->socket, data, size), false);
+}
+
+static ssize_t link_receive(struct remote_link *base, char *data, size_t size)
+{
+    struct pod_link *link = (struct pod_link *)base;
+    ssize_t got = websocket_receive(&link->socket, data, size);
+    return explain_if_ended(link, got, got == 0);
+}
+
+static void remove_pod(void *data)
+{
+    struct pod_link *link = data;
+    websocket_close(&link->socket);
+    pod_remove(&link->pod);
+}
+
+static void link_close(struct remote_link *base)
+{
+    remove_pod(base);
+    let_go((struct pod_link *)base);
+}
+
+static void note_progress(void *data, const char *line)
+{
+    struct pod_link *link = data;
+    LOCK_SCOPE(&link->lock);
+    json_array_append_new(link->progress, json_from_bytes(line, strlen(line)));
+    loop_ring(link->loop);
+}
+
+static void open_pod(void *data)
+{
+    struct pod_link *link = data;
+    if (pod_start(&link->pod, link->options, &link->error) ||
+        exec_supervisor(&link->pod, link->env, &link->socket, &link->error) ||
+        pod_claim(&link->pod, &link->error))
+        remove_pod(link);
+}
+
+static bool kubernetes_abort(struct place *place)
+{
+    struct pod_link *link = place->state;
+    if (link && !link->is_handed_over) {
+        link->pod.abandoned = true;
+        if (!task_has_ended(&link->task))
+            return false;
+        /* It had just become ready. */
+        if (link->pod.cluster) {
+            task_start(&link->task, place->loop, remove_pod, link);
+            return false;
+        }
+    }
+    if (link)
+        let_go(TAKE(place->state));
+    return true;
+}
+
+static cellkeep_status kubernetes_open(struct place *place, cellkeep_error **error)
+{
+    /* Whatever went before has been handed over, or has failed and been removed. */
+    kubernetes_abort(place);
+    TRY(workspace_set_folders(&place->workspace, INNER_WORK_DIR, INNER_RUN_DIR, error));
+    struct pod_link *link = place->state = malloc(sizeof *link);
+    if (!link)
+        return fail_memory(error);
+    *link = (struct pod_link){
+        .base = {-1, link_send, link_receive, link_close},
+        .holders = 1,
+        .socket = websocket_new(-1),
+        .pod = {.audience = {note_progress, link}, .is_replacement = place->container},
+        .options = place->options,
+        .loop = place->loop,
+        /* Not the place's, which has the variables of the Pod before. */
+        .env = environment_for_code(place->options),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .progress = json_array(),
+        .loss = BUFFER(2 * KIB),
+    };
+    task_start(&link->task, place->loop, open_pod, link);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status take_up(struct place *place, struct pod_link *link, cellkeep_error **error)
+{
+    const struct manifest *manifest = &link->pod.manifest;
+    free(place->container);
+    free(place->image);
+    place->container = strdup(link->pod.name);
+    place->image = strdup(api_text(manifest->container, "image"));
+    json_object_update(place->env, link->env);
+    place->traits.memory_limit = manifest->memory_limit;
+    place->has_work_dir_mounted = manifest->has_work_dir_mounted;
+    /* A new Pod has none of what the init command did. */
+    place->is_initialised = false;
+    link->base.fd = link->socket.fd;
+    link->is_handed_over = true;
+    link->holders++;
+    return place_open_link(place, &link->base, error);
+}
+
+static void pass_on_progress(struct place *place, struct pod_link *link)
+{
+    LOCK_SCOPE(&link->lock);
+    for (json_t *line; (line = json_array_get(link->progress, 0));
+         json_array_remove(link->progress, 0))
+        events_add(place->events, CELLKEEP_EVENT_PROGRESS, json_string_value(line),
+                   json_string_length(line));
+}
+
+static cellkeep_status kubernetes_advance(struct place *place, cellkeep_error **error)
+{
+    struct pod_link *link = place->state;
+    if (link->is_handed_over)
+        return fail_memory(error);
+    bool has_ended = task_has_ended(&link->task);
+    pass_on_progress(place, link);
+    place->is_preparing = link->pod.is_preparing;
+    if (!has_ended)
+        return CELLKEEP_OK;
+    return link->error ? fail_with(error, &link->error) : take_up(place, link, error);
+}
+
+static const char *kubernetes_explain_loss(const struct place *place)
+{
+    const struct pod_link *link = place->state;
+    return link && link->is_explained ? buffer_text(&link->loss) : NULL;
+}
+
+const struct place_kind kubernetes_place = {
+    .traits = {.has_own_memory = true, .lifeline = "Pod or the link to its cluster"},
+    .started_thing = "Pod",
+    .delay = "the cluster did not start the Pod",
+    .check = manifest_check_options,
+    .open = kubernetes_open,
+    .advance = kubernetes_advance,
+    .abort = kubernetes_abort,
+    .explain_loss = kubernetes_explain_loss,
+};
