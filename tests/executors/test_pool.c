@@ -46,7 +46,7 @@ TEST(a_pool_fills_and_refills_and_its_executors_share_nothing)
     const char *look = "import os; print('secret' in dir(), os.path.exists('ready'))";
     assert_prints(second, look, "False False");
     assert_int_equal(cellkeep_result_index(run(second, "")), 2);
-    if (profile_has(DOCKER))
+    if (profile_has(DOCKER) || profile_has(KUBERNETES))
         assert_string_not_equal(json_text_or(describe(first), "container", ""),
                                 json_text_or(describe(second), "container", ""));
     cellkeep_executor_stop(first);

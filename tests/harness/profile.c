@@ -10,6 +10,9 @@ static const struct profile profiles[] = {
     {"newest-ipykernel", HOST | KERNEL | STOCK | PYTHON, "python3", PYTHON_NEWEST},
     {"r", HOST | KERNEL | STOCK | R, "ir"},
     {"command", HOST | COMMAND | PYTHON},
+    {"kubernetes-bundled", KUBERNETES | KERNEL | BUNDLED | PYTHON},
+    {"kubernetes-ipykernel", KUBERNETES | KERNEL | STOCK | PYTHON, "python3"},
+    {"kubernetes-command", KUBERNETES | COMMAND | PYTHON},
     {"docker-bundled", DOCKER | KERNEL | BUNDLED | PYTHON},
     {"docker-ipykernel", DOCKER | KERNEL | STOCK | PYTHON, "python3"},
     {"docker-command", DOCKER | COMMAND | PYTHON},
@@ -62,4 +65,9 @@ const char *profile_python(const struct profile *of)
 const char *profile_image(void)
 {
     return need_variable("CELLKEEP_TEST_IMAGE", "a Docker engine with the test image");
+}
+
+const char *profile_cluster(const char *script)
+{
+    return format("%s/%s", need_variable("CELLKEEP_TEST_CLUSTER", "the test cluster"), script);
 }

@@ -14,6 +14,8 @@ enum trait {
     R = 1 << 7,
     /* In the place of unshared_place.c. */
     UNSHARED = 1 << 8,
+    /* In a Pod on the cluster of tests/beds/cluster. */
+    KUBERNETES = 1 << 12,
 };
 
 enum python {
@@ -43,3 +45,5 @@ bool profile_has(unsigned traits);
 /* These skip the test if what they name is missing. */
 const char *profile_python(const struct profile *of);
 const char *profile_image(void);
+/* The path of one of that cluster's scripts: "admin", "cut" or "mend". */
+const char *profile_cluster(const char *script);

@@ -20,6 +20,8 @@ static json_t *profile_settings(const struct profile *of)
         json_array_extend(settings, ARGV("docker", format("image=%s", profile_image()),
                                          format("volume=%s:%s:ro", make_folder("label"),
                                                 scratch() + strlen("/tmp"))));
+    else if (of->traits & KUBERNETES && profile_cluster("admin"))
+        json_array_extend(settings, ARGV("kubernetes", format("image=%s", profile_image())));
     else if (of->traits & PYTHON)
         json_add_raw(settings, "python=%s", profile_python(of));
     return settings;

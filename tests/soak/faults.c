@@ -66,6 +66,18 @@ static void killed_kernel(void)
     survive(kill_python);
 }
 
+static void delete_pod(void)
+{
+    soak.model.wounded = true;
+    output_of(ARGV(profile_cluster("admin"), "delete", "pod",
+                   json_text_or(describe(soak.executor), "container", NULL)));
+}
+
+static void deleted_pod(void)
+{
+    survive(delete_pod);
+}
+
 static void killed_place(void)
 {
     survive(kill_place);
@@ -93,6 +105,19 @@ static void stopped_kernel(void)
 static void paused_container(void)
 {
     freeze(pause_container);
+    settle();
+}
+
+static void cut_cluster_off(void)
+{
+    soak.model.wounded = true;
+    output_of(ARGV(profile_cluster("cut")));
+}
+
+static void cut_cluster(void)
+{
+    freeze(cut_cluster_off);
+    output_of(ARGV(profile_cluster("mend")));
     settle();
 }
 
@@ -148,6 +173,9 @@ const struct step fault_steps[] = {
     {"stopped kernel", stopped_kernel, 4},
     {"paused container", paused_container, 2, DOCKER},
     {"out of memory", out_of_memory, 3, DOCKER},
+    {"out of memory in a Pod", out_of_memory, 3, KUBERNETES},
+    {"deleted Pod", deleted_pod, 3, KUBERNETES},
+    {"cut link to the cluster", cut_cluster, 2, KUBERNETES},
     {"full disk", full_disk, 5},
     {"no descriptors", no_descriptors, 5},
     {0},

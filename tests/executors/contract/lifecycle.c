@@ -31,7 +31,8 @@ TEST(an_executor_describes_itself)
     assert_text(json_text_or(facts, "executor", NULL), profile_has(KERNEL) ? "kernel" : "command");
     assert_text(json_text_or(facts, "language", NULL), "python");
     assert_text(json_text_or(facts, "work_dir", NULL), in_scratch("work"));
-    assert_int_equal(json_is_string(json_object_get(facts, "container")), profile_has(DOCKER));
+    assert_int_equal(json_is_string(json_object_get(facts, "container")),
+                     profile_has(DOCKER) || profile_has(KUBERNETES));
     assert_int_equal(json_is_true(json_object_get(facts, "checkpoints")), profile_has(BUNDLED));
     if (!profile_has(BUNDLED)) {
         assert_error(failed_query(executor, CELLKEEP_QUERY_CHECKPOINT, "a"), CELLKEEP_UNSUPPORTED,

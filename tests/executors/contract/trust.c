@@ -26,7 +26,7 @@ static const glob_t *find_paths(const char *pattern)
 
 static const char *connection_file(void)
 {
-    if (!profile_has(UNSHARED))
+    if (!profile_has(UNSHARED) && !profile_has(KUBERNETES))
         return find_paths("tmp/*/run/*.json")->gl_pathv[0];
     const char *kernel =
         json_object_iter_key(json_object_iter(find_processes("-f /run/cellkeep/")));
@@ -158,7 +158,11 @@ TEST_ON(KERNEL, the_key_is_fresh_and_shows_in_no_command_line_environment_or_log
     key = json_text_or(read_connection(), "key", "");
     assert_lacks(keep(cellkeep_executor_describe(executor), free), key);
     const char *container = json_text_or(describe(executor), "container", NULL);
-    if (container)
+    if (profile_has(KUBERNETES))
+        assert_lacks(output_of(ARGV("sh", "-c", "$0 get pod $1 -o json && $0 logs $1",
+                                    profile_cluster("admin"), container)),
+                     key);
+    else if (container)
         assert_lacks(output_of(ARGV("sh", "-c", "docker inspect $0 && { docker logs $0; true; }",
                                     container)),
                      key);
@@ -196,7 +200,7 @@ TEST_ON(KERNEL, another_user_reaches_no_kernel)
         start(SETTINGS("user=12345:12345"));
     umask(usual);
     const glob_t *inside = find_paths("tmp/*/run/*");
-    assert_true(inside->gl_pathc >= (profile_has(UNSHARED) ? 5 : 6));
+    assert_true(inside->gl_pathc >= (profile_has(UNSHARED) || profile_has(KUBERNETES) ? 5 : 6));
     for (size_t i = 0; i < inside->gl_pathc; i++)
         REQUIRE(!stranger_reaches(inside->gl_pathv[i]), "reached %s", inside->gl_pathv[i]);
 }

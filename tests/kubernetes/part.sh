@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# The part "kubernetes" of tools/test: all that needs the cluster of tests/beds/cluster.
+
+# Like `counted`, for a C program.
+counted_program() {
+    counted bash -o pipefail -c '"$@" 2>&1 | awk "$0"' '
+        { print }
+        /^\[ RUN +\]/ { running = 1; next }
+        running && /^\[ +(OK|FAILED|SKIPPED) +\]/ {
+            count[$2]++; running = 0
+            if ($2 == "FAILED") print "FAILED kubernetes " $NF
+        }
+        END { printf "%d passed, %d failed, %d skipped\n", count["OK"], count["FAILED"], count["SKIPPED"] }
+    ' "$@"
+}
+
+# Tests mostly wait for Pods, so a program's are shared out among several copies of it.
+counted_shares() { # COUNT PROGRAM PROFILE
+    local share status=0 copies=()
+    for share in $(seq "$1"); do
+        CELLKEEP_TEST_QUICK=1 log=$log.$share counted_program "${@:2}" "--share=$share/$1" &
+        copies+=($!)
+    done
+    for share in "${copies[@]}"; do wait "$share" || status=1; done
+    return $status
+}
+
+test_kubernetes() {
+    local bed=$PWD/tests/beds/cluster programs=$state/c/tests variables status=0
+    local check=../shared/contract/check pytest=("$venv/bin/python" -m pytest tests/kubernetes)
+    if ! "$bed" usable; then
+        [ "${CI-}" != true ] || return 1
+        say "the tests of Kubernetes are skipped"
+        echo "$part 0 0 1" >>"$tally"
+        return
+    fi
+    build_strict c
+    need_test_requirements
+    # shellcheck disable=SC2064 # the variable is gone by then
+    trap "$(printf %q "$bed") down" EXIT
+    variables=$("$bed" up)
+    eval "$variables"
+
+    if is_quick; then
+        counted "${pytest[@]}" --numprocesses 5 -m "not slow and not cuts"
+        return
+    fi
+    counted "${pytest[@]}" --numprocesses 5 -m "not cuts" || status=1
+    counted "${pytest[@]}" -m cuts || status=1
+    counted_shares 5 "$programs/executors/contract" kubernetes-bundled || status=1
+    counted_shares 5 "$programs/executors/contract" kubernetes-command || status=1
+    counted_shares 5 "$programs/executors/contract" kubernetes-ipykernel || status=1
+    [ ! -e "$check" ] || counted "$venv/bin/python" "$check" "$state/c/cellkeep" bundled -- \
+        --kubernetes --image "$CELLKEEP_TEST_IMAGE" || status=1
+    CELLKEEP_SOAK_BLOCKS=1 counted_program "$programs/soak/soak" kubernetes-bundled || status=1
+    return $status
+}
