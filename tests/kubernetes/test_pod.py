@@ -14,7 +14,9 @@ SECRET = "secret" + "-of-the-test"
 
 def test_a_pod_is_closed_and_limited_and_its_log_and_description_tell_nothing(namespace):
     spill = f"print('{SECRET}'); open('/proc/1/fd/1', 'w').write('{SECRET}')"
-    client = namespace.begin("--env", f"TOKEN={SECRET}", "-c", spill, "-c", "import time; time.sleep(600)")
+    client = namespace.begin(
+        "--env", f"TOKEN={SECRET}", "-c", spill, "-c", "import time; time.sleep(600)"
+    )
     assert json.loads(client.stdout.readline())["status"] == "ok"
     (pod,) = namespace.pods()
     (container,) = pod["spec"]["containers"]

@@ -50,7 +50,9 @@ def test_a_denial(namespace):
 
 @slow
 def test_a_node_that_turns_out_to_have_another_processor(namespace):
-    script = '--from-literal=python3=#!/bin/sh\nexec setarch i686 /usr/bin/env PATH=$REST python3 "$@"'
+    script = (
+        '--from-literal=python3=#!/bin/sh\nexec setarch i686 /usr/bin/env PATH=$REST python3 "$@"'
+    )
     namespace.admin("create", "configmap", "other", script)
     variables = {"PATH": "/other:/usr/bin", "REST": "/usr/local/bin:/usr/bin"}
     container = {

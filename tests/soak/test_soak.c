@@ -92,8 +92,9 @@ TEST(no_hang_no_wrong_result_and_no_leak)
     add_steps(fault_steps);
     add_steps(holding_steps);
     soak.endings = parse("{}");
-    soak.executor = create(
-        SETTINGS(format("grace=%g", SOAK_GRACE), profile_has(DOCKER) || profile_has(KUBERNETES) ? "memory=256m" : NULL));
+    soak.executor =
+        create(SETTINGS(format("grace=%g", SOAK_GRACE),
+                        profile_has(DOCKER) || profile_has(KUBERNETES) ? "memory=256m" : NULL));
     model_forget(&soak.model);
     /* The output directory stays open from the first start on. */
     size_t descriptors = count_descriptors() + 1;

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..figures import Row
 from ..stage import Stage
-from . import blocks, command_line, crowds, deadlines, lifecycle, neighbours, output
+from . import blocks, cluster, command_line, crowds, deadlines, lifecycle, neighbours, output
 
 WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "trivial": blocks.trivial,
@@ -22,6 +22,9 @@ WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "forks": crowds.forks,
     "sessions": crowds.sessions,
     "kill": crowds.kill,
+    "kubernetes-block": cluster.block,
+    "kubernetes-pool": cluster.pool,
+    "kubernetes-crowd": cluster.crowd,
     "analysis": command_line.analysis,
     "notebook": command_line.notebook,
     "named": command_line.named,

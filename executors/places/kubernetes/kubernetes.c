@@ -121,11 +121,13 @@ static bool kubernetes_abort(struct place *place)
 
 static cellkeep_status kubernetes_open(struct place *place, cellkeep_error **error)
 {
-    /* Whatever went before has been handed over, or has failed and been removed. */
+    struct pod_link *link = place->state;
+    /* One that is still on its way will do. */
+    if (link && !link->is_handed_over && (!task_has_ended(&link->task) || link->pod.cluster))
+        return CELLKEEP_OK;
     kubernetes_abort(place);
     TRY(workspace_set_folders(&place->workspace, INNER_WORK_DIR, INNER_RUN_DIR, error));
-    struct pod_link *link = place->state = malloc(sizeof *link);
-    if (!link)
+    if (!(place->state = link = malloc(sizeof *link)))
         return fail_memory(error);
     *link = (struct pod_link){
         .base = {-1, link_send, link_receive, link_close},

@@ -225,7 +225,8 @@ TEST(the_client_stays_small_however_much_is_printed)
                  "open('end', 'w'); " SLEEP));
     WAIT_FOR(exists("work/ready"), PATIENCE, "%s", read_file(client->log));
     /* For Docker it also maps libcurl, and the many libraries behind that. */
-    assert_in_range(process_memory(client->pid, "VmHWM"), 0, (profile_has(DOCKER) || profile_has(KUBERNETES) ? 20 : 10) * MIB);
+    assert_in_range(process_memory(client->pid, "VmHWM"), 0,
+                    (profile_has(DOCKER) || profile_has(KUBERNETES) ? 20 : 10) * MIB);
     write_file("work/go", "");
     WAIT_FOR(exists("work/end"), PATIENCE, "%s", excerpt(read_file(client->log)));
     assert_in_range(process_memory(client->pid, "VmHWM"), 0, 40 * MIB);

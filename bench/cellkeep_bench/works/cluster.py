@@ -1,0 +1,55 @@
+"""Pods on the test cluster: `tests/beds/cluster run ./dev bench --only kubernetes-block`."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+
+from ..clients import Client, expect
+from ..figures import Figure, Row, interleave
+from ..processes import resident
+from ..stage import BUNDLED, IMAGE, Skipped, Stage, started
+from .crowds import check_each
+from .lifecycle import SETTLE_SECONDS
+
+
+def in_pod(stage: Stage, name: str = "a Pod") -> Client:
+    if "CELLKEEP_TEST_CLUSTER" not in os.environ:
+        raise Skipped("no test cluster; run this under `tests/beds/cluster run`")
+    options = {"kubernetes": "on", "image": IMAGE, "python": "", "start-timeout": "300"}
+    return stage.cellkeep(BUNDLED, options, name)
+
+
+def block(stage: Stage) -> Iterator[Row]:
+    clients = started([in_pod(stage), stage.cellkeep(BUNDLED, stage.in_docker(), "local Docker")])
+    pod, docker = interleave(clients, stage.size(41, 3), lambda each: each.time_trivial(40))
+    yield Row("A trivial block on Kubernetes", pod, [docker], ratio=1 / 1.5)
+
+
+def pool(stage: Stage) -> Iterator[Row]:
+    cold, pooled = in_pod(stage, "a cold Pod"), in_pod(stage, "a pool of Pods")
+
+    def first_result(client: Client) -> float:
+        pooled.ask("fill", size=1)
+        time.sleep(SETTLE_SECONDS)
+        seconds = client.time("start" if client is cold else "take")
+        seconds += client.time_block("print(6 * 7)", "42")
+        client.ask("stop")
+        return seconds
+
+    beside, ours = interleave([cold, pooled], stage.size(5, 1), first_result)
+    yield Row("A session from a pool of Pods", ours, [beside], ratio=10)
+
+
+def crowd(stage: Stage) -> Iterator[Row]:
+    count = stage.size(40, 6)
+    client = in_pod(stage)
+    client.ask("start_many", count=count, at_once=8)
+    check_each(client, count)
+    listing = subprocess.run(["kubectl", "get", "pods", "-ojson"], capture_output=True, check=True)
+    nodes = {pod["spec"]["nodeName"] for pod in json.loads(listing.stdout)["items"]}
+    expect(client, "the nodes", nodes, {"node1", "node2"})
+    pids = [client.pid, *(process.pid for process in client.descendants())]
+    memory = Figure("client and helpers", [sum(map(resident, pids))], "bytes")
+    yield Row(f"{count} live Pods on two nodes: memory on the client", memory, under=150e6)
