@@ -44,7 +44,8 @@ def test_a_pod_is_closed_and_limited_and_its_log_and_description_tell_nothing(na
 def test_a_template_is_merged_and_an_overrun_of_memory_is_undone(namespace):
     path = namespace.folder / "pod.yaml"
     path.write_bytes(
-        b"\xef\xbb\xbfapiVersion: v1\r\nkind: Pod\r\nspec:\r\n  securityContext: {runAsUser: 1234}\r\n"
+        b"\xef\xbb\xbfapiVersion: v1\r\nkind: Pod\r\nspec:\r\n"
+        b"  securityContext: {runAsUser: 1234}\r\n"
         b"  containers:\r\n  - env: [{name: COLOUR, value: red}]\r\n"
         b"    resources: {limits: {memory: 8Gi}}\r\n"
     )

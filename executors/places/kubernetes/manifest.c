@@ -78,6 +78,13 @@ static bool take_container(struct manifest *manifest)
            json_object_set_new(manifest->container, "name", json_string(CONTAINER_NAME)) == 0;
 }
 
+static json_t *quantity(const char *resource, long long amount)
+{
+    if (text_equals(resource, "cpu"))
+        return json_sprintf("%lldm", amount);
+    return amount % MIB ? json_sprintf("%lld", amount) : json_sprintf("%lldMi", amount >> 20);
+}
+
 /* An option comes before the template, and that before the default. Returns the limit if it set
  * one. */
 static long long set_limit(json_t *container, const char *resource, bool is_asked_for,
@@ -85,18 +92,16 @@ static long long set_limit(json_t *container, const char *resource, bool is_aske
 {
     json_t *limits = api_field(container, "resources.limits");
     json_t *requests = api_field(container, "resources.requests");
-    const char *unit = text_equals(resource, "cpu") ? "m" : "";
     bool has_request = json_object_get(requests, resource);
     if (!is_asked_for && (has_request || json_object_get(limits, resource)))
         return 0;
     if (limit)
-        json_object_set_new(limits, resource, json_sprintf("%lld%s", limit, unit));
+        json_object_set_new(limits, resource, quantity(resource, limit));
     else
         json_object_del(limits, resource);
     if (!has_request)
-        json_object_set_new(
-            requests, resource,
-            json_sprintf("%lld%s", limit && limit < request ? limit : request, unit));
+        json_object_set_new(requests, resource,
+                            quantity(resource, limit && limit < request ? limit : request));
     return limit;
 }
 
