@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from suites import PATIENCE, wait_until
@@ -129,13 +130,37 @@ def test_doctor_finds_leftovers_and_missing_access(namespace):
     namespace.admin("delete", "jobs", "--all")
 
 
-@pytest.mark.slow
-def test_a_credential_plugin_is_used(namespace):
+def make_account(namespace):
+    """Returns the token of one that has the Role."""
     namespace.admin("create", "serviceaccount", "robot")
     account = f"--serviceaccount={namespace.name}:robot"
     namespace.admin("create", "rolebinding", "robot", "--role=cellkeep", account)
+    return namespace.admin("create", "token", "robot").strip()
+
+
+def test_with_no_kubeconfig_the_account_and_namespace_of_its_own_pod_are_used(namespace):
+    account = namespace.folder / "run/secrets/kubernetes.io/serviceaccount"
+    account.mkdir(parents=True)
+    (account / "token").write_text(make_account(namespace))
+    (account / "namespace").write_text(namespace.name)
+    (account / "ca.crt").write_bytes((namespace.bed / "pki/ca.crt").read_bytes())
+    server = urlsplit(namespace.admin("config", "view", "-ojsonpath={..server}"))
+    namespace.env["KUBECONFIG"] = str(namespace.folder / "absent")
+    namespace.env["KUBERNETES_SERVICE_HOST"] = server.hostname
+    namespace.env["KUBERNETES_SERVICE_PORT"] = str(server.port)
+    script = 'mount --bind run /run && exec "$0" run --kubernetes --executor=command "$@"'
+    words = [namespace.cellkeep, "--image=cellkeep-test", "-c", "print(1)"]
+    command = ["unshare", "--mount", "sh", "-c", script, *words]
+    done = subprocess.run(
+        command, env=namespace.env, cwd=namespace.folder, capture_output=True, timeout=PATIENCE
+    )
+    assert done.stdout == b"1\n", done.stderr
+
+
+@pytest.mark.slow
+def test_a_credential_plugin_is_used(namespace):
     version = "client.authentication.k8s.io/v1"
-    token = {"token": namespace.admin("create", "token", "robot").strip()}
+    token = {"token": make_account(namespace)}
     credential = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": token})
     config = json.loads(namespace.admin("config", "view", "-ojson"))
     plugin = {"apiVersion": version, "interactiveMode": "Never", "command": "echo"}
