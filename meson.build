@@ -29,6 +29,7 @@ foreach name, version : {
   'libsodium': '1.0.18',
   'libcmark': '0.30',
   'libcurl': '7.66',
+  'libarchive': '3.4',
   'libcrypto': '3.0',
   'libedit': '3.1',
 }

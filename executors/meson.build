@@ -1,6 +1,34 @@
+# These need libc alone, and are the guard's too.
+dial_sources = files(
+  'places/docker/curl.c',
+  'places/docker/dial.c',
+  'places/docker/helper.c',
+  'places/docker/removal.c',
+  'places/docker/ssh.c',
+)
+guard = executable(
+  'cellkeep-guard',
+  'places/docker/guard_main.c',
+  dial_sources,
+  plain_support_sources,
+  files('../support/library.c'),
+  include_directories: includes,
+  dependencies: [
+    dependency('dl'),
+    dependency('threads'),
+    dependency('jansson').partial_dependency(compile_args: true),
+    dependency('libcurl').partial_dependency(compile_args: true),
+  ],
+  c_args: ['-fno-sanitize=all', '-ffunction-sections'],
+  link_args: ['-s', '-fno-sanitize=all', '-Wl,--gc-sections'],
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+
+library_sources += dial_sources
 library_sources += custom_target(
   input: [
     supervisor,
+    guard,
     files('runners/command/run_file.py'),
     files('runners/kernel/boot_stock.py', 'runners/kernel/setup_stock.py'),
     files('../images/data.Dockerfile', '../images/minimal.Dockerfile'),
@@ -38,18 +66,22 @@ library_sources += files(
   'output/transcript.c',
   'places/carrier.c',
   'places/docker/archive.c',
+  'places/docker/attachment.c',
   'places/docker/container.c',
   'places/docker/credentials.c',
-  'places/docker/curl.c',
   'places/docker/docker.c',
   'places/docker/endpoint.c',
   'places/docker/engine.c',
+  'places/docker/explain.c',
+  'places/docker/guard.c',
   'places/docker/image.c',
   'places/docker/leftovers.c',
+  'places/docker/link.c',
   'places/docker/multiplex.c',
   'places/docker/progress.c',
   'places/docker/proxies.c',
   'places/docker/settings.c',
+  'places/docker/upload.c',
   'places/environment.c',
   'places/forked/forked.c',
   'places/host/host.c',
@@ -83,5 +115,6 @@ library_sources += files(
   'runners/runner.c',
 )
 
-# libcurl is loaded when it is needed; see places/docker/curl.h.
+# These are loaded when they are needed; see places/docker/curl.h.
+library_dependencies += dependency('libarchive').partial_dependency(compile_args: true)
 library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)

@@ -1,4 +1,5 @@
 /* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
+#include "supervisor/common/sharing.h"
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lease.h"
@@ -99,6 +100,8 @@ int main(int argc, char **argv)
         jobs_adopt(FORKED_JOB, given);
     if (argc == 3 && strcmp(argv[1], "container") == 0)
         lease_set(1000 * (int)strtol(argv[2], NULL, 10));
+    if (argc == 4 && strcmp(argv[1], "container") == 0)
+        sharing_offer(argv[2], argv[3]);
 
     serve(host && getppid() == given ? (int)syscall(SYS_pidfd_open, given, 0) : -1);
 

@@ -1,5 +1,6 @@
 # Both ends of the stream run these.
 common_sources = files('common/changes.c', 'common/draft.c', 'common/packet.c', 'common/relay.c')
+common_sources += files('common/sharing.c')
 library_sources += common_sources
 
 # Static, so that it runs in any image; and so without sanitizers.

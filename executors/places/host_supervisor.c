@@ -118,8 +118,7 @@ static void *reap(void *pid)
     return NULL;
 }
 
-/* Nobody may wait for a supervisor that is slow to end, yet it must not stay a zombie. */
-static void reap_later(pid_t pid)
+void reap_later(pid_t pid)
 {
     pthread_t thread;
     if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0 &&

@@ -45,5 +45,7 @@ struct host_supervisor *host_supervisor_share(struct host_supervisor *supervisor
 bool host_supervisor_release(struct host_supervisor *supervisor);
 /* Call in each round. True once the released supervisor has finished, or is past the deadline. */
 bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop, int64_t deadline);
+/* Nobody may wait for a child that is slow to end, yet it must not stay a zombie. */
+void reap_later(pid_t pid);
 /* Returns the parent, still to be released. A supervisor that has not finished does so alone. */
 struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor);

@@ -20,9 +20,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int shared = -1;
 static unsigned users;
 
-static bool write_program(int fd)
+static bool write_program(int fd, const char *name)
 {
-    const struct embedded_file *program = embedded_find("/cellkeep-supervisor");
+    const struct embedded_file *program = embedded_find(name);
     return fd >= 0 && file_write_all(fd, program->data, embedded_size(program));
 }
 
@@ -36,25 +36,25 @@ static int reopen_to_run(int written)
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-static int open_in_memory(void)
+static int open_in_memory(const char *name)
 {
     AUTO_CLOSE int fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC | MFD_EXEC);
     /* Linux before 6.3 does not know the flag, and does not need it. */
     if (fd < 0 && errno == EINVAL)
         fd = memfd_create(SUPERVISOR_NAME, MFD_CLOEXEC);
-    return write_program(fd) ? reopen_to_run(fd) : -1;
+    return write_program(fd, name) ? reopen_to_run(fd) : -1;
 }
 
-static int open_in_folder(const char *folder)
+static int open_in_folder(const char *name, const char *folder)
 {
     AUTO_FREE char *path = text_format("%s/" SUPERVISOR_NAME "-XXXXXX", folder);
     AUTO_CLOSE int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
-    bool is_made = fd >= 0 && unlink(path) == 0 && write_program(fd) && fchmod(fd, 0500) == 0;
+    bool is_made = fd >= 0 && unlink(path) == 0 && write_program(fd, name) && fchmod(fd, 0500) == 0;
     return is_made ? reopen_to_run(fd) : -1;
 }
 
 /* A machine that forbids programs in memory often mounts /tmp noexec too. */
-static int open_on_disk(cellkeep_error **error)
+static int open_on_disk(const char *name, cellkeep_error **error)
 {
     const char *const folders[] = {path_from_env("TMPDIR"), "/tmp",
                                    path_from_env("XDG_RUNTIME_DIR"), "/var/tmp",
@@ -63,7 +63,7 @@ static int open_on_disk(cellkeep_error **error)
     for (size_t i = 0; i < COUNT(folders); i++) {
         if (!folders[i])
             continue;
-        int fd = open_in_folder(folders[i]);
+        int fd = open_in_folder(name, folders[i]);
         if (fd >= 0)
             return fd;
         buffer_printf(&failures, ", %s (%m)", folders[i]);
@@ -75,11 +75,11 @@ static int open_on_disk(cellkeep_error **error)
     return -1;
 }
 
-static int open_program(cellkeep_error **error)
+int program_open(const char *name, cellkeep_error **error)
 {
-    int fd = open_in_memory();
+    int fd = open_in_memory(name);
     if (fd < 0 && (errno == EACCES || errno == EPERM || errno == ENOSYS))
-        return open_on_disk(error);
+        return open_on_disk(name, error);
     if (fd < 0)
         fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     return fd;
@@ -89,7 +89,7 @@ int program_acquire(cellkeep_error **error)
 {
     pthread_mutex_lock(&lock);
     if (!users)
-        shared = open_program(error);
+        shared = program_open("/cellkeep-supervisor", error);
     int fd = shared;
     users += fd >= 0;
     pthread_mutex_unlock(&lock);

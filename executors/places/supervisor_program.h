@@ -7,3 +7,5 @@
 /* Lends a descriptor until the matching release. -1 on failure. */
 int program_acquire(cellkeep_error **error);
 void program_release(void);
+/* A descriptor of its own for any embedded program. -1 on failure. */
+int program_open(const char *name, cellkeep_error **error);

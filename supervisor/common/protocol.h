@@ -5,6 +5,7 @@
  *
  *   supervisor host OWNER_PID [FOLDER...]   also removes the folders at the end
  *   supervisor container [SECONDS]          ends if it hears nothing for that long at first
+ *   supervisor container WORK_DIR RUN_DIR   offers the test in sharing.h
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
  *
  * Each job, each socket, and the files together are a channel. A channel's sender may be a window

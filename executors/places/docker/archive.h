@@ -1,11 +1,19 @@
-/* The small tar archives that the engine takes. Names are cellkeep's own, and short. */
+/* The small tar archives that the engine takes. libarchive is loaded for the first. */
 #pragma once
 
 #include "support/buffer.h"
+#include "support/error.h"
 
 #include <sys/types.h>
 
-/* A name that ends with a slash is a folder. */
-void archive_add(struct buffer *archive, const char *name, mode_t mode, uid_t owner,
-                 const char *data, size_t size);
-void archive_end(struct buffer *archive);
+struct archive_member {
+    /* One that ends with a slash is a folder. */
+    const char *name;
+    mode_t mode;
+    uid_t owner;
+    const char *data;
+    size_t size;
+};
+
+cellkeep_status archive_make(struct buffer *archive, const struct archive_member *members,
+                             size_t count, cellkeep_error **error);

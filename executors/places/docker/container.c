@@ -1,36 +1,44 @@
 #include "executors/places/docker/container.h"
 
-#include "executors/places/docker/archive.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/docker/leftovers.h"
+#include "executors/places/docker/upload.h"
 #include "supervisor/common/packet.h"
-#include "support/embedded.h"
+#include "supervisor/common/sharing.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* A container that is being made when its owner dies appears a little later. */
 #define CREATION_MILLISECONDS 2000
+#define LOCAL_REMOVAL_PATIENCE (30 * SECOND)
 
 static bool is_kept(const struct container *container)
 {
     return cellkeep_options_flag(container->settings.options, CELLKEEP_OPTION_KEEP_CONTAINER);
 }
 
-/* Tells the supervisor on the host how to end the container. */
-static cellkeep_status arrange_removal(const struct container *container, const char *name,
-                                       bool started, int32_t patience_ms, cellkeep_error **error)
+/* Tells the supervisor on the host, or else the guard, how to end the container. */
+static cellkeep_status arrange_removal(struct container *container, const char *name, bool started,
+                                       int32_t patience_ms, cellkeep_error **error)
 {
     const struct endpoint *endpoint = &container->engine.endpoint;
+    struct removal *removal = &container->guard.removal;
     bool keep = started && is_kept(container);
+    removal->creation_ms = patience_ms;
+    snprintf(removal->method, sizeof removal->method, keep ? "POST" : "DELETE");
+    snprintf(removal->path, sizeof removal->path, "/v%s/containers/%.64s%s", container->engine.api,
+             name, keep ? "/stop?t=0" : "?force=1&v=1");
+    if (!endpoint->address_size)
+        return guard_tell(&container->guard, endpoint, error);
     AUTO_BUFFER order = BUFFER(4 * KIB);
     packet_add_number(&order, endpoint->address_size);
     buffer_append(&order, &endpoint->address, endpoint->address_size);
-    buffer_printf(
-        &order, "%s /v%s/containers/%s%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n",
-        keep ? "POST" : "DELETE", container->engine.api, name, keep ? "/stop?t=0" : "?force=1&v=1");
+    buffer_printf(&order, "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n",
+                  removal->method, removal->path);
     if (order.failed)
         return fail_memory(error);
     struct packet request = {REQUEST_REMOVE_CONTAINER, 0, patience_ms, (uint32_t)order.size,
@@ -128,68 +136,110 @@ static cellkeep_status create(struct container *container, json_t *body, cellkee
                 wanted);
 }
 
-static cellkeep_status upload_supervisor(struct container *container, cellkeep_error **error)
-{
-    const struct embedded_file *program = embedded_find("/cellkeep-supervisor");
-    const struct settings *settings = &container->settings;
-    /* With a read-only root, the folder is a volume, and only that can be written to. */
-    bool in_volume = cellkeep_options_flag(settings->options, CELLKEEP_OPTION_READ_ONLY);
-    size_t skipped = in_volume ? strlen(INNER_OWN_DIR "/") : 1;
-    AUTO_BUFFER archive = BUFFER(64 * MIB);
-    if (!in_volume)
-        archive_add(&archive, &INNER_OWN_DIR "/"[skipped], 0755, 0, NULL, 0);
-    archive_add(&archive, &INNER_OWN_DIR "/home/"[skipped], 01777,
-                settings -> uid > 0 ? (uid_t)settings -> uid : 0, NULL, 0);
-    archive_add(&archive, &INNER_OWN_DIR "/supervisor"[skipped], 0755, 0, program -> data,
-                embedded_size(program));
-    archive_end(&archive);
-    if (archive.failed)
-        return fail_memory(error);
-    AUTO_REQUEST call = {"PUT", "prepare the container", .archive = &archive};
-    return engine_call(&container->engine, &call, error, "/containers/%s/archive?path=%s",
-                       container->id, in_volume ? INNER_OWN_DIR : "/");
-}
-
 /* These are inside a folder that only the caller can enter, so on the host nothing opens up. */
 static void let_foreign_user_in(const struct settings *settings)
 {
-    if (settings->run_dir)
-        chmod(settings->run_dir, 0777);
+    chmod(settings->run_dir, 0777);
     if (!cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_WORK_DIR))
         folder_share(settings->work_dir);
 }
 
-static cellkeep_status create_and_start(struct container *container, json_t *body,
+static cellkeep_status await_supervisor(struct container *container, cellkeep_error **error)
+{
+    AUTO_BUFFER said = BUFFER(4 * KIB);
+    if (attachment_await_output(&container->attachment, &container->engine, &said))
+        return CELLKEEP_OK;
+    const char *cause = "";
+    if (strcasestr(buffer_text(&said), "operation not permitted") &&
+        !cellkeep_options_flag(container->settings.options, CELLKEEP_OPTION_NEW_PRIVILEGES))
+        cause = ": the engine seems to refuse no-new-privileges, as Docker from a snap does; "
+                "--new-privileges leaves that out";
+    return fail(error, CELLKEEP_UNAVAILABLE, "the container %s%s%s%s",
+                container->attachment.is_silent ? "gave no sign of life"
+                                                : "ended as soon as it had started",
+                cause, said.size ? "\n" : "", buffer_text(&said));
+}
+
+static cellkeep_status create_and_start(struct container *container, const json_t *image_config,
                                         cellkeep_error **error)
 {
     struct engine *engine = &container->engine;
-    TRY(create(container, body, error));
-    TRY(upload_supervisor(container, error));
-    if ((container->stream = engine_attach(engine, container->id, error)) < 0)
-        return CELLKEEP_UNAVAILABLE;
-    AUTO_REQUEST start = {"POST", "start the container"};
-    TRY(engine_call(engine, &start, error, "/containers/%s/start", container->id));
-    return arrange_removal(container, container->id, true, 0, error);
-}
-
-cellkeep_status container_start(struct container *container, cellkeep_error **error)
-{
-    struct engine *engine = &container->engine;
-    TRY(engine_open(engine, error));
-    TRY(settings_check_engine(&container->settings, engine, error));
-    remove_predecessor(container);
-    json_auto_t *image_config = NULL;
-    TRY(find_image(container, &image_config, error));
     json_auto_t *body = settings_make(&container->settings, engine, image_config, error);
     if (!body)
         return CELLKEEP_UNAVAILABLE;
     if (container->settings.foreign_user)
         let_foreign_user_in(&container->settings);
-    cellkeep_status status = create_and_start(container, body, error);
+    TRY(attachment_connect(&container->attachment, engine, error));
+    TRY(create(container, body, error));
+    TRY(upload_own_files(engine, container->id, &container->settings, error));
+    TRY(attachment_join(&container->attachment, engine, container->id, error));
+    AUTO_REQUEST start = {"POST", "start the container"};
+    TRY(engine_call(engine, &start, error, "/containers/%s/start", container->id));
+    return await_supervisor(container, error);
+}
+
+void container_discard(struct container *container)
+{
+    struct engine *engine = &container->engine;
+    attachment_close(&container->attachment);
     /* The failure may be that the supervisor has gone, and then nobody else would do this. */
-    if (status != CELLKEEP_OK && container->id) {
-        AUTO_REQUEST removal = {"DELETE", "remove the container"};
-        engine_call(engine, &removal, NULL, "/containers/%s?force=1&v=1", container->id);
-    }
+    if (container->id && !container->guard.pid && !engine->abandoned)
+        removal_perform(&container->guard.removal, engine->dial, LOCAL_REMOVAL_PATIENCE);
+    guard_finish(&container->guard, engine->dial, false);
+    free(TAKE(container->id));
+}
+
+/* An engine that cannot mount a folder names it, whatever else it says. */
+static bool concerns_our_folders(const struct settings *settings, const cellkeep_error *failure)
+{
+    const char *message = cellkeep_error_message(failure);
+    return strstr(message, settings->run_dir) || strstr(message, settings->work_dir);
+}
+
+/* The container is made as if sharing worked, so that the test costs nothing where it does. */
+static cellkeep_status try_sharing(struct container *container, const json_t *image_config,
+                                   cellkeep_error **error)
+{
+    struct settings *settings = &container->settings;
+    cellkeep_error *failure = NULL;
+    if (create_and_start(container, image_config, &failure) == CELLKEEP_OK &&
+        sharing_works(settings->work_dir, settings->run_dir))
+        return CELLKEEP_OK;
+    if (failure && !concerns_our_folders(settings, failure))
+        return fail_with(error, &failure);
+    cellkeep_error_free(failure);
+    container_discard(container);
+    settings->shares_folders = false;
+    if (container->engine.abandoned)
+        return fail(error, CELLKEEP_UNAVAILABLE, "the start was given up");
+    if (cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_WORK_DIR) &&
+        !settings_mount_work_dir(settings))
+        audience_tell(&container->engine.audience,
+                      "Copying the work directory: the engine cannot share folders or sockets");
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status bring_up(struct container *container, cellkeep_error **error)
+{
+    struct engine *engine = &container->engine;
+    struct settings *settings = &container->settings;
+    TRY(engine_open(engine, error));
+    TRY(settings_check_engine(settings, engine, error));
+    remove_predecessor(container);
+    json_auto_t *image_config = NULL;
+    TRY(find_image(container, &image_config, error));
+    settings->shares_folders &= engine->endpoint.address_size > 0;
+    if (settings->shares_folders)
+        TRY(try_sharing(container, image_config, error));
+    if (!settings->shares_folders)
+        TRY(create_and_start(container, image_config, error));
+    return arrange_removal(container, container->id, true, 0, error);
+}
+
+cellkeep_status container_start(struct container *container, cellkeep_error **error)
+{
+    cellkeep_status status = bring_up(container, error);
+    if (status != CELLKEEP_OK)
+        container_discard(container);
     return status;
 }

@@ -15,12 +15,17 @@ static void load(void)
              functions.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
-const struct libcurl *libcurl_load(cellkeep_error **error)
+const struct libcurl *libcurl_find(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    if (!loaded)
+    return loaded ? &functions : NULL;
+}
+
+const struct libcurl *libcurl_load(cellkeep_error **error)
+{
+    if (!libcurl_find())
         fail(error, CELLKEEP_UNAVAILABLE,
              "containers need libcurl.so.4, 7.66 or later; install it (apt install libcurl4)");
-    return loaded ? &functions : NULL;
+    return libcurl_find();
 }

@@ -13,18 +13,11 @@
     X(easy_setopt)                                                                                 \
     X(easy_getinfo)                                                                                \
     X(easy_escape)                                                                                 \
-    X(easy_perform)                                                                                \
-    X(easy_strerror)                                                                               \
-    X(url)                                                                                         \
-    X(url_set)                                                                                     \
-    X(url_get)                                                                                     \
-    X(url_cleanup)                                                                                 \
-    X(free)                                                                                        \
-    X(slist_append)                                                                                \
-    X(slist_free_all)                                                                              \
-    X(multi_init)                                                                                  \
-    X(multi_cleanup)                                                                               \
-    X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
+    X(easy_send)                                                                                   \
+    X(easy_recv) X(easy_perform) X(easy_strerror) X(url) X(url_set) X(url_get) X(url_cleanup)      \
+        X(free) X(slist_append) X(slist_free_all) X(multi_init) X(multi_cleanup)                   \
+            X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_poll)              \
+                X(multi_info_read)
 
 struct libcurl {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
@@ -32,4 +25,6 @@ struct libcurl {
 #undef DECLARE
 };
 
+/* NULL if it is missing. */
+const struct libcurl *libcurl_find(void);
 const struct libcurl *libcurl_load(cellkeep_error **error);

@@ -5,10 +5,11 @@
 #include "executors/model/options.h"
 #include "executors/places/docker/container.h"
 #include "executors/places/docker/image.h"
-#include "executors/places/docker/multiplex.h"
+#include "executors/places/docker/link.h"
 #include "support/json.h"
 #include "support/text.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -44,6 +45,11 @@ static void open_container(void *data)
     container_start(&opening->container, &opening->error);
 }
 
+static void discard_container(void *container)
+{
+    container_discard(container);
+}
+
 static bool docker_abort(struct place *place)
 {
     struct opening *opening = place->state;
@@ -52,10 +58,15 @@ static bool docker_abort(struct place *place)
     opening->container.engine.abandoned = true;
     if (!task_has_ended(&opening->task))
         return false;
+    if (opening->container.guard.pid) {
+        task_start(&opening->task, place->loop, discard_container, &opening->container);
+        loop_again(place->loop);
+        return false;
+    }
     engine_close(&opening->container.engine);
     json_decref(opening->container.settings.env);
     free(opening->container.id);
-    close_descriptor(&opening->container.stream);
+    attachment_close(&opening->container.attachment);
     connection_free(opening->ports);
     cellkeep_error_free(opening->error);
     json_decref(opening->progress);
@@ -72,7 +83,6 @@ static cellkeep_status name_things(struct place *place, cellkeep_error **error)
                               : options_are_command(place->options) ? BASE_IMAGE
                                                                     : KERNEL_IMAGE);
     place->traits.is_offline = settings_are_offline(place->options);
-    place->kernel_sockets.has_published_ports = settings_publish(place->options);
     if (!place->image)
         return fail_memory(error);
     return workspace_set_folders(&place->workspace, INNER_WORK_DIR, INNER_RUN_DIR, error);
@@ -80,7 +90,8 @@ static cellkeep_status name_things(struct place *place, cellkeep_error **error)
 
 static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
 {
-    docker_abort(place);
+    if (!docker_abort(place))
+        return fail(error, CELLKEEP_UNAVAILABLE, "the container before is still being removed");
     TRY(name_things(place, error));
     /* Without it, nobody would remove the container. */
     TRY(host_supervisor_revive(place->host_supervisor, place->env, error));
@@ -91,7 +102,6 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     opening->progress = json_array();
     pthread_mutex_init(&opening->lock, NULL);
     struct container *container = &opening->container;
-    container->stream = -1;
     container->host_supervisor = place->host_supervisor;
     container->predecessor = place->container;
     container->engine.audience = (struct audience){note_progress, opening};
@@ -101,7 +111,8 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
         .options = place->options,
         .image = place->image,
         .work_dir = place->workspace.outer[WORK_FOLDER],
-        .run_dir = options_are_command(place->options) ? NULL : place->workspace.outer[RUN_FOLDER],
+        .run_dir = place->workspace.outer[RUN_FOLDER],
+        .shares_folders = place->shares_folders,
         .published = opening->ports,
         .env = json_deep_copy(place->env),
     };
@@ -123,32 +134,56 @@ static bool shares_pids(const struct place *place, const struct engine *engine)
            stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE;
 }
 
-static void take_up(struct place *place, struct opening *opening)
+static cellkeep_status take_short_cut(struct place *place, struct opening *opening,
+                                      cellkeep_error **error)
 {
     struct container *container = &opening->container;
+    place->shares_pids = shares_pids(place, &container->engine);
+    if (opening->ports)
+        memcpy(place->kernel_sockets.published_ports, opening->ports->ports,
+               sizeof opening->ports->ports);
+    /* The engine can neither start a container nor copy from it once a folder it mounts is gone. */
+    if (cellkeep_options_flag(place->options, CELLKEEP_OPTION_KEEP_CONTAINER))
+        host_supervisor_keep_folder(place->host_supervisor);
+    int *lifeline = &place->host_supervisor->lifeline;
+    close_descriptor(lifeline);
+    if ((*lifeline = fcntl(container->attachment.fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot take up the container");
+    opening->multiplex = container->attachment.multiplex;
+    opening->multiplex.complaints = &place->log;
+    stream_open(&place->stream, *lifeline);
+    place->stream.unwrap = multiplex_unwrap;
+    place->stream.unwrap_state = &opening->multiplex;
+    return stream_is_open(&place->stream) ? CELLKEEP_OK : fail_memory(error);
+}
+
+static cellkeep_status take_link(struct place *place, struct container *container,
+                                 cellkeep_error **error)
+{
+    place->shares_pids = false;
+    place->has_work_dir_mounted = settings_mount_work_dir(&container->settings);
+    struct remote_link *link = link_new(container);
+    return link ? place_open_link(place, link, error) : fail_memory(error);
+}
+
+static cellkeep_status take_up(struct place *place, struct opening *opening, cellkeep_error **error)
+{
+    struct container *container = &opening->container;
+    bool shares_folders = container->settings.shares_folders;
     free(place->container);
     place->container = TAKE(container->id);
     json_object_update(place->env, container->settings.env);
     place->traits.has_other_user = container->settings.foreign_user;
     place->traits.memory_limit = container->settings.memory_limit;
-    place->shares_pids = shares_pids(place, &container->engine);
+    place->kernel_sockets.has_published_ports = shares_folders && opening->ports;
     /* A new container has none of what the init command did. */
     place->is_initialised = false;
-    if (opening->ports)
-        memcpy(place->kernel_sockets.published_ports, opening->ports->ports,
-               sizeof opening->ports->ports);
+    cellkeep_status status =
+        shares_folders ? take_short_cut(place, opening, error) : take_link(place, container, error);
     connection_free(TAKE(opening->ports));
+    attachment_close(&container->attachment);
     engine_close(&container->engine);
-
-    /* The engine can neither start a container nor copy from it once a folder it mounts is gone. */
-    if (cellkeep_options_flag(place->options, CELLKEEP_OPTION_KEEP_CONTAINER))
-        host_supervisor_keep_folder(place->host_supervisor);
-    close_descriptor(&place->host_supervisor->lifeline);
-    place->host_supervisor->lifeline = take_descriptor(&container->stream);
-    stream_open(&place->stream, place->host_supervisor->lifeline);
-    opening->multiplex.complaints = &place->log;
-    place->stream.unwrap = multiplex_unwrap;
-    place->stream.unwrap_state = &opening->multiplex;
+    return status;
 }
 
 static cellkeep_status docker_advance(struct place *place, cellkeep_error **error)
@@ -166,9 +201,7 @@ static cellkeep_status docker_advance(struct place *place, cellkeep_error **erro
     place->is_preparing = opening->container.fetching;
     if (finished && opening->error)
         return fail_with(error, &opening->error);
-    if (finished)
-        take_up(place, opening);
-    return finished && !stream_is_open(&place->stream) ? fail_memory(error) : CELLKEEP_OK;
+    return finished ? take_up(place, opening, error) : CELLKEEP_OK;
 }
 
 const struct place_kind docker_place = {

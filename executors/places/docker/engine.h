@@ -1,8 +1,7 @@
 /* Calls to the Docker Engine API. They block, and end early when `abandoned` is set. */
 #pragma once
 
-#include "executors/places/docker/curl.h"
-#include "executors/places/docker/endpoint.h"
+#include "executors/places/docker/dial.h"
 #include "executors/places/docker/progress.h"
 
 #include <stdatomic.h>
@@ -10,6 +9,7 @@
 struct engine {
     const struct libcurl *curl;
     struct endpoint endpoint;
+    struct dial *dial;
     /* "1.41": the newest that both sides speak. */
     char api[16];
     /* GET /info. */
@@ -46,6 +46,3 @@ cellkeep_status engine_call(struct engine *engine, struct engine_request *call,
                             cellkeep_error **error, const char *path, ...);
 void engine_request_clear(struct engine_request *call);
 #define AUTO_REQUEST CLEANUP(engine_request_clear) struct engine_request
-
-/* Returns a socket joined to a container's standard streams, or -1. */
-int engine_attach(struct engine *engine, const char *container, cellkeep_error **error);

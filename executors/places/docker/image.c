@@ -65,8 +65,8 @@ static cellkeep_status build(struct engine *engine, const char *recipe, const ch
         return fail_memory(error);
     const struct embedded_file *file = embedded_find(name);
     AUTO_BUFFER context = BUFFER(MIB);
-    archive_add(&context, "Dockerfile", 0644, 0, file->data, embedded_size(file));
-    archive_end(&context);
+    struct archive_member recipe_file = {"Dockerfile", 0644, 0, file->data, embedded_size(file)};
+    TRY(archive_make(&context, &recipe_file, 1, error));
     AUTO_REQUEST call = {"POST", purpose, .archive = &context, .is_streamed = true};
     return engine_call(engine, &call, error, "/build?forcerm=1&t=%s&buildargs=%s", tag, arguments);
 }

@@ -5,6 +5,11 @@
 
 #define STREAM_STDOUT 1
 
+bool multiplex_is_at_output(const struct multiplex *multiplex)
+{
+    return multiplex->remaining && multiplex->header[0] == STREAM_STDOUT;
+}
+
 size_t multiplex_unwrap(void *multiplex, char *data, size_t size)
 {
     struct multiplex *self = multiplex;

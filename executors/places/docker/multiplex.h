@@ -14,5 +14,7 @@ struct multiplex {
     struct buffer *complaints;
 };
 
+/* Whether the next byte is stdout's. */
+bool multiplex_is_at_output(const struct multiplex *multiplex);
 /* Leaves only stdout's bytes in `data`, which may be cut anywhere, and returns their count. */
 size_t multiplex_unwrap(void *multiplex, char *data, size_t size);

@@ -10,8 +10,12 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 
 #define OWN_HOME INNER_OWN_DIR "/home"
+/* In seconds. */
+#define LONGEST_FIRST_LEASE 600
+#define START_MARGIN 2
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const char *network_of(const cellkeep_options *options)
@@ -122,10 +126,25 @@ cellkeep_status settings_check_options(const cellkeep_options *options, cellkeep
     return CELLKEEP_OK;
 }
 
-static bool passes_host_sockets(const json_t *runtime)
+/* Docker gives the kernel's name for it, and Podman Go's. */
+static const char *processor_name(const char *name)
 {
-    AUTO_FREE char *text = json_to_text(json_object_get(runtime, "runtimeArgs"));
-    return text && (strstr(text, "host-uds=all") || strstr(text, "host-uds=create"));
+    return text_equals(name, "amd64") ? "x86_64" : text_equals(name, "arm64") ? "aarch64" : name;
+}
+
+static cellkeep_status check_platform(const struct engine *engine, cellkeep_error **error)
+{
+    struct utsname ours;
+    uname(&ours);
+    const char *system = json_text_or(engine->info, "OSType", "linux");
+    const char *processor =
+        processor_name(json_text_or(engine->info, "Architecture", ours.machine));
+    if (text_equals(system, "linux") && text_equals(processor, ours.machine))
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_UNAVAILABLE,
+                "the Docker engine at %s runs %s on %s, and this build of cellkeep has a "
+                "supervisor only for linux on %s; use an engine with that processor type",
+                engine->endpoint.name, system, processor, ours.machine);
 }
 
 /* Podman claims that it can, and then ignores the limits. */
@@ -143,19 +162,7 @@ static bool asks_for_limit(const cellkeep_options *options, cellkeep_option opti
 cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,
                                       cellkeep_error **error)
 {
-    const char *runtime = cellkeep_options_text(settings->options, CELLKEEP_OPTION_RUNTIME);
-    const json_t *known = json_object_get(json_object_get(engine->info, "Runtimes"), runtime);
-    const char *obstacle = NULL;
-    if (strstr(json_text_or(engine->info, "OperatingSystem", ""), "Docker Desktop"))
-        obstacle = "Docker Desktop's virtual machine";
-    else if (known && strstr(json_text_or(known, "path", ""), "runsc") &&
-             !passes_host_sockets(known))
-        obstacle = "gVisor unless the runtime has --host-uds=all";
-    if (obstacle && settings->run_dir && !uses_tcp(settings->options))
-        return fail(error, CELLKEEP_UNAVAILABLE,
-                    "a kernel's sockets cannot cross %s; use --transport tcp --network bridge, or "
-                    "--executor command",
-                    obstacle);
+    TRY(check_platform(engine, error));
     if (has_no_cgroups(engine) && (asks_for_limit(settings->options, CELLKEEP_OPTION_MEMORY) ||
                                    asks_for_limit(settings->options, CELLKEEP_OPTION_CPUS) ||
                                    asks_for_limit(settings->options, CELLKEEP_OPTION_PIDS_LIMIT)))
@@ -179,7 +186,9 @@ static json_t *choose_user(struct settings *settings, const struct engine *engin
         settings->uid = strtol(name, NULL, 10);
     else
         settings->uid = !*name || text_equals(name, "root") || text_starts(name, "root:") ? 0 : -1;
-    settings->foreign_user = settings->uid != caller || engine_has_security(engine, "name=userns");
+    settings->foreign_user =
+        settings->shares_folders &&
+        (settings->uid != caller || engine_has_security(engine, "name=userns"));
     return user;
 }
 
@@ -277,6 +286,30 @@ static void add_ports(json_t *body, json_t *host, const struct connection *publi
     json_object_set_new(host, "PortBindings", bindings);
 }
 
+bool settings_mount_work_dir(const struct settings *settings)
+{
+    return settings->shares_folders ||
+           cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_BIND_DIR);
+}
+
+/* Like a mount, it hides whatever the image has there. */
+static void add_empty_volume(json_t *host, const char *target)
+{
+    json_array_append_new(json_object_get(host, "Mounts"),
+                          json_pack("{ss ss s{sb}}", "Type", "volume", "Target", target,
+                                    "VolumeOptions", "NoCopy", true));
+}
+
+/* Where nothing is shared, the supervisor ends by itself if no heartbeat ever comes. */
+static json_t *supervisor_arguments(const struct settings *settings)
+{
+    if (settings->shares_folders)
+        return json_pack("[sss]", "container", INNER_WORK_DIR, INNER_RUN_DIR);
+    double seconds = cellkeep_options_number(settings->options, CELLKEEP_OPTION_LINK_TIMEOUT);
+    seconds = seconds <= 0 || seconds > LONGEST_FIRST_LEASE ? LONGEST_FIRST_LEASE : seconds;
+    return json_pack("[so]", "container", json_sprintf("%d", (int)seconds + START_MARGIN));
+}
+
 static cellkeep_status add_mounts(json_t *body, json_t *host, const struct settings *settings,
                                   const struct engine *engine, cellkeep_error **error)
 {
@@ -287,10 +320,15 @@ static cellkeep_status add_mounts(json_t *body, json_t *host, const struct setti
     const char *own = engine_has_security(engine, "name=selinux") ? "z" : "rw";
     if (!work_dir)
         return fail_memory(error);
-    add_mount(host, work_dir, INNER_WORK_DIR,
-              cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ? "rw" : own);
-    if (settings->run_dir)
+    if (settings_mount_work_dir(settings))
+        add_mount(host, work_dir, INNER_WORK_DIR,
+                  cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ? "rw" : own);
+    else
+        add_empty_volume(host, INNER_WORK_DIR);
+    if (settings->shares_folders)
         add_mount(host, settings->run_dir, INNER_RUN_DIR, own);
+    else
+        add_empty_volume(host, INNER_RUN_DIR);
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_READ_ONLY)) {
         json_object_set_new(body, "Volumes", json_pack("{s{}}", INNER_OWN_DIR));
         json_object_set_new(host, "Tmpfs", json_pack("{ss}", "/tmp", "exec,mode=1777"));
@@ -317,17 +355,17 @@ json_t *settings_make(struct settings *settings, const struct engine *engine,
                   "Binds", "LogConfig", "Type", "none");
     json_t *user = choose_user(settings, engine, image_config);
     /* With StdinOnce, the supervisor's input ends when this process does. */
-    json_auto_t *body =
-        json_pack("{ss s[s] s[s] ss so so sb sb sb sb sb s{s[s]} sO}", "Image", settings->image,
-                  "Entrypoint", INNER_OWN_DIR "/supervisor", "Cmd", "container", "WorkingDir",
-                  INNER_WORK_DIR, "User", user, "Env", make_env(settings, image_config),
-                  "OpenStdin", true, "StdinOnce", true, "AttachStdin", true, "AttachStdout", true,
-                  "AttachStderr", true, "Healthcheck", "Test", "NONE", "HostConfig", host);
+    json_auto_t *body = json_pack(
+        "{ss s[s] so ss so so sb sb sb sb sb s{s[s]} sO}", "Image", settings->image, "Entrypoint",
+        INNER_OWN_DIR "/supervisor", "Cmd", supervisor_arguments(settings), "WorkingDir",
+        INNER_WORK_DIR, "User", user, "Env", make_env(settings, image_config), "OpenStdin", true,
+        "StdinOnce", true, "AttachStdin", true, "AttachStdout", true, "AttachStderr", true,
+        "Healthcheck", "Test", "NONE", "HostConfig", host);
     if (!body)
         return fail_memory(error), NULL;
     add_limits(host, settings, engine);
     add_privileges(host, options);
-    if (settings->published)
+    if (settings->published && settings->shares_folders)
         add_ports(body, host, settings->published);
     if (add_mounts(body, host, settings, engine, error) != CELLKEEP_OK ||
         add_gpus(host, cellkeep_options_text(options, CELLKEEP_OPTION_GPUS), error) != CELLKEEP_OK)

@@ -13,8 +13,9 @@ struct settings {
     const cellkeep_options *options;
     const char *image;
     const char *work_dir;
-    /* NULL where no kernel needs it. */
     const char *run_dir;
+    /* Both folders are mounted. Otherwise they are volumes that go with the container. */
+    bool shares_folders;
     /* The ports to publish, or NULL. */
     const struct connection *published;
     /* The variables for the code; settings_make adds what the container needs. */
@@ -28,13 +29,13 @@ struct settings {
 
 /* Refuses container options that cannot be right, without asking the engine. */
 cellkeep_status settings_check_options(const cellkeep_options *options, cellkeep_error **error);
-/* Refuses an engine across which a kernel's sockets would not work, or that would ignore a limit.
- */
+/* Refuses an engine that could not run the supervisor, or that would ignore a limit. */
 cellkeep_status settings_check_engine(const struct settings *settings, const struct engine *engine,
                                       cellkeep_error **error);
 /* The body for POST /containers/create, without labels. */
 json_t *settings_make(struct settings *settings, const struct engine *engine,
                       const json_t *image_config, cellkeep_error **error);
+bool settings_mount_work_dir(const struct settings *settings);
 bool settings_are_offline(const cellkeep_options *options);
-/* Whether a kernel is reached through ports that the engine publishes. */
+/* Whether a kernel is reached through ports that the engine publishes, if it shares folders. */
 bool settings_publish(const cellkeep_options *options);

@@ -1,0 +1,147 @@
+#include "executors/places/docker/dial.h"
+
+#include "support/clock.h"
+#include "support/text.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+#define CONNECT_SECONDS 15L
+/* A cut link is known after 20 s, however long the engine may take over a request. */
+#define CHECK_LINK_SECONDS 5L
+#define CUT_MILLISECONDS 20000
+
+struct dial *dial_new(const struct libcurl *curl, const struct endpoint *endpoint)
+{
+    AUTO_FREE struct dial *dial = calloc(1, sizeof *dial);
+    if (!dial || !(dial->multi = curl->multi_init()))
+        return NULL;
+    dial->curl = curl;
+    dial->endpoint = *endpoint;
+    return TAKE(dial);
+}
+
+static void drop_handle(struct dial *dial)
+{
+    if (!dial->handle)
+        return;
+    dial->curl->multi_remove_handle(dial->multi, dial->handle);
+    dial->curl->easy_cleanup(TAKE(dial->handle));
+}
+
+void dial_free(struct dial *dial)
+{
+    if (!dial)
+        return;
+    drop_handle(dial);
+    dial->curl->multi_cleanup(dial->multi);
+    ssh_end(&dial->ssh, NULL);
+    free(dial);
+}
+
+static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    struct dial *dial = data;
+    if (*dial->endpoint.ssh.host)
+        return ssh_start(&dial->ssh, &dial->endpoint.ssh, !dial->is_for_stream);
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static int set_socket_up(void *data, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)purpose;
+    const struct dial *dial = data;
+    if (!dial->is_for_stream)
+        setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){CUT_MILLISECONDS}, sizeof(int));
+    return *dial->endpoint.ssh.host ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK;
+}
+
+static void set_tls(const struct dial *dial, CURL *handle)
+{
+    const struct libcurl *curl = dial->curl;
+    const struct endpoint *endpoint = &dial->endpoint;
+    curl->easy_setopt(handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (endpoint->tls.skips_verify) {
+        curl->easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl->easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+    /* The engine's own authority stands in place of the system's, not beside them. */
+    if (*endpoint->tls.authority) {
+        curl->easy_setopt(handle, CURLOPT_CAINFO, endpoint->tls.authority);
+        curl->easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    }
+    if (*endpoint->tls.certificate && *endpoint->tls.key) {
+        curl->easy_setopt(handle, CURLOPT_SSLCERT, endpoint->tls.certificate);
+        curl->easy_setopt(handle, CURLOPT_SSLKEY, endpoint->tls.key);
+        /* Without one, OpenSSL would ask at the terminal. */
+        curl->easy_setopt(handle, CURLOPT_KEYPASSWD, "");
+    }
+}
+
+CURL *dial_prepare(struct dial *dial, const char *path)
+{
+    const struct libcurl *curl = dial->curl;
+    const struct endpoint *endpoint = &dial->endpoint;
+    drop_handle(dial);
+    AUTO_FREE char *url = text_format("%s%s", endpoint->url, path);
+    CURL *handle = dial->handle = url ? curl->easy_init() : NULL;
+    if (!handle)
+        return NULL;
+    *dial->failure = '\0';
+    curl->easy_setopt(handle, CURLOPT_URL, url);
+    curl->easy_setopt(handle, CURLOPT_ERRORBUFFER, dial->failure);
+    curl->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(handle, CURLOPT_PROXY, "");
+    curl->easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+    curl->easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl->easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)INT_MAX);
+    curl->easy_setopt(handle, CURLOPT_TCP_NODELAY, 1L);
+    curl->easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, (long)!dial->is_for_stream);
+    curl->easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, CHECK_LINK_SECONDS);
+    curl->easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, CHECK_LINK_SECONDS);
+    curl->easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl->easy_setopt(handle, CURLOPT_OPENSOCKETDATA, dial);
+    curl->easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, set_socket_up);
+    curl->easy_setopt(handle, CURLOPT_SOCKOPTDATA, dial);
+    /* For ssh, any path tells libcurl what kind of socket it gets. */
+    if (*endpoint->ssh.host)
+        curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, "ssh");
+    else if (endpoint->address.any.sa_family == AF_UNIX)
+        curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, endpoint->address.local.sun_path);
+    else if (endpoint->tls.is_on)
+        set_tls(dial, handle);
+    return handle;
+}
+
+static curl_off_t bytes_moved(const struct dial *dial)
+{
+    curl_off_t sent = 0, received = 0;
+    dial->curl->easy_getinfo(dial->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
+    dial->curl->easy_getinfo(dial->handle, CURLINFO_SIZE_DOWNLOAD_T, &received);
+    return sent + received;
+}
+
+CURLcode dial_perform(struct dial *dial, int64_t patience, const atomic_bool *abandoned)
+{
+    const struct libcurl *curl = dial->curl;
+    if (!dial->handle || curl->multi_add_handle(dial->multi, dial->handle) != CURLM_OK)
+        return CURLE_OUT_OF_MEMORY;
+    int64_t moved_at = clock_now();
+    curl_off_t moved = 0;
+    for (int running; curl->multi_perform(dial->multi, &running) == CURLM_OK;) {
+        if (!running)
+            return curl->multi_info_read(dial->multi, &(int){0})->data.result;
+        if (bytes_moved(dial) != moved) {
+            moved = bytes_moved(dial);
+            moved_at = clock_now();
+        }
+        if ((abandoned && *abandoned) || clock_now() - moved_at > patience)
+            break;
+        curl->multi_poll(dial->multi, NULL, 0, LOOK_UP_EVERY_MS, NULL);
+    }
+    /* Now, while what the request points at is still there. */
+    curl->multi_remove_handle(dial->multi, dial->handle);
+    return CURLE_OPERATION_TIMEDOUT;
+}
