@@ -223,6 +223,8 @@ size_t cellkeep_result_index(const cellkeep_result *result);
 const char *cellkeep_result_language(const cellkeep_result *result);
 cellkeep_outcome cellkeep_result_outcome(const cellkeep_result *result);
 int cellkeep_result_exit_code(const cellkeep_result *result);
+/* Whether code in a kernel ended its block by asking to exit, as with sys.exit(). */
+bool cellkeep_result_exited(const cellkeep_result *result);
 cellkeep_state cellkeep_result_state(const cellkeep_result *result);
 /* What the block printed and showed, as text for a model to read. */
 const char *cellkeep_result_output(const cellkeep_result *result, size_t *size);
@@ -403,7 +405,9 @@ cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellk
 
 typedef enum cellkeep_format {
     CELLKEEP_FORMAT_MARKDOWN, /* fenced blocks; an untagged fence has no language */
-    CELLKEEP_FORMAT_SCRIPT,   /* cut at "# %%" */
+    CELLKEEP_FORMAT_SCRIPT,   /* cut at "# %%", with jupytext's additions */
+    CELLKEEP_FORMAT_QUARTO,   /* or R Markdown: the chunks that those tools would run */
+    CELLKEEP_FORMAT_DETECT,   /* Markdown if it has a fence, else a script */
 } cellkeep_format;
 
 typedef struct cellkeep_document cellkeep_document;
@@ -420,6 +424,16 @@ const cellkeep_block *cellkeep_document_block(const cellkeep_document *document,
 size_t cellkeep_document_line(const cellkeep_document *document, size_t index);
 /* The Markdown before a block, or with the count as `index`, after the last. It may be empty. */
 const char *cellkeep_document_prose(const cellkeep_document *document, size_t index);
+/* Whether the text says to go on after an error in this block. */
+bool cellkeep_document_may_fail(const cellkeep_document *document, size_t index);
+/* Code that is no block, and why, for the user or the model. NULL past the last. `line` may be
+ * NULL. */
+const char *cellkeep_document_notice(const cellkeep_document *document, size_t index, size_t *line);
+/* What it was read as. Markdown that has front matter and a chunk is read as Quarto. */
+cellkeep_format cellkeep_document_format(const cellkeep_document *document);
+/* The kernelspec's name and the language that a Quarto or jupytext file asks for, or NULL. */
+const char *cellkeep_document_kernel(const cellkeep_document *document);
+const char *cellkeep_document_language(const cellkeep_document *document);
 
 /* ---- Notebooks ---- */
 
@@ -454,7 +468,7 @@ cellkeep_status cellkeep_notebook_set_parameter(cellkeep_notebook *notebook, con
                                                 const char *json, cellkeep_error **error);
 cellkeep_status cellkeep_notebook_add_markdown(cellkeep_notebook *notebook, const char *text,
                                                cellkeep_error **error);
-/* Adds a code cell, and records `result` in it unless that is NULL. */
+/* Adds a code cell. Unless `result` is NULL, it is recorded by cellkeep_notebook_record_step. */
 cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                                             const cellkeep_block *block,
                                             const cellkeep_result *result, cellkeep_error **error);
@@ -462,9 +476,24 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
                                             const cellkeep_notebook *other, cellkeep_error **error);
 /* Replaces a code cell's outputs, and applies the result's updates to displays recorded earlier.
- * A NULL result clears the cell. */
+ * A NULL result clears the cell. From then on, papermill's error cells and its metadata on an
+ * earlier run are left out of what is written. */
 cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
                                          const cellkeep_result *result, cellkeep_error **error);
+
+/* For a notebook that follows a session: these four tag its cells so that a replay reaches the
+ * session's state (docs/notebooks.md). Call them in the order in which things happened. */
+
+/* Records a result, and replaces the cell's tags. After a cell that was interrupted, it may insert
+ * one with the statements that had finished. */
+cellkeep_status cellkeep_notebook_record_step(cellkeep_notebook *notebook, size_t cell,
+                                              const cellkeep_result *result,
+                                              cellkeep_error **error);
+cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, const char *label,
+                                                  cellkeep_error **error);
+cellkeep_status cellkeep_notebook_mark_rollback(cellkeep_notebook *notebook, const char *label,
+                                                cellkeep_error **error);
+void cellkeep_notebook_mark_restart(cellkeep_notebook *notebook);
 
 /* The text of an .ipynb file. NULL when out of memory. */
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook);

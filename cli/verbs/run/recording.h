@@ -11,6 +11,12 @@ struct recording {
     cellkeep_notebook *notebook;
     cellkeep_notebook *own;
     struct driver *driver;
+    /* The run goes on after a failure, and the cells are all ours to tag for a replay. */
+    bool tags_cells;
+    /* How many cells the tagging has inserted. */
+    size_t inserted;
+    /* The code of --preload, or NULL. */
+    const char *preload;
     bool is_unsaved;
     bool has_warned;
     int64_t next_save;
@@ -28,4 +34,7 @@ cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
 /* The result is saved soon, while the next block runs. */
 cellkeep_status recording_add(struct recording *recording, const struct step *step,
                               const cellkeep_result *result, cellkeep_error **error);
+/* For a run that has ended well without the steps from `first` on: their old outputs go. */
+cellkeep_status recording_clear_from(struct recording *recording, const struct plan *plan,
+                                     size_t first, cellkeep_error **error);
 cellkeep_status recording_save(struct recording *recording, cellkeep_error **error);

@@ -14,7 +14,7 @@
 
 static const struct flag flags[] = {
     {"code", "CODE", "one block; repeatable", 'c'},
-    {"language", "LANG", "for the -c blocks after it, and for untagged fences", 'l'},
+    {"language", "LANG", "for the -c blocks after it, untagged fences and plain stdin", 'l'},
     {"keep-going", NULL, "go on after a block fails"},
     {"session", "NAME", "run in a named session, not in a new one"},
     {"notebook", "OUT.ipynb", "save the run as a notebook", 'o'},
@@ -73,6 +73,9 @@ static int judge(const struct step *step, const cellkeep_result *result)
 {
     const cellkeep_notebook *notebook = step->input->notebook;
     cellkeep_outcome outcome = cellkeep_result_outcome(result);
+    if (step->input->document && outcome == CELLKEEP_OUTCOME_ERROR &&
+        cellkeep_document_may_fail(step->input->document, step->index))
+        return 0;
     if (notebook && outcome == CELLKEEP_OUTCOME_ERROR &&
         cellkeep_notebook_has_tag(notebook, step->index, "raises-exception"))
         return 0;
@@ -82,15 +85,24 @@ static int judge(const struct step *step, const cellkeep_result *result)
     return cellkeep_result_exit_code(result);
 }
 
+/* As in papermill, where the tag makes an exit one more exception to go on from. */
+static bool ends_run(const struct step *step, const cellkeep_result *result)
+{
+    const cellkeep_notebook *notebook = step->input->notebook;
+    return notebook && cellkeep_result_exited(result) &&
+           cellkeep_result_outcome(result) == CELLKEEP_OUTCOME_OK &&
+           !cellkeep_notebook_has_tag(notebook, step->index, "raises-exception");
+}
+
 static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
-                                 struct recording *recording, bool keep_going, int *code,
-                                 cellkeep_error **error)
+                                 struct recording *recording, const struct arguments *arguments,
+                                 int *code, cellkeep_error **error)
 {
     size_t total = skip_fences(driver, plan), number = 0;
     if (!total)
         return fail(error, CELLKEEP_INVALID, "found no block that can run here");
     TRY(recording_begin(recording, plan, driver, error));
-    bool is_watched = isatty(STDERR_FILENO);
+    bool is_watched = isatty(STDERR_FILENO), keep_going = arguments_have(arguments, "keep-going");
     for (size_t i = 0; i < plan->count && !signals_stopping() && (!*code || keep_going); i++) {
         const struct step *step = &plan->steps[i];
         if (step->is_skipped)
@@ -102,9 +114,17 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
         if (!result)
             return CELLKEEP_UNAVAILABLE;
         view_result(driver->view, result);
+        /* An executor of our own names the files as it stops. */
+        if (arguments_have(arguments, "session"))
+            driver_warn_of_files(driver, result);
         int own = judge(step, result);
         *code = *code ? *code : own;
         TRY(recording_add(recording, step, result, error));
+        if (number < total && ends_run(step, result)) {
+            report_notice("%s: cell %zu exited, so the rest is not run", step->input->name,
+                          step->index + 1);
+            return recording_clear_from(recording, plan, i + 1, error);
+        }
     }
     return CELLKEEP_OK;
 }
@@ -115,6 +135,8 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
     TRY(plan_read(&plan, arguments, error));
     AUTO_RECORDING recording;
     TRY(recording_open(&recording, arguments, error));
+    if (!arguments_have(arguments, "session"))
+        TRY(adapt_to_document(&plan, arguments->options, error));
     bool had_kernel = cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_KERNEL);
     if (!arguments_have(arguments, "session"))
         TRY(adapt_to_notebook(plan_first_notebook(&plan), arguments, error));
@@ -128,8 +150,7 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
                       kernel);
     if (!driver)
         return CELLKEEP_UNAVAILABLE;
-    cellkeep_status status =
-        run_steps(driver, &plan, &recording, arguments_have(arguments, "keep-going"), code, error);
+    cellkeep_status status = run_steps(driver, &plan, &recording, arguments, code, error);
     cellkeep_status saved = recording_save(&recording, status ? NULL : error);
     return status ? status : saved;
 }
