@@ -76,8 +76,8 @@ def scripted(version, info, stream=""):
     ("host", "words"),
     [
         ("unix:///nonexistent/docker.sock", "no Docker engine is running"),
-        ("ssh://me@elsewhere.invalid", "is remote"),
-        ("tcp://elsewhere.invalid:2376", "is remote"),
+        ("npipe:////./pipe/docker_engine", "address is unix://PATH"),
+        ("ssh://", "address is unix://PATH"),
     ],
 )
 def test_an_engine_out_of_reach_gets_one_line(run, host, words):
@@ -139,15 +139,12 @@ def test_a_pull_tells_every_step_but_few_amounts(run, serve, status, amounts, sh
 
 
 @pytest.mark.parametrize(
-    ("info", "flags"),
-    [
-        ({"OperatingSystem": "Docker Desktop"}, []),
-        ({"Runtimes": {"safe": {"path": "/usr/bin/runsc"}}}, ["--runtime", "safe"]),
-    ],
+    ("info", "words"),
+    [({"Architecture": "s390x"}, "runs linux on s390x"), ({"OSType": "windows"}, "runs windows")],
 )
-def test_sockets_that_cannot_cross_are_refused_at_once(run, serve, info, flags):
+def test_another_processor_or_system_is_refused_at_once(run, serve, info, words):
     engine = scripted("1.45", info)
-    assert "--transport tcp --network bridge" in run(*flags, "-c", "1", env=serve(engine)).stderr
+    assert words in run("-c", "1", env=serve(engine)).stderr
     assert engine.requests == ["/_ping", "/v1.45/info"]
 
 
@@ -182,6 +179,21 @@ def test_a_rootless_engine_is_known_by_either_sign(run, serve, sign):
     assert "attach to the container: the runtime is missing" in run("-c1", env=serve(engine)).stderr
     assert (engine.container["User"], engine.container["HostConfig"]["Memory"]) == ("0:0", 0)
     assert "cannot apply --memory" in run("--memory=1g", "-c1", env=serve(engine)).stderr
+
+
+def test_an_engine_that_refuses_no_new_privileges_is_named(run, serve):
+    said = b"exec /sbin/docker-init: operation not permitted\n"
+
+    class Snap(refusing_to_attach({})):
+        def do_POST(self):
+            if "/attach" not in self.path:
+                return super().do_POST()
+            frame = b"\2\0\0\0" + len(said).to_bytes(4, "big") + said
+            return self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\n\r\n" + frame)
+
+    told = run("-c1", env=serve(Snap)).stderr
+    assert "snap" in told and "--new-privileges" in told and said.decode() in told
+    assert "snap" not in run("--new-privileges", "-c1", env=serve(Snap)).stderr
 
 
 def test_contexts_choose_the_engine(run, serve, tmp_path):

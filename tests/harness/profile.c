@@ -2,6 +2,8 @@
 
 #include "tests/harness/check.h"
 
+#include <stdio.h>
+
 static const struct profile profiles[] = {
     {"bundled", HOST | KERNEL | BUNDLED | PYTHON},
     {"ipykernel7", HOST | KERNEL | STOCK | PYTHON, "python3"},
@@ -13,6 +15,11 @@ static const struct profile profiles[] = {
     {"docker-bundled", DOCKER | KERNEL | BUNDLED | PYTHON},
     {"docker-ipykernel", DOCKER | KERNEL | STOCK | PYTHON, "python3"},
     {"docker-command", DOCKER | COMMAND | PYTHON},
+    {"tls-bundled", DOCKER | REMOTE | KERNEL | BUNDLED | PYTHON},
+    {"tls-ipykernel", DOCKER | REMOTE | KERNEL | STOCK | PYTHON, "python3"},
+    {"tls-command", DOCKER | REMOTE | COMMAND | PYTHON},
+    {"ssh-bundled", DOCKER | REMOTE | OVER_SSH | KERNEL | BUNDLED | PYTHON},
+    {"ssh-command", DOCKER | REMOTE | OVER_SSH | COMMAND | PYTHON},
     {"unshared-bundled", UNSHARED | KERNEL | BUNDLED | PYTHON},
     {"unshared-ipykernel", UNSHARED | KERNEL | STOCK | PYTHON, "python3"},
     {"unshared-r", UNSHARED | KERNEL | STOCK | R, "ir"},
@@ -29,11 +36,24 @@ const struct profile *profile_find(const char *name)
     return NULL;
 }
 
+/* Only inside the test bed's network is that address the bed's. */
+static void choose_engine(void)
+{
+    if (!getenv("CELLKEEP_TEST_ENGINE")) {
+        fprintf(stderr, "run the profile %s with tests/beds/engine run\n", profile->name);
+        exit(2);
+    }
+    setenv("DOCKER_HOST", profile_has(OVER_SSH) ? "ssh://remote" : "tcp://10.249.0.2:2376", 1);
+    setenv("DOCKER_TLS_VERIFY", "1", 1);
+}
+
 bool profile_select(const char *name)
 {
     const struct profile *found = profile_find(name);
     if (found)
         profile = found;
+    if (found && profile_has(REMOTE))
+        choose_engine();
     return found;
 }
 
@@ -48,6 +68,11 @@ static const char *need_variable(const char *name, const char *what)
     if (!value)
         skip_for_lack_of(format("%s, named in %s", what, name));
     return value;
+}
+
+const char *profile_engine(const char *script)
+{
+    return format("%s/%s", need_variable("CELLKEEP_TEST_ENGINE", "the test engine"), script);
 }
 
 const char *profile_python(const struct profile *of)

@@ -6,6 +6,9 @@
 enum trait {
     HOST = 1 << 0,
     DOCKER = 1 << 1,
+    /* With DOCKER: on the engine of tests/beds/engine, by one way or the other. */
+    REMOTE = 1 << 16,
+    OVER_SSH = 1 << 17,
     COMMAND = 1 << 2,
     KERNEL = 1 << 3,
     STOCK = 1 << 4,
@@ -41,5 +44,7 @@ const struct profile *profile_find(const char *name);
 bool profile_select(const char *name);
 bool profile_has(unsigned traits);
 /* These skip the test if what they name is missing. */
+/* The path of one of that engine's scripts: "cut" or "mend". */
+const char *profile_engine(const char *script);
 const char *profile_python(const struct profile *of);
 const char *profile_image(void);

@@ -90,6 +90,19 @@ static void stopped_kernel(void)
     settle();
 }
 
+static void cut_engine_off(void)
+{
+    soak.model.wounded = true;
+    output_of(ARGV(profile_engine("cut")));
+}
+
+static void cut_engine(void)
+{
+    freeze(cut_engine_off);
+    output_of(ARGV(profile_engine("mend")));
+    settle();
+}
+
 static void paused_container(void)
 {
     freeze(pause_container);
@@ -146,6 +159,7 @@ const struct step fault_steps[] = {
     {"killed kernel", killed_kernel, 8},
     {"killed container or supervisor", killed_place, 3},
     {"stopped kernel", stopped_kernel, 4},
+    {"cut link to the engine", cut_engine, 8, REMOTE},
     {"paused container", paused_container, 2, DOCKER},
     {"out of memory", out_of_memory, 3, DOCKER},
     {"full disk", full_disk, 5},

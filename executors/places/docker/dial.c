@@ -17,6 +17,7 @@ struct dial *dial_new(const struct libcurl *curl, const struct endpoint *endpoin
     if (!dial || !(dial->multi = curl->multi_init()))
         return NULL;
     dial->curl = curl;
+    dial->listener = -1;
     dial->endpoint = *endpoint;
     return TAKE(dial);
 }
@@ -36,15 +37,45 @@ void dial_free(struct dial *dial)
     drop_handle(dial);
     dial->curl->multi_cleanup(dial->multi);
     ssh_end(&dial->ssh, NULL);
+    close_descriptor(&dial->listener);
     free(dial);
+}
+
+/* Some versions of libcurl, such as 7.88, cannot take a socket that is connected already. So it is
+ * led to a listener, with a name that Linux chooses. */
+static bool listen_for_curl(struct dial *dial, struct curl_sockaddr *address)
+{
+    close_descriptor(&dial->listener);
+    dial->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    address->addrlen = sizeof address->addr;
+    return dial->listener >= 0 &&
+           bind(dial->listener, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) == 0 &&
+           getsockname(dial->listener, &address->addr, &address->addrlen) == 0 &&
+           listen(dial->listener, SOMAXCONN) == 0;
+}
+
+/* Anyone can connect to such a name, so only this process is let through. */
+static void join_to_ssh(struct dial *dial)
+{
+    while (dial->listener >= 0) {
+        AUTO_CLOSE int stream = accept4(dial->listener, NULL, NULL, SOCK_CLOEXEC);
+        struct ucred peer;
+        if (stream < 0)
+            return;
+        if (getsockopt(stream, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+            peer.pid != getpid())
+            continue;
+        close_descriptor(&dial->listener);
+        ssh_start(&dial->ssh, &dial->endpoint.ssh, !dial->is_for_stream, stream);
+    }
 }
 
 static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)purpose;
     struct dial *dial = data;
-    if (*dial->endpoint.ssh.host)
-        return ssh_start(&dial->ssh, &dial->endpoint.ssh, !dial->is_for_stream);
+    if (*dial->endpoint.ssh.host && !listen_for_curl(dial, address))
+        return CURL_SOCKET_BAD;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -54,7 +85,7 @@ static int set_socket_up(void *data, curl_socket_t socket, curlsocktype purpose)
     const struct dial *dial = data;
     if (!dial->is_for_stream)
         setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){CUT_MILLISECONDS}, sizeof(int));
-    return *dial->endpoint.ssh.host ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK;
+    return CURL_SOCKOPT_OK;
 }
 
 static void set_tls(const struct dial *dial, CURL *handle)
@@ -131,6 +162,7 @@ CURLcode dial_perform(struct dial *dial, int64_t patience, const atomic_bool *ab
     int64_t moved_at = clock_now();
     curl_off_t moved = 0;
     for (int running; curl->multi_perform(dial->multi, &running) == CURLM_OK;) {
+        join_to_ssh(dial);
         if (!running)
             return curl->multi_info_read(dial->multi, &(int){0})->data.result;
         if (bytes_moved(dial) != moved) {

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/socket.h>
 
 #define LAST_WORDS_MS 200
 
@@ -56,24 +55,19 @@ static void tie_to_reader(pid_t pid, int written_end)
         fcntl(written_end, F_SETFL, O_ASYNC | O_NONBLOCK);
 }
 
-int ssh_start(struct ssh *ssh, const struct ssh_target *target, bool checks_link)
+void ssh_start(struct ssh *ssh, const struct ssh_target *target, bool checks_link, int stream)
 {
-    int stream[2] = {-1, -1}, complaints[2] = {-1, -1};
+    int complaints[2] = {-1, -1};
     ssh_end(ssh, NULL);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) == 0 &&
-        pipe2(complaints, O_CLOEXEC | O_NONBLOCK) == 0)
-        ssh->pid = run(target, checks_link, stream[1], complaints[1]);
+    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) == 0)
+        ssh->pid = run(target, checks_link, stream, complaints[1]);
     ssh->failure = ssh->pid ? 0 : errno;
     if (ssh->pid) {
         tie_to_reader(ssh->pid, complaints[1]);
-        ssh->complaints = complaints[0];
-    } else {
-        close_descriptor(&stream[0]);
-        close_descriptor(&complaints[0]);
+        ssh->complaints = take_descriptor(&complaints[0]);
     }
-    close_descriptor(&stream[1]);
+    close_descriptor(&complaints[0]);
     close_descriptor(&complaints[1]);
-    return stream[0];
 }
 
 void ssh_end(struct ssh *ssh, struct buffer *said)

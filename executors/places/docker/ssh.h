@@ -13,8 +13,8 @@ struct ssh {
     int failure;
 };
 
-/* Returns a socket that leads to the engine, or -1. With `checks_link`, the program ends by itself
- * after 20 s of a cut. In any case it dies when this process does. */
-int ssh_start(struct ssh *ssh, const struct ssh_target *target, bool checks_link);
+/* Joins the socket `stream` to the engine. With `checks_link`, the program ends by itself after 20
+ * s of a cut. In any case it dies when this process does. */
+void ssh_start(struct ssh *ssh, const struct ssh_target *target, bool checks_link, int stream);
 /* Ends it, and adds the end of what it printed to `said`, which may be NULL. */
 void ssh_end(struct ssh *ssh, struct buffer *said);

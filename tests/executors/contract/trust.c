@@ -26,7 +26,7 @@ static const glob_t *find_paths(const char *pattern)
 
 static const char *connection_file(void)
 {
-    if (!profile_has(UNSHARED))
+    if (!profile_has(UNSHARED) && !profile_has(REMOTE))
         return find_paths("tmp/*/run/*.json")->gl_pathv[0];
     const char *kernel =
         json_object_iter_key(json_object_iter(find_processes("-f /run/cellkeep/")));
@@ -196,7 +196,7 @@ TEST_ON(KERNEL, another_user_reaches_no_kernel)
         start(SETTINGS("user=12345:12345"));
     umask(usual);
     const glob_t *inside = find_paths("tmp/*/run/*");
-    assert_true(inside->gl_pathc >= (profile_has(UNSHARED) ? 5 : 6));
+    assert_true(inside->gl_pathc >= (profile_has(UNSHARED) || profile_has(REMOTE) ? 5 : 6));
     for (size_t i = 0; i < inside->gl_pathc; i++)
         REQUIRE(!stranger_reaches(inside->gl_pathv[i]), "reached %s", inside->gl_pathv[i]);
 }
