@@ -18,8 +18,8 @@ SHELL = ["--executor", "command", "-l", "sh"]
 BOTH_WAYS = pytest.mark.parametrize("way", [TLS, SSH], ids=["tls", "ssh"])
 
 
-def doctor(run, env):
-    return json.loads(run(env, verb=["doctor", "--json"]).printed)["docker"]
+def reaches_engine(run, env):
+    return run(env, *SHELL, "-c", "echo here").outputs == ["here"]
 
 
 @pytest.mark.parametrize("way", [TLS, SSH, PLAIN], ids=["tls", "ssh", "plain"])
@@ -41,7 +41,7 @@ def test_a_bind_dir_is_a_mount_there_and_is_not_copied(run, tmp_path):
     for folder in here, there:
         folder.mkdir()
         (folder / folder.name).touch()
-    done = run(TLS, *SHELL, "--work-dir", here, "--bind-dir", there, "-c", "ls; touch made")
+    done = run(TLS, *SHELL, "--work-dir", here, "--bind-dir", there, "-c", "ls *here; touch made")
     assert done.outputs == ["there"]
     assert (there / "made").exists() and not (here / "made").exists()
 
@@ -51,7 +51,12 @@ def test_a_context_brings_its_own_certificates(run, bed, tmp_path):
     files = ",".join(f"{name}={bed}/pki/{name}.pem" for name in ("ca", "cert", "key"))
     create = ["docker", "--config", tmp_path, "context", "create", "far", "--docker"]
     subprocess.run([*create, f"host={TLS['DOCKER_HOST']},{files}"], check=True)
-    assert doctor(run, env | {"DOCKER_CONTEXT": "far"})["endpoint"] == TLS["DOCKER_HOST"]
+    assert reaches_engine(run, env | {"DOCKER_CONTEXT": "far"})
+
+
+def test_doctor_asks_the_same_engine(run):
+    report = json.loads(run(SSH, verb=["doctor", "--json"]).printed)["docker"]
+    assert (report["endpoint"], report["leftovers"]) == (SSH["DOCKER_HOST"], [])
 
 
 def test_an_image_is_built_over_ssh(start):
@@ -65,7 +70,7 @@ def test_a_sockets_path_stays_text_in_the_far_shell(run, bed):
     link.symlink_to("/run/docker.sock")
     try:
         host = f"ssh://remote@{ADDRESS}:22" + str(link).replace(" ", "%20")
-        assert doctor(run, {"DOCKER_HOST": host})["endpoint"] == host
+        assert reaches_engine(run, {"DOCKER_HOST": host})
     finally:
         link.unlink()
 

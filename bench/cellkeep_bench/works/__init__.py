@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..figures import Row
 from ..stage import Stage
-from . import blocks, command_line, crowds, deadlines, lifecycle, neighbours, output
+from . import blocks, command_line, crowds, deadlines, engines, lifecycle, neighbours, output
 
 WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "trivial": blocks.trivial,
@@ -12,6 +12,7 @@ WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "command": blocks.command,
     "docker-command": blocks.docker_command,
     "docker-kernel": blocks.docker_kernel,
+    "remote-docker": engines.remote_docker,
     "changed-files": blocks.changed_files,
     "prints": output.prints,
     "bulk": output.bulk,

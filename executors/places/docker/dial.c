@@ -3,8 +3,10 @@
 #include "support/clock.h"
 #include "support/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 
 #define CONNECT_SECONDS 15L
 /* A cut link is known after 20 s, however long the engine may take over a request. */
@@ -17,7 +19,7 @@ struct dial *dial_new(const struct libcurl *curl, const struct endpoint *endpoin
     if (!dial || !(dial->multi = curl->multi_init()))
         return NULL;
     dial->curl = curl;
-    dial->listener = -1;
+    dial->listener = dial->listener_file = -1;
     dial->endpoint = *endpoint;
     return TAKE(dial);
 }
@@ -38,44 +40,54 @@ void dial_free(struct dial *dial)
     dial->curl->multi_cleanup(dial->multi);
     ssh_end(&dial->ssh, NULL);
     close_descriptor(&dial->listener);
+    close_descriptor(&dial->listener_file);
     free(dial);
 }
 
-/* Some versions of libcurl, such as 7.88, cannot take a socket that is connected already. So it is
- * led to a listener, with a name that Linux chooses. */
-static bool listen_for_curl(struct dial *dial, struct curl_sockaddr *address)
+static bool listen_in(struct dial *dial, const char *folder)
 {
+    AUTO_FREE char *own = text_format("%s/cellkeep-ssh-XXXXXX", folder);
+    if (!own || !mkdtemp(own))
+        return false;
+    AUTO_CLOSE int inside = open(own, O_PATH | O_CLOEXEC);
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/socket", inside);
     close_descriptor(&dial->listener);
     dial->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    address->addrlen = sizeof address->addr;
-    return dial->listener >= 0 &&
-           bind(dial->listener, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) == 0 &&
-           getsockname(dial->listener, &address->addr, &address->addrlen) == 0 &&
-           listen(dial->listener, SOMAXCONN) == 0;
+    if (dial->listener >= 0 &&
+        bind(dial->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+        listen(dial->listener, 1) == 0)
+        dial->listener_file = open(address.sun_path, O_PATH | O_CLOEXEC);
+    unlink(address.sun_path);
+    rmdir(own);
+    return dial->listener_file >= 0;
 }
 
-/* Anyone can connect to such a name, so only this process is let through. */
+/* Some versions of libcurl, such as 7.88, cannot take a socket that is connected already. So it
+ * connects to one that only this process can name, and each connection gets an ssh. */
+static void lead_to_ssh(struct dial *dial, CURL *handle)
+{
+    const char *given = getenv("TMPDIR");
+    if (dial->listener_file < 0 && !(given && listen_in(dial, given)) && !listen_in(dial, "/tmp"))
+        dial->ssh.failure = errno;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", dial->listener_file);
+    dial->curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, path);
+}
+
 static void join_to_ssh(struct dial *dial)
 {
-    while (dial->listener >= 0) {
-        AUTO_CLOSE int stream = accept4(dial->listener, NULL, NULL, SOCK_CLOEXEC);
-        struct ucred peer;
-        if (stream < 0)
-            return;
-        if (getsockopt(stream, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-            peer.pid != getpid())
-            continue;
-        close_descriptor(&dial->listener);
+    AUTO_CLOSE int stream =
+        dial->listener < 0 ? -1 : accept4(dial->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (stream >= 0)
         ssh_start(&dial->ssh, &dial->endpoint.ssh, !dial->is_for_stream, stream);
-    }
 }
 
+/* libcurl's own would pass to the caller's children. */
 static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
 {
+    (void)data;
     (void)purpose;
-    struct dial *dial = data;
-    if (*dial->endpoint.ssh.host && !listen_for_curl(dial, address))
-        return CURL_SOCKET_BAD;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -133,12 +145,10 @@ CURL *dial_prepare(struct dial *dial, const char *path)
     curl->easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, CHECK_LINK_SECONDS);
     curl->easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, CHECK_LINK_SECONDS);
     curl->easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl->easy_setopt(handle, CURLOPT_OPENSOCKETDATA, dial);
     curl->easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, set_socket_up);
     curl->easy_setopt(handle, CURLOPT_SOCKOPTDATA, dial);
-    /* For ssh, any path tells libcurl what kind of socket it gets. */
     if (*endpoint->ssh.host)
-        curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, "ssh");
+        lead_to_ssh(dial, handle);
     else if (endpoint->address.any.sa_family == AF_UNIX)
         curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, endpoint->address.local.sun_path);
     else if (endpoint->tls.is_on)

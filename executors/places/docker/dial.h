@@ -15,8 +15,8 @@ struct dial {
     /* Of the latest request. */
     CURL *handle;
     struct ssh ssh;
-    /* Where libcurl is about to connect, to be joined to ssh; or -1. */
-    int listener;
+    /* For ssh: where libcurl connects, and a descriptor of its file, which has no name; or -1. */
+    int listener, listener_file;
     /* It carries a container's stream, whose heartbeats decide how long a silence may last. */
     bool is_for_stream;
     /* The engine has answered at least once. */
