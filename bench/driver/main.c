@@ -9,11 +9,17 @@ static const struct {
     const char *name;
     order_handler *handler;
 } handlers[] = {
-    {"start", single_start},     {"run", single_run},
-    {"restart", single_restart}, {"fill", single_fill},
-    {"take", single_take},       {"start_many", crowd_start},
-    {"run_each", crowd_run},     {"idle", crowd_idle},
-    {"stop", crowd_stop},        {0},
+    {"start", single_start},
+    {"run", single_run},
+    {"restart", single_restart},
+    {"fill", single_fill},
+    {"take", single_take},
+    {"start_many", crowd_start},
+    {"run_each", crowd_run},
+    {"idle", crowd_idle},
+    {"stop", crowd_stop},
+    {"put", single_put},
+    {0},
 };
 
 void require(bool condition, const char *problem)

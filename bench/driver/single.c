@@ -83,6 +83,15 @@ void single_restart(struct driver *driver, const json_t *order, json_t *answer)
     check(error);
 }
 
+void single_put(struct driver *driver, const json_t *order, json_t *answer)
+{
+    (void)answer;
+    cellkeep_error *error = NULL;
+    cellkeep_executor_put_file(current(driver), json_string_value(json_object_get(order, "file")),
+                               NULL, &error);
+    check(error);
+}
+
 /* Waits until the pool is full. The first time, makes it with `size`. */
 void single_fill(struct driver *driver, const json_t *order, json_t *answer)
 {

@@ -4,13 +4,18 @@ import os
 import subprocess
 from collections.abc import Iterator
 
+from ..clients import Client
 from ..figures import Row, interleave
-from ..stage import BUILD, BUNDLED, ROOT, Skipped, Stage, started
+from ..stage import BUILD, BUNDLED, IMAGE, ROOT, Skipped, Stage, started
 
 BED = ROOT / "tests/beds/engine"
 WAYS = {
     "over TLS": ["DOCKER_HOST=tcp://10.249.0.2:2376", "DOCKER_TLS_VERIFY=1"],
     "over ssh": ["DOCKER_HOST=ssh://remote"],
+}
+DOCKER_FLAGS = {
+    "over TLS": ["--tlsverify", "--host=tcp://10.249.0.2:2376"],
+    "over ssh": ["--host=ssh://remote"],
 }
 
 
@@ -22,6 +27,20 @@ def start_bed(stage: Stage) -> str:
     env = os.environ | {"ENGINE_STATE": "/tmp/cellkeep-bench-engine"}
     stage.callback(subprocess.run, [BED, "down"], env=env)
     return subprocess.check_output([BED, "up"], env=env, text=True).strip()
+
+
+def put_file(stage: Stage, enter: str, client: Client) -> Row:
+    file, size = stage.folder() / "data", stage.size(200, 20) << 20
+    file.write_bytes(os.urandom(size))
+    container = subprocess.check_output([enter, "docker", "create", IMAGE, "true"], text=True)
+    copy = [enter, "docker", *DOCKER_FLAGS[client.name], "cp", str(file), f"{container.strip()}:/"]
+    contenders = {
+        client.name: lambda: client.time("put", file=str(file)),
+        "docker cp": lambda: stage.time_command(copy)[0],
+    }
+    ours, beside = interleave(list(contenders), stage.size(5, 1), lambda name: contenders[name]())
+    client.time_block("import os; print(os.path.getsize('data'))", str(size))
+    return Row(f"Putting {size >> 20} MiB on a remote engine", ours, [beside], ratio=0.8)
 
 
 def remote_docker(stage: Stage) -> Iterator[Row]:
@@ -36,3 +55,5 @@ def remote_docker(stage: Stage) -> Iterator[Row]:
     )
     for ours in remote:
         yield Row("A trivial block on a remote engine", ours, [local], ratio=1 / 1.5)
+    for client in clients[1:]:
+        yield put_file(stage, enter, client)
