@@ -219,7 +219,7 @@ def test_an_engine_that_stops_answering_mid_block(running, serve, name, exists):
     flowing.clear()
     try:
         assert process.next()["status"] == "timeout"
-        assert "stopped answering" in process.next()["fatal"]
+        assert "does not answer" in process.next()["fatal"]
         assert process.wait(60) == 126
     finally:
         flowing.set()

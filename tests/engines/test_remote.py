@@ -36,6 +36,11 @@ def test_files_cross_and_a_stop_leaves_nothing(run, bed, tmp_path, on_engine, he
     assert (bed / "log/sshd").read_text().count("Accepted publickey") - logins == 2 * (way == SSH)
 
 
+@pytest.mark.parametrize("flags", [["--user=1234"], ["--user=nobody", "--read-only"]])
+def test_any_user_can_write_in_the_work_directory(run, flags):
+    assert run(TLS, *SHELL, *flags, "-c", "touch a && pwd").outputs == ["/workspace"]
+
+
 def test_a_bind_dir_is_a_mount_there_and_is_not_copied(run, tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
     for folder in here, there:

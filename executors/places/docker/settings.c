@@ -292,12 +292,30 @@ bool settings_mount_work_dir(const struct settings *settings)
            cellkeep_options_is_set(settings->options, CELLKEEP_OPTION_BIND_DIR);
 }
 
-/* Like a mount, it hides whatever the image has there. */
-static void add_empty_volume(json_t *host, const char *target)
+uid_t settings_owner(const struct settings *settings)
 {
-    json_array_append_new(json_object_get(host, "Mounts"),
-                          json_pack("{ss ss s{sb}}", "Type", "volume", "Target", target,
-                                    "VolumeOptions", "NoCopy", true));
+    return settings->uid > 0 ? (uid_t)settings->uid : 0;
+}
+
+mode_t settings_mode(const struct settings *settings, mode_t for_owner)
+{
+    return settings->uid < 0 ? 0777 : for_owner;
+}
+
+/* Like a mount, it hides whatever the image has there. A volume is given to the user by the upload,
+ * which a read-only root does not allow; so there it is in memory. */
+static void add_empty_folder(json_t *host, const struct settings *settings, const char *target,
+                             mode_t mode)
+{
+    json_t *in_memory = json_object_get(host, "Tmpfs");
+    if (in_memory)
+        json_object_set_new(in_memory, target,
+                            json_sprintf("exec,uid=%u,mode=%o", settings_owner(settings),
+                                         settings_mode(settings, mode)));
+    else
+        json_array_append_new(json_object_get(host, "Mounts"),
+                              json_pack("{ss ss s{sb}}", "Type", "volume", "Target", target,
+                                        "VolumeOptions", "NoCopy", true));
 }
 
 /* Where nothing is shared, the supervisor ends by itself if no heartbeat ever comes. */
@@ -320,19 +338,22 @@ static cellkeep_status add_mounts(json_t *body, json_t *host, const struct setti
     const char *own = engine_has_security(engine, "name=selinux") ? "z" : "rw";
     if (!work_dir)
         return fail_memory(error);
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_READ_ONLY)) {
+        json_object_set_new(body, "Volumes", json_pack("{s{}}", INNER_OWN_DIR));
+        json_object_set_new(host, "Tmpfs", json_pack("{ss}", "/tmp", "exec,mode=1777"));
+        /* Older runc gives a tmpfs the mode of the folder below it, which the engine would make. */
+        if (!settings_mount_work_dir(settings))
+            json_object_set_new(body, "WorkingDir", json_string("/"));
+    }
     if (settings_mount_work_dir(settings))
         add_mount(host, work_dir, INNER_WORK_DIR,
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ? "rw" : own);
     else
-        add_empty_volume(host, INNER_WORK_DIR);
+        add_empty_folder(host, settings, INNER_WORK_DIR, 0755);
     if (settings->shares_folders)
         add_mount(host, settings->run_dir, INNER_RUN_DIR, own);
     else
-        add_empty_volume(host, INNER_RUN_DIR);
-    if (cellkeep_options_flag(options, CELLKEEP_OPTION_READ_ONLY)) {
-        json_object_set_new(body, "Volumes", json_pack("{s{}}", INNER_OWN_DIR));
-        json_object_set_new(host, "Tmpfs", json_pack("{ss}", "/tmp", "exec,mode=1777"));
-    }
+        add_empty_folder(host, settings, INNER_RUN_DIR, 0700);
     return add_volumes(host, options, error);
 }
 

@@ -14,7 +14,7 @@ struct settings {
     const char *image;
     const char *work_dir;
     const char *run_dir;
-    /* Both folders are mounted. Otherwise they are volumes that go with the container. */
+    /* Both folders are mounted. Otherwise they go with the container. */
     bool shares_folders;
     /* The ports to publish, or NULL. */
     const struct connection *published;
@@ -35,6 +35,9 @@ cellkeep_status settings_check_engine(const struct settings *settings, const str
 /* The body for POST /containers/create, without labels. */
 json_t *settings_make(struct settings *settings, const struct engine *engine,
                       const json_t *image_config, cellkeep_error **error);
+/* The owner and mode for a folder of the code's user. One known only by name cannot be an owner. */
+uid_t settings_owner(const struct settings *settings);
+mode_t settings_mode(const struct settings *settings, mode_t for_owner);
 bool settings_mount_work_dir(const struct settings *settings);
 bool settings_are_offline(const cellkeep_options *options);
 /* Whether a kernel is reached through ports that the engine publishes, if it shares folders. */
