@@ -51,7 +51,8 @@ need_requirements() {
 
 need_build_packages() {
     need_packages gcc libc6-dev meson ninja-build pkg-config libzmq3-dev libjansson-dev \
-        libsodium-dev libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev libarchive-dev
+        libsodium-dev libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev \
+        libarchive-dev
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, again whenever the options change or
