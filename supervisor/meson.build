@@ -7,6 +7,7 @@ common_sources = files(
   'common/noted_path.c',
   'common/packet.c',
   'common/relay.c',
+  'common/sharing.c',
   'common/tree.c',
 )
 library_sources += common_sources

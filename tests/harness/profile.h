@@ -6,6 +6,9 @@
 enum trait {
     HOST = 1 << 0,
     DOCKER = 1 << 1,
+    /* With DOCKER: on the engine of tests/beds/engine, by one way or the other. */
+    REMOTE = 1 << 9,
+    OVER_SSH = 1 << 10,
     COMMAND = 1 << 2,
     KERNEL = 1 << 3,
     STOCK = 1 << 4,
@@ -15,7 +18,7 @@ enum trait {
     /* In the place of unshared_place.c. */
     UNSHARED = 1 << 8,
     /* In a Pod on the cluster of tests/beds/cluster. */
-    KUBERNETES = 1 << 12,
+    KUBERNETES = 1 << 11,
 };
 
 enum python {
@@ -42,7 +45,10 @@ extern const struct profile *profile;
 const struct profile *profile_find(const char *name);
 bool profile_select(const char *name);
 bool profile_has(unsigned traits);
+bool profile_shares_folders(void);
 /* These skip the test if what they name is missing. */
+/* The path of one of that engine's scripts: "cut" or "mend". */
+const char *profile_engine(const char *script);
 const char *profile_python(const struct profile *of);
 const char *profile_image(void);
 /* The path of one of that cluster's scripts: "admin", "cut" or "mend". */

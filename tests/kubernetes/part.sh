@@ -1,30 +1,6 @@
 # shellcheck shell=bash
 # The part "kubernetes" of tools/test: all that needs the cluster of tests/beds/cluster.
 
-# Like `counted`, for a C program.
-counted_program() {
-    counted bash -o pipefail -c '"$@" 2>&1 | awk "$0"' '
-        { print }
-        /^\[ RUN +\]/ { running = 1; next }
-        running && /^\[ +(OK|FAILED|SKIPPED) +\]/ {
-            count[$2]++; running = 0
-            if ($2 == "FAILED") print "FAILED kubernetes " $NF
-        }
-        END { printf "%d passed, %d failed, %d skipped\n", count["OK"], count["FAILED"], count["SKIPPED"] }
-    ' "$@"
-}
-
-# Tests mostly wait for Pods, so a program's are shared out among several copies of it.
-counted_shares() { # COUNT PROGRAM PROFILE
-    local share status=0 copies=()
-    for share in $(seq "$1"); do
-        CELLKEEP_TEST_QUICK=1 log=$log.$share counted_program "${@:2}" "--share=$share/$1" &
-        copies+=($!)
-    done
-    for share in "${copies[@]}"; do wait "$share" || status=1; done
-    return $status
-}
-
 test_kubernetes() {
     local bed=$PWD/tests/beds/cluster programs=$state/c/tests variables status=0
     local check=../shared/contract/check pytest=("$venv/bin/python" -m pytest tests/kubernetes)
