@@ -25,7 +25,7 @@ def start_bed(stage: Stage) -> str:
     if usable.returncode:
         raise Skipped(usable.stdout.strip())
     env = os.environ | {"ENGINE_STATE": "/tmp/cellkeep-bench-engine"}
-    stage.callback(subprocess.run, [BED, "down"], env=env)
+    stage.callback(lambda: subprocess.run([BED, "down"], env=env, check=True))
     return subprocess.check_output([BED, "up"], env=env, text=True).strip()
 
 

@@ -7,11 +7,13 @@
 #include <archive_entry.h>
 #include <pthread.h>
 
-#define FUNCTIONS(X)                                                                               \
-    X(write_new)                                                                                   \
-    X(write_set_format_gnutar)                                                                     \
-    X(write_open) X(write_header) X(write_data) X(write_close) X(write_free) X(entry_new)          \
-        X(entry_set_pathname) X(entry_set_mode) X(entry_set_uid) X(entry_set_size) X(entry_free)
+// clang-format off
+#define FUNCTIONS(X) \
+    X(write_new) X(write_set_format_gnutar) X(write_open) X(write_header) \
+    X(write_data) X(write_close) X(write_free) X(entry_new) \
+    X(entry_set_pathname) X(entry_set_mode) X(entry_set_uid) X(entry_set_size) \
+    X(entry_free)
+// clang-format on
 
 static struct {
 #define DECLARE(name) __typeof__(archive_##name) *(name);

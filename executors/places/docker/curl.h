@@ -15,8 +15,9 @@
     X(easy_escape)                                                                                 \
     X(easy_send)                                                                                   \
     X(easy_recv)                                                                                   \
-    X(easy_perform) X(easy_strerror) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)           \
-        X(slist_append) X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_add_handle)       \
+    X(easy_perform)                                                                                \
+    X(easy_strerror) X(url) X(url_set) X(url_get) X(url_cleanup) X(free) X(slist_append)           \
+        X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_add_handle)                       \
             X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
 
 struct libcurl {
