@@ -6,19 +6,15 @@
 
 #include <curl/curl.h>
 
-#define CURL_FUNCTIONS(X)                                                                          \
-    X(global_init)                                                                                 \
-    X(easy_init)                                                                                   \
-    X(easy_cleanup)                                                                                \
-    X(easy_setopt)                                                                                 \
-    X(easy_getinfo)                                                                                \
-    X(easy_escape)                                                                                 \
-    X(easy_send)                                                                                   \
-    X(easy_recv)                                                                                   \
-    X(easy_perform)                                                                                \
-    X(easy_strerror) X(url) X(url_set) X(url_get) X(url_cleanup) X(free) X(slist_append)           \
-        X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_add_handle)                       \
-            X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
+// clang-format off
+#define CURL_FUNCTIONS(X) \
+    X(global_init) X(easy_init) X(easy_cleanup) X(easy_setopt) \
+    X(easy_getinfo) X(easy_escape) X(easy_send) X(easy_recv) \
+    X(easy_perform) X(easy_strerror) X(url) X(url_set) \
+    X(url_get) X(url_cleanup) X(free) X(slist_append) \
+    X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_add_handle) \
+    X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
+// clang-format on
 
 struct libcurl {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
