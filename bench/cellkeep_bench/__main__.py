@@ -10,9 +10,9 @@ from pathlib import Path
 
 from .clients import Wrong
 from .figures import Row
-from .report import publish
+from .report import publish, publish_remote
 from .stage import BUILD, Skipped, Stage
-from .works import WORKS
+from .works import LOCAL, REMOTE, WORKS, Works
 
 SAVED = BUILD / "bench" / "figures"
 
@@ -46,16 +46,17 @@ def measure(name: str, quick: bool) -> list[Row]:
     return found
 
 
-def write_docs() -> None:
-    if missing := [name for name in WORKS if not (SAVED / name).exists()]:
+def saved_rows(works: Works) -> list[Row]:
+    if missing := [name for name in works if not (SAVED / name).exists()]:
         sys.exit(f"The docs were not rewritten: there are no figures for {', '.join(missing)}.")
-    publish([row for name in WORKS for row in pickle.loads((SAVED / name).read_bytes())])
+    return [row for name in works for row in pickle.loads((SAVED / name).read_bytes())]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("bench/run", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--only", action="append", choices=WORKS, metavar="NAME", help=", ".join(WORKS))
+    add("--remote", action="store_true", help="those of other engines and of Kubernetes instead")
     add("--quick", action="store_true", help="small sizes and few rounds, to try things out")
     add(
         "--write", action="store_true", help="with --only: rewrite the docs from the latest figures"
@@ -65,7 +66,8 @@ def main() -> int:
         parser.error("the figures of a quick run are not fit for the docs")
     level_the_field()
     rows, failed, skipped = [], [], []
-    for name in arguments.only or WORKS:
+    works, write = (REMOTE, publish_remote) if arguments.remote else (LOCAL, publish)
+    for name in arguments.only or works:
         print(name, flush=True)
         begun = time.monotonic()
         try:
@@ -83,7 +85,7 @@ def main() -> int:
         f"{len(failed)} benchmarks failed, {len(skipped)} skipped"
     )
     if not (failed or skipped or arguments.quick) and (arguments.write or not arguments.only):
-        write_docs()
+        write(saved_rows(works))
     return 1 if failed else 0
 
 

@@ -15,6 +15,7 @@ from .stage import BUNDLED, COMMAND, IMAGE, ROOT, SYSTEM_PYTHON
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/benchmarks.svg"
 BEGIN, END = "<!-- bench/run writes from here -->\n", "<!-- to here -->\n"
+REMOTE_BEGIN = "<!-- bench/run --remote writes from here -->\n"
 # What users feel, with the default settings. The page leads with these.
 LEADING = (
     "Start, one block, stop",
@@ -93,3 +94,11 @@ def publish(rows: list[Row]) -> None:
     PAGE.write_text(f"{before}{BEGIN}\n{written}\n{END}{after}")
     draw(rows, CHART)
     print(f"Wrote {PAGE.relative_to(ROOT)} and {CHART.relative_to(ROOT)}.")
+
+
+def publish_remote(rows: list[Row]) -> None:
+    before, _, rest = PAGE.read_text().partition(REMOTE_BEGIN)
+    _, _, after = rest.partition(END)
+    machine = "; ".join(value for _, value in setting()[:2])
+    text = f"\n{figures(rows)}\nMeasured on {machine}.\n\n"
+    PAGE.write_text(before + REMOTE_BEGIN + text + END + after)

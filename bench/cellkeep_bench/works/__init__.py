@@ -16,13 +16,14 @@ from . import (
     output,
 )
 
-WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
+Works = dict[str, Callable[[Stage], Iterable[Row]]]
+
+LOCAL: Works = {
     "trivial": blocks.trivial,
     "pandas": blocks.with_pandas,
     "command": blocks.command,
     "docker-command": blocks.docker_command,
     "docker-kernel": blocks.docker_kernel,
-    "remote-docker": engines.remote_docker,
     "changed-files": blocks.changed_files,
     "prints": output.prints,
     "bulk": output.bulk,
@@ -33,11 +34,17 @@ WORKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "forks": crowds.forks,
     "sessions": crowds.sessions,
     "kill": crowds.kill,
-    "kubernetes-block": cluster.block,
-    "kubernetes-pool": cluster.pool,
-    "kubernetes-crowd": cluster.crowd,
     "analysis": command_line.analysis,
     "notebook": command_line.notebook,
     "named": command_line.named,
     "neighbours": neighbours.neighbours,
 }
+# These need the test beds, and have a table of their own.
+REMOTE: Works = {
+    "kubernetes-block": cluster.block,
+    "kubernetes-file": cluster.put_file,
+    "kubernetes-pool": cluster.pool,
+    "remote-docker": engines.remote_docker,
+    "kubernetes-crowd": cluster.crowd,
+}
+WORKS = LOCAL | REMOTE

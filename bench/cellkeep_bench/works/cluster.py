@@ -1,4 +1,4 @@
-"""Pods on the test cluster: `tests/beds/cluster run ./dev bench --only kubernetes-block`."""
+"""Pods on the test cluster: `tests/beds/cluster run ./dev bench --remote`."""
 
 import json
 import os
@@ -25,6 +25,23 @@ def block(stage: Stage) -> Iterator[Row]:
     clients = started([in_pod(stage), stage.cellkeep(BUNDLED, stage.in_docker(), "local Docker")])
     pod, docker = interleave(clients, stage.size(41, 3), lambda each: each.time_trivial(40))
     yield Row("A trivial block on Kubernetes", pod, [docker], ratio=1 / 1.5)
+
+
+def put_file(stage: Stage) -> Iterator[Row]:
+    [client] = started([in_pod(stage)])
+    file, size = stage.folder() / "data", stage.size(200, 20) << 20
+    file.write_bytes(os.urandom(size))
+    running = ["kubectl", "get", "pods", "--sort-by=.metadata.creationTimestamp", "-oname"]
+    pod = subprocess.check_output(running, text=True).split()[-1].removeprefix("pod/")
+    copy = ["kubectl", "cp", str(file), f"{pod}:/tmp/data"]
+    contenders = {
+        client.name: lambda: client.time("put", file=str(file)),
+        "kubectl cp": lambda: stage.time_command(copy)[0],
+    }
+    ours, beside = interleave(list(contenders), stage.size(5, 1), lambda name: contenders[name]())
+    sizes = "import os; print(os.path.getsize('data'), os.path.getsize('/tmp/data'))"
+    client.time_block(sizes, f"{size} {size}")
+    yield Row(f"Putting {size >> 20} MiB in a Pod", ours, [beside], ratio=0.8)
 
 
 def pool(stage: Stage) -> Iterator[Row]:
