@@ -23,16 +23,16 @@ test_kubernetes() {
     fi
     counted "${pytest[@]}" --numprocesses 5 -m "not cuts" || status=1
     counted "${pytest[@]}" -m cuts || status=1
-    { [ ! -e "$check" ] || log=$log.check counted "$venv/bin/python" "$check" "$state/c/cellkeep" \
-        bundled -- --kubernetes --image "$CELLKEEP_TEST_IMAGE"; } &
-    local checking=$! contract=$programs/executors/contract
+    # Its cases are timed, so nothing runs beside them.
+    [ ! -e "$check" ] || counted "$venv/bin/python" "$check" "$state/c/cellkeep" bundled \
+        -- --kubernetes --image "$CELLKEEP_TEST_IMAGE" || status=1
+    local contract=$programs/executors/contract
     counted_shares 4 "$contract" kubernetes-bundled || status=1
     counted_shares 4 "$contract" kubernetes-command || status=1
     # The stock kernel takes the library along the same paths as the bundled one.
     CELLKEEP_TEST_QUICK=1 counted_program "$contract" kubernetes-ipykernel --share=1/6 || status=1
     counted_shares 2 "$programs/executors/pool" kubernetes-bundled || status=1
     counted_program "$programs/executors/checkpoints" kubernetes-bundled '*fork*' || status=1
-    wait "$checking" || status=1
     CELLKEEP_SOAK_BLOCKS=1 counted_program "$programs/soak/soak" kubernetes-bundled || status=1
     return $status
 }
