@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,9 @@ def test_a_wrong_certificate_is_named(run, bed, tmp_path, replaced, words):
 
 @BOTH_WAYS
 def test_a_client_killed_before_the_start_leaves_nothing(start, on_engine, helpers, way):
-    watch = ["docker", "events", "--since=0s", "--filter=type=container", "--filter=event=create"]
+    # In whole seconds, it would take in the container of the test before.
+    since = f"--since={time.time():.6f}"
+    watch = ["docker", "events", since, "--filter=type=container", "--filter=event=create"]
     with subprocess.Popen(watch, stdout=subprocess.PIPE) as events:
         process = start(way, *SHELL, "-c", "sleep 600")
         events.stdout.readline()
