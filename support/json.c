@@ -254,3 +254,9 @@ void json_join(struct buffer *out, const json_t *text)
     if (json_is_text(text))
         buffer_append(out, json_string_value(text), json_string_length(text));
 }
+
+json_t *json_member(const json_t *object, const char *key, size_t size)
+{
+    AUTO_FREE char *copy = strndup(key, size);
+    return json_object_get(object, copy);
+}

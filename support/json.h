@@ -31,6 +31,8 @@ __attribute__((format(printf, 2, 3))) bool json_add_raw(json_t *array, const cha
 
 /* A member that is a string, else `fallback`. */
 const char *json_text_or(const json_t *object, const char *key, const char *fallback);
+/* The member whose key is the first `size` bytes of `key`; jansson has this only from 2.14. */
+json_t *json_member(const json_t *object, const char *key, size_t size);
 /* An array to free, of the object's own keys and then NULL. NULL when out of memory. */
 const char **json_sorted_keys(json_t *object);
 /* Appends a string, or a list of strings joined with nothing, as nbformat stores text. */

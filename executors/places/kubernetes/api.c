@@ -114,10 +114,10 @@ void api_call_clear(struct api_call *call)
 json_t *api_field(const json_t *object, const char *path)
 {
     size_t size = strcspn(path, ".");
-    json_t *member = json_object_getn(object, path, size);
+    json_t *member = json_member(object, path, size);
     for (path += size; *path++; path += size) {
         size = strcspn(path, ".");
-        member = json_object_getn(member, path, size);
+        member = json_member(member, path, size);
     }
     return member;
 }

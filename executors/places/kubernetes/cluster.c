@@ -7,6 +7,7 @@
 #include "support/text.h"
 
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -194,9 +195,12 @@ cellkeep_status cluster_read_template(struct cluster *cluster, const char *path,
     AUTO_BUFFER content = BUFFER(MIB);
     if (!file_read(path, &content))
         return fail_errno(error, CELLKEEP_INVALID, "cannot read the Pod template %s", path);
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    char key[2 * sizeof hash + 1];
+    crypto_hash_sha256(hash, (const unsigned char *)buffer_text(&content), content.size);
+    sodium_bin2hex(key, sizeof key, hash, sizeof hash);
     LOCK_SCOPE(&cluster->lock);
-    json_auto_t *read =
-        json_incref(json_object_getn(cluster->templates, buffer_text(&content), content.size));
+    json_auto_t *read = json_incref(json_object_get(cluster->templates, key));
     if (!read) {
         /* From a copy: kubectl would take a path with a comma for two, and some for a URL. */
         AUTO_FREE char *copy = text_format("%s/template", cluster->kubectl.supervisor->folder);
@@ -210,7 +214,7 @@ cellkeep_status cluster_read_template(struct cluster *cluster, const char *path,
                                       "--patch={}", "--output=json");
         json_add_raw(argv, "--filename=%s", copy);
         TRY(kubectl_run(&cluster->kubectl, argv, purpose, &read, error));
-        json_object_setn_nocheck(cluster->templates, buffer_text(&content), content.size, read);
+        json_object_set(cluster->templates, key, read);
     }
     return (*template = json_deep_copy(read)) ? CELLKEEP_OK : fail_memory(error);
 }

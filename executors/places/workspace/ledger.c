@@ -68,7 +68,7 @@ size_t ledger_count(const struct ledger *ledger)
 static struct versions versions_of(const struct ledger *ledger, const char *path, size_t size)
 {
     struct versions versions = {{VERSION_GONE, VERSION_GONE}};
-    const char *record = json_string_value(json_object_getn(ledger->records, path, size));
+    const char *record = json_string_value(json_member(ledger->records, path, size));
     if (record)
         memcpy(&versions, record, sizeof versions);
     return versions;
@@ -88,8 +88,9 @@ static size_t parent_size(const char *path, size_t size)
 
 static void record(struct ledger *ledger, const char *path, size_t size, struct versions versions)
 {
-    json_object_setn_new_nocheck(ledger->records, path, size,
-                                 json_stringn_nocheck((const char *)&versions, sizeof versions));
+    AUTO_FREE char *key = strndup(path, size);
+    json_object_set_new_nocheck(ledger->records, key,
+                                json_stringn_nocheck((const char *)&versions, sizeof versions));
 }
 
 void ledger_set(struct ledger *ledger, const char *path, uint64_t here, uint64_t far)
@@ -101,7 +102,7 @@ void ledger_set(struct ledger *ledger, const char *path, uint64_t here, uint64_t
         record(ledger, path, size, (struct versions){{here, far}});
     /* What is at both ends has its folders at both. */
     while (here != VERSION_GONE && far != VERSION_GONE && (size = parent_size(path, size)) &&
-           !json_object_getn(ledger->records, path, size))
+           !json_member(ledger->records, path, size))
         record(ledger, path, size, (struct versions){{VERSION_FOLDER, VERSION_FOLDER}});
 }
 
@@ -147,7 +148,7 @@ static bool is_shown_gone(const struct findings *findings, const char *path)
         return false;
     for (size_t size = strlen(path); size;) {
         size = parent_size(path, size);
-        const json_t *above = json_object_getn(findings->entries, path, size);
+        const json_t *above = json_member(findings->entries, path, size);
         if (above)
             return unpack(above, "").kind != ENTRY_FAILED;
     }
