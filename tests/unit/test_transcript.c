@@ -67,7 +67,8 @@ static const char *saved(size_t index)
 TEST(a_replaced_display_gives_its_room_back)
 {
     begin(NULL);
-    json_t *content = parse("{'data': {}, 'transient': {'display_id': 'view'}}");
+    json_t *content =
+        parse("{'data': {'text/plain': 'view'}, 'transient': {'display_id': 'view'}}");
     json_object_set_new(json_object_get(content, "data"), "text/html",
                         json_string(repeat("x", 8 * MIB)));
     for (int i = 0; i <= 70; i++) {
