@@ -33,7 +33,8 @@ def put_file(stage: Stage) -> Iterator[Row]:
     file.write_bytes(os.urandom(size))
     running = ["kubectl", "get", "pods", "--sort-by=.metadata.creationTimestamp", "-oname"]
     pod = subprocess.check_output(running, text=True).split()[-1].removeprefix("pod/")
-    copy = ["kubectl", "cp", str(file), f"{pod}:/tmp/data"]
+    # The shipped Role does not allow all that kubectl cp does.
+    copy = [f"{os.environ['CELLKEEP_TEST_CLUSTER']}/admin", "cp", str(file), f"{pod}:/tmp/data"]
     contenders = {
         client.name: lambda: client.time("put", file=str(file)),
         "kubectl cp": lambda: stage.time_command(copy)[0],
