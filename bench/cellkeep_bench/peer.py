@@ -13,6 +13,7 @@ import signal
 import sys
 import time
 from contextlib import redirect_stdout
+from importlib import import_module
 from typing import Any, Protocol
 
 TIMEOUT = 300
@@ -112,11 +113,51 @@ class ForkLoop:
         return ok, printed.getvalue()
 
 
+class LlmSandbox:
+    """Its interactive session on Kubernetes, which keeps variables as a kernel does."""
+
+    def __init__(self, image: str) -> None:
+        # In place of its own set-up, which needs a package index.
+        venv = "/sandbox/.sandbox-venv"
+        prepare = f"python3 -m venv --without-pip --system-site-packages {venv}"
+        prepare += f" && ln -s /bin/true {venv}/bin/pip"
+        container = {
+            "name": "sandbox",
+            "image": image,
+            "imagePullPolicy": "Never",
+            "command": ["sleep", "infinity"],
+            "lifecycle": {"postStart": {"exec": {"command": ["sh", "-c", prepare]}}},
+        }
+        pod = {
+            "metadata": {"namespace": "default"},
+            "spec": {"containers": [container], "terminationGracePeriodSeconds": 0},
+        }
+        self.session = import_module("llm_sandbox").InteractiveSandboxSession(
+            backend="kubernetes", pod_manifest=pod, skip_environment_setup=True, timeout=TIMEOUT
+        )
+
+    async def start(self) -> None:
+        self.session.open()
+
+    async def restart(self) -> None:
+        await self.stop()
+        await self.start()
+
+    async def stop(self) -> None:
+        self.session.close()
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        result = self.session.run(code)
+        return result.exit_code == 0, result.stdout
+
+
 def make_peer(kind: str, image: str = "") -> Peer:
     if kind == "jupyter_client":
         return JupyterClient()
     if kind in ("fork-loop", "unwaited-fork-loop"):
         return ForkLoop(waits=kind == "fork-loop")
+    if kind == "llm-sandbox":
+        return LlmSandbox(image)
     if kind == "jupyter":
         from autogen_ext.code_executors.jupyter import JupyterCodeExecutor
 

@@ -42,6 +42,7 @@ LOCAL: Works = {
 # These need the test beds, and have a table of their own.
 REMOTE: Works = {
     "kubernetes-block": cluster.block,
+    "kubernetes-peer": cluster.beside_llm_sandbox,
     "kubernetes-file": cluster.put_file,
     "kubernetes-pool": cluster.pool,
     "remote-docker": engines.remote_docker,

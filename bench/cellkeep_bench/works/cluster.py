@@ -27,6 +27,14 @@ def block(stage: Stage) -> Iterator[Row]:
     yield Row("A trivial block on Kubernetes", pod, [docker], ratio=1 / 1.5)
 
 
+def beside_llm_sandbox(stage: Stage) -> Iterator[Row]:
+    ours = in_pod(stage)
+    enter = [f"{os.environ['CELLKEEP_TEST_CLUSTER']}/enter"]
+    clients = started([ours, stage.peer("llm-sandbox", "llm-sandbox", IMAGE, under=enter)])
+    pod, theirs = interleave(clients, stage.size(5, 1), lambda each: each.time_trivial(3))
+    yield Row("A trivial block on Kubernetes, beside a peer", pod, [theirs])
+
+
 def put_file(stage: Stage) -> Iterator[Row]:
     [client] = started([in_pod(stage)])
     file, size = stage.folder() / "data", stage.size(200, 20) << 20
