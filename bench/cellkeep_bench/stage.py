@@ -63,9 +63,9 @@ class Stage(ExitStack):
         driver = str(BUILD / "bench" / "driver")
         return self.launch(name or kernel, [driver, *self.options(kernel, more or {})])
 
-    def peer(self, name: str, *arguments: str, under: Sequence[str] = ()) -> Client:
+    def peer(self, name: str, *arguments: str, python: Sequence[str] = (sys.executable,)) -> Client:
         script = str(Path(__file__).with_name("peer.py"))
-        return self.launch(name, [*under, sys.executable, "-P", script, *arguments])
+        return self.launch(name, [*python, "-P", script, *arguments])
 
     def autogen(self) -> Client:
         return self.peer(AUTOGEN, "jupyter")

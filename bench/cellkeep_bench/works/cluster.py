@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ..clients import Client, expect
 from ..figures import Figure, Row, interleave
 from ..processes import resident
-from ..stage import BUNDLED, IMAGE, Skipped, Stage, started
+from ..stage import BUNDLED, IMAGE, ROOT, Skipped, Stage, started
 from .crowds import check_each
 from .lifecycle import SETTLE_SECONDS
 
@@ -29,8 +29,8 @@ def block(stage: Stage) -> Iterator[Row]:
 
 def beside_llm_sandbox(stage: Stage) -> Iterator[Row]:
     ours = in_pod(stage)
-    enter = [f"{os.environ['CELLKEEP_TEST_CLUSTER']}/enter"]
-    clients = started([ours, stage.peer("llm-sandbox", "llm-sandbox", IMAGE, under=enter)])
+    python = [f"{os.environ['CELLKEEP_TEST_CLUSTER']}/enter", f"{ROOT}/.dev/llm-sandbox/bin/python"]
+    clients = started([ours, stage.peer("llm-sandbox", "llm-sandbox", IMAGE, python=python)])
     pod, theirs = interleave(clients, stage.size(5, 1), lambda each: each.time_trivial(3))
     yield Row("A trivial block on Kubernetes, beside a peer", pod, [theirs])
 
