@@ -9,7 +9,7 @@ const struct flag_group executor_flag_groups[] = {
         {"python", "PATH", "an interpreter, or the folder of an environment"},
         {"connection-file", "FILE", "attach to a running kernel, without owning it"},
         {"transport", "ipc|tcp", "how the kernel is reached (ipc)"},
-        {"work-dir", "DIR", "where code runs (host: here; docker: a temporary folder)"},
+        {"work-dir", "DIR", "where code runs (host: here; elsewhere: a temporary folder)"},
         {"temporary-work-dir", NULL, "without --work-dir, run in a temporary folder"},
         {"env", "NAME[=VALUE]", "set a variable, or pass on yours; repeatable"},
         {"inherit-env", NULL, "pass on your whole environment"},
@@ -35,6 +35,12 @@ const struct flag_group executor_flag_groups[] = {
         {"max-output", "BYTES", "cap on a block's text; 0 is none (32k)"},
         {"max-structured", "BYTES", "cap on a block's nbformat outputs; 0 is none (32m)"},
         {"traceback", "short|full", "how much of a traceback is kept (short)"},
+        {0},
+    }},
+    {"Sandbox", (const struct flag[]){
+        {"sandbox", NULL, "run your own Python, closed off from your files and the network"},
+        {"allow-read", "PATH", "a further file or folder that code may read; repeatable"},
+        {"allow-write", "PATH", "one that it may also change; repeatable"},
         {0},
     }},
     {"Docker", (const struct flag[]){

@@ -78,7 +78,7 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_GRACE,
     /* seconds: for a start or restart; 0 is none (60) */
     CELLKEEP_OPTION_START_TIMEOUT,
-    /* text DIR: where code runs (host: here; docker: a temporary folder) */
+    /* text DIR: where code runs (host: here; elsewhere: a temporary folder) */
     CELLKEEP_OPTION_WORK_DIR,
     /* flag: with no work-dir, run in a temporary folder */
     CELLKEEP_OPTION_TEMPORARY_WORK_DIR,
@@ -128,7 +128,7 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_MEMORY,
     /* number: processor time, in cores (no limit); needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_CPUS,
-    /* number: processes and threads; 0 is no limit (1024); needs DOCKER */
+    /* number: processes and threads; 0 is no limit (1024); needs DOCKER or SANDBOX */
     CELLKEEP_OPTION_PIDS_LIMIT,
     /* text USER[:GROUP]: who runs the code; '' is the image's user (you); needs DOCKER */
     CELLKEEP_OPTION_USER,
@@ -156,6 +156,12 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_NAMESPACE,
     /* text FILE: a Pod, in YAML or JSON, to start from; needs KUBERNETES */
     CELLKEEP_OPTION_POD_TEMPLATE,
+    /* flag: run your own Python, closed off from your files and the network */
+    CELLKEEP_OPTION_SANDBOX,
+    /* list PATH: a further file or folder that code may read; needs SANDBOX */
+    CELLKEEP_OPTION_ALLOW_READ,
+    /* list PATH: a further file or folder that code may change; needs SANDBOX */
+    CELLKEEP_OPTION_ALLOW_WRITE,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -182,6 +188,14 @@ bool cellkeep_options_is_set(const cellkeep_options *options, cellkeep_option op
 const char *cellkeep_options_text(const cellkeep_options *options, cellkeep_option option);
 double cellkeep_options_number(const cellkeep_options *options, cellkeep_option option);
 bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option option);
+
+typedef enum cellkeep_place_trait {
+    CELLKEEP_PLACE_CLOSED,    /* a sandbox, container or Pod: not the bare host */
+    CELLKEEP_PLACE_CONTAINER, /* its programs are an image's, not this machine's */
+} cellkeep_place_trait;
+
+/* Whether the place that the options ask for has the trait. */
+bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_trait trait);
 
 /* ---- Blocks ---- */
 

@@ -13,8 +13,7 @@ static cellkeep_status make_pool(struct sessions *sessions, cellkeep_error **err
     /* Where an executor would work in the current folder, a pool would make a temporary one. */
     if (!cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
         !cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) &&
-        !cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER) &&
-        !cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
+        !cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
         TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, ".", error));
     AUTO(cellkeep_error) *cause = NULL;
     sessions->pool = cellkeep_pool_new(options, sessions->settings.pool_size, &cause);

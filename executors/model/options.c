@@ -28,8 +28,10 @@ enum need {
     /* Not a kernel that is only attached to. */
     NEEDS_LAUNCH = 1 << 2,
     NEEDS_KUBERNETES = 1 << 3,
-    /* Docker or Kubernetes. */
-    NEEDS_CONTAINER = 1 << 4,
+    NEEDS_SANDBOX = 1 << 4,
+    /* Of several places, any one will do. */
+    NEEDS_CONTAINER = NEEDS_DOCKER | NEEDS_KUBERNETES,
+    NEEDS_ANY_PLACE = NEEDS_CONTAINER | NEEDS_SANDBOX,
 };
 
 struct rule {
@@ -79,7 +81,7 @@ static const struct rule rules[] = {
     OPTION(NETWORK) = {"network", TEXT, .needs = NEEDS_DOCKER},
     OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_CONTAINER},
     OPTION(CPUS) = {"cpus", NUMBER, .needs = NEEDS_CONTAINER},
-    OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, .fallback = 1024, .needs = NEEDS_DOCKER},
+    OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, .fallback = 1024, .needs = NEEDS_DOCKER | NEEDS_SANDBOX},
     OPTION(USER) = {"user", TEXT, .needs = NEEDS_DOCKER, .may_be_empty = true},
     OPTION(CAP_ADD) = {"cap-add", LIST, .needs = NEEDS_DOCKER},
     OPTION(NEW_PRIVILEGES) = {"new-privileges", FLAG, .needs = NEEDS_DOCKER},
@@ -93,6 +95,9 @@ static const struct rule rules[] = {
     OPTION(KUBE_CONTEXT) = {"kube-context", TEXT, .needs = NEEDS_KUBERNETES},
     OPTION(NAMESPACE) = {"namespace", TEXT, .needs = NEEDS_KUBERNETES},
     OPTION(POD_TEMPLATE) = {"pod-template", TEXT, .needs = NEEDS_KUBERNETES},
+    OPTION(SANDBOX) = {"sandbox", FLAG, .needs = NEEDS_LAUNCH},
+    OPTION(ALLOW_READ) = {"allow-read", LIST, .needs = NEEDS_SANDBOX},
+    OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -311,20 +316,59 @@ static const char *first_needing(const cellkeep_options *options, unsigned need)
     return NULL;
 }
 
+/* The places that the options ask for, as needs; zero for the host. */
+static unsigned places_of(const cellkeep_options *options)
+{
+    return (cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX) ? NEEDS_SANDBOX : 0) |
+           (cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER) ? NEEDS_DOCKER : 0) |
+           (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES) ? NEEDS_KUBERNETES : 0);
+}
+
+bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_trait trait)
+{
+    switch (trait) {
+    case CELLKEEP_PLACE_CLOSED:
+        return places_of(options);
+    case CELLKEEP_PLACE_CONTAINER:
+        return places_of(options) & NEEDS_CONTAINER;
+    }
+    return false;
+}
+
+static const char *flag_for(unsigned places)
+{
+    if (places & NEEDS_DOCKER)
+        return "--docker";
+    return places & NEEDS_SANDBOX ? "--sandbox" : "--kubernetes";
+}
+
+static cellkeep_status refuse_in(unsigned place, const struct rule *rule, cellkeep_error **error)
+{
+    unsigned wanted = rule->needs & NEEDS_ANY_PLACE;
+    if (place == NEEDS_KUBERNETES && wanted & NEEDS_DOCKER)
+        return fail(error, CELLKEEP_INVALID,
+                    "--%s is for Docker alone; --pod-template sets the rest of a Pod", rule->name);
+    if (place)
+        return fail(error, CELLKEEP_INVALID, "--%s does not go with %s; it needs %s", rule->name,
+                    flag_for(place), flag_for(wanted));
+    if (wanted & NEEDS_DOCKER && wanted & NEEDS_SANDBOX)
+        return fail(error, CELLKEEP_INVALID,
+                    "--%s applies to a closed place: add --docker or --sandbox", rule->name);
+    const char *thing = wanted == NEEDS_KUBERNETES ? "Pod" : "container";
+    return fail(error, CELLKEEP_INVALID, "--%s applies to a %s: add %s", rule->name,
+                wanted == NEEDS_SANDBOX ? "sandbox" : thing, flag_for(wanted));
+}
+
 static cellkeep_status check_place(const cellkeep_options *options, cellkeep_error **error)
 {
-    bool docker = is_asked_for(options, CELLKEEP_OPTION_DOCKER);
-    bool kubernetes = is_asked_for(options, CELLKEEP_OPTION_KUBERNETES);
-    const char *name;
-    if (docker && kubernetes)
-        return fail(error, CELLKEEP_INVALID, "--docker does not go with --kubernetes");
-    if (kubernetes && (name = first_needing(options, NEEDS_DOCKER)))
-        return fail(error, CELLKEEP_INVALID,
-                    "--%s is for Docker alone; --pod-template sets the rest of a Pod", name);
-    if (!kubernetes && (name = first_needing(options, NEEDS_KUBERNETES)))
-        return fail(error, CELLKEEP_INVALID, "--%s applies to a Pod: add --kubernetes", name);
-    if (!docker && !kubernetes && (name = first_needing(options, NEEDS_DOCKER | NEEDS_CONTAINER)))
-        return fail(error, CELLKEEP_INVALID, "--%s applies to a container: add --docker", name);
+    unsigned places = places_of(options);
+    if (__builtin_popcount(places) > 1)
+        return fail(error, CELLKEEP_INVALID, "%s does not go with %s", flag_for(places),
+                    places & NEEDS_KUBERNETES ? "--kubernetes" : "--sandbox");
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].needs & NEEDS_ANY_PLACE && !(rules[i].needs & places) &&
+            is_asked_for(options, (cellkeep_option)i))
+            return refuse_in(places, &rules[i], error);
     return CELLKEEP_OK;
 }
 

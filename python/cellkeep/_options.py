@@ -62,6 +62,9 @@ class Options(TypedDict, total=False):
     kube_context: str | None
     namespace: str | None
     pod_template: StrPath | None
+    sandbox: bool
+    allow_read: Sequence[StrPath]
+    allow_write: Sequence[StrPath]
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -70,6 +73,8 @@ LIST_SEPARATORS = {
     "volume": ":",
     "add_host": ":",
     "cap_add": "",
+    "allow_read": "",
+    "allow_write": "",
 }
 # End of what is generated.
 

@@ -213,10 +213,13 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
     buffer_add(&text, " Long output is cut in the middle. The code cannot read from stdin.");
 
     const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);
-    if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
-        buffer_add(&text, " It runs in a container on a cluster, in /workspace.");
-    else if (!cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER))
+    if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
         buffer_add(&text, " It runs on the user's own machine, with their files and no sandbox.");
+    else if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER))
+        buffer_add(&text, " It runs in a sandbox on the user's machine, with their Python packages "
+                          "and its work directory, but not their home folder or the network.");
+    else if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
+        buffer_add(&text, " It runs in a container on a cluster, in /workspace.");
     else
         buffer_printf(&text, " It runs in a container, in /workspace%s.",
                       !network || text_equals(network, "none") ? ", with no network" : "");

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 KINDS = ("text", "list", "flag", "seconds", "bytes", "number")
-NEEDS = ("docker", "kubernetes", "container", "kernel", "launch")
+NEEDS = ("sandbox", "docker", "kubernetes", "container", "kernel", "launch")
 
 
 @dataclass(frozen=True)

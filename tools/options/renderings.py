@@ -9,7 +9,12 @@ from itertools import groupby
 
 from declarations import Option
 
-PLACES = {"docker": "DOCKER", "kubernetes": "KUBERNETES", "container": "DOCKER or KUBERNETES"}
+PLACES = {
+    "sandbox": "SANDBOX",
+    "docker": "DOCKER",
+    "kubernetes": "KUBERNETES",
+    "container": "DOCKER or KUBERNETES",
+}
 WIDTH = 100
 C_UNITS = {"k": "KIB", "m": "MIB", "g": "GIB"}
 PATHS = ("DIR", "FILE", "PATH")
@@ -53,7 +58,8 @@ def header_enum(options: list[Option]) -> Iterator[str]:
         form = f" {option.placeholder}" if option.kind in ("text", "list") else ""
         comment = f"{option.kind}{form}: {option.header or option.help}"
         comment += default_in_brackets(option)
-        comment += "".join(f"; needs {PLACES[need]}" for need in option.needs if need in PLACES)
+        if places := [PLACES[need] for need in option.needs if need in PLACES]:
+            comment += f"; needs {' or '.join(places)}"
         # Room is left for the comment's end, so that clang-format has nothing to change.
         lines = textwrap.wrap(
             comment, WIDTH - 3, initial_indent="    /* ", subsequent_indent="     * "

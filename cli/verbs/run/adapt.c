@@ -11,8 +11,7 @@
 /* The name of the first kernelspec on this machine that has `value` for `key`, or NULL. */
 static char *find_kernel(const cellkeep_options *options, const char *key, const char *value)
 {
-    AUTO_FREE char *list = cellkeep_options_flag(options, CELLKEEP_OPTION_DOCKER) ||
-                                   cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES)
+    AUTO_FREE char *list = cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER)
                                ? NULL
                                : cellkeep_kernels_list(options, NULL);
     json_auto_t *kernels = list ? json_read(list, strlen(list), NULL) : NULL;
