@@ -23,8 +23,8 @@ static bool detach(int fd)
     return true;
 }
 
-cellkeep_status background_start(const char *name, const cellkeep_options *options,
-                                 double idle_timeout, int *fd, cellkeep_error **error)
+cellkeep_status background_start(const char *name, const struct session_settings *settings, int *fd,
+                                 cellkeep_error **error)
 {
     int pair[2] = {-1, -1};
     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair);
@@ -36,7 +36,7 @@ cellkeep_status background_start(const char *name, const cellkeep_options *optio
     if (child == 0) {
         if (detach(theirs)) {
             signals_catch();
-            socket_serve(name, options, idle_timeout, STARTER_FD, signals_fd());
+            socket_serve(name, settings, STARTER_FD, signals_fd());
         }
         exit(EXIT_SUCCESS);
     }

@@ -7,6 +7,7 @@ cli_sources = files(
   'executor_flags.c',
   'main.c',
   'report.c',
+  'session_flags.c',
   'signals.c',
   'terminal/images.c',
   'terminal/prompt.c',

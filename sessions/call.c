@@ -24,3 +24,13 @@ void call_free(struct call *call)
     free(call->caller);
     free(call);
 }
+
+cellkeep_status call_set_handle(struct call *call, const char *handle, cellkeep_error **error)
+{
+    size_t size = strlen(handle) + 1;
+    if (size > HANDLE_SIZE)
+        return fail(error, CELLKEEP_INVALID, "'%.64s' is not the handle of a background block",
+                    handle);
+    memcpy(call->watch.handle, handle, size);
+    return CELLKEEP_OK;
+}

@@ -24,6 +24,35 @@ enum call_operation {
     CALL_CLOSE,
     /* Needs no work of the executor: `finish` does it all, in the queue's order. */
     CALL_HANDLER_ONLY,
+
+    /* These three are served beside the queue, and have only `tick` and `finish` called. */
+
+    /* Queues its block to run on by itself, and ends with the handle once the session is up. */
+    CALL_BACKGROUND,
+    /* Ends with that block's result; or, when its time is up first, with "handle", "status"
+     * ("waiting" or "running"), "duration_ms" and the "output" since the last look. */
+    CALL_WAIT,
+    /* Cancels that block, and ends with its result. */
+    CALL_INTERRUPT,
+};
+
+#define HANDLE_SIZE 10
+
+/* A call's dealings with a background block. */
+struct watch {
+    /* Which block. Empty means the oldest whose end nobody has heard, or for an interrupt the
+     * oldest that has not ended; else the latest. The session fills it in. A CALL_BACKGROUND may
+     * name a block that has to end well for its own to run. */
+    char handle[HANDLE_SIZE];
+    /* For a wait, how long; negative is no limit. For a CALL_BACKGROUND, the block's timeout; 0 is
+     * the longest allowed. */
+    double seconds;
+    /* For a CALL_BACKGROUND: an error in the block counts as ending well. */
+    bool may_fail;
+
+    /* Set by the session: the block has ended; and there are others whose end nobody has heard. */
+    bool has_ended, has_more;
+    int64_t deadline;
 };
 
 struct call_outcome {
@@ -75,6 +104,7 @@ struct call {
     const char *path, *local_path;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
+    struct watch watch;
 
     /* Once it begins, only this caller's calls run, until the caller leaves. */
     bool reserves;
@@ -93,3 +123,5 @@ struct call *call_new(const struct call_handlers *handlers, enum call_operation 
                       const char *caller, void *data);
 void call_free(struct call *call);
 DEFINE_CLEANUP(call)
+/* Refuses what cannot be a handle. */
+cellkeep_status call_set_handle(struct call *call, const char *handle, cellkeep_error **error);

@@ -1,5 +1,6 @@
 sessions_library = static_library(
   'cellkeep-sessions',
+  'background.c',
   'call.c',
   'listings.c',
   'operations.c',
@@ -8,6 +9,8 @@ sessions_library = static_library(
   'session.c',
   'table.c',
   'thread.c',
+  'unseen.c',
+  'watchers.c',
   'work_dir.c',
   dependencies: internal_dep,
 )

@@ -40,6 +40,9 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
     case CALL_HANDLER_ONLY:
+    case CALL_BACKGROUND:
+    case CALL_WAIT:
+    case CALL_INTERRUPT:
         break;
     }
     return CELLKEEP_OK;

@@ -49,6 +49,9 @@ struct session {
     bool is_started;
     struct call *running;
     struct call *waiting;
+    /* Oldest first, ended or not; and the calls that look at them. */
+    struct background *background;
+    struct call *watchers;
     /* The only caller whose calls may run, or NULL. */
     char *reserved_for;
     size_t blocks;
@@ -75,6 +78,8 @@ bool table_shares_place(struct session *session);
 /* ---- queue.c: with the lock held ---- */
 
 cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error);
+/* The same without a look at what kind of call it is. */
+cellkeep_status queue_append(struct session *session, struct call *call, cellkeep_error **error);
 void queue_cancel(struct session *session, const char *caller);
 /* Without those that are cancelled. */
 size_t queue_count_waiting(const struct session *session);
@@ -82,6 +87,13 @@ size_t queue_count_waiting(const struct session *session);
 struct call *queue_take_next(struct session *session);
 /* Takes out the waiting calls that are cancelled, and returns them as a list. */
 struct call *queue_take_cancelled(struct session *session);
+
+/* ---- watchers.c ---- */
+
+/* With the lock held. */
+cellkeep_status watchers_add(struct session *session, struct call *call, cellkeep_error **error);
+/* On the session's thread: finishes those that are due. */
+void watchers_advance(struct session *session);
 
 /* ---- thread.c ---- */
 

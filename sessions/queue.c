@@ -1,4 +1,5 @@
 /* Which call runs next, and cancelling. A cancel only marks the call and wakes the session. */
+#include "sessions/background.h"
 #include "sessions/private.h"
 
 #include "support/bell.h"
@@ -13,11 +14,9 @@ size_t queue_count_waiting(const struct session *session)
     return count;
 }
 
-cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error)
+cellkeep_status queue_append(struct session *session, struct call *call, cellkeep_error **error)
 {
     size_t limit = session->sessions->settings.max_calls;
-    if (session->phase != SESSION_NAMED)
-        return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
     if (queue_count_waiting(session) + (session->running != NULL) >= limit)
         return fail(error, CELLKEEP_BUSY,
                     "session '%s' has %zu calls waiting; let some finish first", session->name,
@@ -28,6 +27,24 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
     *end = call;
     bell_ring(session->bell);
     return CELLKEEP_OK;
+}
+
+cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error)
+{
+    if (session->phase != SESSION_NAMED)
+        return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
+    if (call->operation == CALL_BACKGROUND || call->operation == CALL_WAIT ||
+        call->operation == CALL_INTERRUPT)
+        return watchers_add(session, call, error);
+    const struct background *unfinished = background_first_unfinished(session);
+    if (call->operation == CALL_CLOSE)
+        background_cancel_all(session);
+    else if (unfinished && session->sessions->settings.refuses_behind_background)
+        return fail(error, CELLKEEP_BUSY,
+                    "session '%s' is busy with block %s, in the background; wait for it or "
+                    "interrupt it first",
+                    session->name, unfinished->handle);
+    return queue_append(session, call, error);
 }
 
 cellkeep_status session_submit(struct session *session, struct call *call, cellkeep_error **error)
@@ -98,13 +115,18 @@ static void cancel_call(struct session *session, struct call *call)
     bell_ring(session->bell);
 }
 
-void queue_cancel(struct session *session, const char *caller)
+static void cancel_among(struct session *session, struct call *calls, const char *caller)
 {
-    if (session->running && text_equals(session->running->caller, caller))
-        cancel_call(session, session->running);
-    for (struct call *call = session->waiting; call; call = call->next)
+    for (struct call *call = calls; call; call = call->next)
         if (text_equals(call->caller, caller))
             cancel_call(session, call);
+}
+
+void queue_cancel(struct session *session, const char *caller)
+{
+    cancel_among(session, session->running, caller);
+    cancel_among(session, session->waiting, caller);
+    cancel_among(session, session->watchers, caller);
 }
 
 void session_cancel(struct session *session, const char *caller)

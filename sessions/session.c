@@ -1,4 +1,5 @@
 /* A session's life as an object, and what can be learnt of it without a call. */
+#include "sessions/background.h"
 #include "sessions/private.h"
 
 #include "sessions/work_dir.h"
@@ -49,6 +50,7 @@ void session_unref(struct session *session)
         return;
     cellkeep_executor_free(session->executor);
     record_free(&session->record);
+    background_free_all(session);
     close_descriptor(&session->work_dir);
     close_descriptor(&session->bell);
     pthread_mutex_destroy(&session->executor_lock);

@@ -28,6 +28,10 @@ struct session_settings {
     size_t pool_size;
     /* The seconds after which an unused session stops; 0 is never. */
     double idle_timeout;
+    /* The most seconds for a block in the background; 0 is no limit. */
+    double background_timeout;
+    /* While such a block has not ended, a call that would stand behind it is CELLKEEP_BUSY. */
+    bool refuses_behind_background;
     /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */
     bool starts_on_demand;
     struct record_settings record;

@@ -33,12 +33,11 @@ static void withdraw_cancelled(struct session *session)
     finish_waiting(session, cancelled, NULL);
 }
 
-/* The waiting call after `call`, or with NULL the first. It stays valid, since no other thread
- * takes calls out. */
-static struct call *next_waiting(struct session *session, const struct call *call)
+/* Follows a link in a list of calls. The call stays valid, since no other thread takes any out. */
+static struct call *follow(struct session *session, struct call *const *link)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    return call ? call->next : session->waiting;
+    return *link;
 }
 
 static int64_t tick(struct call *call, int64_t deadline)
@@ -51,8 +50,13 @@ static int64_t tick(struct call *call, int64_t deadline)
 static void sleep_until(struct session *session, int64_t deadline)
 {
     deadline = tick(session->running, deadline);
-    for (struct call *call = NULL; (call = next_waiting(session, call));)
+    for (struct call *call = follow(session, &session->waiting); call;
+         call = follow(session, &call->next))
         deadline = tick(call, deadline);
+    watchers_advance(session);
+    for (struct call *call = follow(session, &session->watchers); call;
+         call = follow(session, &call->next))
+        deadline = tick(call, call->watch.deadline < deadline ? call->watch.deadline : deadline);
     struct pollfd sources[] = {{session->bell, POLLIN},
                                {cellkeep_executor_fd(session->executor), POLLIN}};
     poll_until(sources, COUNT(sources), deadline);
@@ -108,7 +112,8 @@ static cellkeep_event *await_done(struct session *session, bool *cut_short)
         for (cellkeep_event *event; (event = next_event(session)); cellkeep_event_free(event)) {
             if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_DONE)
                 return event;
-            show_event(session, session->running ? session->running : next_waiting(session, NULL),
+            show_event(session,
+                       session->running ? session->running : follow(session, &session->waiting),
                        event);
         }
         if (!*cut_short && is_stopping(session)) {
@@ -261,6 +266,7 @@ static void wind_up(struct session *session)
     struct call *calls = TAKE(session->waiting);
     pthread_mutex_unlock(&session->sessions->lock);
     finish_waiting(session, calls, &(struct call_outcome){.end = CALL_DROPPED, .json = ""});
+    watchers_advance(session);
     if (session->sessions->settings.on_ended)
         session->sessions->settings.on_ended(session->data);
 }

@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 #include "cli/report.h"
+#include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/verbs.h"
 #include "servers/mcp/server.h"
@@ -17,6 +18,7 @@ static const struct usage usage = {
         (const struct flag[]){
             {"max-sessions", "COUNT", "how many sessions may be open at once (8)"},
             {"pool", "COUNT", "how many sessions to keep started ahead of need (0)"},
+            BACKGROUND_TIMEOUT_FLAG,
             {0},
         },
     .executor_flags = true,
@@ -55,6 +57,7 @@ static cellkeep_status read_settings(const struct arguments *arguments,
         settings->max_sessions = 1;
     TRY(read_count(arguments, "max-sessions", 1, &settings->max_sessions, error));
     TRY(read_count(arguments, "pool", 0, &settings->pool_size, error));
+    TRY(session_flags_read_background(arguments, settings, error));
     if (single && settings->max_sessions + settings->pool_size > 1)
         return fail(error, CELLKEEP_INVALID,
                     "--connection-file and --container-name allow only one session, and no pool");

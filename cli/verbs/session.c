@@ -1,10 +1,12 @@
 #include "cli/background.h"
 #include "cli/drivers/client.h"
 #include "cli/report.h"
+#include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/session_paths.h"
 #include "cli/verbs/verbs.h"
 #include "servers/socket/address.h"
+#include "servers/socket/server.h"
 #include "sessions/listings.h"
 #include "sessions/record.h"
 #include "support/files.h"
@@ -13,7 +15,11 @@
 #include "support/loop.h"
 #include "support/text.h"
 
-#define DEFAULT_IDLE_SECONDS "3600"
+#define DEFAULT_IDLE_SECONDS 3600
+#define JSON_FLAG                                                                                  \
+    {                                                                                              \
+        "json", NULL, "print the answer as JSON"                                                   \
+    }
 #define TIME_TO_GIVE_STATUS (3 * SECOND)
 
 struct invocation {
@@ -44,30 +50,27 @@ struct action {
 
 static json_t *start(struct invocation *invocation, cellkeep_error **error)
 {
-    /* The idle time is spelled and bounded as a timeout is. */
-    const char *idle = arguments_value(invocation->arguments, "idle-timeout");
-    AUTO(cellkeep_options) *scratch = cellkeep_options_new();
-    AUTO(cellkeep_error) *cause = NULL;
-    if (!scratch)
-        return fail_memory(error), NULL;
-    if (cellkeep_options_parse(scratch, "timeout", idle ? idle : DEFAULT_IDLE_SECONDS, &cause))
-        return fail(error, CELLKEEP_INVALID, "--idle-%s", cellkeep_error_message(cause)), NULL;
-    double seconds = cellkeep_options_number(scratch, CELLKEEP_OPTION_TIMEOUT);
+    cellkeep_options *options = invocation->arguments->options;
+    struct session_settings settings = socket_session_settings(options);
+    settings.idle_timeout = DEFAULT_IDLE_SECONDS;
+    if (session_flags_read_seconds(invocation->arguments, "idle-timeout", &settings.idle_timeout,
+                                   error) ||
+        session_flags_read_background(invocation->arguments, &settings, error))
+        return NULL;
 
     /* Each caller says whether it answers prompts; for the others, input() meets end of file. */
-    cellkeep_options *options = invocation->arguments->options;
     int fd = -1;
     if ((!cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_INPUT) &&
          cellkeep_options_set_flag(options, CELLKEEP_OPTION_ALLOW_INPUT, true, error)) ||
-        background_start(invocation->name, options, seconds, &fd, error))
+        background_start(invocation->name, &settings, &fd, error))
         return NULL;
     signals_catch();
     AUTO(client) *client = client_new(invocation->name, fd, invocation->view, error);
     json_t *status = client ? client_request(client, "start", NULL, NULL, error) : NULL;
     buffer_printf(&invocation->text, "Started %s in %s. It ends when stopped", invocation->name,
                   json_text_or(status, "work_dir", "?"));
-    if (seconds > 0)
-        buffer_printf(&invocation->text, ", or after %g s idle", seconds);
+    if (settings.idle_timeout > 0)
+        buffer_printf(&invocation->text, ", or after %g s idle", settings.idle_timeout);
     buffer_add(&invocation->text, ".\n");
     return status;
 }
@@ -217,12 +220,12 @@ static const struct action actions[] = {
 };
 
 static const struct flag start_flags[] = {
-    {"idle-timeout", "SECONDS",
-     "end the session after this long unused; 0 is never (" DEFAULT_IDLE_SECONDS ")"},
-    {"json", NULL, "print the answer as JSON"},
+    {"idle-timeout", "SECONDS", "end the session after this long unused; 0 is never (3600)"},
+    BACKGROUND_TIMEOUT_FLAG,
+    JSON_FLAG,
     {0},
 };
-static const struct flag *const common_flags = start_flags + 1;
+static const struct flag common_flags[] = {JSON_FLAG, {0}};
 
 static void print_answer(struct invocation *invocation, json_t *answer)
 {

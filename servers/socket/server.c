@@ -6,13 +6,12 @@
 #include "support/handles.h"
 #include "support/waiting.h"
 
-static struct session_settings settings_for(const cellkeep_options *options, double idle_timeout)
+struct session_settings socket_session_settings(const cellkeep_options *options)
 {
     return (struct session_settings){
         .options = options,
         .max_sessions = SIZE_MAX,
         .max_calls = SIZE_MAX,
-        .idle_timeout = idle_timeout,
         .record =
             {
                 .open_file = address_private_file,
@@ -49,15 +48,14 @@ static void await_end(struct services *services, int stop_fd)
     bell_clear(services->all_ended);
 }
 
-void socket_serve(const char *name, const cellkeep_options *options, double idle_timeout,
-                  int starter_fd, int stop_fd)
+void socket_serve(const char *name, const struct session_settings *settings, int starter_fd,
+                  int stop_fd)
 {
     AUTO(cellkeep_error) *error = NULL;
     AUTO_CLOSE int all_ended = bell_new();
     if (all_ended < 0)
         fail_errno(&error, CELLKEEP_UNAVAILABLE, "cannot make an event loop");
-    struct session_settings settings = settings_for(options, idle_timeout);
-    AUTO(sessions) *sessions = error ? NULL : sessions_new(&settings, &error);
+    AUTO(sessions) *sessions = error ? NULL : sessions_new(settings, &error);
     struct services services = {.sessions = sessions, .all_ended = all_ended};
     if (sessions && service_open_first(&services, name, starter_fd, &error) == CELLKEEP_OK)
         await_end(&services, stop_fd);
