@@ -60,7 +60,7 @@ int64_t progress_report(struct progress *progress, const struct request *request
         return due;
     progress->sent_at = now;
     /* A client that is behind has no use for more. */
-    if (!request->outbox->backlog) {
+    if (!request->client->transport->is_behind(request->client)) {
         int64_t tenths = (now - progress->began_at) / (SECOND / 10);
         AUTO_FREE char *seconds = text_format("%ld.%d", (long)(tenths / 10), (int)(tenths % 10));
         request_notify(request, "notifications/progress",

@@ -1,24 +1,27 @@
 #include "servers/mcp/request.h"
 
+#include "servers/mcp/tools.h"
 #include "support/lock.h"
 #include "support/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
+#define MAX_MESSAGE_SIZE (2 * GIB)
+
 struct batch {
-    struct outbox *outbox;
+    struct mcp_client *client;
     atomic_size_t holders;
     pthread_mutex_t lock;
     /* A JSON array, without its closing bracket. */
     struct buffer answers;
 };
 
-struct batch *batch_new(struct outbox *outbox)
+struct batch *batch_new(struct mcp_client *client)
 {
     struct batch *batch = malloc(sizeof *batch);
     if (batch)
-        *batch = (struct batch){outbox, 1, PTHREAD_MUTEX_INITIALIZER, BUFFER(outbox->ceiling)};
+        *batch = (struct batch){client, 1, PTHREAD_MUTEX_INITIALIZER, BUFFER(MAX_MESSAGE_SIZE)};
     return batch;
 }
 
@@ -26,58 +29,72 @@ void batch_release(struct batch *batch)
 {
     if (!batch || --batch->holders)
         return;
-    if (batch->answers.size && buffer_add(&batch->answers, "]\n"))
-        outbox_add(batch->outbox, &batch->answers);
+    if (batch->answers.size && buffer_add(&batch->answers, "]"))
+        batch->client->transport->send(batch->client, &batch->answers, true);
     buffer_free(&batch->answers);
     pthread_mutex_destroy(&batch->lock);
     free(batch);
 }
 
-/* Takes the message over. `batch` may be NULL. */
-static void send_message(struct outbox *outbox, struct batch *batch, json_t *message)
+static void send_message(const struct request *request, const json_t *message, bool is_answer)
 {
-    json_auto_t *own = message;
-    AUTO_BUFFER text = BUFFER(outbox->ceiling);
-    if (!json_write(&text, own, JSON_COMPACT))
+    struct batch *batch = is_answer ? request->batch : NULL;
+    AUTO_BUFFER text = BUFFER(MAX_MESSAGE_SIZE);
+    if (!json_write(&text, message, JSON_COMPACT))
         return;
     if (batch) {
         LOCK_SCOPE(&batch->lock);
         buffer_add(&batch->answers, batch->answers.size ? "," : "[");
         buffer_append(&batch->answers, text.data, text.size);
-    } else if (buffer_add(&text, "\n")) {
-        outbox_add(outbox, &text);
+    } else {
+        request->client->transport->send(request->client, &text, is_answer);
     }
 }
 
-struct request request_begin(struct outbox *outbox, struct batch *batch, const json_t *id)
+struct request request_begin(struct mcp_client *client, struct batch *batch, const json_t *id)
 {
     if (batch)
         batch->holders++;
-    return (struct request){outbox, batch, json_deep_copy(id)};
+    return (struct request){client, batch, json_deep_copy(id)};
 }
 
 void request_notify(const struct request *request, const char *method, json_t *params)
 {
-    send_message(request->outbox, NULL,
-                 json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params));
+    json_auto_t *message =
+        json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params);
+    send_message(request, message, false);
 }
 
-void request_drop(struct request *request)
+static void end(struct request *request, const json_t *answer)
 {
     batch_release(request->batch);
+    if (request_is_open(request) && request->client->transport->end)
+        request->client->transport->end(request, answer);
     json_decref(request->id);
     json_decref(request->progress_token);
     *request = (struct request){0};
 }
 
+void request_drop(struct request *request)
+{
+    end(request, NULL);
+}
+
 static void answer(struct request *request, const char *kind, json_t *body)
 {
-    json_t *message = json_pack("{ss sO* so}", "jsonrpc", "2.0", "id", request->id, kind, body);
+    json_auto_t *message =
+        json_pack("{ss sO* so}", "jsonrpc", "2.0", "id", request->id, kind, body);
     if (request_is_open(request))
-        send_message(request->outbox, request->batch, message);
-    else
-        json_decref(message);
-    request_drop(request);
+        send_message(request, message, true);
+    end(request, message);
+}
+
+const char *request_session(const struct request *request, const json_t *arguments)
+{
+    const char *name = json_text_or(arguments, "session", "");
+    if (*name && !text_equals(name, DEFAULT_SESSION))
+        return name;
+    return request->client->own_session ? request->client->own_session : DEFAULT_SESSION;
 }
 
 json_t *server_identity(void)

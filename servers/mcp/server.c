@@ -5,17 +5,14 @@
 #include "support/handles.h"
 #include "support/text.h"
 
-#define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
 #define CAPABILITIES_KEY "io.modelcontextprotocol/clientCapabilities"
-#define BATCHING_VERSION "2025-03-26"
 #define OPTIONAL_ID_VERSION "2025-11-25"
 #define MAX_BATCH 1000
 #define CACHE_MS 60000
-#define MAX_OUTBOX (2 * GIB)
 
 /* Newest first. Only the first has no handshake. */
-static const char *const versions[] = {"2026-07-28", "2025-11-25", "2025-06-18", BATCHING_VERSION,
-                                       "2024-11-05"};
+static const char *const versions[] = {STATELESS_VERSION, "2025-11-25", "2025-06-18",
+                                       BATCHING_VERSION, "2024-11-05"};
 
 struct session_settings mcp_session_settings(const cellkeep_options *options)
 {
@@ -37,7 +34,7 @@ struct session_settings mcp_session_settings(const cellkeep_options *options)
     };
 }
 
-static const char *known_version(const char *version)
+const char *mcp_known_version(const char *version)
 {
     for (size_t i = 0; i < COUNT(versions); i++)
         if (text_equals(version, versions[i]))
@@ -62,56 +59,56 @@ static void reply_cacheable(struct request *request, json_t *result)
     request_reply(request, result);
 }
 
-static void initialize(struct mcp_server *server, struct request *request, json_t *params)
+static void initialize(struct mcp_client *client, struct request *request, json_t *params)
 {
     const char *wanted = json_text_or(params, "protocolVersion", NULL);
     if (!wanted) {
         request_fail(request, RPC_INVALID_PARAMS, NULL, "initialize needs a protocolVersion");
         return;
     }
-    const char *known = known_version(wanted);
+    const char *known = mcp_known_version(wanted);
     const char *agreed = known && known != versions[0] ? known : versions[1];
-    server->handshake = agreed;
+    client->handshake = agreed;
     request_reply(request, json_pack("{ss s{s{}} so}", "protocolVersion", agreed, "capabilities",
                                      "tools", "serverInfo", server_identity()));
 }
 
-static void discover(struct mcp_server *server, struct request *request, json_t *params)
+static void discover(struct mcp_client *client, struct request *request, json_t *params)
 {
-    (void)server, (void)params;
+    (void)client, (void)params;
     reply_cacheable(request, json_pack("{so s{s{}}}", "supportedVersions", all_versions(),
                                        "capabilities", "tools"));
 }
 
-static void ping(struct mcp_server *server, struct request *request, json_t *params)
+static void ping(struct mcp_client *client, struct request *request, json_t *params)
 {
-    (void)server, (void)params;
+    (void)client, (void)params;
     request_reply(request, json_object());
 }
 
-static void list_tools(struct mcp_server *server, struct request *request, json_t *params)
+static void list_tools(struct mcp_client *client, struct request *request, json_t *params)
 {
     (void)params;
-    json_t *tools = tools_describe(sessions_settings(server->sessions), request->stateless);
+    json_t *tools = tools_describe(sessions_settings(client->sessions), request->shares_default);
     reply_cacheable(request, json_pack("{so}", "tools", tools));
 }
 
-static void call_tool(struct mcp_server *server, struct request *request, json_t *params)
+static void call_tool(struct mcp_client *client, struct request *request, json_t *params)
 {
     const char *name = json_text_or(params, "name", "");
     json_t *arguments = json_object_get(params, "arguments");
     enum tool tool;
-    if (!tool_find(sessions_settings(server->sessions)->options, name, &tool))
+    if (!tool_find(sessions_settings(client->sessions)->options, name, &tool))
         request_fail(request, RPC_INVALID_PARAMS, NULL, "there is no tool '%s'", name);
     else if (arguments && !json_is_null(arguments) && !json_is_object(arguments))
         request_fail(request, RPC_INVALID_PARAMS, NULL, "the arguments must be an object");
     else
-        tool_calls_submit(server->sessions, server->owner, request, tool, arguments);
+        tool_calls_submit(request, tool, arguments);
 }
 
 static const struct method {
     const char *name;
-    void (*serve)(struct mcp_server *server, struct request *request, json_t *params);
+    void (*serve)(struct mcp_client *client, struct request *request, json_t *params);
     enum {
         BOTH_ERAS,
         HANDSHAKE_ERA,
@@ -124,20 +121,20 @@ static const struct method {
 };
 
 /* Settles the request's era, or fails it. */
-static void check_version(const struct mcp_server *server, struct request *request,
+static void check_version(const struct mcp_client *client, struct request *request,
                           const struct method *method, const json_t *meta)
 {
     const char *named = json_text_or(meta, VERSION_KEY, NULL);
     if (method->serve == initialize)
         return;
     if (!named) {
-        if (method->era == STATELESS_ERA || (method->era == BOTH_ERAS && !server->handshake))
+        if (method->era == STATELESS_ERA || (method->era == BOTH_ERAS && !client->handshake))
             request_fail(request, RPC_INVALID_PARAMS, NULL, "params._meta lacks " VERSION_KEY "%s",
                          method->era == BOTH_ERAS ? ", and no initialize came before" : "");
         return;
     }
-    request->stateless = known_version(named) == versions[0] || method->era == STATELESS_ERA;
-    if (!known_version(named))
+    request->stateless = mcp_known_version(named) == versions[0] || method->era == STATELESS_ERA;
+    if (!mcp_known_version(named))
         request_fail(request, RPC_UNSUPPORTED_VERSION,
                      json_pack("{so ss}", "supported", all_versions(), "requested", named),
                      "unsupported protocol version");
@@ -157,17 +154,17 @@ static json_t *identifier(const json_t *object, const char *key)
 
 /* An error for a message whose id cannot be read has none, as the schemas say from 2025-11-25 on.
  * The earlier ones require an id, so there it is JSON-RPC's null. */
-static struct request begin_request(struct mcp_server *server, struct batch *batch,
+static struct request begin_request(struct mcp_client *client, struct batch *batch,
                                     const json_t *message)
 {
-    const char *version = server->handshake;
+    const char *version = client->handshake;
     const json_t *id = identifier(message, "id");
     if (!id && version && strcmp(version, OPTIONAL_ID_VERSION) < 0)
         id = json_null();
-    return request_begin(&server->outbox, batch, id);
+    return request_begin(client, batch, id);
 }
 
-static void serve_request(struct mcp_server *server, struct request *request, const char *name,
+static void serve_request(struct mcp_client *client, struct request *request, const char *name,
                           json_t *params)
 {
     const struct method *method = methods;
@@ -179,12 +176,16 @@ static void serve_request(struct mcp_server *server, struct request *request, co
         request_fail(request, RPC_METHOD_NOT_FOUND, NULL, "there is no method '%s'", name);
         return;
     }
-    check_version(server, request, method, meta);
+    check_version(client, request, method, meta);
+    /* Without a handshake, a process is no conversation. */
+    request->shares_default = !client->own_session && (request->stateless || client->shares_owner);
+    if (request_is_open(request) && client->transport->admit)
+        client->transport->admit(request, name, params);
     if (request_is_open(request))
-        method->serve(server, request, params);
+        method->serve(client, request, params);
 }
 
-static void serve_message(struct mcp_server *server, struct batch *batch, const json_t *message)
+static void serve_message(struct mcp_client *client, struct batch *batch, const json_t *message)
 {
     const char *method = json_text_or(message, "method", NULL);
     json_t *params = json_object_get(message, "params");
@@ -192,10 +193,10 @@ static void serve_message(struct mcp_server *server, struct batch *batch, const 
         return;
     if (method && !json_object_get(message, "id")) {
         if (text_equals(method, "notifications/cancelled"))
-            tool_calls_cancel(server->sessions, server->owner, identifier(params, "requestId"));
+            tool_calls_cancel(client, identifier(params, "requestId"));
         return;
     }
-    struct request request = begin_request(server, batch, message);
+    struct request request = begin_request(client, batch, message);
     if (!method || !identifier(message, "id") ||
         !text_equals(json_text_or(message, "jsonrpc", NULL), "2.0"))
         request_fail(&request, RPC_INVALID_REQUEST, NULL,
@@ -204,84 +205,45 @@ static void serve_message(struct mcp_server *server, struct batch *batch, const 
     else if (params && !json_is_null(params) && !json_is_object(params))
         request_fail(&request, RPC_INVALID_PARAMS, NULL, "params must be an object");
     else
-        serve_request(server, &request, method, params);
+        serve_request(client, &request, method, params);
 }
 
-static void refuse_line(struct mcp_server *server, const struct lines *line, enum rpc_error code,
-                        const char *cause, const char *detail)
+void mcp_refuse(struct mcp_client *client, const char *outline, enum rpc_error code,
+                const char *cause, const char *detail)
 {
-    const struct buffer *outline = &line->outline;
-    json_auto_t *message = json_read(buffer_text(outline), outline->size, NULL);
-    struct request request = begin_request(server, NULL, message);
+    json_auto_t *message = json_read(outline, strlen(outline), NULL);
+    struct request request = begin_request(client, NULL, message);
     request_fail(&request, code, NULL, "%s%s", cause, detail);
 }
 
-static void serve_batch(struct mcp_server *server, const struct lines *line, const json_t *messages)
+static void serve_batch(struct mcp_client *client, const char *outline, const json_t *messages)
 {
     size_t count = json_array_size(messages);
-    if (!text_equals(server->handshake, BATCHING_VERSION)) {
-        refuse_line(server, line, RPC_INVALID_REQUEST, "batches need version ", BATCHING_VERSION);
+    if (!text_equals(client->handshake, BATCHING_VERSION)) {
+        mcp_refuse(client, outline, RPC_INVALID_REQUEST, "batches need version ", BATCHING_VERSION);
     } else if (!count || count > MAX_BATCH) {
-        refuse_line(server, line, RPC_INVALID_REQUEST, "a batch holds 1 to 1,000 messages", "");
+        mcp_refuse(client, outline, RPC_INVALID_REQUEST, "a batch holds 1 to 1,000 messages", "");
     } else {
-        struct batch *batch = batch_new(&server->outbox);
+        struct batch *batch = batch_new(client);
         for (size_t i = 0; i < count; i++)
-            serve_message(server, batch, json_array_get(messages, i));
+            serve_message(client, batch, json_array_get(messages, i));
         batch_release(batch);
     }
 }
 
-static void serve_line(void *data, const struct lines *line)
+void mcp_serve_text(struct mcp_client *client, const char *text, size_t size, const char *outline)
 {
-    struct mcp_server *server = data;
-    if (line->text.failed) {
-        refuse_line(server, line, RPC_INVALID_REQUEST, "the message is over 100 MiB", "");
-        return;
-    }
-    const char *text = buffer_text(&line->text), *end = text + line->text.size;
-    if (text + strspn(text, " \t\r") == end)
-        return;
     /* json_read would repair it, and so change the code. */
-    if (text_find_invalid(text, (size_t)(end - text))) {
-        refuse_line(server, line, RPC_PARSE_ERROR, "the message is not UTF-8", "");
+    if (text_find_invalid(text, size)) {
+        mcp_refuse(client, outline, RPC_PARSE_ERROR, "the message is not UTF-8", "");
         return;
     }
     json_error_t problem;
-    json_auto_t *message = json_read(text, (size_t)(end - text), &problem);
+    json_auto_t *message = json_read(text, size, &problem);
     if (!message)
-        refuse_line(server, line, RPC_PARSE_ERROR, "the message is not JSON: ", problem.text);
+        mcp_refuse(client, outline, RPC_PARSE_ERROR, "the message is not JSON: ", problem.text);
     else if (json_is_array(message))
-        serve_batch(server, line, message);
+        serve_batch(client, outline, message);
     else
-        serve_message(server, NULL, message);
-}
-
-void mcp_server_init(struct mcp_server *server, struct sessions *sessions, const char *owner,
-                     int bell)
-{
-    *server =
-        (struct mcp_server){.sessions = sessions, .owner = owner, .lines = LINES(MAX_LINE_SIZE)};
-    inbox_init(&server->inbox, serve_line, server);
-    outbox_init(&server->outbox, MAX_OUTBOX, bell);
-}
-
-void mcp_server_receive(struct mcp_server *server, const char *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        done += lines_feed(&server->lines, data + done, size - done);
-        if (server->lines.complete)
-            inbox_add(&server->inbox, lines_take(&server->lines));
-    }
-}
-
-void mcp_server_stop(struct mcp_server *server)
-{
-    inbox_close(&server->inbox);
-    sessions_stop(server->sessions);
-}
-
-void mcp_server_free(struct mcp_server *server)
-{
-    lines_free(&server->lines);
-    outbox_free(&server->outbox);
+        serve_message(client, NULL, message);
 }

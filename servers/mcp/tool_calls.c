@@ -146,7 +146,7 @@ static void finish(struct call *call, struct session *session, const struct call
     AUTO_BUFFER remarks = REMARKS;
     if (is_answered)
         news_tell(session,
-                  tools_want_names(session_settings(session), tool_call->request.stateless),
+                  tools_want_names(session_settings(session), tool_call->request.shares_default),
                   &remarks);
     json_auto_t *reply = json_read(outcome->json, outcome->size, NULL);
     json_auto_t *answer =
@@ -212,10 +212,11 @@ static cellkeep_status make_block(struct call *call, json_t *arguments, cellkeep
     return cellkeep_block_set_timeout(call->block, seconds, error);
 }
 
-/* A call's caller is its request's id, as JSON. */
-static char *caller_of(const json_t *id)
+/* A call's caller is its request's id, as JSON, after its client's prefix. */
+static char *caller_of(const struct mcp_client *client, const json_t *id)
 {
-    return id ? json_to_text(id) : NULL;
+    AUTO_FREE char *text = id ? json_to_text(id) : NULL;
+    return text ? text_format("%s%s", client->id_prefix, text) : NULL;
 }
 
 static cellkeep_status refuse_unknown(struct sessions *sessions, const char *owner,
@@ -238,13 +239,15 @@ static bool opens_session(enum tool tool, const cellkeep_options *options)
 }
 
 /* After a success, the request is the session's. */
-static cellkeep_status submit(struct sessions *sessions, const char *owner, struct request *request,
-                              enum tool tool, json_t *arguments, cellkeep_error **error)
+static cellkeep_status submit(struct request *request, enum tool tool, json_t *arguments,
+                              cellkeep_error **error)
 {
     static const struct call_handlers handlers = {
         .prepare = prepare, .see = see, .tick = tick, .goes_on = goes_on, .finish = finish};
+    struct sessions *sessions = request->client->sessions;
+    const char *owner = request->client->owner;
     TRY(tool_check(sessions_settings(sessions)->options, tool, arguments, error));
-    AUTO_FREE char *caller = caller_of(request->id);
+    AUTO_FREE char *caller = caller_of(request->client, request->id);
     AUTO(call) *call =
         caller ? call_new(&handlers, operations[tool].operation, caller, NULL) : NULL;
     if (!call)
@@ -263,8 +266,8 @@ static cellkeep_status submit(struct sessions *sessions, const char *owner, stru
     /* The other operations are short, and better finished than left half done. */
     call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
 
-    const char *name = json_text_or(arguments, "session", DEFAULT_SESSION);
-    bool may_open = text_equals(name, DEFAULT_SESSION) ||
+    const char *name = request_session(request, arguments);
+    bool may_open = text_equals(name, request_session(request, NULL)) ||
                     opens_session(tool, sessions_settings(sessions)->options);
     AUTO(cellkeep_error) *cause = NULL;
     cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);
@@ -278,17 +281,16 @@ static cellkeep_status submit(struct sessions *sessions, const char *owner, stru
                                           : fail_with(error, &cause);
 }
 
-void tool_calls_submit(struct sessions *sessions, const char *owner, struct request *request,
-                       enum tool tool, json_t *arguments)
+void tool_calls_submit(struct request *request, enum tool tool, json_t *arguments)
 {
     AUTO(cellkeep_error) *error = NULL;
-    if (submit(sessions, owner, request, tool, arguments, &error) != CELLKEEP_OK)
+    if (submit(request, tool, arguments, &error) != CELLKEEP_OK)
         request_reply(request, answer_error(error));
 }
 
-void tool_calls_cancel(struct sessions *sessions, const char *owner, const json_t *id)
+void tool_calls_cancel(const struct mcp_client *client, const json_t *id)
 {
-    AUTO_FREE char *caller = caller_of(id);
+    AUTO_FREE char *caller = caller_of(client, id);
     if (caller)
-        sessions_cancel(sessions, owner, caller);
+        sessions_cancel(client->sessions, client->owner, caller);
 }

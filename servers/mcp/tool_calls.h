@@ -6,6 +6,5 @@
 #include "sessions/sessions.h"
 
 /* Answers the request at once, or takes it over to answer from the session's thread. */
-void tool_calls_submit(struct sessions *sessions, const char *owner, struct request *request,
-                       enum tool tool, json_t *arguments);
-void tool_calls_cancel(struct sessions *sessions, const char *owner, const json_t *id);
+void tool_calls_submit(struct request *request, enum tool tool, json_t *arguments);
+void tool_calls_cancel(const struct mcp_client *client, const json_t *id);

@@ -1,14 +1,69 @@
 #include "servers/mcp/transport.h"
 
-#include "servers/mcp/server.h"
 #include "support/bell.h"
 #include "support/waiting.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* A client that is this far behind in reading is not read from. */
 #define MAX_BACKLOG (256 * MIB)
+#define MAX_OUTBOX (2 * GIB)
 #define PATIENCE_AT_EXIT_MS 1000
+
+static void send_line(struct mcp_client *client, struct buffer *text, bool is_answer)
+{
+    (void)is_answer;
+    buffer_add(text, "\n");
+    outbox_add(&((struct mcp_server *)client)->outbox, text);
+}
+
+static bool is_behind(struct mcp_client *client)
+{
+    return ((struct mcp_server *)client)->outbox.backlog;
+}
+
+static void serve_line(void *client, const struct lines *line)
+{
+    const char *text = buffer_text(&line->text), *outline = buffer_text(&line->outline);
+    if (line->text.failed)
+        mcp_refuse(client, outline, RPC_INVALID_REQUEST, "the message is over 100 MiB", "");
+    else if (strspn(text, " \t\r") < line->text.size)
+        mcp_serve_text(client, text, line->text.size, outline);
+}
+
+void mcp_server_init(struct mcp_server *server, struct sessions *sessions, const char *owner,
+                     int bell)
+{
+    static const struct mcp_transport transport = {.send = send_line, .is_behind = is_behind};
+    *server = (struct mcp_server){
+        .client = {.transport = &transport, .sessions = sessions, .owner = owner, .id_prefix = ""},
+        .lines = LINES(MAX_LINE_SIZE),
+    };
+    inbox_init(&server->inbox, serve_line, &server->client);
+    outbox_init(&server->outbox, MAX_OUTBOX, bell);
+}
+
+void mcp_server_receive(struct mcp_server *server, const char *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        done += lines_feed(&server->lines, data + done, size - done);
+        if (server->lines.complete)
+            inbox_add(&server->inbox, lines_take(&server->lines));
+    }
+}
+
+void mcp_server_stop(struct mcp_server *server)
+{
+    inbox_close(&server->inbox);
+    sessions_stop(server->client.sessions);
+}
+
+void mcp_server_free(struct mcp_server *server)
+{
+    lines_free(&server->lines);
+    outbox_free(&server->outbox);
+}
 
 /* False at the end of the input. */
 static bool read_requests(struct mcp_server *server)

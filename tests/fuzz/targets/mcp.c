@@ -1,7 +1,7 @@
 /* Whatever an MCP client sends, it gets lines of JSON-RPC, the same however the input is cut, and
  * the server goes on. No session gets as far as starting, so no code runs. */
 #include "servers/mcp/ordering.h"
-#include "servers/mcp/server.h"
+#include "servers/mcp/transport.h"
 #include "support/files.h"
 #include "tests/fuzz/fuzz.h"
 
