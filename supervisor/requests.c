@@ -3,6 +3,7 @@
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lease.h"
+#include "supervisor/listeners.h"
 #include "supervisor/memory.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
@@ -73,6 +74,12 @@ void requests_serve(const struct packet *request)
     case REQUEST_CONNECT:
     case REQUEST_ACCEPT:
         sockets_connect(request);
+        break;
+    case REQUEST_LISTEN:
+        listeners_open(request);
+        break;
+    case REQUEST_STOP_LISTENING:
+        listeners_close(request);
         break;
     case REQUEST_HEARTBEAT:
         lease_set(request->value);

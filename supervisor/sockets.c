@@ -20,6 +20,9 @@ struct relayed_socket {
     int port;
     /* While it waits for someone to connect; else -1. */
     int listener;
+    /* May be NULL. */
+    void (*on_end)(void *owner);
+    void *owner;
     /* Empty for a port. */
     char path[];
 };
@@ -42,6 +45,8 @@ static void drop(struct relayed_socket *relayed)
     stop_listening(relayed);
     watch_set(&relayed->watch, relayed->relay.fd, 0);
     relay_close(&relayed->relay, stream_outgoing());
+    if (relayed->on_end)
+        relayed->on_end(relayed->owner);
     free(relayed);
 }
 
@@ -59,7 +64,7 @@ static void on_ready(struct watch *watch)
 }
 
 /* Code can write to the socket's folder, so no link there is followed. */
-static bool connect_to_path(int fd, const char *path)
+bool sockets_connect_to_path(int fd, const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct stat status;
@@ -80,12 +85,13 @@ static bool connect_to_port(int fd, int port)
     return false;
 }
 
-static int listen_at(const char *path)
+int sockets_listen_at_path(const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool listens = bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 1) == 0;
+    bool listens =
+        bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0;
     return listens ? take_descriptor(&fd) : -1;
 }
 
@@ -103,32 +109,55 @@ static void try_connecting(struct relayed_socket *relayed)
     bool has_path = *relayed->path;
     AUTO_CLOSE int fd =
         socket(has_path ? AF_UNIX : AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (has_path ? connect_to_path(fd, relayed->path) : connect_to_port(fd, relayed->port)) {
+    if (has_path ? sockets_connect_to_path(fd, relayed->path)
+                 : connect_to_port(fd, relayed->port)) {
         relayed->relay.fd = take_descriptor(&fd);
         advance(relayed, false);
     }
 }
 
-void sockets_connect(const struct packet *request)
+/* Without memory for it, the channel ends. */
+static struct relayed_socket *add(uint32_t channel, const char *path)
 {
-    const char *path = packet_next_text(request, NULL);
     size_t size = path ? strlen(path) : 0;
     struct relayed_socket *relayed = malloc(sizeof *relayed + size + 1);
     if (!relayed) {
-        stream_report((struct packet){PACKET_END, request->channel});
-        return;
+        stream_report((struct packet){PACKET_END, channel});
+        return NULL;
     }
     *relayed = (struct relayed_socket){
         .watch = {on_ready},
         .next = sockets,
-        .relay = relay_new(request->channel, -1),
-        .port = request->value,
+        .relay = relay_new(channel, -1),
         .listener = -1,
     };
     snprintf(relayed->path, size + 1, "%s", path ? path : "");
     sockets = relayed;
-    if (request->type == REQUEST_ACCEPT && (relayed->listener = listen_at(relayed->path)) < 0)
+    return relayed;
+}
+
+void sockets_connect(const struct packet *request)
+{
+    struct relayed_socket *relayed = add(request->channel, packet_next_text(request, NULL));
+    if (!relayed)
+        return;
+    relayed->port = request->value;
+    if (request->type == REQUEST_ACCEPT &&
+        (relayed->listener = sockets_listen_at_path(relayed->path)) < 0)
         drop(relayed);
+}
+
+bool sockets_join(uint32_t channel, int fd, void (*on_end)(void *owner), void *owner)
+{
+    struct relayed_socket *relayed = add(channel, NULL);
+    if (!relayed)
+        return false;
+    relayed->relay.fd = fd;
+    relayed->relay.can_half_close = true;
+    relayed->on_end = on_end;
+    relayed->owner = owner;
+    advance(relayed, true);
+    return true;
 }
 
 void sockets_take(const struct packet *packet)

@@ -10,13 +10,15 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #define HEARTBEATS_IN_PATIENCE 4
 /* Windows keep an honest supervisor far below this. */
 #define MOST_UNDELIVERED (32 * MIB)
 #define MOST_UNSENT (4 * CHUNK_SIZE)
-#define MAX_FORKS 1024
+/* Forks and connections together. */
+#define MAX_RELAYS (1024 + MAX_CONNECTIONS_IN_ALL)
 #define READ_SIZE (2 * CHUNK_SIZE)
 #define READS_IN_A_PASS 8
 
@@ -24,7 +26,13 @@ enum {
     WAIT_BELL,
     WAIT_LINK,
     WAIT_NEAR,
-    WAIT_FIRST_FORK
+    WAIT_FIRST_RELAY
+};
+
+struct far_listener {
+    struct far_listener *next;
+    uint32_t channel;
+    int pipe;
 };
 
 struct carrier {
@@ -35,15 +43,17 @@ struct carrier {
     /* Rung when the link has been closed. */
     int closed;
 
-    /* The thread holds it except while it waits. It guards `to_link` and the forks. */
+    /* The thread holds it except while it waits. It guards `to_link`, the relays and the listeners.
+     */
     pthread_mutex_t lock;
     struct remote_link *link;
     /* To the place that made the link; -1 once that has left. */
     int near;
     struct buffer from_near, to_link, from_link, to_near;
     bool link_is_congested, link_has_more;
-    struct relay *forks;
-    size_t fork_count;
+    struct relay *relays;
+    size_t relay_count;
+    struct far_listener *listeners;
     uint32_t next_channel;
 
     int64_t patience, heard_at, heartbeat_due;
@@ -84,18 +94,71 @@ static void write_near(struct carrier *carrier)
         buffer_drop_front(outgoing, sent >= 0 ? (size_t)sent : outgoing->size);
 }
 
-/* False if it breaks the rules. Packets for a fork that has left may have been on their way. */
+/* Returns the other end of the new relay's socket, or -1 with errno. */
+static int add_relay(struct carrier *carrier, uint32_t channel)
+{
+    errno = EMFILE;
+    if (carrier->relay_count == MAX_RELAYS)
+        return -1;
+    struct relay *relays = reallocarray(carrier->relays, carrier->relay_count + 1, sizeof *relays);
+    if (!relays)
+        return -1;
+    carrier->relays = relays;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return -1;
+    struct relay *relay = &relays[carrier->relay_count++];
+    *relay = relay_new(channel, ends[0]);
+    relay->can_half_close = channel >= FIRST_CONNECTION_CHANNEL;
+    return ends[1];
+}
+
+static struct far_listener **find_listener(struct carrier *carrier, uint32_t channel)
+{
+    struct far_listener **at = &carrier->listeners;
+    while (*at && (*at)->channel != channel)
+        at = &(*at)->next;
+    return at;
+}
+
+/* The supervisor keeps to half of these bounds. It counts a connection out before this end does. */
+static bool has_room(const struct carrier *carrier, const struct far_listener *listener)
+{
+    size_t connections = 0;
+    for (size_t i = 0; i < carrier->relay_count; i++)
+        connections += carrier->relays[i].can_half_close;
+    int waiting;
+    return connections / 2 < MAX_CONNECTIONS_IN_ALL &&
+           ioctl(listener->pipe, FIONREAD, &waiting) == 0 &&
+           (size_t)waiting / sizeof(int) / 2 < MAX_CONNECTIONS;
+}
+
+static void admit(struct carrier *carrier, const struct packet *report)
+{
+    const struct far_listener *listener = *find_listener(carrier, (uint32_t)report->value);
+    int fd = listener && has_room(carrier, listener) ? add_relay(carrier, report->channel) : -1;
+    if (fd < 0)
+        packet_write(&carrier->to_link, (struct packet){PACKET_END, report->channel});
+    else if (write(listener->pipe, &fd, sizeof fd) < 0)
+        close(fd);
+}
+
+/* False if it breaks the rules. Packets for a relay that has closed may have been on their way. */
 static bool deliver(struct carrier *carrier, const struct packet *packet)
 {
     if (packet->type == REPORT_HEARTBEAT)
         return true;
+    if (packet->type == REPORT_CONNECTION && packet->channel >= FIRST_CONNECTION_CHANNEL) {
+        admit(carrier, packet);
+        return true;
+    }
     if (packet->channel < FIRST_FORK_CHANNEL) {
         packet_write(&carrier->to_near, *packet);
         return !carrier->to_near.failed;
     }
-    for (size_t i = 0; i < carrier->fork_count; i++)
-        if (carrier->forks[i].channel == packet->channel)
-            return relay_take(&carrier->forks[i], packet);
+    for (size_t i = 0; i < carrier->relay_count; i++)
+        if (carrier->relays[i].channel == packet->channel)
+            return relay_take(&carrier->relays[i], packet);
     return true;
 }
 
@@ -144,17 +207,17 @@ static bool write_link(struct carrier *carrier)
 }
 
 /* Those that came during the wait are at the end, beyond `count`. */
-static void advance_forks(struct carrier *carrier, const struct pollfd *waits, size_t count)
+static void advance_relays(struct carrier *carrier, const struct pollfd *waits, size_t count)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < carrier->fork_count; i++) {
-        struct relay *fork = &carrier->forks[i];
-        if (relay_advance(fork, i < count && waits[i].revents, &carrier->to_link))
-            carrier->forks[kept++] = *fork;
+    for (size_t i = 0; i < carrier->relay_count; i++) {
+        struct relay *relay = &carrier->relays[i];
+        if (relay_advance(relay, i < count && waits[i].revents, &carrier->to_link))
+            carrier->relays[kept++] = *relay;
         else
-            relay_close(fork, &carrier->to_link);
+            relay_close(relay, &carrier->to_link);
     }
-    carrier->fork_count = kept;
+    carrier->relay_count = kept;
 }
 
 static void beat(struct carrier *carrier)
@@ -172,41 +235,41 @@ static struct pollfd wait_for(int fd, bool reads, bool writes)
     return (struct pollfd){events ? fd : -1, events};
 }
 
-/* Returns the number of forks in `waits`. */
+/* Returns the number of relays in `waits`. */
 static size_t await_work(struct carrier *carrier, struct pollfd *waits)
 {
-    size_t fork_count = carrier->fork_count;
+    size_t relay_count = carrier->relay_count;
     waits[WAIT_BELL] = wait_for(carrier->bell, true, false);
     waits[WAIT_LINK] = wait_for(carrier->link->fd, true, carrier->link_is_congested);
     waits[WAIT_NEAR] =
         wait_for(carrier->near, carrier->to_link.size < MOST_UNSENT, carrier->to_near.size);
-    for (size_t i = 0; i < fork_count; i++) {
-        uint32_t events = relay_events(&carrier->forks[i]);
-        waits[WAIT_FIRST_FORK + i] =
-            wait_for(carrier->forks[i].fd, events & EPOLLIN, events & EPOLLOUT);
+    for (size_t i = 0; i < relay_count; i++) {
+        uint32_t events = relay_events(&carrier->relays[i]);
+        waits[WAIT_FIRST_RELAY + i] =
+            wait_for(carrier->relays[i].fd, events & EPOLLIN, events & EPOLLOUT);
     }
     int64_t silent_at = carrier->heard_at + carrier->patience;
     int64_t left =
         (silent_at < carrier->heartbeat_due ? silent_at : carrier->heartbeat_due) - clock_now();
     int milliseconds = carrier->link_has_more || left < 0 ? 0 : (int)(left / MILLISECOND) + 1;
     pthread_mutex_unlock(&carrier->lock);
-    poll(waits, WAIT_FIRST_FORK + fork_count, milliseconds);
+    poll(waits, WAIT_FIRST_RELAY + relay_count, milliseconds);
     pthread_mutex_lock(&carrier->lock);
     if (waits[WAIT_BELL].revents)
         bell_clear(carrier->bell);
-    return fork_count;
+    return relay_count;
 }
 
 /* False once the link is of no more use. */
 static bool make_pass(struct carrier *carrier)
 {
-    struct pollfd waits[WAIT_FIRST_FORK + MAX_FORKS];
-    size_t fork_count = await_work(carrier, waits);
+    struct pollfd waits[WAIT_FIRST_RELAY + MAX_RELAYS];
+    size_t relay_count = await_work(carrier, waits);
     if (waits[WAIT_NEAR].revents & ~POLLOUT)
         read_near(carrier);
     bool is_up = !(waits[WAIT_LINK].revents || carrier->link_has_more) || read_link(carrier);
     write_near(carrier);
-    advance_forks(carrier, waits + WAIT_FIRST_FORK, fork_count);
+    advance_relays(carrier, waits + WAIT_FIRST_RELAY, relay_count);
     beat(carrier);
     return is_up && write_link(carrier) && !carrier->is_cut &&
            clock_now() < carrier->heard_at + carrier->patience;
@@ -228,10 +291,10 @@ static void *carry(void *data)
         continue;
     carrier->is_cut = true;
     hang_up(&carrier->near);
-    while (carrier->fork_count) {
-        struct relay *fork = &carrier->forks[--carrier->fork_count];
-        hang_up(&fork->fd);
-        relay_close(fork, &carrier->to_link);
+    while (carrier->relay_count) {
+        struct relay *relay = &carrier->relays[--carrier->relay_count];
+        hang_up(&relay->fd);
+        relay_close(relay, &carrier->to_link);
     }
     pthread_mutex_unlock(&carrier->lock);
     carrier->link->close(carrier->link);
@@ -284,24 +347,44 @@ struct carrier *carrier_new(struct remote_link *link, int64_t patience, int *soc
 int carrier_add_fork(struct carrier *carrier, const char *path)
 {
     LOCK_SCOPE(&carrier->lock);
-    errno = carrier->is_cut ? ENOTCONN : EMFILE;
-    if (carrier->is_cut || carrier->fork_count == MAX_FORKS)
-        return -1;
-    struct relay *forks = reallocarray(carrier->forks, carrier->fork_count + 1, sizeof *forks);
-    if (!forks)
-        return -1;
-    carrier->forks = forks;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -1;
+    errno = ENOTCONN;
     uint32_t channel = carrier->next_channel++;
-    forks[carrier->fork_count++] = relay_new(channel, ends[0]);
+    int socket = carrier->is_cut ? -1 : add_relay(carrier, channel);
+    if (socket < 0)
+        return -1;
     packet_write(&carrier->to_link,
                  (struct packet){REQUEST_ACCEPT, channel, 0, (uint32_t)strlen(path) + 1, path});
     carrier->users++;
     carrier->holders++;
     bell_ring(carrier->bell);
-    return ends[1];
+    return socket;
+}
+
+uint32_t carrier_listen(struct carrier *carrier, struct packet request, int pipe)
+{
+    struct far_listener *listener = malloc(sizeof *listener);
+    if (!listener)
+        return 0;
+    LOCK_SCOPE(&carrier->lock);
+    request.channel = carrier->next_channel++;
+    *listener = (struct far_listener){carrier->listeners, request.channel, pipe};
+    carrier->listeners = listener;
+    packet_write(&carrier->to_link, request);
+    carrier->holders++;
+    bell_ring(carrier->bell);
+    return request.channel;
+}
+
+void carrier_stop_listening(struct carrier *carrier, uint32_t channel)
+{
+    pthread_mutex_lock(&carrier->lock);
+    struct far_listener **at = find_listener(carrier, channel);
+    AUTO_FREE struct far_listener *listener = *at;
+    *at = listener->next;
+    packet_write(&carrier->to_link, (struct packet){REQUEST_STOP_LISTENING, channel});
+    bell_ring(carrier->bell);
+    pthread_mutex_unlock(&carrier->lock);
+    carrier_free(carrier);
 }
 
 void carrier_cut(struct carrier *carrier)
@@ -336,6 +419,6 @@ void carrier_free(struct carrier *carrier)
     buffer_free(&carrier->to_link);
     buffer_free(&carrier->from_link);
     buffer_free(&carrier->to_near);
-    free(carrier->forks);
+    free(carrier->relays);
     free(carrier);
 }

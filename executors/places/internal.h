@@ -50,6 +50,8 @@ struct place {
     struct stream stream;
     struct workspace workspace;
     struct kernel_sockets kernel_sockets;
+    /* Lent, and kept while the place is closed. */
+    struct place_listener *listeners;
 
     /* What its kind has found out. */
     struct place_traits traits;
@@ -74,6 +76,10 @@ struct place {
     struct buffer log;
     bool is_initialised;
 };
+
+/* listening.c */
+cellkeep_status listeners_start(struct place *place, cellkeep_error **error);
+void listeners_stop(struct place *place);
 
 /* Gives a closed place its supervisor on the host, which it takes over, and the caller's folders.
  */

@@ -1,4 +1,4 @@
-/* A Unix socket that listens, watched by a loop. */
+/* A Unix socket that listens, and may be watched by a loop. */
 #pragma once
 
 #include "support/loop.h"
@@ -12,7 +12,7 @@ struct listener {
     struct sockaddr_un address;
 };
 
-/* False, with errno, on failure. */
+/* `loop` may be NULL. False, with errno, on failure. */
 bool listener_open(struct listener *listener, struct loop *loop, const char *path);
 /* -1, with errno, if nobody has called. */
 int listener_accept(struct listener *listener);

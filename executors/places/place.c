@@ -91,6 +91,10 @@ static void become_open(struct place *place)
 
 static void run_init(struct place *place)
 {
+    if (listeners_start(place, &place->error) != CELLKEEP_OK) {
+        place_give_up(place);
+        return;
+    }
     const char *command = cellkeep_options_text(place->options, CELLKEEP_OPTION_INIT);
     if (!command || place->is_initialised) {
         become_open(place);
@@ -171,7 +175,9 @@ static void forget_all(struct place *place)
     close_descriptor(&place->pid_counter);
     buffer_free(&place->log);
     cellkeep_error_free(place->error);
+    struct place_listener *listeners = place->listeners;
     set_closed(place, place->loop, place->events, place->options);
+    place->listeners = listeners;
 }
 
 /* Lets go of a supervisor on the host, and if that was its last user, waits for it to clean up. */
@@ -223,6 +229,7 @@ void place_close(struct place *place)
     if (place->phase == PLACE_CLOSED || place->phase >= PLACE_ENDING)
         return;
     place_disconnect_kernel(place);
+    listeners_stop(place);
     workspace_close(place);
     /* The last user of the supervisor on the host need not ask: everything ends with it. */
     const struct host_supervisor *supervisor = place->host_supervisor;

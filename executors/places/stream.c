@@ -165,6 +165,10 @@ static bool take_report(struct stream *stream, const struct packet *report)
     case REPORT_NO_FOLDER:
         end_job(stream, report, JOB_NO_FOLDER);
         return true;
+    case REPORT_NO_PORT:
+        stream->refused_port = (int)(report->channel & UINT16_MAX);
+        stream->port_failure = report->value;
+        return true;
     case REPORT_FILE:
     case REPORT_CHANGES:
     case PACKET_TRANSFER:

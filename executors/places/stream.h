@@ -26,6 +26,9 @@ struct stream {
     /* Out-of-memory kills, as of the latest acknowledgement. */
     int memory_kills;
 
+    /* A port at which it could not listen, and the errno. */
+    int refused_port, port_failure;
+
     struct job *jobs;
     uint32_t next_channel;
     /* Packets that are written here go out with the next stream_flush. */

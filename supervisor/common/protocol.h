@@ -32,6 +32,11 @@
 #define FIRST_FREE_CHANNEL 2
 /* Over a remote link, each of these is a fork's whole stream. */
 #define FIRST_FORK_CHANNEL 0x80000000U
+/* And the supervisor numbers the connections to its listeners from here. */
+#define FIRST_CONNECTION_CHANNEL 0xC0000000U
+/* How many of those it lets be open, to one listener and to all. */
+#define MAX_CONNECTIONS 128
+#define MAX_CONNECTIONS_IN_ALL 384
 
 #define SUPERVISOR_NAME "cellkeep-super"
 #define FORKED_SUPERVISOR_NAME "cellkeep-forked"
@@ -53,7 +58,7 @@ enum packet_type {
     /* These three go either way. */
     PACKET_DATA,   /* a socket's or a file's bytes, for which credit is due */
     PACKET_CREDIT, /* value: how many of the channel's bytes have been consumed */
-    PACKET_END,    /* no more bytes follow, of the socket or the file */
+    PACKET_END,    /* no more bytes follow; value: whether the socket still takes some */
 
     /* The folder, `value` words of argv, then NAME=VALUE to add and NAME to remove. */
     REQUEST_SPAWN,
@@ -97,13 +102,20 @@ enum packet_type {
     /* Either way, on FILES_CHANNEL: one of the messages in transfer_messages.h. */
     PACKET_TRANSFER,
 
-    /* The rest are for the supervisor on the host. */
+    /* These two are for the supervisor on the host. */
 
     /* The size of a socket address, that address, and an HTTP request to send there at the end.
      * value: for how many milliseconds to try again when the answer is "not found". */
     REQUEST_REMOVE_CONTAINER,
     /* The folders are not to be removed after all. */
     REQUEST_KEEP_FOLDERS,
+
+    /* Listens at the loopback port in value, or without one at the path in the payload. With both,
+     * each connection to the port goes on to the path; else it becomes a channel. */
+    REQUEST_LISTEN,
+    REQUEST_STOP_LISTENING,
+    REPORT_CONNECTION, /* on a new channel; value: the listener's channel */
+    REPORT_NO_PORT,    /* channel: the port; value: errno */
 };
 
 /* On the stream: these four as 32-bit big-endian numbers, and then `size` bytes. */

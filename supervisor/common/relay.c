@@ -24,7 +24,8 @@ bool relay_take(struct relay *relay, const struct packet *packet)
     if (packet->type == PACKET_DATA)
         return buffer_append(&relay->unwritten, packet->payload, packet->size);
     if (packet->type == PACKET_END) {
-        relay->other_end_closed = true;
+        relay->has_received_all = true;
+        relay->other_end_closed |= !relay->can_half_close || !packet->value;
         return true;
     }
     if (packet->value < 0 || (size_t)packet->value > WINDOW - relay->credit)
@@ -40,6 +41,7 @@ static void write_some(struct relay *relay, struct buffer *outgoing)
     ssize_t sent = send(relay->fd, unwritten->data, unwritten->size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR))
         return;
+    relay->has_written_all |= sent < 0;
     size_t used = sent < 0 ? unwritten->size : (size_t)sent;
     buffer_drop_front(unwritten, used);
     if (!unwritten->size)
@@ -52,11 +54,21 @@ static bool read_some(struct relay *relay, struct buffer *outgoing)
     char chunk[CHUNK_SIZE];
     size_t room = relay->credit < sizeof chunk ? relay->credit : sizeof chunk;
     ssize_t size = recv(relay->fd, chunk, room, MSG_DONTWAIT);
+    if (size == 0 && relay->can_half_close) {
+        relay->has_read_all = true;
+        packet_write(outgoing, (struct packet){PACKET_END, relay->channel, true});
+        return true;
+    }
     if (size <= 0)
         return size < 0 && (errno == EAGAIN || errno == EINTR);
     relay->credit -= (size_t)size;
     packet_write(outgoing, (struct packet){PACKET_DATA, relay->channel, 0, (uint32_t)size, chunk});
     return true;
+}
+
+static bool wants_to_read(const struct relay *relay)
+{
+    return relay->credit && !relay->other_end_closed && !relay->has_read_all;
 }
 
 bool relay_advance(struct relay *relay, bool is_readable, struct buffer *outgoing)
@@ -67,13 +79,18 @@ bool relay_advance(struct relay *relay, bool is_readable, struct buffer *outgoin
         write_some(relay, outgoing);
     if (relay->other_end_closed)
         return relay->unwritten.size > 0;
-    return !is_readable || !relay->credit || read_some(relay, outgoing);
+    if (relay->has_received_all && !relay->unwritten.size && !relay->has_written_all) {
+        relay->has_written_all = true;
+        shutdown(relay->fd, SHUT_WR);
+    }
+    if (is_readable && wants_to_read(relay) && !read_some(relay, outgoing))
+        return false;
+    return !relay->has_read_all || !relay->has_written_all;
 }
 
 uint32_t relay_events(const struct relay *relay)
 {
-    bool reads = relay->credit && !relay->other_end_closed;
-    return (reads ? EPOLLIN : 0) | (relay->unwritten.size ? EPOLLOUT : 0);
+    return (wants_to_read(relay) ? EPOLLIN : 0) | (relay->unwritten.size ? EPOLLOUT : 0);
 }
 
 void relay_close(struct relay *relay, struct buffer *outgoing)

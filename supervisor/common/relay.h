@@ -14,6 +14,9 @@ struct relay {
     struct buffer unwritten;
     size_t consumed;
     bool other_end_closed;
+    /* Whether the end of one direction leaves the other open; and which have ended so. */
+    bool can_half_close;
+    bool has_read_all, has_received_all, has_written_all;
 };
 
 struct relay relay_new(uint32_t channel, int fd);
