@@ -23,10 +23,12 @@ cli_sources = files(
   'verbs/repl/editor.c',
   'verbs/repl/repl.c',
   'verbs/run/adapt.c',
+  'verbs/run/detach.c',
   'verbs/run/plan.c',
   'verbs/run/recording.c',
   'verbs/run/run.c',
   'verbs/session.c',
   'verbs/session_paths.c',
+  'verbs/session_wait.c',
 )
 cli_dependencies = [dependency('libedit')]

@@ -1,6 +1,7 @@
 servers_library = static_library(
   'cellkeep-servers',
   'mcp/answers.c',
+  'mcp/background.c',
   'mcp/export.c',
   'mcp/file_list.c',
   'mcp/file_read.c',

@@ -125,3 +125,9 @@ void call_free(struct call *call);
 DEFINE_CLEANUP(call)
 /* Refuses what cannot be a handle. */
 cellkeep_status call_set_handle(struct call *call, const char *handle, cellkeep_error **error);
+
+static inline bool call_is_beside_queue(const struct call *call)
+{
+    return call->operation == CALL_BACKGROUND || call->operation == CALL_WAIT ||
+           call->operation == CALL_INTERRUPT;
+}

@@ -33,8 +33,7 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
 {
     if (session->phase != SESSION_NAMED)
         return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
-    if (call->operation == CALL_BACKGROUND || call->operation == CALL_WAIT ||
-        call->operation == CALL_INTERRUPT)
+    if (call_is_beside_queue(call))
         return watchers_add(session, call, error);
     const struct background *unfinished = background_first_unfinished(session);
     if (call->operation == CALL_CLOSE)

@@ -104,16 +104,31 @@ static bool can_run(struct driver *driver, const char *language)
     return !json_is_false(answer);
 }
 
+static json_t *header_for(const struct client *client, const cellkeep_block *block)
+{
+    json_t *header = json_pack("{ss?}", "language", cellkeep_block_language(block));
+    json_object_update(header, client->settings);
+    return header;
+}
+
+json_t *client_detach(struct driver *driver, const cellkeep_block *block, const char *after,
+                      bool may_fail, cellkeep_error **error)
+{
+    json_t *header = header_for(client_of(driver), block);
+    json_object_update_new(header, json_pack("{ss* sb}", "after", after, "may_fail", may_fail));
+    size_t size;
+    const char *code = cellkeep_block_code(block, &size);
+    return client_request_bytes(client_of(driver), "detach", header, code, size, error);
+}
+
 static cellkeep_result *execute(struct driver *driver, const cellkeep_block *block,
                                 cellkeep_error **error)
 {
     struct client *client = client_of(driver);
-    json_t *header = json_pack("{ss?}", "language", cellkeep_block_language(block));
-    json_object_update(header, client->settings);
     size_t size;
     const char *code = cellkeep_block_code(block, &size);
     AUTO_FRAME reply = {0};
-    if (exchange(client, "execute", header, code, size, &reply, error))
+    if (exchange(client, "execute", header_for(client, block), code, size, &reply, error))
         return NULL;
     return cellkeep_result_from_json(reply.body, reply.size, error);
 }
@@ -178,12 +193,14 @@ static json_t *settings_from(const cellkeep_options *options, bool wants_events)
 }
 
 struct driver *driver_join(const char *name, const cellkeep_options *options, struct view *view,
-                           bool hold, cellkeep_error **error)
+                           enum joining joining, cellkeep_error **error)
 {
     AUTO(client) *client = client_connect(name, view, error);
+    if (!client)
+        return NULL;
     json_auto_t *status =
-        client ? client_request(client, "join", json_pack("{sb}", "hold", hold), NULL, error)
-               : NULL;
+        client_request(client, joining == JOIN_AT_ONCE ? "status" : "join",
+                       json_pack("{sb}", "hold", joining == JOIN_AND_HOLD), NULL, error);
     if (!status)
         return NULL;
     client->settings = settings_from(options, view->live);

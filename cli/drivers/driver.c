@@ -7,8 +7,8 @@
 #include "support/text.h"
 #include "support/waiting.h"
 
-struct driver *driver_open(const struct arguments *arguments, struct view *view, bool hold,
-                           cellkeep_error **error)
+struct driver *driver_open(const struct arguments *arguments, struct view *view,
+                           enum joining joining, cellkeep_error **error)
 {
     const char *session = arguments_value(arguments, "session");
     if (!session)
@@ -20,7 +20,7 @@ struct driver *driver_open(const struct arguments *arguments, struct view *view,
                         "--%s does not go with --session; give it to 'cellkeep session start'",
                         arguments->items[i].name),
                    NULL;
-    return driver_join(session, arguments->options, view, hold, error);
+    return driver_join(session, arguments->options, view, joining, error);
 }
 
 void driver_free(struct driver *driver)

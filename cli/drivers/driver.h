@@ -46,10 +46,17 @@ struct driver {
     const char *session;
 };
 
-/* Joins the session that --session names, or else starts an executor. With `hold`, the session
- * serves no other caller until the driver is freed. */
-struct driver *driver_open(const struct arguments *arguments, struct view *view, bool hold,
-                           cellkeep_error **error);
+enum joining {
+    /* Once the session is free. */
+    JOIN_IN_TURN,
+    /* And it then serves no other caller until the driver is freed. */
+    JOIN_AND_HOLD,
+    JOIN_AT_ONCE,
+};
+
+/* Joins the session that --session names, or else starts an executor. */
+struct driver *driver_open(const struct arguments *arguments, struct view *view,
+                           enum joining joining, cellkeep_error **error);
 void driver_free(struct driver *driver);
 DEFINE_CLEANUP(driver)
 void driver_note_files(struct driver *driver, const cellkeep_result *result);
@@ -61,7 +68,7 @@ void driver_warn_of_files(struct driver *driver);
 struct driver *driver_start(const cellkeep_options *options, struct view *view,
                             cellkeep_error **error);
 struct driver *driver_join(const char *name, const cellkeep_options *options, struct view *view,
-                           bool hold, cellkeep_error **error);
+                           enum joining joining, cellkeep_error **error);
 /* Waits until `fd` may be readable, and meanwhile sees to signals, the prompt and the alarm. */
 void driver_wait(struct driver *driver, int fd);
 /* Takes what the getters of cellkeep_event give, DONE included. */

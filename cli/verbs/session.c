@@ -4,6 +4,7 @@
 #include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/session_paths.h"
+#include "cli/verbs/session_wait.h"
 #include "cli/verbs/verbs.h"
 #include "servers/socket/address.h"
 #include "servers/socket/server.h"
@@ -46,6 +47,8 @@ struct action {
     cellkeep_query query;
     /* How many more operands it may have. */
     size_t optional_count;
+    /* In place of `run`, for one that has its own flags, output and exit code. */
+    int (*verb)(int argc, char **argv);
 };
 
 static json_t *start(struct invocation *invocation, cellkeep_error **error)
@@ -197,6 +200,8 @@ static const struct action actions[] = {
     {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
     {"stop", "NAME", 1, "end a session, and any block that runs in it", order, "Stopped"},
     {"restart", "NAME", 1, "replace the kernel, and keep the files", order, "Restarted"},
+    {"wait", "NAME [HANDLE]", .about = "print the results of detached blocks as they end",
+     .verb = session_wait},
     {"interrupt", "NAME", 1, "cancel the block that is running", interrupt},
     {"vars", "NAME", 1, "list the variables", query, NULL, listing_variables,
      CELLKEEP_QUERY_VARIABLES},
@@ -249,6 +254,8 @@ static void print_answer(struct invocation *invocation, json_t *answer)
 
 static int perform(const struct action *action, int argc, char **argv)
 {
+    if (action->verb)
+        return action->verb(argc, argv);
     AUTO_FREE char *synopsis = text_format("session %s %s%s[OPTIONS]", action->name,
                                            action->operands, action->operand_count ? " " : "");
     AUTO_FREE char *about = text_format("%c%s.", *action->about - 'a' + 'A', action->about + 1);

@@ -21,6 +21,7 @@ struct session_settings mcp_session_settings(const cellkeep_options *options)
         .max_sessions = 8,
         .max_calls = 64,
         .starts_on_demand = true,
+        .refuses_behind_background = true,
         .record =
             {
                 .max_results = 64 * MIB,

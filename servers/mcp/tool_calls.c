@@ -1,6 +1,7 @@
 #include "servers/mcp/tool_calls.h"
 
 #include "servers/mcp/answers.h"
+#include "servers/mcp/background.h"
 #include "servers/mcp/export.h"
 #include "servers/mcp/files.h"
 #include "servers/mcp/news.h"
@@ -38,6 +39,8 @@ static const struct {
     [TOOL_WRITE_FILE] = {CALL_PUT_FILE},
     [TOOL_READ_FILE] = {CALL_LIST_FILES},
     [TOOL_LIST_FILES] = {CALL_LIST_FILES},
+    [TOOL_WAIT] = {CALL_WAIT},
+    [TOOL_INTERRUPT] = {CALL_INTERRUPT},
 };
 
 static void tool_call_free(struct tool_call *tool_call)
@@ -85,7 +88,12 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     const struct tool_call *tool_call = call->data;
     switch (tool_call->tool) {
     case TOOL_EXECUTE:
+        if (call->operation == CALL_BACKGROUND)
+            return background_answer(call, reply, remarks);
         return reply ? answer_block(reply, remarks) : NULL;
+    case TOOL_WAIT:
+    case TOOL_INTERRUPT:
+        return background_answer(call, reply, remarks);
     case TOOL_VARIABLES:
         return answer_variables(reply);
     case TOOL_CHECKPOINT:
@@ -141,7 +149,7 @@ static void finish(struct call *call, struct session *session, const struct call
         return;
     enum tool tool = tool_call->tool;
     bool is_answered = !call->cancelled;
-    if (!is_answered && tool_only_reads(tool))
+    if (!is_answered && (tool_only_reads(tool) || call_is_beside_queue(call)))
         return;
     AUTO_BUFFER remarks = REMARKS;
     if (is_answered)
@@ -254,6 +262,10 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         return fail_memory(error);
     if (tool == TOOL_EXECUTE)
         TRY(make_block(call, arguments, error));
+    if (json_is_true(json_object_get(arguments, "background")))
+        call->operation = CALL_BACKGROUND;
+    if (call_is_beside_queue(call))
+        TRY(background_read_arguments(call, arguments, error));
     AUTO(tool_call) *tool_call = call->data = malloc(sizeof *tool_call);
     if (!tool_call)
         return fail_memory(error);
@@ -267,8 +279,9 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
     call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
 
     const char *name = request_session(request, arguments);
-    bool may_open = text_equals(name, request_session(request, NULL)) ||
-                    opens_session(tool, sessions_settings(sessions)->options);
+    bool may_open = tool != TOOL_WAIT && tool != TOOL_INTERRUPT &&
+                    (text_equals(name, request_session(request, NULL)) ||
+                     opens_session(tool, sessions_settings(sessions)->options));
     AUTO(cellkeep_error) *cause = NULL;
     cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);
     if (status == CELLKEEP_OK) {

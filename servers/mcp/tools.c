@@ -38,6 +38,14 @@ static const struct parameter atomic = {
     "atomic", "boolean", false, 0,
     "If the code fails, put every variable back as it was before this call. Files are not put "
     "back."};
+static const struct parameter background = {
+    "background", "boolean", false, 0,
+    "For long work: answer at once with a handle, and let the code run on. Then call wait."};
+static const struct parameter handle = {
+    "handle", "string", false, MAX_NAME,
+    "As execute gave it. Leave it out if the session has only one block in the background."};
+static const struct parameter seconds_to_wait = {
+    "seconds", "number", false, 0, "How long to wait for the end: 0 to 600, by default 30."};
 static const struct parameter label = {"label", "string", true, MAX_NAME,
                                        "The checkpoint's name, such as \"loaded\"."};
 static const struct parameter path = {
@@ -72,14 +80,14 @@ static const struct definition {
         ADDS,
         DESTROYS
     } effect;
-    const struct parameter *parameters[6];
+    const struct parameter *parameters[7];
     const char *description;
 } definitions[] = {
     [TOOL_EXECUTE] = {"execute",
                       "Run code",
                       NEEDS_NOTHING,
                       DESTROYS,
-                      {&code, &language, &session, &timeout, &atomic}},
+                      {&code, &language, &session, &timeout, &atomic, &background}},
     [TOOL_VARIABLES] = {"variables",
                         "List variables",
                         NEEDS_OWN_KERNEL,
@@ -149,6 +157,21 @@ static const struct definition {
                          READS,
                          {&folder, &session},
                          "List a session's work directory and its folders, with sizes in bytes."},
+    [TOOL_WAIT] =
+        {"wait",
+         "Wait for a background block",
+         NEEDS_NOTHING,
+         READS,
+         {&handle, &seconds_to_wait, &session},
+         "Wait for a block that execute started in the background. Gives its result if it ends in "
+         "time, and else what it has printed since the last wait, while it runs on."},
+    [TOOL_INTERRUPT] = {"interrupt",
+                        "Stop a background block",
+                        NEEDS_NOTHING,
+                        DESTROYS,
+                        {&handle, &session},
+                        "Stop a block that execute started in the background. Gives its output, "
+                        "and says what became of the variables."},
 };
 
 const char *tool_name(enum tool tool)
@@ -238,7 +261,24 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
     return json_string(buffer_text(&text));
 }
 
-static json_t *describe_parameter(const cellkeep_options *options,
+static void describe_timeout(json_t *schema, const struct session_settings *settings)
+{
+    double usual = cellkeep_options_number(settings->options, CELLKEEP_OPTION_TIMEOUT);
+    double longest = settings->background_timeout;
+    AUTO_BUFFER text = BUFFER(KIB);
+    buffer_add(&text, timeout.description);
+    if (usual > 0)
+        buffer_printf(&text, " The default, %g, is also the most.", usual);
+    if (longest != usual && longest > 0)
+        buffer_printf(&text, " In the background, the default and the most is %g.", longest);
+    else if (longest != usual)
+        buffer_add(&text, " In the background there is no limit.");
+    json_object_set_new(schema, "description", json_string(buffer_text(&text)));
+    if (usual > 0 && longest > 0)
+        json_object_set_new(schema, "maximum", json_real(usual > longest ? usual : longest));
+}
+
+static json_t *describe_parameter(const struct session_settings *settings,
                                   const struct parameter *parameter, bool wants_names)
 {
     const char *description =
@@ -253,23 +293,19 @@ static json_t *describe_parameter(const cellkeep_options *options,
                             json_pack("[ss]", parameter->choices[0], parameter->choices[1]));
     if (text_equals(parameter->type, "integer"))
         json_object_set_new(schema, "minimum", json_integer(0));
-    double ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
-    if (parameter == &timeout && ceiling > 0)
-        json_object_update_new(schema,
-                               json_pack("{sf so}", "maximum", ceiling, "description",
-                                         json_sprintf("%s The default, %g, is also the most.",
-                                                      timeout.description, ceiling)));
+    if (parameter == &timeout)
+        describe_timeout(schema, settings);
     return schema;
 }
 
-static json_t *describe_input(const cellkeep_options *options, const struct definition *definition,
-                              bool wants_names)
+static json_t *describe_input(const struct session_settings *settings,
+                              const struct definition *definition, bool wants_names)
 {
     json_t *properties = json_object(), *required = json_array();
     for (const struct parameter *const *each = definition->parameters; *each; each++) {
-        if (*each != &atomic || has_own_kernel(options))
+        if (*each != &atomic || has_own_kernel(settings->options))
             json_object_set_new(properties, (*each)->name,
-                                describe_parameter(options, *each, wants_names));
+                                describe_parameter(settings, *each, wants_names));
         if ((*each)->required)
             json_array_append_new(required, json_string((*each)->name));
     }
@@ -290,7 +326,7 @@ json_t *tools_describe(const struct session_settings *settings, bool stateless)
                                  each->title, "description",
                                  each->description ? json_string(each->description)
                                                    : describe_execute(settings, wants_names),
-                                 "inputSchema", describe_input(options, each, wants_names),
+                                 "inputSchema", describe_input(settings, each, wants_names),
                                  "annotations", "readOnlyHint", each->effect == READS,
                                  "destructiveHint", each->effect == DESTROYS, "openWorldHint",
                                  each == &definitions[TOOL_EXECUTE]));
@@ -316,8 +352,7 @@ static cellkeep_status check_count(const char *name, const json_t *value, cellke
     return fail(error, CELLKEEP_INVALID, "%s must be a whole number, 0 or more", name);
 }
 
-static cellkeep_status check_value(const cellkeep_options *options,
-                                   const struct parameter *parameter, const json_t *value,
+static cellkeep_status check_value(const struct parameter *parameter, const json_t *value,
                                    cellkeep_error **error)
 {
     if (text_equals(parameter->type, "integer"))
@@ -339,9 +374,19 @@ static cellkeep_status check_value(const cellkeep_options *options,
             return fail(error, CELLKEEP_INVALID, "%s must be 1 to %d printable characters",
                         parameter->name, parameter->max_length);
     }
+    return CELLKEEP_OK;
+}
+
+/* The session holds a block in the background to its own limit. */
+static cellkeep_status check_timeout(const cellkeep_options *options, const json_t *arguments,
+                                     cellkeep_error **error)
+{
     double seconds, ceiling = cellkeep_options_number(options, CELLKEEP_OPTION_TIMEOUT);
-    if (parameter == &timeout && json_to_number(value, &seconds) && ceiling > 0 &&
-        !(seconds > 0 && seconds <= ceiling))
+    if (!json_to_number(json_object_get(arguments, timeout.name), &seconds))
+        return CELLKEEP_OK;
+    if (json_is_true(json_object_get(arguments, background.name)))
+        return seconds > 0 ? CELLKEEP_OK : fail(error, CELLKEEP_INVALID, "timeout must be above 0");
+    if (ceiling > 0 && !(seconds > 0 && seconds <= ceiling))
         return fail(error, CELLKEEP_INVALID,
                     "timeout must be above 0 and at most %g, the limit that this server was "
                     "started with",
@@ -381,7 +426,7 @@ cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json
         if (blank)
             json_object_del(arguments, (*each)->name);
         else
-            TRY(check_value(options, *each, value, error));
+            TRY(check_value(*each, value, error));
     }
-    return CELLKEEP_OK;
+    return check_timeout(options, arguments, error);
 }

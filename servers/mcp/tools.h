@@ -17,6 +17,8 @@ enum tool {
     TOOL_WRITE_FILE,
     TOOL_READ_FILE,
     TOOL_LIST_FILES,
+    TOOL_WAIT,
+    TOOL_INTERRUPT,
 };
 
 const char *tool_name(enum tool tool);

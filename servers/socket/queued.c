@@ -19,9 +19,10 @@ static const struct {
     const char *type;
     enum call_operation operation;
 } operations[] = {
-    {"start", CALL_START},     {"execute", CALL_EXECUTE}, {"query", CALL_QUERY},
-    {"restart", CALL_RESTART}, {"fork", CALL_FORK},       {"join", CALL_HANDLER_ONLY},
-    {"put", CALL_PUT_FILE},    {"get", CALL_GET_FILE},    {"files", CALL_LIST_FILES},
+    {"start", CALL_START},       {"execute", CALL_EXECUTE}, {"query", CALL_QUERY},
+    {"restart", CALL_RESTART},   {"fork", CALL_FORK},       {"join", CALL_HANDLER_ONLY},
+    {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},    {"files", CALL_LIST_FILES},
+    {"detach", CALL_BACKGROUND}, {"wait", CALL_WAIT},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -71,11 +72,22 @@ static void reply_to(struct peer *peer, const struct call *call, struct session 
         json_auto_t *details = json_read(outcome->json, outcome->size, NULL);
         json_object_set(status, "not_restored", json_object_get(details, "not_restored"));
         reply_json(peer, status);
+    } else if (call->operation == CALL_BACKGROUND) {
+        reply_json(peer, json_pack("{ss}", "handle", call->watch.handle));
     } else if (outcome->size) {
         peer_queue(peer, "done", NULL, outcome->json, outcome->size);
     } else {
         reply_json(peer, status_of(session));
     }
+}
+
+static void reply_with_end(struct peer *peer, const struct watch *watch,
+                           const struct call_outcome *outcome)
+{
+    const char *problem = outcome->error ? cellkeep_error_message(outcome->error) : NULL;
+    reply_json(peer, json_pack("{ss sb ss* so*}", "handle", watch->handle, "more", watch->has_more,
+                               "problem", problem, "result",
+                               json_read(outcome->json, outcome->size, NULL)));
 }
 
 /* One that was dropped gets no reply: its connection's end says that the session is gone. */
@@ -87,6 +99,8 @@ static void finish(struct call *call, struct session *session, const struct call
         AUTO(cellkeep_error) *error = NULL;
         fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for the session to be free");
         reply_error(peer, error);
+    } else if (call->watch.has_ended) {
+        reply_with_end(peer, &call->watch, outcome);
     } else if (outcome->error) {
         reply_error(peer, outcome->error);
     } else if (outcome->end == CALL_SERVED) {
@@ -126,6 +140,21 @@ static cellkeep_status read_local_path(struct call *call, const struct socket_fr
     return CELLKEEP_OK;
 }
 
+static cellkeep_status read_watch(struct call *call, struct socket_frame *request,
+                                  cellkeep_error **error)
+{
+    struct watch *watch = &call->watch;
+    if (call->operation == CALL_WAIT) {
+        if (!json_to_number(json_object_get(request->header, "seconds"), &watch->seconds))
+            watch->seconds = -1;
+        return call_set_handle(call, request->body, error);
+    }
+    json_to_number(json_object_get(request->header, "timeout"), &watch->seconds);
+    watch->may_fail = frame_flag(request, "may_fail");
+    TRY(call_set_handle(call, json_text_or(request->header, "after", ""), error));
+    return make_block(call, request, error);
+}
+
 static struct call *make_call(const struct caller *caller, struct socket_frame *request,
                               cellkeep_error **error)
 {
@@ -149,6 +178,8 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE) &&
         read_local_path(call, request, error) != CELLKEEP_OK)
         return NULL;
+    if (call_is_beside_queue(call) && read_watch(call, request, error) != CELLKEEP_OK)
+        return NULL;
     call->path = request->body;
     call->query = (cellkeep_query)frame_integer(request, "query");
     call->text = request->body;
@@ -170,16 +201,20 @@ void queued_submit(struct caller *caller, struct socket_frame *request)
         reply_error(&caller->peer, error);
         return;
     }
-    if (call->operation != CALL_START && session_would_wait(caller->session, caller->name))
+    if (call->operation != CALL_START && !call_is_beside_queue(call) &&
+        session_would_wait(caller->session, caller->name))
         reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, notice, strlen(notice), NULL);
     *queued = (struct queued){caller, *request};
     call->data = queued;
     caller->unfinished++;
-    if (session_submit(caller->session, call, NULL) == CELLKEEP_OK) {
+    cellkeep_status status = session_submit(caller->session, call, &error);
+    if (status == CELLKEEP_OK) {
         *request = (struct socket_frame){0};
         call = NULL;
     } else {
-        /* The session is stopping, and the caller hears so when it has. */
+        /* If the session is stopping, the caller hears so when it has. */
+        if (status != CELLKEEP_UNAVAILABLE)
+            reply_error(&caller->peer, error);
         caller->unfinished--;
         free(queued);
     }

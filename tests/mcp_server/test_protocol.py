@@ -19,6 +19,8 @@ TOOLS = [
     "write_file",
     "read_file",
     "list_files",
+    "wait",
+    "interrupt",
 ]
 
 

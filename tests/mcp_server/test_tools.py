@@ -137,6 +137,8 @@ def test_command_executor_offers_only_what_it_can_do(serve):
         "write_file",
         "read_file",
         "list_files",
+        "wait",
+        "interrupt",
     ]
     assert "variables do not" in tools["execute"]["description"]
     assert "atomic" not in tools["execute"]["inputSchema"]["properties"]

@@ -114,7 +114,7 @@ int verb_repl(int argc, char **argv)
         return report_error(error);
     signals_catch();
     AUTO_VIEW view = view_new(false);
-    AUTO(driver) *driver = driver_open(&arguments, &view, false, &error);
+    AUTO(driver) *driver = driver_open(&arguments, &view, JOIN_IN_TURN, &error);
     if (!driver)
         return report_error(error);
     AUTO(editor) *editor = editor_new(driver);

@@ -228,3 +228,11 @@ void plan_free(struct plan *plan)
     free(plan->inputs);
     buffer_free(&plan->room);
 }
+
+bool step_may_fail(const struct step *step)
+{
+    const struct input *input = step->input;
+    return (input->document && cellkeep_document_may_fail(input->document, step->index)) ||
+           (input->notebook &&
+            cellkeep_notebook_has_tag(input->notebook, step->index, "raises-exception"));
+}

@@ -38,4 +38,6 @@ cellkeep_status plan_read(struct plan *plan, const struct arguments *arguments,
                           cellkeep_error **error);
 /* NULL if there is none. */
 const struct input *plan_first_notebook(const struct plan *plan);
+/* Whether its input says to go on after an error in it. */
+bool step_may_fail(const struct step *step);
 void plan_free(struct plan *plan);

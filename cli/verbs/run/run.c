@@ -2,6 +2,7 @@
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "cli/verbs/run/adapt.h"
+#include "cli/verbs/run/detach.h"
 #include "cli/verbs/run/recording.h"
 #include "cli/verbs/verbs.h"
 #include "support/files.h"
@@ -17,6 +18,7 @@ static const struct flag flags[] = {
     {"language", "LANG", "for the -c blocks after it, untagged fences and plain stdin", 'l'},
     {"keep-going", NULL, "go on after a block fails"},
     {"session", "NAME", "run in a named session, not in a new one"},
+    {"detach", NULL, "with --session: print a handle for 'session wait', and do not wait"},
     {"notebook", "OUT.ipynb", "save the run as a notebook", 'o'},
     {"parameter", "NAME=VALUE", "set a notebook's parameter; repeatable", 'p'},
     {"json", NULL, "print one JSON object a line, as each block ends"},
@@ -73,11 +75,7 @@ static int judge(const struct step *step, const cellkeep_result *result)
 {
     const cellkeep_notebook *notebook = step->input->notebook;
     cellkeep_outcome outcome = cellkeep_result_outcome(result);
-    if (step->input->document && outcome == CELLKEEP_OUTCOME_ERROR &&
-        cellkeep_document_may_fail(step->input->document, step->index))
-        return 0;
-    if (notebook && outcome == CELLKEEP_OUTCOME_ERROR &&
-        cellkeep_notebook_has_tag(notebook, step->index, "raises-exception"))
+    if (outcome == CELLKEEP_OUTCOME_ERROR && step_may_fail(step))
         return 0;
     if (notebook && outcome != CELLKEEP_OUTCOME_OK)
         report_notice("%s: cell %zu failed (%s)", step->input->name, step->index + 1,
@@ -101,8 +99,10 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
     size_t total = skip_fences(driver, plan), number = 0;
     if (!total)
         return fail(error, CELLKEEP_INVALID, "found no block that can run here");
-    TRY(recording_begin(recording, plan, driver, error));
     bool is_watched = isatty(STDERR_FILENO), keep_going = arguments_have(arguments, "keep-going");
+    if (arguments_have(arguments, "detach"))
+        return detach_steps(driver, plan, keep_going, error);
+    TRY(recording_begin(recording, plan, driver, error));
     for (size_t i = 0; i < plan->count && !signals_stopping() && (!*code || keep_going); i++) {
         const struct step *step = &plan->steps[i];
         if (step->is_skipped)
@@ -129,6 +129,9 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
 
 static cellkeep_status run(const struct arguments *arguments, int *code, cellkeep_error **error)
 {
+    bool detaches = arguments_have(arguments, "detach");
+    if (detaches)
+        TRY(detach_check(arguments, error));
     AUTO_PLAN plan;
     TRY(plan_read(&plan, arguments, error));
     AUTO_RECORDING recording;
@@ -141,7 +144,8 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
 
     signals_catch();
     AUTO_VIEW view = view_new(arguments_have(arguments, "json"));
-    AUTO(driver) *driver = driver_open(arguments, &view, true, error);
+    AUTO(driver) *driver =
+        driver_open(arguments, &view, detaches ? JOIN_AT_ONCE : JOIN_AND_HOLD, error);
     const char *kernel = cellkeep_options_text(arguments->options, CELLKEEP_OPTION_KERNEL);
     if (!driver && kernel && !had_kernel && !signals_stopping())
         report_notice("the notebook asks for the kernel '%s'; --kernel or --python overrides that",
