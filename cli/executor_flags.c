@@ -32,6 +32,7 @@ const struct flag_group executor_flag_groups[] = {
     }},
     {"Output", (const struct flag[]){
         {"output-dir", "DIR", "where displays are saved (under your cache)"},
+        {"temporary-output-dir", NULL, "without --output-dir, remove saved displays at the end"},
         {"max-output", "BYTES", "cap on a block's text; 0 is none (32k)"},
         {"max-structured", "BYTES", "cap on a block's nbformat outputs; 0 is none (32m)"},
         {"traceback", "short|full", "how much of a traceback is kept (short)"},

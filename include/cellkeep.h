@@ -162,6 +162,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_ALLOW_READ,
     /* list PATH: a further file or folder that code may change; needs SANDBOX */
     CELLKEEP_OPTION_ALLOW_WRITE,
+    /* flag: with no output-dir, save in a folder that goes at the stop */
+    CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR,
     /* End of what is generated. */
 } cellkeep_option;
 

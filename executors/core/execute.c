@@ -17,6 +17,9 @@ cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
 {
     if (executor->started && block->atomic > 0 && !executor_has_checkpoints(executor))
         return fail(error, CELLKEEP_INVALID, "an atomic block needs the bundled Python kernel");
+    if (executor->started &&
+        cellkeep_options_flag(executor->options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR))
+        TRY(store_open_temporary(&executor->store, place_private_folder(executor->place), error));
     AUTO(cellkeep_block) *own = block_copy(block);
     AUTO(transcript) *transcript = transcript_new(executor->options, &executor->store,
                                                   &executor->events, executor->blocks + 1);

@@ -124,6 +124,8 @@ static bool take_down(cellkeep_executor *executor)
         runner->ops->stop(runner);
     if (runner->phase != RUNNER_DOWN)
         return false;
+    if (executor->store.is_temporary)
+        store_close(&executor->store);
     place_close(executor->place);
     cellkeep_error_free(TAKE(runner->error));
     ending_clear(&runner->before);

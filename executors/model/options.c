@@ -98,6 +98,7 @@ static const struct rule rules[] = {
     OPTION(SANDBOX) = {"sandbox", FLAG, .needs = NEEDS_LAUNCH},
     OPTION(ALLOW_READ) = {"allow-read", LIST, .needs = NEEDS_SANDBOX},
     OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_SANDBOX},
+    OPTION(TEMPORARY_OUTPUT_DIR) = {"temporary-output-dir", FLAG},
     /* End of what is generated. */
 };
 /* clang-format on */

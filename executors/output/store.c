@@ -33,8 +33,21 @@ cellkeep_status store_open(struct store *store, const char *path, cellkeep_error
     return CELLKEEP_OK;
 }
 
+cellkeep_status store_open_temporary(struct store *store, const char *parent,
+                                     cellkeep_error **error)
+{
+    if (store->path)
+        return CELLKEEP_OK;
+    AUTO_FREE char *path = text_format("%s/outputs", parent);
+    store->is_temporary = open_folder(store, path, 0700);
+    if (!store->is_temporary)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder in %s", parent);
+    return CELLKEEP_OK;
+}
+
 void store_close(struct store *store)
 {
+    store->is_temporary = false;
     free(TAKE(store->path));
     close_descriptor(&store->fd);
 }

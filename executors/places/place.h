@@ -86,6 +86,9 @@ void place_set_python(struct place *place, const char *python, json_t *additions
 
 /* ---- Files (workspace/) ---- */
 
+/* A folder on the host that goes when the open place is closed, or this process dies. */
+const char *place_private_folder(const struct place *place);
+
 enum place_folder {
     WORK_FOLDER,
     /* Private to the session, for sockets and helper files. */

@@ -65,6 +65,7 @@ class Options(TypedDict, total=False):
     sandbox: bool
     allow_read: Sequence[StrPath]
     allow_write: Sequence[StrPath]
+    temporary_output_dir: bool
 
 
 # The options that take several values, with what joins a mapping's key to its value.

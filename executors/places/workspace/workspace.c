@@ -51,6 +51,11 @@ cellkeep_status workspace_set_folders(struct workspace *workspace, const char *w
                                                                          : fail_memory(error);
 }
 
+const char *place_private_folder(const struct place *place)
+{
+    return place->host_supervisor->folder;
+}
+
 const char *place_folder(const struct place *place, enum place_folder folder)
 {
     return place->workspace.inner[folder];
