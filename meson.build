@@ -20,6 +20,9 @@ add_project_arguments(
   ),
   language: 'c',
 )
+if get_option('bundled')
+  add_project_arguments('-DCELLKEEP_BUNDLED', language: 'c')
+endif
 includes = include_directories('.', 'include')
 
 # The oldest libraries that will do. The README lists the same.
@@ -37,7 +40,7 @@ foreach name, version : {
 endforeach
 # These two have no pkg-config file.
 foreach library, check : {
-  'glibc 2.32': ['features.h', '__GLIBC_PREREQ(2, 32)'],
+  'glibc 2.34': ['features.h', '__GLIBC_PREREQ(2, 34)'],
   'libunistring 0.9.10': ['unistring/version.h', '_LIBUNISTRING_VERSION >= 0x00090A'],
 }
   code = '#include <@0@>\n_Static_assert(@1@, "");'.format(check[0], check[1])

@@ -1,5 +1,5 @@
 # These need libc alone, so that the static supervisor can have them too.
-plain_support_sources = files('buffer.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
+plain_support_sources = files('buffer.c', 'certificates.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
 support_sources = plain_support_sources + files(
   'embedded.c',
   'error.c',

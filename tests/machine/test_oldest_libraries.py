@@ -14,7 +14,7 @@ def test_the_readme_names_the_versions_that_the_build_demands():
     build = (ROOT / "meson.build").read_text().replace("yaml-0.1", "libyaml")
     demanded = re.findall(r"^  '(\w+)(?:': '| )([\d.]+)'", build, re.MULTILINE)
     readme = " ".join((ROOT / "README.md").read_text().split())
-    assert ("jansson", "2.13") in demanded and ("glibc", "2.32") in demanded
+    assert ("jansson", "2.13") in demanded and ("glibc", "2.34") in demanded
     assert [each for each in demanded if " ".join(each) not in readme] == []
 
 

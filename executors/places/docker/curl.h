@@ -25,3 +25,6 @@ struct libcurl {
 /* NULL if it is missing. */
 const struct libcurl *libcurl_find(void);
 const struct libcurl *libcurl_load(cellkeep_error **error);
+/* The file that was loaded; and for another process, before any other call, to load the same. */
+const char *libcurl_file(void);
+void libcurl_choose_file(const char *path);

@@ -1,5 +1,6 @@
 #include "executors/places/docker/dial.h"
 
+#include "support/certificates.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -109,9 +110,12 @@ static void set_tls(const struct dial *dial, CURL *handle)
         curl->easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 0L);
         curl->easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 0L);
     }
-    /* The engine's own authority stands in place of the system's, not beside them. */
-    if (*endpoint->tls.authority) {
-        curl->easy_setopt(handle, CURLOPT_CAINFO, endpoint->tls.authority);
+    /* The engine's own authority stands in place of the system's, not beside them. A libcurl that
+     * came in the wheel does not know where this system keeps those. */
+    const char *authority =
+        *endpoint->tls.authority ? endpoint->tls.authority : certificates_of_system();
+    if (authority) {
+        curl->easy_setopt(handle, CURLOPT_CAINFO, authority);
         curl->easy_setopt(handle, CURLOPT_CAPATH, NULL);
     }
     if (*endpoint->tls.certificate && *endpoint->tls.key) {

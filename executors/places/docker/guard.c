@@ -22,7 +22,8 @@ static cellkeep_status start(struct guard *guard, cellkeep_error **error)
     AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (nowhere >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
         guard->pid =
-            helper_start(path, (const char *[]){"cellkeep-guard", owner, NULL}, ends[1], nowhere);
+            helper_start(path, (const char *[]){"cellkeep-guard", owner, libcurl_file(), NULL},
+                         ends[1], nowhere);
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
     if (!guard->pid)

@@ -1,5 +1,5 @@
-/* cellkeep-guard OWNER_PID; see guard.h. Unlike the supervisor it is not static, since it needs
- * libcurl. It loads that only when it has work. */
+/* cellkeep-guard OWNER_PID LIBCURL; see guard.h. Unlike the supervisor it is not static, since it
+ * needs libcurl. It loads that only when it has work. */
 #include "executors/places/docker/guard.h"
 #include "support/clock.h"
 
@@ -24,6 +24,8 @@ static void await_end(pid_t owner, struct guard_order *order)
 int main(int argc, char **argv)
 {
     static struct guard_order order;
+    if (argc != 3)
+        return 2;
 #ifdef SYS_close_range
     syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
 #endif
@@ -31,7 +33,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     /* What ends the owner's whole group or service must leave it time for its work. */
     signal(SIGTERM, SIG_IGN);
-    await_end(argc > 1 ? (pid_t)strtol(argv[1], NULL, 10) : 0, &order);
+    await_end((pid_t)strtol(argv[1], NULL, 10), &order);
+    libcurl_choose_file(argv[2]);
     const struct libcurl *curl = libcurl_find();
     AUTO(dial) *dial = curl ? dial_new(curl, &order.endpoint) : NULL;
     for (int64_t give_up = clock_now() + PATIENCE; dial && clock_now() < give_up; sleep(3))
