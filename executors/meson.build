@@ -24,6 +24,22 @@ guard = executable(
   override_options: ['b_sanitize=none', 'b_coverage=false'],
 )
 
+# The binding imports these too.
+values_package = files(
+  '../python/_cellkeep_values/__init__.py',
+  '../python/_cellkeep_values/arrow_check.py',
+  '../python/_cellkeep_values/arrow_streams.py',
+  '../python/_cellkeep_values/numpy_arrays.py',
+  '../python/_cellkeep_values/pandas_columns.py',
+  '../python/_cellkeep_values/pandas_frames.py',
+  '../python/_cellkeep_values/pandas_scalars.py',
+  '../python/_cellkeep_values/parts.py',
+  '../python/_cellkeep_values/polars_frames.py',
+  '../python/_cellkeep_values/standard.py',
+  '../python/_cellkeep_values/times.py',
+  '../python/_cellkeep_values/tree.py',
+)
+
 library_sources += dial_sources
 library_sources += custom_target(
   input: [
@@ -33,6 +49,8 @@ library_sources += custom_target(
     files('runners/command/run_file.py'),
     files('runners/kernel/boot_stock.py', 'runners/kernel/setup_stock.py'),
     files('../images/data.Dockerfile', '../images/minimal.Dockerfile'),
+    files('runners/kernel/offer.py'),
+    values_package,
     bundled_kernel,
     checkpoint_library,
   ],
@@ -129,6 +147,7 @@ library_sources += files(
   'runners/kernel/launch.c',
   'runners/kernel/life.c',
   'runners/kernel/list.c',
+  'runners/kernel/packages.c',
   'runners/kernel/query.c',
   'runners/kernel/retry.c',
   'runners/kernel/spec_search.c',

@@ -8,4 +8,9 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_directories: ['__pycache__', 'autogen/__pycache__'],
 )
+install_subdir(
+  '_cellkeep_values',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['__pycache__'],
+)
 subdir('_cellkeep')

@@ -1,6 +1,7 @@
 /* A kernel's start and stop. */
 #include "executors/output/traceback.h"
 #include "executors/runners/kernel/internal.h"
+#include "executors/runners/kernel/packages.h"
 #include "executors/runners/python.h"
 #include "kernel_client/kernelspec.h"
 #include "support/embedded.h"
@@ -8,7 +9,6 @@
 #include "support/text.h"
 
 #include <errno.h>
-#include <sodium.h>
 
 #define WAIT_FOR_PULSE (3 * SECOND)
 #define WAIT_FOR_RECONNECT (5 * SECOND)
@@ -155,31 +155,20 @@ static void preload(struct kernel_runner *self)
              cellkeep_options_text(self->base.options, CELLKEEP_OPTION_PRELOAD));
 }
 
-/* Text reaches the kernel in hex, so that none of it can be taken for code. */
-static void add_hex(struct buffer *code, const char *text)
-{
-    size_t size = strlen(text);
-    buffer_add(code, "bytes.fromhex('");
-    char *room = buffer_reserve(code, 2 * size);
-    if (room && sodium_bin2hex(room, 2 * size + 1, (const unsigned char *)text, size))
-        buffer_resize(code, code->size + 2 * size);
-    buffer_add(code, "')");
-}
-
 static void add_stock_setup(struct buffer *code, const char *work_dir)
 {
     static const char *const borrowed[] = {"cellkeep_kernel/worker/charts.py",
                                            "cellkeep_kernel/worker/failures.py",
                                            "cellkeep_kernel/worker/long_errors.py"};
     buffer_add(code, "exec(");
-    add_hex(code, embedded_find("kernel/setup_stock.py")->data);
+    packages_add_bytes(code, embedded_find("kernel/setup_stock.py")->data);
     buffer_add(
         code,
         " + b'set_up(os.fsdecode(folder) or os.getcwd(), *map(load, borrowed))', {'folder': ");
-    add_hex(code, work_dir);
+    packages_add_bytes(code, work_dir);
     buffer_add(code, ", 'borrowed': [");
     for (size_t i = 0; i < COUNT(borrowed); i++) {
-        add_hex(code, embedded_find(borrowed[i])->data);
+        packages_add_bytes(code, embedded_find(borrowed[i])->data);
         buffer_add(code, ", ");
     }
     buffer_add(code, "]})");

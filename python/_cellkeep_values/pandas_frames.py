@@ -1,0 +1,105 @@
+"""pandas' frames, series and indexes. Each is one Arrow table, with its labels beside it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
+import pyarrow as pa  # type: ignore[import-untyped]
+
+from .arrow_streams import read_table, write_table
+from .pandas_columns import as_index, from_arrow, to_arrow
+from .parts import CannotCross, Fields, Reader, Writer
+from .standard import as_list, read_range, write_range
+
+
+def write_columns(columns: list[Any], writer: Writer) -> Fields:
+    arrays, notes = [], []
+    for column in columns:
+        try:
+            array, note = to_arrow(column, writer)
+        except CannotCross as error:
+            error.where = f"[{column.name!r:.80}]{error.where}"
+            raise
+        arrays.append(array)
+        notes.append(note)
+    names = [str(column.name).encode(errors="replace") for column in columns]
+    return {"dtypes": notes, **write_table(pa.Table.from_arrays(arrays, names), writer)}
+
+
+def read_columns(fields: Fields, reader: Reader) -> list[Any]:
+    arrays = read_table(fields, reader).columns
+    return [from_arrow(array, note) for array, note in zip(arrays, as_list(fields["dtypes"]))]
+
+
+def checked(value: Any, cls: type) -> Any:
+    if not isinstance(value, cls):
+        raise ValueError(f"it lacks a value of type {cls.__name__}")
+    return value
+
+
+def as_series(values: Any, index: Any, copy: bool) -> Any:
+    return pd.Series(values, index, dtype=values.dtype, copy=copy)
+
+
+def write_frame(frame: Any, writer: Writer) -> Fields:
+    labels = {"index": writer.nested(frame.index), "columns": writer.nested(frame.columns)}
+    return {**labels, **write_columns([column for _, column in frame.items()], writer)}
+
+
+def read_frame(fields: Fields, reader: Reader) -> Any:
+    index = checked(fields["index"], pd.Index)
+    rows = pd.RangeIndex(len(index))  # So that nothing is aligned by its label.
+    columns = [as_series(values, rows, copy=False) for values in read_columns(fields, reader)]
+    frame = pd.DataFrame(dict(enumerate(columns)), rows, copy=True)
+    frame.index, frame.columns = index, checked(fields["columns"], pd.Index)
+    return frame
+
+
+def write_series(series: Any, writer: Writer) -> Fields:
+    labels = {"index": writer.nested(series.index), "name": writer.nested(series.name)}
+    return {**labels, **write_columns([series], writer)}
+
+
+def read_series(fields: Fields, reader: Reader) -> Any:
+    (values,) = read_columns(fields, reader)
+    series = as_series(values, checked(fields["index"], pd.Index), copy=True)
+    series.name = fields["name"]
+    return series
+
+
+def write_index(index: Any, writer: Writer) -> Fields:
+    has_step = isinstance(index, (pd.DatetimeIndex, pd.TimedeltaIndex))
+    labels = {"name": writer.nested(index.name), "freq": index.freqstr if has_step else None}
+    return {**labels, **write_columns([index], writer)}
+
+
+def read_index(fields: Fields, reader: Reader) -> Any:
+    (values,) = read_columns(fields, reader)
+    index = as_index(values)
+    index.name = fields["name"]
+    if fields["freq"]:
+        with suppress(ValueError):  # Versions of pandas spell some differently.
+            index.freq = fields["freq"]
+    return index
+
+
+def write_range_index(index: Any, writer: Writer) -> Fields:
+    span = range(index.start, index.stop, index.step)
+    return {"name": writer.nested(index.name), **write_range(span, writer)}
+
+
+def read_range_index(fields: Fields, reader: Reader) -> Any:
+    return pd.RangeIndex(read_range(fields, reader), name=fields["name"])
+
+
+def write_multi_index(index: Any, writer: Writer) -> Fields:
+    return {key: writer.nested(list(getattr(index, key))) for key in ("levels", "codes", "names")}
+
+
+def read_multi_index(fields: Fields, reader: Reader) -> Any:
+    levels = [checked(level, pd.Index) for level in as_list(fields["levels"])]
+    codes = [checked(code, np.ndarray) for code in as_list(fields["codes"])]
+    return pd.MultiIndex(levels, codes, names=as_list(fields["names"]), verify_integrity=True)
