@@ -13,6 +13,7 @@ const struct flag_group executor_flag_groups[] = {
         {"temporary-work-dir", NULL, "without --work-dir, run in a temporary folder"},
         {"env", "NAME[=VALUE]", "set a variable, or pass on yours; repeatable"},
         {"inherit-env", NULL, "pass on your whole environment"},
+        {"allow-host", "NAME[:PORT]", "a host that closed code may reach, or pypi; repeatable"},
         {"init", "COMMAND", "a shell command to run once, before any block"},
         {"preload", "CODE", "code to run in each fresh kernel"},
         {"allow-input", NULL, "let input() ask for a line"},

@@ -164,6 +164,9 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_ALLOW_WRITE,
     /* flag: with no output-dir, save in a folder that goes at the stop */
     CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR,
+    /* list NAME[:PORT]: a host that code in a closed place may reach: NAME[:PORT], *.NAME or
+     * pypi; needs DOCKER or KUBERNETES or SANDBOX */
+    CELLKEEP_OPTION_ALLOW_HOST,
     /* End of what is generated. */
 } cellkeep_option;
 

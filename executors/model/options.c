@@ -99,6 +99,7 @@ static const struct rule rules[] = {
     OPTION(ALLOW_READ) = {"allow-read", LIST, .needs = NEEDS_SANDBOX},
     OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_SANDBOX},
     OPTION(TEMPORARY_OUTPUT_DIR) = {"temporary-output-dir", FLAG},
+    OPTION(ALLOW_HOST) = {"allow-host", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */

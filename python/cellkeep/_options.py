@@ -66,6 +66,7 @@ class Options(TypedDict, total=False):
     allow_read: Sequence[StrPath]
     allow_write: Sequence[StrPath]
     temporary_output_dir: bool
+    allow_host: Sequence[str]
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -76,6 +77,7 @@ LIST_SEPARATORS = {
     "cap_add": "",
     "allow_read": "",
     "allow_write": "",
+    "allow_host": "",
 }
 # End of what is generated.
 
