@@ -36,6 +36,7 @@ const struct flag_group executor_flag_groups[] = {
         {"temporary-output-dir", NULL, "without --output-dir, remove saved displays at the end"},
         {"max-output", "BYTES", "cap on a block's text; 0 is none (32k)"},
         {"max-structured", "BYTES", "cap on a block's nbformat outputs; 0 is none (32m)"},
+        {"max-tool-arguments", "BYTES", "cap on the arguments of a call to a tool; 0 is none (256m)"},
         {"traceback", "short|full", "how much of a traceback is kept (short)"},
         {0},
     }},

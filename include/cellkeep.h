@@ -167,6 +167,8 @@ typedef enum cellkeep_option {
     /* list NAME[:PORT]: a host that code in a closed place may reach: NAME[:PORT], *.NAME or
      * pypi; needs DOCKER or KUBERNETES or SANDBOX */
     CELLKEEP_OPTION_ALLOW_HOST,
+    /* bytes: cap on the arguments of a call to a tool; 0 is none (256m) */
+    CELLKEEP_OPTION_MAX_TOOL_ARGUMENTS,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -290,6 +292,9 @@ typedef enum cellkeep_event_type {
     CELLKEEP_EVENT_NOTE,     /* cellkeep's own line on what happened to the block or the state */
     CELLKEEP_EVENT_INPUT,    /* a prompt, to answer with cellkeep_executor_send_input */
     CELLKEEP_EVENT_PROGRESS, /* a line about a slow start, or about files being copied */
+    /* The text of these two is the tool's name; see "Tools". */
+    CELLKEEP_EVENT_TOOL_CALL,    /* code waits for a tool's answer */
+    CELLKEEP_EVENT_TOOL_DROPPED, /* it has stopped waiting */
 } cellkeep_event_type;
 
 typedef struct cellkeep_event cellkeep_event;
@@ -301,7 +306,7 @@ cellkeep_event_type cellkeep_event_get_type(const cellkeep_event *event);
  * else empty. */
 const char *cellkeep_event_text(const cellkeep_event *event, size_t *size);
 /* JSON, or NULL. DISPLAY, UPDATE and ERROR: the nbformat output, with every MIME type, and
- * "display_id" if it has one. INPUT: {"prompt", "password"}. */
+ * "display_id" if it has one. INPUT: {"prompt", "password"}. TOOL_CALL: the arguments. */
 const char *cellkeep_event_json(cellkeep_event *event);
 /* DISPLAY and UPDATE: the absolute paths of the files saved; NULL past the last. */
 const char *cellkeep_event_file(const cellkeep_event *event, size_t index);
@@ -311,8 +316,8 @@ const cellkeep_error *cellkeep_event_error(const cellkeep_event *event);
 cellkeep_result *cellkeep_event_take_result(cellkeep_event *event);
 cellkeep_executor *cellkeep_event_take_executor(cellkeep_event *event);
 
-/* Sees each event but DONE. The event is lent for the call, in which the handler may cancel and
- * send input but not otherwise use the executor. */
+/* Sees each event but DONE. The event is lent for the call, in which the handler may cancel, send
+ * input and answer calls to tools, but not otherwise use the executor. */
 typedef void (*cellkeep_event_handler)(cellkeep_event *event, void *data);
 
 /* ---- Executors ---- */
@@ -434,6 +439,45 @@ char *cellkeep_executor_list_files(cellkeep_executor *executor, const char *path
 cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
 /* Blocks, for under a second unless the Docker engine is slow. It can be started again. */
 void cellkeep_executor_stop(cellkeep_executor *executor);
+
+/* ---- Tools ----
+ *
+ * Functions that code in a Python kernel calls, and that the caller runs (docs/tools.md). A call is
+ * a CELLKEEP_EVENT_TOOL_CALL. Its JSON is an object of the arguments by name, with a list under "*"
+ * of those that have none; all of it is untrusted. A call that is not answered in time gets a
+ * CELLKEEP_EVENT_TOOL_DROPPED, before its block's DONE. */
+
+/* Adds or replaces a tool. `name` may have dots. `signature` is Python's, as in
+ * "(text: str, limit: int = 5) -> list", and is never evaluated; NULL allows any arguments. `doc`
+ * may be NULL. */
+cellkeep_status cellkeep_options_set_tool(cellkeep_options *options, const char *name,
+                                          const char *signature, const char *doc,
+                                          cellkeep_error **error);
+/* The same for one executor. Code has the tool from the next block on. */
+cellkeep_status cellkeep_executor_set_tool(cellkeep_executor *executor, const char *name,
+                                           const char *signature, const char *doc,
+                                           cellkeep_error **error);
+/* No call reaches it from now on. Harmless if there is no such tool. */
+void cellkeep_executor_remove_tool(cellkeep_executor *executor, const char *name);
+
+/* TOOL_CALL and TOOL_DROPPED: the call's id, which its executor never uses again. Else 0. */
+size_t cellkeep_event_call_id(const cellkeep_event *event);
+/* TOOL_CALL: the arguments with their binary parts, as in docs/values.md. Else NULL. */
+const void *cellkeep_event_value(const cellkeep_event *event, size_t *size);
+
+/* Each of these three ends a call. They are safe from any thread, until the executor is freed, and
+ * do nothing for a call that has ended. `value` is JSON, or a value with binary parts. */
+cellkeep_status cellkeep_executor_answer_call(cellkeep_executor *executor, size_t id,
+                                              const void *value, size_t size,
+                                              cellkeep_error **error);
+/* `exception` names the class to raise: "KeyError", "NotFound" or "NotFound(KeyError)". NULL is
+ * "RuntimeError". */
+cellkeep_status cellkeep_executor_fail_call(cellkeep_executor *executor, size_t id,
+                                            const char *exception, const char *message,
+                                            cellkeep_error **error);
+/* Raises PermissionError, and records that the tool did not run. `reason` may be NULL. */
+cellkeep_status cellkeep_executor_refuse_call(cellkeep_executor *executor, size_t id,
+                                              const char *reason, cellkeep_error **error);
 
 /* ---- Pools ---- */
 

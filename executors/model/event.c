@@ -47,6 +47,7 @@ void cellkeep_event_free(cellkeep_event *event)
     json_decref(event->detail);
     free(event->detail_text);
     json_decref(event->files);
+    free(event->value);
     cellkeep_error_free(event->error);
     cellkeep_result_free(event->result);
     cellkeep_executor_free(event->executor);
@@ -75,6 +76,18 @@ const char *cellkeep_event_json(cellkeep_event *event)
 const char *cellkeep_event_file(const cellkeep_event *event, size_t index)
 {
     return json_string_value(json_array_get(event->files, index));
+}
+
+size_t cellkeep_event_call_id(const cellkeep_event *event)
+{
+    return event->call_id;
+}
+
+const void *cellkeep_event_value(const cellkeep_event *event, size_t *size)
+{
+    if (size)
+        *size = event->value_size;
+    return event->value;
 }
 
 const cellkeep_error *cellkeep_event_error(const cellkeep_event *event)

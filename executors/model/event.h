@@ -13,6 +13,10 @@ struct cellkeep_event {
     json_t *detail;
     char *detail_text;
     json_t *files;
+    /* A call to a tool, and its arguments as code sent them. */
+    size_t call_id;
+    char *value;
+    size_t value_size;
     cellkeep_error *error;
     cellkeep_result *result;
     cellkeep_executor *executor;

@@ -100,12 +100,14 @@ static const struct rule rules[] = {
     OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_SANDBOX},
     OPTION(TEMPORARY_OUTPUT_DIR) = {"temporary-output-dir", FLAG},
     OPTION(ALLOW_HOST) = {"allow-host", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
+    OPTION(MAX_TOOL_ARGUMENTS) = {"max-tool-arguments", BYTES, .fallback = 256 * MIB},
     /* End of what is generated. */
 };
 /* clang-format on */
 
 struct cellkeep_options {
     json_t *values[COUNT(rules)];
+    json_t *tools;
 };
 
 cellkeep_options *cellkeep_options_new(void)
@@ -119,14 +121,31 @@ cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
     for (size_t i = 0; copy && options && i < COUNT(rules); i++)
         if (options->values[i] && !(copy->values[i] = json_deep_copy(options->values[i])))
             return NULL;
+    if (copy && options && options->tools && !(copy->tools = json_deep_copy(options->tools)))
+        return NULL;
     return TAKE(copy);
 }
 
 void cellkeep_options_free(cellkeep_options *options)
 {
-    for (size_t i = 0; options && i < COUNT(rules); i++)
+    if (!options)
+        return;
+    for (size_t i = 0; i < COUNT(rules); i++)
         json_decref(options->values[i]);
+    json_decref(options->tools);
     free(options);
+}
+
+json_t *options_tools(const cellkeep_options *options)
+{
+    return options->tools;
+}
+
+bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool)
+{
+    if (!options->tools)
+        options->tools = json_object();
+    return json_object_set_new(options->tools, name, tool) == 0;
 }
 
 static cellkeep_status check_kind(cellkeep_option option, enum kind first, enum kind last,

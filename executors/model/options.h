@@ -10,3 +10,7 @@ const json_t *options_list(const cellkeep_options *options, cellkeep_option opti
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error);
 cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error);
 bool options_are_command(const cellkeep_options *options);
+/* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
+json_t *options_tools(const cellkeep_options *options);
+/* Takes over `tool`. False when out of memory. */
+bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool);

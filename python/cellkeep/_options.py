@@ -67,6 +67,7 @@ class Options(TypedDict, total=False):
     allow_write: Sequence[StrPath]
     temporary_output_dir: bool
     allow_host: Sequence[str]
+    max_tool_arguments: int | str
 
 
 # The options that take several values, with what joins a mapping's key to its value.
