@@ -1,0 +1,63 @@
+/* What the library and a keeper (supervisor/undo/) say to each other. Each message is a PACKET_UNDO
+ * with one of these as its value. Requests have texts, and are answered in order by UNDO_REPORT.
+ *
+ * A mark is the work directory at one moment. That of the next block has the empty label. */
+#pragma once
+
+#include "supervisor/common/packet.h"
+
+#define KEEPER_NAME "cellkeep-undo"
+#define MAX_UNDO_ENTRIES 500000
+#define MAX_NAMED_MARKS 30
+
+enum undo_message {
+    /* The work directory; the undo folder; a name as for UNDO_REWIND; the budget in bytes; and
+     * "own" if the work directory is to go with the keeper. Finishes an undo that was killed. */
+    UNDO_OPEN,
+    /* The paths that are mapped for writing, whose changes no event tells of. */
+    UNDO_MAPPED,
+    /* Moves the next block's mark to now. */
+    UNDO_MARK,
+    /* A label, for the moment of the latest UNDO_MARK. */
+    UNDO_NAME,
+    /* A label, or with none all of them. */
+    UNDO_FORGET,
+    /* A label; and a name in the undo folder, for a new folder that gets what is displaced. */
+    UNDO_REWIND,
+    /* Such a name. */
+    UNDO_DISCARD,
+    /* An empty folder, to be filled with a copy of the work directory. */
+    UNDO_CLONE,
+
+    /* A count for each kind of fact. Then the first facts of each: a kind, an errno and a path. */
+    UNDO_REPORT,
+    /* Each second, until the report. */
+    UNDO_WORKING,
+    /* From a supervisor: its keeper has ended, and only UNDO_OPEN starts another. */
+    UNDO_LOST,
+};
+
+enum undo_fact {
+    /* The request was not carried out. */
+    FACT_FAILURE,
+    FACT_PUT_BACK,
+    FACT_REMOVED,
+    FACT_KEPT,
+    /* It should have been put back or removed. */
+    FACT_LEFT,
+    /* The mark has no copy of it. */
+    FACT_UNCOVERED,
+    FACT_KINDS,
+};
+
+#define MAX_FACTS_OF_A_KIND 40
+
+/* Errnos that have a meaning of their own in a fact. */
+#define UNDO_OVER_BUDGET EFBIG
+#define UNDO_TOO_MANY EOVERFLOW
+#define UNDO_NO_MARK ENOKEY
+#define UNDO_ROOT_IS_LINK EMLINK
+/* It belongs to a database of which another file is left. */
+#define UNDO_WITH_DATABASE EL2NSYNC
+/* It is a file that has no copy, under a new name. */
+#define UNDO_ONLY_COPY ENOTUNIQ

@@ -1,0 +1,43 @@
+/* An undo, as a list of what each path is to become. It needs nothing but the disk and a store, and
+ * can be carried out again from any point. So it is written to the store first, and whoever finds
+ * it there after a kill finishes it. */
+#pragma once
+
+#include "supervisor/common/entry.h"
+
+#include <sys/stat.h>
+
+struct step {
+    enum entry_kind kind;
+    struct stat status;
+    /* The number of a file's copy. */
+    uint64_t copy;
+    /* Why it is left as it is. */
+    int failure;
+    /* Lent. `other` is a link's target, another name for a file to share, or empty. */
+    const char *path;
+    const char *other;
+
+    /* The rest is for plan_carry_out. The version that is safe to destroy, since it is kept. */
+    uint64_t kept_version;
+    bool has_content;
+    bool has_changed;
+};
+
+struct plan {
+    const char *work_dir;
+    int root;
+    int store;
+    /* Made only if something is displaced. */
+    const char *kept_dir;
+    /* Sorted by path. */
+    struct step *steps;
+    size_t count;
+};
+
+/* Reports what became of each step. Returns an errno if nothing could be done. */
+int plan_carry_out(struct plan *plan);
+/* For store_clear_abandoned. `data` is a plan without store or steps. A store whose undo is of
+ * another work directory stays, for as long as that exists. */
+bool plan_finish_abandoned(int store, void *data);
+int plan_compare_paths(const void *left, const void *right);
