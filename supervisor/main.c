@@ -7,6 +7,7 @@
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
 #include "supervisor/transfer.h"
+#include "supervisor/undo/keeper.h"
 #include "supervisor/watch.h"
 #include "supervisor/workspace.h"
 #include "support/remove.h"
@@ -88,16 +89,26 @@ static void serve(int owner)
     }
 }
 
+static int watch_owner(pid_t owner)
+{
+    return getppid() == owner ? (int)syscall(SYS_pidfd_open, owner, 0) : -1;
+}
+
 int main(int argc, char **argv)
 {
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
-    pid_t given = host || forked ? (pid_t)strtol(argv[2], NULL, 10) : 0;
+    bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;
+    pid_t given = host || forked || keeper ? (pid_t)strtol(argv[2], NULL, 10) : 0;
     close_inherited();
     prctl(PR_SET_NAME, forked ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (chdir("/") < 0)
         return 1;
+    if (keeper) {
+        keeper_serve(watch_owner(given));
+        return 0;
+    }
     if (forked)
         jobs_adopt(FORKED_JOB, given);
     if (argc == 3 && strcmp(argv[1], "container") == 0)
@@ -105,7 +116,7 @@ int main(int argc, char **argv)
     if (argc == 4 && strcmp(argv[1], "container") == 0)
         sharing_offer(argv[2], argv[3]);
 
-    serve(host && getppid() == given ? (int)syscall(SYS_pidfd_open, given, 0) : -1);
+    serve(host ? watch_owner(given) : -1);
 
     /* First, since the request may go through a proxy that runs below. */
     container_removal_send();

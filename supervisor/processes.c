@@ -37,6 +37,13 @@ struct choice {
     bool spare_forks;
 };
 
+static pid_t spared;
+
+void processes_spare(pid_t pid)
+{
+    spared = pid;
+}
+
 static long long boot_milliseconds(void)
 {
     struct timespec now;
@@ -237,7 +244,8 @@ static size_t signal_chosen(const struct choice *choice, int signal)
     size_t signalled = 0;
     for (size_t i = 0; i < table.count; i++) {
         const struct process *process = &table.rows[i];
-        if (!process->dead && is_below(&table, process, choice->spare_forks) &&
+        if (!process->dead && process->pid != spared &&
+            is_below(&table, process, choice->spare_forks) &&
             (!choice->wants || choice->wants(&table, process, choice)))
             signalled += kill(process->pid, signal) == 0;
     }

@@ -27,6 +27,8 @@ struct mark mark_now(void);
 /* The later of `mark` and the tick before `milliseconds` ago. */
 struct mark mark_within(struct mark mark, int milliseconds);
 
+/* No signal goes to this one child, which ends by itself when the supervisor has. */
+void processes_spare(pid_t pid);
 void processes_interrupt(const struct runner_processes *runner, struct mark since);
 void processes_kill_runner(const struct runner_processes *runner);
 /* These two return when the processes are gone, or after a short time. */

@@ -176,9 +176,10 @@ static void begin_answer(const struct packet *request)
     }
     if (message == TRANSFER_SCAN && !watched)
         watched = tree_new(work_dir, TREE_WATCHED);
-    self.walk = message == TRANSFER_SCAN ? watched : tree_new(work_dir, TREE_LISTED);
+    enum tree_use use = message == TRANSFER_LIST_WHOLE ? TREE_WHOLE : TREE_LISTED;
+    self.walk = message == TRANSFER_SCAN ? watched : tree_new(work_dir, use);
     /* One too many shows the library that there are more. */
-    self.left = message == TRANSFER_SCAN ? UINT64_MAX : MAX_LISTED + 2;
+    self.left = message == TRANSFER_LIST ? MAX_LISTED + 2 : UINT64_MAX;
     if (self.walk)
         tree_begin(self.walk, path);
     else

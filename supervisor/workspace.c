@@ -3,6 +3,7 @@
 #include "supervisor/common/changes.h"
 #include "supervisor/common/draft.h"
 #include "supervisor/common/relay.h"
+#include "supervisor/keeper_link.h"
 #include "supervisor/stream.h"
 #include "supervisor/transfer.h"
 #include "support/clock.h"
@@ -66,6 +67,8 @@ void workspace_serve(const struct packet *packet)
     const char *path = packet_next_text(packet, NULL);
     if (packet->type == PACKET_TRANSFER) {
         transfer_serve(packet);
+    } else if (packet->type == PACKET_UNDO) {
+        keeper_link_serve(packet);
     } else if (packet->type == REQUEST_PUT_FILE) {
         begin_file(packet);
     } else if (packet->type == PACKET_DATA && has_draft) {

@@ -10,7 +10,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/inotify.h>
@@ -71,11 +70,6 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static bool is_own(const char *name)
-{
-    return text_starts(name, CODE_FILE_PREFIX) || fnmatch(OUTPUT_FILE_PATTERN, name, 0) == 0;
-}
-
 /* Stamps are coarse: one from the end of the previous block can look like this block's. */
 static bool is_recent(const struct changes *changes, const struct noted_path *file)
 {
@@ -88,7 +82,7 @@ static void consider(struct changes *changes, int parent, const char *folder, co
                      enum look look)
 {
     struct stat status;
-    if (is_own(name))
+    if (is_own_file(name))
         return;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode)) {
         deletions_lose(&changes->deletions, folder, name, false);
@@ -182,7 +176,7 @@ static void continue_visit(struct changes *changes)
         end_visit(changes);
         return;
     }
-    if (item->d_type == DT_REG && look == LOOK_NONE && !is_own(item->d_name))
+    if (item->d_type == DT_REG && look == LOOK_NONE && !is_own_file(item->d_name))
         deletions_see(&changes->deletions, folder, item->d_name);
     else if (item->d_type != DT_DIR)
         consider(changes, dirfd(changes->listing), folder, item->d_name, look);

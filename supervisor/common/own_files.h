@@ -11,6 +11,11 @@
 /* What the output directory gets, as a pattern for fnmatch. */
 #define OUTPUT_FILE_PATTERN "cellkeep-[1-9]*-????????.*"
 
+static inline bool is_own_file(const char *name)
+{
+    return text_starts(name, CODE_FILE_PREFIX) || fnmatch(OUTPUT_FILE_PATTERN, name, 0) == 0;
+}
+
 /* A draft, or a block's code that is not to be kept. */
 static inline bool is_passing_file(const char *name)
 {

@@ -7,6 +7,7 @@
  *   supervisor container [SECONDS]          ends if it hears nothing for that long at first
  *   supervisor container WORK_DIR RUN_DIR   offers the test in sharing.h
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
+ *   supervisor keeper OWNER_PID             is no supervisor, but a keeper (undo/keeper.h)
  *
  * Each job, each socket, and the files together are a channel. A channel's sender may be a window
  * ahead of the credit that it has been given back. So either end can always read on, and a
@@ -116,6 +117,9 @@ enum packet_type {
     REQUEST_STOP_LISTENING,
     REPORT_CONNECTION, /* on a new channel; value: the listener's channel */
     REPORT_NO_PORT,    /* channel: the port; value: errno */
+
+    /* Either way, on FILES_CHANNEL: one of the messages in undo_messages.h. */
+    PACKET_UNDO,
 };
 
 /* On the stream: these four as 32-bit big-endian numbers, and then `size` bytes. */

@@ -35,6 +35,9 @@ enum transfer_message {
     TRANSFER_END,
     /* A number: how many bytes have been consumed. */
     TRANSFER_CREDIT,
+
+    /* As TRANSFER_LIST, with no limit and with what hidden folders hold. */
+    TRANSFER_LIST_WHOLE,
 };
 
 #define TRANSFER_NUMBERS (1 << 23)

@@ -138,6 +138,11 @@ bool tree_is_quiet(const struct tree *tree)
            !waiting && has_same_root(tree);
 }
 
+bool tree_is_listing(const struct tree *tree)
+{
+    return tree->listing;
+}
+
 void tree_begin(struct tree *tree, const char *path)
 {
     if (!has_same_root(tree)) {

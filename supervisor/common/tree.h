@@ -11,6 +11,8 @@
 enum tree_use {
     /* Hidden folders and __pycache__ are given, but entered only if the walk begins there. */
     TREE_LISTED,
+    TREE_WHOLE,
+    /* Whole too. */
     TREE_WATCHED,
 };
 
@@ -25,5 +27,7 @@ DEFINE_CLEANUP(tree)
 void tree_begin(struct tree *tree, const char *path);
 /* Whether a walk of the changes is sure to give nothing. */
 bool tree_is_quiet(const struct tree *tree);
+/* Whether the latest entry came from reading its folder, and not from an event of its own. */
+bool tree_is_listing(const struct tree *tree);
 /* False at the end. The entry's texts last until the next call. */
 bool tree_next(struct tree *tree, struct file_entry *entry);

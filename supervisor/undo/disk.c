@@ -85,8 +85,7 @@ int spot_set_mode(const struct spot *spot, mode_t mode)
 int spot_force_open_file(const struct spot *spot, int access)
 {
     int fd = spot_open_file(spot, access);
-    if (fd >= 0 || errno != EACCES ||
-        spot_set_mode(spot, spot->status.st_mode | S_IRUSR | S_IWUSR))
+    if (fd >= 0 || errno != EACCES || spot_set_mode(spot, spot->status.st_mode | S_IRUSR | S_IWUSR))
         return fd;
     fd = spot_open_file(spot, access);
     int failure = errno;

@@ -65,8 +65,8 @@ bool journal_read(struct plan *plan, struct buffer *content)
         if (!bytes || !path || !other)
             return false;
         memcpy(&fixed, bytes, sizeof fixed);
-        steps[plan->count] = (struct step){(enum entry_kind)fixed.kind, fixed.status, fixed.copy,
-                                           fixed.failure, path, other};
+        steps[plan->count] = (struct step){
+            (enum entry_kind)fixed.kind, fixed.status, fixed.copy, fixed.failure, path, other};
     }
     plan->steps = TAKE(steps);
     return true;

@@ -98,8 +98,8 @@ static void fill_in(struct step *step, struct inodes *inodes)
 {
     struct node *node = history_find(step->path);
     const struct state *then = node->wanted;
-    *step = (struct step){then->kind, then->status, then->copy ? then->copy->number : 0,
-                          then->failure, node->path, then->copy ? then->copy->target : ""};
+    *step = (struct step){then->kind,    then->status, then->copy ? then->copy->number : 0,
+                          then->failure, node->path,   then->copy ? then->copy->target : ""};
     if (then->failure == EINPROGRESS)
         step->failure = ESTALE;
     if (then->kind == ENTRY_GONE && is_renamed_without_copy(inodes, node))

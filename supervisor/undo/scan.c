@@ -327,8 +327,8 @@ int scan_and_mark(int root)
         if (!(failure = scan_changes(root)))
             failure = mark_set("");
         if (failure || !self.uncovered_count ||
-            (!self.has_untried && (self.smallest_uncovered == UINT64_MAX ||
-                                   self.smallest_uncovered > store_room())))
+            (!self.has_untried &&
+             (self.smallest_uncovered == UINT64_MAX || self.smallest_uncovered > store_room())))
             break;
         copy_uncovered(root);
     }
