@@ -36,6 +36,32 @@ need_listed_packages() {
     need_packages $(find "$@" -name packages.txt -exec sed 's/#.*//' {} + | sort -u)
 }
 
+# Debian's own entries among this machine's apt sources, one a line.
+debian_sources() {
+    # shellcheck disable=SC2016 # apt expands these
+    local list=(apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)'
+        'Origin: Debian' 'Identifier: Packages')
+    [ -n "$("${list[@]}")" ] || as_root apt-get update -qq >&2
+    "${list[@]}" | sort -u
+}
+
+# need_arm_tree FOLDER PACKAGE...: unpacks Debian's packages for arm64 there, with what they need,
+# and keeps their archives.
+need_arm_tree() {
+    local folder=$1 packages=${*:2}
+    [ "$(cat "$folder/unpacked" 2>/dev/null)" != "$packages" ] || return 0
+    need_packages mmdebstrap
+    say "unpacking packages for Arm into ${folder#"$PWD"/}"
+    as_root rm -rf "$folder"
+    mkdir -p "$folder"
+    debian_sources | as_root mmdebstrap --variant=extract --architectures=arm64 \
+        --include="$packages" --skip=check/qemu,cleanup/apt/cache,essential/unlink \
+        "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$folder" - >"$state/arm.log" 2>&1 ||
+        { tail -n 40 "$state/arm.log" >&2 && return 1; }
+    as_root chown -R "$(id -u):$(id -g)" "$folder"
+    echo "$packages" >"$folder/unpacked"
+}
+
 # Installs the requirements files named into the venv, unless that was done for the same content.
 need_requirements() {
     local file arguments=() stamp

@@ -1,7 +1,6 @@
-"""Make a manylinux wheel that has its C libraries inside: make.py WORK_FOLDER OUTPUT_FOLDER."""
+"""Make a manylinux wheel with its C libraries inside: make.py PROCESSOR WORK_FOLDER OUT_FOLDER."""
 
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -9,17 +8,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-import libraries
+import from_conda
+import from_debian
+from libraries import Libraries
 
 ROOT = Path(__file__).resolve().parents[2]
-PLATFORM = f"manylinux_2_34_{platform.machine()}"
-NOTICE = """This wheel has these libraries inside, unchanged but for their names. Each is a file of its own
+SOURCE_FOLDERS = ["cli", "executors", "formats", "kernel_client", "servers", "sessions", "support"]
+PROVIDERS = {"x86_64": from_conda.prepare, "aarch64": from_debian.prepare}
+# Debian's copyright files point to these, and do not repeat them.
+COMMON_LICENCES = Path("/usr/share/common-licenses")
+NOTICE = """\
+This wheel has libraries from these packages inside, unchanged but for their names. Each is a file
 in cellkeep.libs, and can be replaced by another build. Their licences are in the folders here.
 
 {packages}
 
-The supervisor, a program inside libcellkeep.so and cellkeep, is linked statically with glibc
-(LGPL-2.1-or-later). Building cellkeep from its source links it with any other version.
+The supervisor, a program inside libcellkeep.so and cellkeep, is linked statically with Debian's
+glibc (LGPL-2.1-or-later). Building cellkeep from its source links it with any other version.
 """
 
 
@@ -48,66 +53,80 @@ def pack(tree: Path, folder: Path) -> Path:
     return only_entry(folder)
 
 
-def compile_against(prefix: Path, folder: Path) -> Path:
+def compile_against(libraries: Libraries, folder: Path) -> Path:
+    settings = ["-Dbundled=true", *libraries.meson_arguments]
     run_module(
         "build",
         *("--wheel", "--no-isolation", "--skip-dependency-check", "--outdir", folder),
-        "--config-setting=setup-args=-Dbundled=true",
+        *(f"--config-setting=setup-args={each}" for each in settings),
         ROOT,
-        PKG_CONFIG_LIBDIR=str(prefix / "lib/pkgconfig"),
-        CFLAGS=f"-I{prefix}/include",
-        LDFLAGS=f"-s -L{prefix}/lib -Wl,-rpath-link,{prefix}/lib",
+        **libraries.build_variables,
     )
     # Python reaches the library through ctypes, so one wheel serves every version.
-    run_module(
-        "wheel", "tags", "--remove", "--python-tag=py3", "--abi-tag=none", only_entry(folder)
-    )
+    tags = ["--python-tag=py3", "--abi-tag=none"]
+    run_module("wheel", "tags", "--remove", *tags, only_entry(folder))
     return only_entry(folder)
 
 
 def loaded_on_demand() -> set[str]:
-    sources = (
-        each for each in ROOT.glob("[!.]*/**/*.c") if "tests" not in each.parts[len(ROOT.parts) :]
-    )
-    return {
-        name for each in sources for name in re.findall(r'"(lib[\w-]+\.so\.\d+)"', each.read_text())
-    }
+    sources = (each for folder in SOURCE_FOLDERS for each in (ROOT / folder).rglob("*.c"))
+    soname = re.compile(r'"(lib[\w-]+\.so\.\d+)"')
+    return {name for each in sources for name in soname.findall(each.read_text())}
 
 
-def add_loaders(tree: Path, prefix: Path) -> None:
+def link_all(tree: Path, libraries: Libraries) -> None:
     """auditwheel bundles only what is linked, and renames it. So each library that is loaded on
     demand gets an empty one that links it, which support/library.c loads in its place."""
+    native = tree / "_cellkeep"
     for name in loaded_on_demand():
-        link = ["cc", "-shared", "-nostdlib", "-Wl,--no-as-needed", prefix / "lib" / name]
-        subprocess.run([*link, "-o", tree / f"_cellkeep/load-{name}"], check=True)
+        link = [libraries.compiler, "-shared", "-nostdlib", "-Wl,--no-as-needed"]
+        subprocess.run([*link, libraries.find(name), "-o", native / f"load-{name}"], check=True)
+    # These two still look in the folder that they were built against.
+    for name in ("cellkeep", "libcellkeep.so"):
+        subprocess.run(["patchelf", "--remove-rpath", native / name], check=True)
 
 
-def add_licences(tree: Path, prefix: Path) -> None:
+def add_licences(tree: Path, libraries: Libraries) -> None:
     (folder,) = (each / "licenses/bundled" for each in tree.glob("*.dist-info"))
-    lines = libraries.copy_licences(prefix, list((tree / "cellkeep.libs").iterdir()), folder)
-    (folder / "glibc").mkdir()
-    shutil.copy("/usr/share/doc/libc6/copyright", folder / "glibc")
-    shutil.copy("/usr/share/common-licenses/LGPL-2.1", folder / "glibc")
+    # auditwheel has put a hash into each name.
+    left = {re.sub(r"-[0-9a-f]{8}(?=\.)", "", each.name) for each in tree.glob("cellkeep.libs/*")}
+    lines = []
+    for package in libraries.packages():
+        if left & package.file_names:
+            left -= package.file_names
+            lines.append(f"{package.name} {package.origin}")
+            copy_into(package.licences, folder / package.name)
+    if left:
+        raise SystemExit(f"no package, and so no licence, is known for {sorted(left)}")
+    copy_into(Path("/usr/share/doc/libc6/copyright"), folder / "glibc")
+    copy_into(COMMON_LICENCES, folder / COMMON_LICENCES.name)
     (folder / "README.txt").write_text(NOTICE.format(packages="\n".join(lines)))
 
 
+def copy_into(source: Path, folder: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, folder)
+    else:
+        folder.mkdir(parents=True)
+        shutil.copy(source, folder)
+
+
 def main() -> None:
-    work, output = (Path(each).resolve() for each in sys.argv[1:])
-    prefix = work / "libraries"
-    libraries.fetch(prefix)
-    with tempfile.TemporaryDirectory(dir=work) as name:
+    processor, work, output = sys.argv[1:]
+    libraries = PROVIDERS[processor](Path(work).resolve())
+    with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        plain = unpack(compile_against(prefix, scratch / "compiled"), scratch / "plain")
-        add_loaders(plain, prefix)
+        plain = unpack(compile_against(libraries, scratch / "compiled"), scratch / "plain")
+        link_all(plain, libraries)
         run_module(
             "auditwheel",
-            *("repair", "--plat", PLATFORM, "--only-plat", "--wheel-dir", scratch / "repaired"),
-            pack(plain, scratch / "with-loaders"),
-            AUDITWHEEL_LD_LIBRARY_PATH=str(prefix / "lib"),
+            *("repair", "--plat", libraries.platform_tag, "--only-plat"),
+            *("--wheel-dir", scratch / "repaired", pack(plain, scratch / "linked")),
+            AUDITWHEEL_LD_LIBRARY_PATH=":".join(map(str, libraries.folders)),
         )
         whole = unpack(only_entry(scratch / "repaired"), scratch / "whole")
-        add_licences(whole, prefix)
-        output.mkdir(parents=True, exist_ok=True)
+        add_licences(whole, libraries)
+        Path(output).mkdir(parents=True, exist_ok=True)
         print(shutil.copy(pack(whole, scratch / "final"), output))
 
 

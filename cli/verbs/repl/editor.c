@@ -178,6 +178,10 @@ struct editor *editor_new(struct driver *driver)
 {
     /* Code is UTF-8 whatever the locale, and libedit decodes by the locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+#ifdef CELLKEEP_BUNDLED
+    /* The wheel's own ncurses does not know where a system describes its terminals. */
+    setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+#endif
     AUTO(editor) *editor = malloc(sizeof *editor);
     if (!editor)
         return NULL;
