@@ -48,7 +48,15 @@ bundled_kernel = files(
   'cellkeep_kernel/worker/semaphores.py',
   'cellkeep_kernel/worker/shell.py',
   'cellkeep_kernel/worker/streams.py',
+  'cellkeep_kernel/worker/tools.py',
   'cellkeep_kernel/worker/variables.py',
   'cellkeep_kernel/worker/waking.py',
   'cellkeep_kernel/worker/worker.py',
+)
+
+# Sent to a kernel, bundled or stock, whose caller has tools.
+tools_package = files(
+  '_cellkeep_tools/__init__.py',
+  '_cellkeep_tools/calls.py',
+  '_cellkeep_tools/functions.py',
 )

@@ -23,6 +23,9 @@ cellkeep_event *cellkeep_executor_wait(cellkeep_executor *executor)
                 return event;
             if (executor->handler && event->type != CELLKEEP_EVENT_DONE)
                 executor->handler(event, executor->handler_data);
+            else if (event->type == CELLKEEP_EVENT_TOOL_CALL)
+                cellkeep_executor_refuse_call(executor, event->call_id, "nobody answers calls",
+                                              NULL);
             cellkeep_event_free(event);
         }
         if (executor->operation.kind == OPERATION_NONE)

@@ -20,6 +20,8 @@ cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
     if (executor->started &&
         cellkeep_options_flag(executor->options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR))
         TRY(store_open_temporary(&executor->store, place_private_folder(executor->place), error));
+    if (executor->started)
+        TRY(tools_listen(executor, error));
     AUTO(cellkeep_block) *own = block_copy(block);
     AUTO(transcript) *transcript = transcript_new(executor->options, &executor->store,
                                                   &executor->events, executor->blocks + 1);
@@ -82,6 +84,8 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     if (!runner->ops->accepts(runner, block->language))
         runner = executor->shell;
     executor_hand_over(executor, runner, block->timeout);
+    if (runner == executor->runner)
+        tools_begin_block(executor);
     runner->ops->run(runner, block, operation->transcript);
 }
 
@@ -91,8 +95,10 @@ static void begin_closing(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     const struct ending *ending = &operation->runner->ending;
-    if (ending->stands)
+    /* Code that lost its tools to the deadline did not end by itself. */
+    if (ending->stands && !executor->tool_calls.has_hung_up)
         operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
+    tool_calls_end_block(&executor->tool_calls);
     bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
                      ending->outcome == CELLKEEP_OUTCOME_DIED;
     if (cut_short)

@@ -2,6 +2,7 @@
 #include "executors/core/executor.h"
 
 #include "executors/model/options.h"
+#include "executors/places/listening.h"
 #include "executors/runners/command/command.h"
 #include "executors/runners/kernel/kernel.h"
 #include "support/handles.h"
@@ -24,7 +25,9 @@ void cellkeep_text_free(char *text)
 static cellkeep_status assemble(cellkeep_executor *executor, const cellkeep_options *options,
                                 cellkeep_error **error)
 {
-    if (!(executor->options = cellkeep_options_copy(options)))
+    executor->options = cellkeep_options_copy(options);
+    tool_calls_init(&executor->tool_calls, &executor->loop, &executor->events, executor->options);
+    if (!executor->options)
         return fail_memory(error);
     TRY(options_check(executor->options, error));
     executor->place = place_new(&executor->loop, &executor->events, executor->options, error);
@@ -60,6 +63,8 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     if ((executor->place && place_phase(executor->place) != PLACE_CLOSED) ||
         executor->operation.kind != OPERATION_NONE)
         cellkeep_executor_stop(executor);
+    tool_calls_free(&executor->tool_calls);
+    place_listener_free(executor->tools_listener);
     runner_free(executor->runner);
     runner_free(executor->shell);
     place_free(executor->place);
@@ -169,6 +174,7 @@ void cellkeep_executor_dispatch(cellkeep_executor *executor)
         executor->runner->ops->advance(executor->runner);
         if (executor->shell)
             executor->shell->ops->advance(executor->shell);
+        tools_advance(executor);
         advance_operation(executor, false);
     } while (loop_wants_again(&executor->loop) && ++rounds < MAX_ROUNDS && clock_now() < until);
     loop_end_round(&executor->loop);

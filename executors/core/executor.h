@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executors/core/ladder.h"
+#include "executors/core/tool_calls.h"
 #include "executors/runners/kernel/query.h"
 
 #include <stdatomic.h>
@@ -69,6 +70,11 @@ struct cellkeep_executor {
     struct store store;
     /* A fork that failed, until it has stopped. */
     cellkeep_executor *failed_fork;
+    /* NULL until a block has had tools. */
+    struct place_listener *tools_listener;
+    /* It rises with each change to them. */
+    size_t tools_version;
+    struct tool_calls tool_calls;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */
@@ -124,6 +130,15 @@ enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer
 bool fork_clear_away(cellkeep_executor *executor);
 /* With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
 cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
+
+/* tools.c */
+/* For an executor that has started: refuses one that cannot have tools. */
+cellkeep_status tools_check_runner(const cellkeep_executor *executor, cellkeep_error **error);
+/* Before a block. Without tools it does nothing, and nor do the next two. */
+cellkeep_status tools_listen(cellkeep_executor *executor, cellkeep_error **error);
+/* Just before the kernel gets the block. */
+void tools_begin_block(cellkeep_executor *executor);
+void tools_advance(cellkeep_executor *executor);
 
 /* summary.c */
 /* The block's result, with a note that says what happened to it and to the state. */

@@ -1,6 +1,7 @@
 /* Start, restart and stop, and bringing back a kernel or a place that was lost. */
 #include "executors/core/executor.h"
 
+#include "executors/model/options.h"
 #include "support/handles.h"
 
 /* A supervisor that is silent this long is taken for lost, and its place is opened anew. */
@@ -139,6 +140,8 @@ static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error
         return fail(error, CELLKEEP_INVALID,
                     "--atomic needs the bundled kernel, which cannot run in %s",
                     place_python(executor->place));
+    if (json_object_size(options_tools(executor->options)))
+        TRY(tools_check_runner(executor, error));
     return CELLKEEP_OK;
 }
 

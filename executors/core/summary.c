@@ -169,6 +169,8 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (!*before->cause || before->state != CELLKEEP_STATE_LOST ||
         ending->state == CELLKEEP_STATE_RESTORED)
         tell_state(&note, executor, ending, outcome);
+    if (ending->state == CELLKEEP_STATE_RESTORED || ending->state == CELLKEEP_STATE_LOST)
+        tool_log_tell(&executor->tool_calls.log, &note);
     buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
@@ -187,15 +189,14 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (executor_unprotected(executor))
         json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));
     json_object_update(fields, ending->fields);
+    tool_log_take(&executor->tool_calls.log, fields);
     transcript_finish(operation->transcript, fields);
     if (outcome != CELLKEEP_OUTCOME_ERROR)
         json_object_set(fields, "error", json_null());
     if (operation->runner) {
-        char digits[32];
         const struct runner *runner = operation->runner;
-        long long microseconds = (operation->ended_at - runner->began_at - runner->waited) / 1000;
-        snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
-        json_object_set_new(fields, "duration_ms", json_literal(digits));
+        int64_t duration = operation->ended_at - runner->began_at - runner->waited;
+        json_object_set_new(fields, "duration_ms", result_milliseconds(duration));
         place_take_changes(executor->place, fields);
     }
     return result_new(fields);

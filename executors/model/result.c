@@ -4,6 +4,8 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <stdio.h>
+
 struct cellkeep_result {
     json_t *fields;
 };
@@ -24,13 +26,24 @@ const char *cellkeep_state_name(cellkeep_state state)
 
 json_t *result_fields_new(size_t index, const char *language)
 {
-    return json_pack(
-        "{sI ss ss si ss ss sb s[] s[] s[] s[] sb sn s[] sb si sn s[] sn sn sn s[] s{}}", "index",
-        (json_int_t)index, "language", language, "status", "ok", "exit_code", 0, "state", "none",
-        "output", "", "truncated", false, "files", "changed_files", "deleted_files",
-        "copy_problems", "changed_files_complete", true, "error", "outputs", "outputs_complete",
-        true, "duration_ms", 0, "note", "not_restored", "unprotected", "execution_count",
-        "code_file", "display_ids", "displays");
+    json_t *fields =
+        json_pack("{sI ss ss si ss ss sb s[] s[] s[] s[] sb sn s[] sb si sn s[] sn sn sn s[] s{}}",
+                  "index", (json_int_t)index, "language", language, "status", "ok", "exit_code", 0,
+                  "state", "none", "output", "", "truncated", false, "files", "changed_files",
+                  "deleted_files", "copy_problems", "changed_files_complete", true, "error",
+                  "outputs", "outputs_complete", true, "duration_ms", 0, "note", "not_restored",
+                  "unprotected", "execution_count", "code_file", "display_ids", "displays");
+    json_object_set_new(fields, "tool_calls", json_array());
+    json_object_set_new(fields, "tool_calls_omitted", json_integer(0));
+    return fields;
+}
+
+json_t *result_milliseconds(int64_t duration)
+{
+    char digits[32];
+    long long microseconds = duration / 1000;
+    snprintf(digits, sizeof digits, "%lld.%03lld", microseconds / 1000, microseconds % 1000);
+    return json_literal(digits);
 }
 
 cellkeep_result *result_new(json_t *fields)

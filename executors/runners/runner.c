@@ -25,6 +25,7 @@ void runner_free(struct runner *runner)
         return;
     runner->ops->abandon(runner);
     cellkeep_error_free(runner->error);
+    json_decref(runner->tools);
     buffer_free(&runner->pids);
     buffer_free(&runner->log);
     ending_clear(&runner->ending);

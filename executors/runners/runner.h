@@ -48,6 +48,7 @@ struct runner;
 /* What only a runner that keeps variables can do. */
 struct state_ops {
     bool (*has_checkpoints)(const struct runner *runner);
+    bool (*can_have_tools)(const struct runner *runner);
     /* Sets "kernelspec" and "language_info". */
     void (*describe)(const struct runner *runner, json_t *description);
     /* NULL is end of file. False if no block is waiting for input. */
@@ -101,6 +102,9 @@ struct runner {
     enum runner_phase phase;
     cellkeep_error *error;
     char language[LANGUAGE_SIZE];
+
+    /* For a block's request: the "socket" and the "version" of the caller's tools; or NULL. */
+    json_t *tools;
 
     struct job job;
     /* As int32_t, the processes besides the job that are the kernel's own. */

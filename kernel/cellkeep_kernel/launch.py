@@ -16,7 +16,8 @@ USAGE = (
     " [--standalone on|off]"
 )
 NATIVE_LIBRARY = "checkpoint.so"  # Its key in the table of modules.
-COMPILED_ON_USE = (".magics", ".queries", ".variables")  # Many sessions never import these.
+# Many sessions never import these.
+COMPILED_ON_USE = (".magics", ".queries", ".tools", ".variables")
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
 # because the work directory is still on the path.
 RELAUNCH = (

@@ -40,6 +40,8 @@ struct kernel_runner {
     bool is_doomed;
     /* The bundled kernel has said that it is starting afresh. */
     bool needs_check;
+    /* A stock kernel has been taught to look for tools. */
+    bool has_tools_hook;
     /* When the connection closed; 0 while it is open. */
     int64_t disconnected_at;
     /* When the kernel said that the request was over; 0 until then. */

@@ -1,5 +1,7 @@
 /* Requests to a kernel that has started, and what its death does to them. */
 #include "executors/runners/kernel/internal.h"
+#include "executors/runners/kernel/packages.h"
+#include "support/embedded.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -78,6 +80,16 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
         self->disconnected_at = clock_now();
 }
 
+static json_t *block_metadata(const struct kernel_runner *self)
+{
+    const struct runner *runner = &self->base;
+    if (!self->atomic && !runner->tools)
+        return NULL;
+    bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
+    return json_pack("{s{sb sb sO*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
+                     "tools", runner->tools);
+}
+
 /* Without a transcript the code runs unseen and uncounted. */
 void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
                     struct transcript *transcript)
@@ -87,11 +99,25 @@ void kernel_execute(struct kernel_runner *self, const char *code, size_t size,
     json_t *content = json_pack("{so sb sb s{} sb sb}", "code", json_stringn_nocheck(code, size),
                                 "silent", !seen, "store_history", seen, "user_expressions",
                                 "allow_stdin", input, "stop_on_error", false);
-    bool strict = cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_STRICT_ATOMIC);
-    json_t *metadata = seen && self->atomic
-                           ? json_pack("{s{sb sb}}", "cellkeep", "atomic", true, "strict", strict)
-                           : NULL;
-    send_request(self, "execute_request", content, metadata, transcript);
+    send_request(self, "execute_request", content, seen ? block_metadata(self) : NULL, transcript);
+}
+
+static bool kernel_can_have_tools(const struct runner *runner)
+{
+    return kernel_has_checkpoints(runner) ||
+           kernel_is_ipykernel((const struct kernel_runner *)runner);
+}
+
+/* Requests keep their order, so the block need not wait for this one's reply. */
+static void send_tools_hook(struct kernel_runner *self)
+{
+    AUTO_BUFFER code = BUFFER(MIB);
+    buffer_add(&code, "__import__('builtins').exec(");
+    packages_add_bytes(&code, embedded_find("cellkeep_kernel/worker/tools.py")->data);
+    buffer_add(&code, " + b'hook_into_ipykernel(shell)', "
+                      "{'shell': __import__('IPython').get_ipython()})");
+    kernel_execute(self, buffer_text(&code), code.size, NULL);
+    self->has_tools_hook = true;
 }
 
 static void kernel_run(struct runner *runner, const cellkeep_block *block,
@@ -102,6 +128,8 @@ static void kernel_run(struct runner *runner, const cellkeep_block *block,
     self->is_block = true;
     self->atomic = block->atomic;
     expect_checkpoint(self);
+    if (runner->tools && kernel_is_ipykernel(self) && !self->has_tools_hook)
+        send_tools_hook(self);
     kernel_execute(self, block->code, block->size, transcript);
 }
 
@@ -392,6 +420,7 @@ static void kernel_describe(const struct runner *runner, json_t *description)
 
 static const struct state_ops state_ops = {
     .has_checkpoints = kernel_has_checkpoints,
+    .can_have_tools = kernel_can_have_tools,
     .describe = kernel_describe,
     .send_input = kernel_send_input,
     .request = kernel_request,

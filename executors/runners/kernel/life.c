@@ -225,6 +225,7 @@ void kernel_take_ready(struct kernel_runner *self, const struct message *info)
         return;
     }
     tell_of_fallback(self);
+    self->has_tools_hook = false;
     json_decref(self->info);
     self->info = json_incref(info->content);
     language_from_tag(runner->language,

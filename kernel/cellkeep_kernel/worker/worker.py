@@ -150,7 +150,7 @@ class Worker:
         try:
             try:
                 content = (
-                    self.execute(request)
+                    self.execute_with_tools(request)
                     if kind == "execute_request"
                     else self.query(kind, request)
                 )
@@ -177,6 +177,19 @@ class Worker:
 
         self.arm()
         return {"status": "ok", **queries.HANDLERS[kind](self.shell, request)}
+
+    def execute_with_tools(self, request: dict[str, Any]) -> dict[str, Any]:
+        options = request["envelope"][1].get("cellkeep")
+        if not (isinstance(options, dict) and "tools" in options):
+            return self.execute(request)
+        from . import tools
+
+        tools.begin_block(self.shell, options["tools"])
+        try:
+            return self.execute(request)
+        finally:
+            self.armed = False
+            tools.end_block()
 
     def execute(self, request: dict[str, Any]) -> dict[str, Any]:
         shell, number = self.shell, request["execution_count"]

@@ -1,0 +1,83 @@
+#include "executors/model/tools.h"
+
+#include "executors/model/options.h"
+#include "support/text.h"
+
+#define MAX_TOOLS 1024
+#define MAX_TEXT_SIZE (64 * KIB)
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+#define KEYWORDS                                                                                   \
+    "False None True and as assert async await break class continue def del elif else except "     \
+    "finally for from global if import in is lambda nonlocal not or pass raise return try while "  \
+    "with yield"
+
+static bool is_identifier(const char *word)
+{
+    return *word && !strchr(DIGITS, *word) && !word[strspn(word, NAME_CHARACTERS)] &&
+           !text_among(word, KEYWORDS);
+}
+
+static cellkeep_status check_name(const char *name, cellkeep_error **error)
+{
+    char copy[TOOL_NAME_SIZE];
+    if (!name || !memccpy(copy, name, '\0', sizeof copy) || text_find_invalid(name, strlen(name)))
+        return fail(error, CELLKEEP_INVALID, "a tool needs a name of 1 to %d ASCII characters",
+                    TOOL_NAME_SIZE - 1);
+    for (char *rest = copy; rest;)
+        if (!is_identifier(strsep(&rest, ".")))
+            return fail(error, CELLKEEP_INVALID,
+                        "'%s' cannot name a tool; use ASCII identifiers that are not Python's "
+                        "keywords, with dots between them",
+                        name);
+    return CELLKEEP_OK;
+}
+
+static bool is_inside(const char *name, const char *group)
+{
+    return text_starts(name, group) && name[strlen(group)] == '.';
+}
+
+static cellkeep_status check_room(json_t *tools, const char *name, cellkeep_error **error)
+{
+    if (json_object_size(tools) == MAX_TOOLS && !json_object_get(tools, name))
+        return fail(error, CELLKEEP_INVALID, "there can be at most %d tools", MAX_TOOLS);
+    const char *other;
+    json_t *tool;
+    json_object_foreach(tools, other, tool)
+        if (is_inside(name, other) || is_inside(other, name))
+            return fail(error, CELLKEEP_INVALID,
+                        "'%s' and '%s' cannot both be tools, since one is inside the other", name,
+                        other);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status check_text(const char *name, const char *what, const char *text,
+                                  cellkeep_error **error)
+{
+    size_t size = strlen(text);
+    if (size > MAX_TEXT_SIZE || text_find_invalid(text, size))
+        return fail(error, CELLKEEP_INVALID,
+                    "the %s of the tool '%s' must be UTF-8, and at most %zu KiB", what, name,
+                    MAX_TEXT_SIZE / KIB);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_options_set_tool(cellkeep_options *options, const char *name,
+                                          const char *signature, const char *doc,
+                                          cellkeep_error **error)
+{
+    signature = signature ? signature : "(*args, **kwargs)";
+    doc = doc ? doc : "";
+    TRY(check_name(name, error));
+    TRY(check_room(options_tools(options), name, error));
+    TRY(check_text(name, "signature", signature, error));
+    TRY(check_text(name, "docstring", doc, error));
+    if (*signature != '(')
+        return fail(error, CELLKEEP_INVALID,
+                    "the signature of the tool '%s' must begin with a bracket, as in "
+                    "\"(text: str) -> int\"",
+                    name);
+    json_t *tool = json_pack("{ss ss}", "signature", signature, "doc", doc);
+    return options_put_tool(options, name, tool) ? CELLKEEP_OK : fail_memory(error);
+}
