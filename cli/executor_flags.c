@@ -29,6 +29,9 @@ const struct flag_group executor_flag_groups[] = {
         {"checkpoint-memory", "BYTES", "take none of a larger session (what is free)"},
         {"atomic", NULL, "undo a block that does not end ok"},
         {"strict-atomic", NULL, "the same, and refuse a block that could not be undone"},
+        {"undo-files", NULL, "make the work directory part of each checkpoint"},
+        {"undo-dir", "DIR", "where an undo keeps the files that it displaces (~/.local/state/cellkeep/undo)"},
+        {"undo-budget", "BYTES", "the most disk that copies of files may take (2g)"},
         {0},
     }},
     {"Output", (const struct flag[]){

@@ -169,6 +169,12 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_ALLOW_HOST,
     /* bytes: cap on the arguments of a call to a tool; 0 is none (256m) */
     CELLKEEP_OPTION_MAX_TOOL_ARGUMENTS,
+    /* flag: make the work directory part of each checkpoint */
+    CELLKEEP_OPTION_UNDO_FILES,
+    /* text DIR: where an undo keeps the files that it displaces (~/.local/state/cellkeep/undo) */
+    CELLKEEP_OPTION_UNDO_DIR,
+    /* bytes: the most disk that copies of files may take (2g) */
+    CELLKEEP_OPTION_UNDO_BUDGET,
     /* End of what is generated. */
 } cellkeep_option;
 

@@ -101,6 +101,9 @@ static const struct rule rules[] = {
     OPTION(TEMPORARY_OUTPUT_DIR) = {"temporary-output-dir", FLAG},
     OPTION(ALLOW_HOST) = {"allow-host", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(MAX_TOOL_ARGUMENTS) = {"max-tool-arguments", BYTES, .fallback = 256 * MIB},
+    OPTION(UNDO_FILES) = {"undo-files", FLAG, .needs = NEEDS_LAUNCH},
+    OPTION(UNDO_DIR) = {"undo-dir", TEXT},
+    OPTION(UNDO_BUDGET) = {"undo-budget", BYTES, .fallback = 2 * GIB},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -406,7 +409,12 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
     bool strict = is_asked_for(options, CELLKEEP_OPTION_STRICT_ATOMIC);
     if (strict && !cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
         return fail(error, CELLKEEP_INVALID, "--strict-atomic does not go with --atomic=off");
+    bool undoes_files = is_asked_for(options, CELLKEEP_OPTION_UNDO_FILES);
+    if (!undoes_files && (is_asked_for(options, CELLKEEP_OPTION_UNDO_DIR) ||
+                          is_asked_for(options, CELLKEEP_OPTION_UNDO_BUDGET)))
+        return fail(error, CELLKEEP_INVALID, "--undo-dir and --undo-budget need --undo-files");
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC) &&
+        !(undoes_files && options_are_command(options)) &&
         (options_are_command(options) || attached ||
          is_asked_for(options, CELLKEEP_OPTION_KERNEL) ||
          !cellkeep_options_flag(options, CELLKEEP_OPTION_CHECKPOINTS)))

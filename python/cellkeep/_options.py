@@ -68,6 +68,9 @@ class Options(TypedDict, total=False):
     temporary_output_dir: bool
     allow_host: Sequence[str]
     max_tool_arguments: int | str
+    undo_files: bool
+    undo_dir: StrPath | None
+    undo_budget: int | str
 
 
 # The options that take several values, with what joins a mapping's key to its value.
