@@ -42,6 +42,10 @@ struct session_settings {
     void (*on_ended)(void *data);
     /* May be NULL. Gets what session_tell_discarded says, if anything, of a session that stops. */
     void (*on_discard)(const char *name, const char *message);
+    /* Gets each event of the tools that the options have, on the session's thread. It may answer
+     * from any thread, until the call is dropped. */
+    void (*on_tool_event)(void *data, cellkeep_executor *executor, cellkeep_event *event);
+    void *tool_data;
 };
 
 /* ---- All sessions ---- */

@@ -81,7 +81,11 @@ static cellkeep_event *next_event(struct session *session)
 
 static void show_event(struct session *session, struct call *call, cellkeep_event *event)
 {
-    if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT && !(call && call->answers_input)) {
+    const struct session_settings *settings = &session->sessions->settings;
+    if (cellkeep_event_call_id(event) && settings->on_tool_event) {
+        settings->on_tool_event(settings->tool_data, session->executor, event);
+    } else if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT &&
+               !(call && call->answers_input)) {
         LOCK_SCOPE(&session->executor_lock);
         cellkeep_executor_send_input(session->executor, NULL, NULL);
     } else if (call && call->handlers->see) {

@@ -9,6 +9,7 @@ from ._errors import (
     InvalidError,
     NotStartedError,
     OperationCancelledError,
+    ToolRefusedError,
     UnavailableError,
     UnsupportedError,
 )
@@ -16,8 +17,9 @@ from ._files import FileInfo, FileList
 from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
-from ._results import CodeError, Event, Result
+from ._results import CodeError, Event, Result, ToolCall
 from ._sync import Executor
+from ._tools import Tool
 
 __version__: str = _native.lib.cellkeep_version().decode()
 
@@ -40,6 +42,9 @@ __all__ = [
     "Pool",
     "Result",
     "SkippedCodeWarning",
+    "Tool",
+    "ToolCall",
+    "ToolRefusedError",
     "UnavailableError",
     "UnsupportedError",
     "extract_blocks",

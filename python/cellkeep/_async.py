@@ -100,6 +100,7 @@ class AsyncExecutor(BaseExecutor):
     def _attach(self, handle: Handle) -> None:
         super()._attach(handle)
         self._driver = Driver(handle)
+        handle.tool_server.uses_callers_loop = True
 
     async def _perform(self, operation: Operation[T], queue: bool = True) -> T:
         async for _ in self._driver.follow(operation, queue):
@@ -172,7 +173,7 @@ class AsyncExecutor(BaseExecutor):
         await self._perform(query(Query.DROP_CHECKPOINT, label))
 
     async def fork(self) -> Self:
-        return self._adopt(await self._perform(fork()))
+        return self._adopt(await self._perform(fork()), self._toolbox)
 
     async def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         return await self._perform(put_file(local_path, path))

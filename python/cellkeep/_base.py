@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from ._blocks import Block, native_block
@@ -12,24 +13,35 @@ from ._handle import Handle, Operation, execute
 from ._native import c_string, call, lib, take_json
 from ._options import Options, native_options
 from ._results import Result
+from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
 class BaseExecutor:
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        *,
+        tools: Tools | None = None,
+        approve: Approve | None = None,
+        **options: Unpack[Options],
+    ) -> None:
         """Check the options. Nothing runs before `start`, or the `with` statement."""
-        self._attach(Handle(call(lib.cellkeep_executor_new, native_options(options))))
+        native = native_options(options)
+        toolbox = Toolbox.for_options(native, tools, approve)
+        self._attach(Handle(call(lib.cellkeep_executor_new, native)))
+        self._handle.tool_server.toolbox = toolbox
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
         self._cancels = 0
 
     @classmethod
-    def _adopt(cls, handle: Handle) -> Self:
+    def _adopt(cls, handle: Handle, toolbox: Toolbox) -> Self:
         executor = cls.__new__(cls)
         executor._attach(handle)
+        handle.tool_server.toolbox = toolbox
         return executor
 
     def cancel(self) -> None:
@@ -41,6 +53,21 @@ class BaseExecutor:
         """Answer the latest event of type "input". None is end of file."""
         with self._handle.lock:
             call(lib.cellkeep_executor_send_input, self._handle.native, c_string(line, "input"))
+
+    @property
+    def tools(self) -> Mapping[str, Callable[..., Any]]:
+        """The functions that code can call, by name."""
+        tools = self._toolbox.tools
+        return MappingProxyType({name: tool.function for name, tool in tools.items()})
+
+    def set_tools(self, tools: Tools) -> None:
+        """Replace all of them. Variables stay, and code has the new ones from the next block on."""
+        with self._handle.lock:
+            self._handle.tool_server.toolbox = self._toolbox.replaced(self._handle.native, tools)
+
+    @property
+    def _toolbox(self) -> Toolbox:
+        return self._handle.tool_server.toolbox
 
     def can_run(self, language: str | None) -> bool:
         """Whether the started executor runs blocks with this tag."""

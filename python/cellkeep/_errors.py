@@ -29,6 +29,10 @@ class UnsupportedError(Error, RuntimeError):
     """This executor cannot do that."""
 
 
+class ToolRefusedError(Error):
+    """For a tool, or `approve`, to raise. The block gets a PermissionError with its message."""
+
+
 BY_STATUS: dict[int, type[Exception]] = {
     1: InvalidError,
     2: UnavailableError,

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from ._errors import Error
 from ._native import Owned, c_string, call, close_at_exit, exception_from, lib, sized_text
 from ._results import EVENT_TYPES, Event, Result, read_event, take_result
+from ._tool_calls import TOOL_CALL, TOOL_DROPPED, ToolServer
 
 T = TypeVar("T")
 
@@ -101,6 +102,7 @@ class Handle:
         self.pending: deque[Operation[Any]] = deque()
         self.last_result: Result | None = None
         self.pid = os.getpid()
+        self.tool_server = ToolServer(self.native)
         close_at_exit(self.stop_now)
 
     def begin(self, operation: Operation[Any]) -> None:
@@ -118,6 +120,7 @@ class Handle:
             except Exception:
                 self.pending.pop()
                 raise
+            self.tool_server.note_caller()
 
     def pump(self) -> None:
         with self.lock:
@@ -128,8 +131,14 @@ class Handle:
 
     def deliver(self, operation: Operation[Any], pointer: int) -> bool:
         kind = lib.cellkeep_event_get_type(pointer)
-        operation.receive(Owned(pointer, lib.cellkeep_event_free), kind)
-        if EVENT_TYPES.get(kind) == "done":
+        event = Owned(pointer, lib.cellkeep_event_free)
+        operation.receive(event, kind)
+        if kind == TOOL_CALL:
+            self.tool_server.take(event)
+        elif kind == TOOL_DROPPED:
+            self.tool_server.drop(lib.cellkeep_event_call_id(event))
+        elif EVENT_TYPES.get(kind) == "done":
+            self.tool_server.drop_all()  # A wait in C has kept those events to itself.
             if isinstance(value := getattr(operation, "value", None), Result):
                 self.last_result = value
             operation.finished = True

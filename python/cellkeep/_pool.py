@@ -19,6 +19,7 @@ from ._handle import Handle
 from ._native import call, close_at_exit, lib
 from ._options import Options, native_options
 from ._sync import Executor
+from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -33,11 +34,20 @@ def free_pool(owner: int, pointer: int) -> None:
 
 
 class BasePool:
-    def __init__(self, size: int, **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        size: int,
+        *,
+        tools: Tools | None = None,
+        approve: Approve | None = None,
+        **options: Unpack[Options],
+    ) -> None:
         """Begin to start `size` executors, each with `preload` run and a work directory."""
         if not 0 <= size < 2**32:  # ctypes would wrap it round.
             raise InvalidError(f"a pool cannot hold {size} executors")
-        self._native: int = call(lib.cellkeep_pool_new, native_options(options), size)
+        native = native_options(options)
+        self._toolbox = Toolbox.for_options(native, tools, approve)
+        self._native: int = call(lib.cellkeep_pool_new, native, size)
         self._free = weakref.finalize(self, free_pool, os.getpid(), self._native)
         self._free.atexit = False  # Without the lock, it could pull the pool from under a thread.
         self._lock = threading.Lock()
@@ -106,7 +116,7 @@ class Pool(BasePool):
                 poller = select.poll()
                 poller.register(fd, select.POLLIN)
                 poller.poll(1000 * next(seconds))
-        return Executor._adopt(handle)
+        return Executor._adopt(handle, self._toolbox)
 
     def close(self) -> None:
         """Stop the executors that nobody took."""
@@ -134,7 +144,7 @@ class AsyncPool(BasePool):
                 finally:
                     loop.remove_reader(fd)
                     timer.cancel()
-        return AsyncExecutor._adopt(handle)
+        return AsyncExecutor._adopt(handle, self._toolbox)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._close)

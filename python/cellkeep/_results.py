@@ -20,6 +20,15 @@ class CodeError(NamedTuple):
     value: str
 
 
+class ToolCall(NamedTuple):
+    """A call that a block made. `arguments` is JSON, cut short if it is long."""
+
+    name: str
+    arguments: str
+    status: Literal["ok", "error", "refused", "unanswered"]
+    duration_ms: float
+
+
 @dataclass(frozen=True)
 class Result:
     """How a block ended, what it showed, and what became of the state."""
@@ -47,6 +56,8 @@ class Result:
     effect: Literal["kept", "undone", "lost", "not-run"] = "kept"
     deleted_files: list[Path] = field(default_factory=list)
     copy_problems: list[dict[str, str]] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    tool_calls_omitted: int = 0
 
     @property
     def ok(self) -> bool:
@@ -79,6 +90,7 @@ def take_result(done: Owned) -> Result:
         deleted_files=[Path(path) for path in fields["deleted_files"]],
         error=error and CodeError(error["name"], error["value"]),
         code_file=code_file and Path(code_file),
+        tool_calls=[ToolCall(**each) for each in fields["tool_calls"]],
         _fields=fields,
     )
     return Result(**values)

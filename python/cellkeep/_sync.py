@@ -120,7 +120,7 @@ class Executor(BaseExecutor):
 
     def fork(self) -> Self:
         """A started, independent executor with a copy of this one's memory, and the same files."""
-        return self._adopt(self._perform(fork()))
+        return self._adopt(self._perform(fork()), self._toolbox)
 
     def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         """Copy a file into the work directory, whole or not at all. Gives its path there."""

@@ -1,0 +1,175 @@
+"""Answering a block's calls. Each is served on a thread, so that none can hold up a deadline."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import contextvars
+import ctypes
+import inspect
+import os
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError, Future
+from functools import cache, partial
+from typing import Any
+
+from ._errors import ToolRefusedError
+from ._native import Owned, call, lib, sized_text
+from ._tools import Toolbox
+
+TOOL_CALL, TOOL_DROPPED = 10, 11  # Of cellkeep_event_type.
+UNNAMED = "*"
+# For one executor. It counts tools that are still running after their blocks have ended.
+MOST_THREADS = 128
+
+
+@cache
+def background_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One for the process, since what an async tool keeps, such as a client, is tied to a loop."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="cellkeep-tools-loop", daemon=True).start()
+    return loop
+
+
+def spell_class(error: BaseException) -> str:
+    """With its nearest built-in base, by which code can catch it."""
+    kind = type(error)
+    base = next(each for each in kind.__mro__ if getattr(builtins, each.__name__, None) is each)
+    return kind.__name__ if kind is base else f"{kind.__name__}({base.__name__})"
+
+
+def message_of(error: BaseException) -> str:
+    # The KeyError in the kernel will add the quotes again.
+    is_quoted = type(error).__str__ is KeyError.__str__ and len(error.args) == 1
+    try:
+        return str(error.args[0] if is_quoted else error)
+    except Exception:
+        return "<exception str() failed>"
+
+
+def lenient_text(text: str) -> bytes:
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace")
+
+
+class PendingCall:
+    def __init__(self, server: ToolServer, event: Owned) -> None:
+        self.event = event
+        self.id: int = lib.cellkeep_event_call_id(event)
+        self.name = sized_text(lib.cellkeep_event_text, event)
+        self.tool = server.toolbox.tools.get(self.name)
+        self.approve = server.toolbox.approve
+        self.context = server.context.copy()
+        self.loop = server.loop
+        self.is_dropped = False
+        self.awaited: Future[Any] | None = None
+
+    def drop(self) -> None:
+        self.is_dropped = True
+        if self.awaited:
+            self.awaited.cancel()
+
+    def invoke(self, function: Callable[[], Any]) -> Any:
+        """A function that is async runs on the loop, and this thread waits for it."""
+        if self.is_dropped:
+            raise CancelledError
+        value = function()
+        if not inspect.isawaitable(value):
+            return value
+        loop = self.loop or background_loop(os.getpid())
+        self.awaited = asyncio.run_coroutine_threadsafe(settle(value), loop)
+        if self.is_dropped:
+            self.awaited.cancel()
+        value, error = self.awaited.result()
+        if error:
+            raise error
+        return value
+
+    def run(self) -> bytes:
+        from _cellkeep_values import decode, encode
+
+        if not self.tool:
+            raise NameError("this tool is not offered now")
+        size = ctypes.c_size_t()
+        start = lib.cellkeep_event_value(self.event, ctypes.byref(size))
+        arguments = decode(bytearray((ctypes.c_char * size.value).from_address(start)))
+        if not (isinstance(arguments, dict) and isinstance(arguments.get(UNNAMED, []), list)):
+            raise TypeError("the arguments are not given by name")
+        function = self.tool.function
+        if isinstance(function, partial) and (fixed := function.keywords.keys() & arguments.keys()):
+            raise TypeError(f"got an unexpected keyword argument {min(fixed)!r}")
+        if self.approve and not self.invoke(partial(self.approve, self.name, arguments)):
+            raise ToolRefusedError
+        unnamed = arguments.pop(UNNAMED, [])
+        return b"".join(encode(self.invoke(lambda: function(*unnamed, **arguments)), pickles=True))
+
+    def serve(self, executor: Owned) -> None:
+        try:
+            answer = self.context.run(self.run)
+            call(lib.cellkeep_executor_answer_call, executor, self.id, answer, len(answer))
+        except ToolRefusedError as refusal:
+            call(lib.cellkeep_executor_refuse_call, executor, self.id, lenient_text(str(refusal)))
+        except BaseException as error:
+            texts = map(lenient_text, (spell_class(error), message_of(error)))
+            call(lib.cellkeep_executor_fail_call, executor, self.id, *texts)
+
+
+async def settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """An exit is handed over, since asyncio would let it end the loop."""
+    try:
+        return await awaitable, None
+    except (Exception, SystemExit) as error:
+        return None, error
+
+
+class ToolServer:
+    """One executor's. Its threads are daemons: a tool that hangs must not keep the process."""
+
+    def __init__(self, executor: Owned) -> None:
+        self.executor = executor
+        self.toolbox = Toolbox({}, None)
+        self.uses_callers_loop = False
+        self.context = contextvars.Context()
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.lock = threading.Lock()
+        self.unanswered: dict[int, PendingCall] = {}
+        self.waiting: deque[PendingCall] = deque()
+        self.threads = 0
+
+    def note_caller(self) -> None:
+        """Tools run as if whoever began the operation had called them."""
+        self.context = contextvars.copy_context()
+        self.loop = asyncio.get_running_loop() if self.uses_callers_loop else None
+
+    def take(self, event: Owned) -> None:
+        pending = PendingCall(self, event)
+        with self.lock:
+            self.unanswered[pending.id] = pending
+            self.waiting.append(pending)
+            if self.threads < MOST_THREADS:
+                threading.Thread(target=self.work, name="cellkeep-tool", daemon=True).start()
+                self.threads += 1
+
+    def drop(self, call_id: int) -> None:
+        with self.lock:
+            if pending := self.unanswered.pop(call_id, None):
+                pending.drop()
+                if pending in self.waiting:
+                    self.waiting.remove(pending)
+
+    def drop_all(self) -> None:
+        for call_id in list(self.unanswered):
+            self.drop(call_id)
+
+    def next_waiting(self) -> PendingCall | None:
+        with self.lock:
+            if self.waiting:
+                return self.waiting.popleft()
+            self.threads -= 1
+            return None
+
+    def work(self) -> None:
+        while pending := self.next_waiting():
+            pending.serve(self.executor)
+            self.unanswered.pop(pending.id, None)

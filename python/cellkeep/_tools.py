@@ -1,0 +1,129 @@
+"""The caller's functions, as the library is told of them."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ._native import Owned, c_string, call, lib
+
+Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
+
+LONGEST_SHOWN_DEFAULT = 80
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function, with the signature or the docstring that code should see in place of its own."""
+
+    function: Callable[..., Any]
+    signature: str | None = None
+    doc: str | None = None
+
+
+Tools = Mapping[str, Callable[..., Any] | Tool]
+
+
+class Source(str):
+    """Text that `inspect` shows as it stands."""
+
+    __repr__ = str.__str__
+
+
+def as_expression(text: str) -> Source:
+    try:
+        compile(f"lambda x=({text}): x", "", "eval")
+    except (SyntaxError, ValueError):
+        return Source(repr(text))
+    return Source(text)
+
+
+def show_annotation(annotation: object) -> object:
+    if annotation is inspect.Parameter.empty:
+        return annotation
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    return as_expression(re.sub(r"\b__main__\.|[\w.]+\.<locals>\.", "", text))
+
+
+def show_default(default: object) -> object:
+    """Only short, plain values: another's repr may be no Python, or tell more than it should."""
+    if default is inspect.Parameter.empty:
+        return default
+    is_plain = default is None or type(default) in (bool, int, float, str, bytes)
+    is_empty = type(default) in (list, tuple, dict) and not default
+    if (is_plain or is_empty) and len(repr(default)) <= LONGEST_SHOWN_DEFAULT:
+        return default
+    return Source("...")
+
+
+def signature_of(function: Callable[..., Any]) -> str | None:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Some that are written in C have none.
+        return None
+    # What a partial has fixed, such as a key, is not for code to see or to replace.
+    fixed = function.keywords if isinstance(function, partial) else {}
+    parameters = [
+        each.replace(
+            annotation=show_annotation(each.annotation), default=show_default(each.default)
+        )
+        for each in signature.parameters.values()
+        if each.name not in fixed
+    ]
+    returns = show_annotation(signature.return_annotation)
+    return str(inspect.Signature(parameters, return_annotation=returns))
+
+
+def complete(name: str, given: Callable[..., Any] | Tool) -> Tool:
+    tool = given if isinstance(given, Tool) else Tool(given)
+    function = tool.function
+    if not (isinstance(name, str) and callable(function)):
+        raise TypeError(f"tools maps names to functions, not {name!r} to {type(function).__name__}")
+    documented = function.func if isinstance(function, partial) else function
+    doc = inspect.getdoc(documented) if tool.doc is None else tool.doc
+    return Tool(function, tool.signature or signature_of(function), doc)
+
+
+def native_definition(name: str, tool: Tool) -> tuple[bytes | None, ...]:
+    return (
+        c_string(name, "a tool's name"),
+        c_string(tool.signature, f"the signature of {name}"),
+        c_string(tool.doc, f"the docstring of {name}"),
+    )
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """An executor's tools, each with its signature and docstring. Forks and pools share one."""
+
+    tools: Mapping[str, Tool]
+    approve: Approve | None
+
+    @classmethod
+    def for_options(cls, options: Owned, tools: Tools | None, approve: Approve | None) -> Toolbox:
+        """Also puts the tools in those native options."""
+        if not isinstance(tools, Mapping | None):
+            raise TypeError('tools must be a mapping, such as {"search": search}')
+        if not (approve is None or callable(approve)):
+            raise TypeError("approve must be a function of a tool's name and its arguments")
+        completed = {name: complete(name, tool) for name, tool in (tools or {}).items()}
+        for name, tool in completed.items():
+            call(lib.cellkeep_options_set_tool, options, *native_definition(name, tool))
+        return cls(completed, approve)
+
+    def replaced(self, executor: Owned, tools: Tools) -> Toolbox:
+        """Also tells the native executor what differs."""
+        # On other options first, so that one bad tool changes nothing.
+        trial = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
+        new = self.for_options(trial, tools, self.approve)
+        for name in self.tools.keys() - new.tools.keys():
+            lib.cellkeep_executor_remove_tool(executor, name.encode())
+        for name, tool in new.tools.items():
+            definition = native_definition(name, tool)
+            if name not in self.tools or native_definition(name, self.tools[name]) != definition:
+                call(lib.cellkeep_executor_set_tool, executor, *definition)
+        return new
