@@ -29,6 +29,8 @@ extern "C" {
 /* The most code in one block, and the largest Markdown file, script or notebook. */
 #define CELLKEEP_MAX_CODE_SIZE ((size_t)16 << 20)
 #define CELLKEEP_MAX_DOCUMENT_SIZE ((size_t)512 << 20)
+/* The largest value that can be set or got. */
+#define CELLKEEP_MAX_VALUE_SIZE ((size_t)2 << 30)
 
 /* The version of the library in use, such as "0.1.0". */
 const char *cellkeep_version(void);
@@ -396,6 +398,17 @@ cellkeep_status cellkeep_executor_begin_get_file(cellkeep_executor *executor, co
  * "size", "type", "modified"}], and "complete". */
 cellkeep_status cellkeep_executor_begin_list_files(cellkeep_executor *executor, const char *path,
                                                    cellkeep_error **error);
+/* Values, in a Python kernel. A value is JSON, which a NUL and binary parts may follow
+ * (docs/values.md). A negative `timeout` is the executor's, and 0 is none. The value to set is
+ * `count` pieces end to end, whose bytes are not copied: they must last until the DONE. The value
+ * that was got is the DONE's text, and is as untrusted as the code. */
+cellkeep_status cellkeep_executor_begin_set_value(cellkeep_executor *executor, const char *name,
+                                                  const char *const *pieces, const size_t *sizes,
+                                                  size_t count, double timeout,
+                                                  cellkeep_error **error);
+cellkeep_status cellkeep_executor_begin_get_value(cellkeep_executor *executor,
+                                                  const char *expression, double timeout,
+                                                  cellkeep_error **error);
 /* A fresh kernel in the same place, with the same files. */
 cellkeep_status cellkeep_executor_begin_restart(cellkeep_executor *executor,
                                                 cellkeep_error **error);
@@ -441,6 +454,12 @@ cellkeep_status cellkeep_executor_get_file(cellkeep_executor *executor, const ch
 /* Blocks. Returns the list in JSON. */
 char *cellkeep_executor_list_files(cellkeep_executor *executor, const char *path,
                                    cellkeep_error **error);
+/* Blocks, within the executor's timeout. */
+cellkeep_status cellkeep_executor_set_value(cellkeep_executor *executor, const char *name,
+                                            const char *value, size_t size, cellkeep_error **error);
+/* Blocks, likewise. `size` may be NULL. */
+char *cellkeep_executor_get_value(cellkeep_executor *executor, const char *expression, size_t *size,
+                                  cellkeep_error **error);
 /* Blocks. */
 cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
 /* Blocks, for under a second unless the Docker engine is slow. It can be started again. */

@@ -142,3 +142,22 @@ char *cellkeep_executor_list_files(cellkeep_executor *executor, const char *path
     AUTO(cellkeep_event) *done = complete(executor, &status, error);
     return done ? TAKE(done->text) : NULL;
 }
+
+cellkeep_status cellkeep_executor_set_value(cellkeep_executor *executor, const char *name,
+                                            const char *value, size_t size, cellkeep_error **error)
+{
+    cellkeep_status status =
+        cellkeep_executor_begin_set_value(executor, name, &value, &size, 1, -1, error);
+    cellkeep_event_free(complete(executor, &status, error));
+    return status;
+}
+
+char *cellkeep_executor_get_value(cellkeep_executor *executor, const char *expression, size_t *size,
+                                  cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_get_value(executor, expression, -1, error);
+    AUTO(cellkeep_event) *done = complete(executor, &status, error);
+    if (size)
+        *size = done ? done->size : 0;
+    return done ? TAKE(done->text) : NULL;
+}

@@ -1,6 +1,7 @@
 /* The executor object, its rounds, and how operations begin and end. */
 #include "executors/core/executor.h"
 
+#include "executors/core/unseen.h"
 #include "executors/model/options.h"
 #include "executors/places/listening.h"
 #include "executors/runners/command/command.h"
@@ -155,6 +156,8 @@ static void advance_operation(cellkeep_executor *executor, bool now)
         fork_advance(executor, now);
     } else if (kind == OPERATION_FILES) {
         files_advance(executor, now);
+    } else if (kind == OPERATION_VALUE) {
+        values_advance(executor, now);
     } else if (!now) {
         lifecycle_advance(executor);
     } else if (kind != OPERATION_NONE) {
@@ -246,6 +249,8 @@ void executor_finish(cellkeep_executor *executor)
     cellkeep_block_free(operation->block);
     transcript_free(operation->transcript);
     query_clear(&operation->query);
+    unseen_call_free(operation->unseen);
+    value_transfer_free(operation->value);
     free(operation->order.path);
     free(operation->order.local_path);
     *operation = (struct operation){0};

@@ -16,6 +16,7 @@ enum operation_kind {
     OPERATION_QUERY,
     OPERATION_FORK,
     OPERATION_FILES,
+    OPERATION_VALUE,
 };
 
 enum operation_step {
@@ -57,6 +58,8 @@ struct operation {
     cellkeep_executor *fork;
     bool fresh;
     struct file_order order;
+    struct unseen_call *unseen;
+    struct value_transfer *value;
 };
 
 struct cellkeep_executor {
@@ -118,12 +121,18 @@ enum readiness lifecycle_prepare(cellkeep_executor *executor);
 /* Advances a start, a restart, a stop, or no operation at all. */
 void lifecycle_advance(cellkeep_executor *executor);
 
-/* execute.c, query.c, fork.c and files.c each advance one kind of operation. With `now`, they end
- * it at once. */
+/* execute.c, query.c, fork.c, files.c and values.c each advance one kind of operation. With `now`,
+ * they end it at once. */
 void execute_advance(cellkeep_executor *executor, bool now);
 void query_advance(cellkeep_executor *executor, bool now);
 void fork_advance(cellkeep_executor *executor, bool now);
 void files_advance(cellkeep_executor *executor, bool now);
+void values_advance(cellkeep_executor *executor, bool now);
+void value_transfer_free(struct value_transfer *transfer);
+/* As lifecycle_prepare, for a request that a cancel ends. */
+enum readiness query_prepare(cellkeep_executor *executor, bool now);
+/* Fails a request that was stopped, or whose kernel died. */
+void query_explain_silence(cellkeep_executor *executor);
 /* Takes a query or a fork's request to its answer, which it returns once. Failures go into DONE. */
 enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer);
 /* Goes on stopping a fork that failed. True if none is left. */

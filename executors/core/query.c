@@ -18,7 +18,15 @@ cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellk
     return executor_launch(executor);
 }
 
-static void explain_silence(cellkeep_executor *executor)
+enum readiness query_prepare(cellkeep_executor *executor, bool now)
+{
+    if (!now && !executor_is_cancelled(executor))
+        return lifecycle_prepare(executor);
+    fail(&executor->operation.done->error, CELLKEEP_CANCELLED, "the request was cancelled");
+    return FAILED;
+}
+
+void query_explain_silence(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     struct runner *runner = executor->runner;
@@ -44,11 +52,7 @@ enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer
     struct operation *operation = &executor->operation;
     struct runner *runner = executor->runner;
     if (operation->step == OPERATION_WAITING) {
-        if (now || executor_is_cancelled(executor)) {
-            fail(&operation->done->error, CELLKEEP_CANCELLED, "the request was cancelled");
-            return FAILED;
-        }
-        enum readiness readiness = lifecycle_prepare(executor);
+        enum readiness readiness = query_prepare(executor, now);
         if (readiness != READY)
             return readiness;
         executor_hand_over(executor, runner,
@@ -67,7 +71,7 @@ enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer
     if (reply)
         *answer = query_answer(&operation->query, reply, stopped ? NULL : &operation->done->error);
     if (!*answer && !operation->done->error)
-        explain_silence(executor);
+        query_explain_silence(executor);
     /* A rollback gives the kernel a known state again. */
     if (*answer && strcmp(operation->query.type, "cellkeep_rollback_request") == 0) {
         ending_clear(&runner->before);

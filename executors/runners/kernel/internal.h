@@ -34,6 +34,8 @@ struct kernel_runner {
     struct exchange exchange;
     json_t *answer;
     bool is_block;
+    /* Its reply tells of the state as a block's does, though it may be an unseen one. */
+    bool runs_code;
     bool atomic;
     bool wants_interrupt;
     /* SIGKILL is on its way, whatever the kernel may yet say. */

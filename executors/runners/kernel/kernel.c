@@ -73,6 +73,7 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
     self->exchange.transcript = transcript;
     self->exchange.takes_all_output = !self->attached;
     self->wants_interrupt = self->is_doomed = false;
+    self->runs_code = text_equals(type, "execute_request");
     self->over_at = 0;
     if (!kernel_client_send(self->client, CHANNEL_SHELL, type, content, metadata,
                             self->exchange.id) &&
@@ -229,7 +230,7 @@ static void conclude(struct kernel_runner *self)
         return;
     }
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
-    bool afresh = exchange_read_state(exchange, self->is_block, runner);
+    bool afresh = exchange_read_state(exchange, self->runs_code, runner);
     exchange_read_protection(exchange, &runner->protection);
     json_decref(self->answer);
     self->answer = self->is_block ? NULL : json_incref(exchange->reply);

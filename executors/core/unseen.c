@@ -1,0 +1,161 @@
+#include "executors/core/unseen.h"
+
+#include "executors/places/listening.h"
+#include "executors/runners/kernel/packages.h"
+#include "support/embedded.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+/* As in runners/kernel/unseen.py. */
+#define SIZE_DIGITS 16
+
+struct unseen_call {
+    struct loop *loop;
+    /* Until the kernel has connected. */
+    struct place_listener *listener;
+    int socket;
+    /* What has yet to be sent of the call's size and JSON, which come first on the socket. */
+    struct buffer order;
+};
+
+cellkeep_status unseen_check(const cellkeep_executor *executor, const char *what,
+                             cellkeep_error **error)
+{
+    const struct runner *runner = executor->runner;
+    if (!runner->ops->state || (executor->started && !text_equals(runner->language, "python")))
+        return fail(error, CELLKEEP_UNSUPPORTED, "%s need a Python kernel", what);
+    return CELLKEEP_OK;
+}
+
+static bool write_order(struct buffer *out, const char *module, const char *function,
+                        json_t *arguments)
+{
+    AUTO_FREE char *package = strndup(module, strcspn(module, "."));
+    json_auto_t *order = json_pack("{s{} ss ss sO}", "sources", "module", module, "function",
+                                   function, "arguments", arguments);
+    if (!package || !order)
+        return false;
+    packages_collect(json_object_get(order, "sources"), package);
+    AUTO_FREE char *text = json_to_text(order);
+    return text && buffer_printf(out, "%0*zu%s", SIZE_DIGITS, strlen(text), text);
+}
+
+static json_t *make_request(const struct place_listener *listener)
+{
+    AUTO_FREE char *path = place_listener_path(listener);
+    AUTO_BUFFER code = BUFFER(MIB);
+    buffer_add(&code, "__import__('builtins').exec(");
+    packages_add_bytes(&code, embedded_find("kernel/offer.py")->data);
+    buffer_add(&code, " + ");
+    packages_add_bytes(&code, embedded_find("kernel/unseen.py")->data);
+    buffer_add(&code, " + b'serve(path, offer)', {'path': ");
+    packages_add_bytes(&code, path ? path : "");
+    buffer_add(&code, "})");
+    if (!path || code.failed)
+        return NULL;
+    return json_pack("{ss sb sb s{} sb sb}", "code", code.data, "silent", true, "store_history",
+                     false, "user_expressions", "allow_stdin", false, "stop_on_error", false);
+}
+
+void unseen_begin(cellkeep_executor *executor, const char *module, const char *function,
+                  json_t *arguments, double timeout)
+{
+    struct operation *operation = &executor->operation;
+    json_auto_t *own_arguments = arguments;
+    unseen_call_free(operation->unseen);
+    struct unseen_call *unseen = operation->unseen = malloc(sizeof *unseen);
+    if (!unseen)
+        return;
+    *unseen = (struct unseen){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
+    json_t *request = NULL;
+    if (!unseen->listener || !write_order(&unseen->order, module, function, own_arguments) ||
+        !(request = make_request(unseen->listener))) {
+        unseen_call_free(TAKE(operation->unseen));
+        return;
+    }
+    executor_hand_over(executor, executor->runner, timeout);
+    executor->runner->ops->state->request(executor->runner, "execute_request", request);
+}
+
+static void send_order(struct unseen_call *unseen)
+{
+    if (unseen->listener && (unseen->socket = place_listener_accept(unseen->listener)) >= 0)
+        place_listener_free(TAKE(unseen->listener));
+    if (unseen->socket < 0 || !unseen->order.size)
+        return;
+    ssize_t sent = send(unseen->socket, unseen->order.data, unseen->order.size, MSG_NOSIGNAL);
+    /* After a failure the kernel's answer will tell what happened. */
+    if (sent >= 0 || errno != EAGAIN)
+        buffer_drop_front(&unseen->order, sent >= 0 ? (size_t)sent : unseen->order.size);
+    loop_watch(unseen->loop, unseen->socket, unseen->order.size ? EPOLLOUT : 0);
+}
+
+static const json_t *find_outcome(const json_t *reply)
+{
+    size_t index;
+    json_t *payload;
+    json_array_foreach(json_object_get(reply, "payload"), index, payload)
+        if (text_equals(json_text_or(payload, "source", NULL), "cellkeep"))
+            return payload;
+    return NULL;
+}
+
+enum readiness unseen_await(cellkeep_executor *executor, bool now, json_t **answer)
+{
+    struct operation *operation = &executor->operation;
+    struct runner *runner = executor->runner;
+    cellkeep_error **error = &operation->done->error;
+    if (!operation->unseen) {
+        fail(error, CELLKEEP_UNAVAILABLE, "there is no memory or descriptor left for the request");
+        return FAILED;
+    }
+    send_order(operation->unseen);
+    if (!executor_await_runner(executor, now))
+        return NOT_YET;
+
+    bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
+                     runner->ending.outcome == CELLKEEP_OUTCOME_DIED;
+    if (cut_short)
+        runner_signal(runner, STOP_SWEEP);
+    else
+        place_renew_mark(executor->place);
+    executor->replacing = !now && runner->phase != RUNNER_IDLE;
+    const json_t *reply = runner->ops->state->answer(runner), *outcome = find_outcome(reply);
+    json_t *returned = json_object_get(outcome, "answer");
+    /* What was carried out stays so, even if a cancel came just too late. */
+    if (json_is_object(returned) && !json_object_get(returned, "error")) {
+        if (answer)
+            *answer = json_incref(returned);
+        return READY;
+    }
+    if (cut_short || !reply)
+        query_explain_silence(executor);
+    else if (returned)
+        fail(error, CELLKEEP_INVALID, "%s", json_text_or(returned, "error", "it was refused"));
+    else
+        fail(error, CELLKEEP_UNAVAILABLE, "the request failed in the kernel: %s",
+             json_text_or(outcome, "failure", json_text_or(reply, "evalue", "it gave no answer")));
+    return FAILED;
+}
+
+int unseen_take_socket(cellkeep_executor *executor)
+{
+    struct unseen_call *unseen = executor->operation.unseen;
+    return unseen && !unseen->order.size ? take_descriptor(&unseen->socket) : -1;
+}
+
+void unseen_call_free(struct unseen_call *unseen)
+{
+    if (!unseen)
+        return;
+    if (unseen->socket >= 0)
+        loop_watch(unseen->loop, unseen->socket, 0);
+    close_descriptor(&unseen->socket);
+    place_listener_free(unseen->listener);
+    buffer_free(&unseen->order);
+    free(unseen);
+}

@@ -1,0 +1,40 @@
+"""A kernel's half of an unseen call (core/unseen.h). It runs outside the user's names."""
+
+import json
+import socket
+from importlib import import_module
+from typing import Any, Callable
+
+from IPython.core.getipython import get_ipython
+
+SIZE_DIGITS = 16
+MOST_CHARACTERS = 2000
+
+
+def receive(connection: socket.socket, size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        if not (more := connection.recv(size - len(data))):
+            raise EOFError("the caller has gone")
+        data += more
+    return data
+
+
+def call(shell: Any, path: bytes, offer: Callable[[Any], None]) -> Any:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.setblocking(True)  # Whatever default the user's code has set.
+        connection.connect(path)
+        order = json.loads(receive(connection, int(receive(connection, SIZE_DIGITS))))
+        offer(order["sources"])
+        function = getattr(import_module(order["module"]), order["function"])
+        return function(shell, connection, order["arguments"])
+
+
+def serve(path: bytes, offer: Callable[[Any], None]) -> None:
+    """Nothing is raised, since IPython would keep the traceback, and with it all the data."""
+    shell: Any = get_ipython()
+    try:
+        outcome = {"answer": call(shell, path, offer)}
+    except BaseException as error:
+        outcome = {"failure": f"{type(error).__name__}: {error}"[:MOST_CHARACTERS]}
+    shell.payload_manager.write_payload({"source": "cellkeep", **outcome})
