@@ -11,20 +11,13 @@
 /* Nothing that is awaited here is slow work for the engine. */
 #define PATIENCE (30 * SECOND)
 
-static ssize_t as_for_socket(CURLcode code, size_t size)
-{
-    errno = code == CURLE_AGAIN ? EAGAIN : EIO;
-    return code == CURLE_OK ? (ssize_t)size : -1;
-}
-
 /* libcurl would cut a plain connection's bytes into small pieces, to no purpose. */
 ssize_t attachment_send(struct attachment *attachment, const char *data, size_t size)
 {
     const struct dial *dial = attachment->dial;
     if (!dial->endpoint.tls.is_on)
         return send(attachment->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    CURLcode code = dial->curl->easy_send(dial->handle, data, size, &size);
-    return as_for_socket(code, size);
+    return libcurl_send(dial->handle, data, size);
 }
 
 ssize_t attachment_receive(struct attachment *attachment, char *data, size_t size)
@@ -32,8 +25,7 @@ ssize_t attachment_receive(struct attachment *attachment, char *data, size_t siz
     const struct dial *dial = attachment->dial;
     if (!dial->endpoint.tls.is_on)
         return recv(attachment->fd, data, size, MSG_DONTWAIT);
-    CURLcode code = dial->curl->easy_recv(dial->handle, data, size, &size);
-    return as_for_socket(code, size);
+    return libcurl_receive(dial->handle, data, size);
 }
 
 /* libcurl makes the connection, but cannot hand over one that it has upgraded. */

@@ -1,10 +1,12 @@
-/* libcurl, loaded when a container is first wanted. With the thirty or so libraries behind it, it
- * would add megabytes and milliseconds to every program that never uses one. */
+/* libcurl, loaded when it is first wanted. With the thirty or so libraries behind it, it
+ * would add megabytes and milliseconds to every program that never uses it. */
 #pragma once
 
 #include "support/error.h"
 
 #include <curl/curl.h>
+
+#define LOOK_UP_EVERY_MS 20
 
 // clang-format off
 #define CURL_FUNCTIONS(X) \
@@ -28,3 +30,14 @@ const struct libcurl *libcurl_load(cellkeep_error **error);
 /* The file that was loaded; and for another process, before any other call, to load the same. */
 const char *libcurl_file(void);
 void libcurl_choose_file(const char *path);
+
+/* The rest need it to be loaded. */
+
+/* Adds the handle to `multi` and runs it, with a call of `goes_on` at least every LOOK_UP_EVERY_MS.
+ * If that says no, it is taken out again and the result is CURLE_OPERATION_TIMEDOUT. */
+CURLcode libcurl_perform(CURLM *multi, CURL *handle, bool (*goes_on)(void *data), void *data);
+/* For CURLOPT_OPENSOCKETFUNCTION: libcurl's own sockets would pass to the caller's children. */
+curl_socket_t libcurl_open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address);
+/* On a CURLOPT_CONNECT_ONLY handle, as for a socket that does not block. */
+ssize_t libcurl_send(CURL *handle, const char *data, size_t size);
+ssize_t libcurl_receive(CURL *handle, char *data, size_t size);

@@ -84,14 +84,6 @@ static void join_to_ssh(struct dial *dial)
         ssh_start(&dial->ssh, &dial->endpoint.ssh, !dial->is_for_stream, stream);
 }
 
-/* libcurl's own would pass to the caller's children. */
-static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
-{
-    (void)data;
-    (void)purpose;
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
-
 static int set_socket_up(void *data, curl_socket_t socket, curlsocktype purpose)
 {
     (void)purpose;
@@ -148,7 +140,7 @@ CURL *dial_prepare(struct dial *dial, const char *path)
     curl->easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, (long)!dial->is_for_stream);
     curl->easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, CHECK_LINK_SECONDS);
     curl->easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, CHECK_LINK_SECONDS);
-    curl->easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl->easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, libcurl_open_socket);
     curl->easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, set_socket_up);
     curl->easy_setopt(handle, CURLOPT_SOCKOPTDATA, dial);
     if (*endpoint->ssh.host)
@@ -168,26 +160,28 @@ static curl_off_t bytes_moved(const struct dial *dial)
     return sent + received;
 }
 
+struct attempt {
+    struct dial *dial;
+    int64_t patience;
+    const atomic_bool *abandoned;
+    int64_t moved_at;
+    curl_off_t moved;
+};
+
+static bool goes_on(void *data)
+{
+    struct attempt *attempt = data;
+    join_to_ssh(attempt->dial);
+    if (bytes_moved(attempt->dial) != attempt->moved) {
+        attempt->moved = bytes_moved(attempt->dial);
+        attempt->moved_at = clock_now();
+    }
+    return !(attempt->abandoned && *attempt->abandoned) &&
+           clock_now() - attempt->moved_at <= attempt->patience;
+}
+
 CURLcode dial_perform(struct dial *dial, int64_t patience, const atomic_bool *abandoned)
 {
-    const struct libcurl *curl = dial->curl;
-    if (!dial->handle || curl->multi_add_handle(dial->multi, dial->handle) != CURLM_OK)
-        return CURLE_OUT_OF_MEMORY;
-    int64_t moved_at = clock_now();
-    curl_off_t moved = 0;
-    for (int running; curl->multi_perform(dial->multi, &running) == CURLM_OK;) {
-        join_to_ssh(dial);
-        if (!running)
-            return curl->multi_info_read(dial->multi, &(int){0})->data.result;
-        if (bytes_moved(dial) != moved) {
-            moved = bytes_moved(dial);
-            moved_at = clock_now();
-        }
-        if ((abandoned && *abandoned) || clock_now() - moved_at > patience)
-            break;
-        curl->multi_poll(dial->multi, NULL, 0, LOOK_UP_EVERY_MS, NULL);
-    }
-    /* Now, while what the request points at is still there. */
-    curl->multi_remove_handle(dial->multi, dial->handle);
-    return CURLE_OPERATION_TIMEDOUT;
+    struct attempt attempt = {dial, patience, abandoned, clock_now()};
+    return libcurl_perform(dial->multi, dial->handle, goes_on, &attempt);
 }

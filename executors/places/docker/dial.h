@@ -6,8 +6,6 @@
 
 #include <stdatomic.h>
 
-#define LOOK_UP_EVERY_MS 20
-
 struct dial {
     const struct libcurl *curl;
     struct endpoint endpoint;

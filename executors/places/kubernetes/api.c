@@ -7,32 +7,35 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define LOOK_UP_EVERY_MS 20
-
 static size_t take_body(char *data, size_t one, size_t size, void *body)
 {
     return buffer_append(body, data, one * size) ? size : 0;
 }
 
+struct attempt {
+    const struct api_call *call;
+    const struct buffer *body;
+    int64_t deadline;
+};
+
+static bool goes_on(void *data)
+{
+    const struct attempt *attempt = data;
+    const struct api_call *call = attempt->call;
+    return !(call->is_watch && strchr(buffer_text(attempt->body), '\n')) &&
+           !(call->abandoned && *call->abandoned) && clock_now() <= attempt->deadline;
+}
+
 static CURLcode perform(const struct libcurl *curl, CURL *handle, const struct api_call *call,
                         const struct buffer *body)
 {
-    int64_t deadline = clock_now() + (call->patience ? call->patience : API_PATIENCE);
+    struct attempt attempt = {call, body,
+                              clock_now() + (call->patience ? call->patience : API_PATIENCE)};
     CURLM *multi = curl->multi_init();
-    CURLcode code = CURLE_OUT_OF_MEMORY;
-    int running = multi && curl->multi_add_handle(multi, handle) == CURLM_OK;
-    while (running && curl->multi_perform(multi, &running) == CURLM_OK) {
-        code = !running         ? curl->multi_info_read(multi, &(int){0})->data.result
-               : call->is_watch ? CURLE_OK
-                                : CURLE_OPERATION_TIMEDOUT;
-        if (!running || (call->is_watch && strchr(buffer_text(body), '\n')) ||
-            (call->abandoned && *call->abandoned) || clock_now() > deadline)
-            break;
-        curl->multi_poll(multi, NULL, 0, LOOK_UP_EVERY_MS, NULL);
-    }
+    CURLcode code = libcurl_perform(multi, handle, goes_on, &attempt);
     curl->multi_remove_handle(multi, handle);
     curl->multi_cleanup(multi);
-    return code;
+    return call->is_watch && code == CURLE_OPERATION_TIMEDOUT ? CURLE_OK : code;
 }
 
 static CURLcode exchange(const struct libcurl *curl, const struct cluster *cluster,
@@ -49,6 +52,7 @@ static CURLcode exchange(const struct libcurl *curl, const struct cluster *clust
     curl->easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, cluster->address.sun_path);
     curl->easy_setopt(handle, CURLOPT_PROXY, "");
     curl->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, libcurl_open_socket);
     curl->easy_setopt(handle, CURLOPT_USERAGENT, "cellkeep");
     curl->easy_setopt(handle, CURLOPT_CUSTOMREQUEST, call->method);
     curl->easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
