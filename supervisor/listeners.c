@@ -71,9 +71,11 @@ static void advance_short_cut(struct watch *watch)
         goes_on = watch_set(&cut->sides[i].watch, pump->ends[i].fd, pump_events(pump, i));
     if (goes_on)
         return;
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         watch_set(&cut->sides[i].watch, pump->ends[i].fd, 0);
-    pump_close(pump);
+        close(pump->ends[i].fd);
+    }
+    pump_free(pump);
     count_end(cut->listener);
     free(cut);
 }

@@ -3,6 +3,7 @@
 #include "support/cleanup.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -75,6 +76,13 @@ bool loop_due(struct loop *loop, int64_t when)
     if (when < loop->wake_at)
         loop->wake_at = when;
     return false;
+}
+
+bool loop_await(struct loop *loop, int fd, int64_t when)
+{
+    bool is_over = poll(&(struct pollfd){fd, POLLIN}, 1, 0) > 0 || loop_due(loop, when);
+    loop_watch(loop, fd, is_over ? 0 : EPOLLIN);
+    return is_over;
 }
 
 void loop_again(struct loop *loop)

@@ -35,6 +35,8 @@ void loop_begin_round(struct loop *loop);
 bool loop_take_ready(struct loop *loop, int fd);
 /* Whether `when` has come. If not, there will be a round then. */
 bool loop_due(struct loop *loop, int64_t when);
+/* Call in each round. True once `fd` is readable or `when` has come, and it is then not watched. */
+bool loop_await(struct loop *loop, int fd, int64_t when);
 /* Asks for another round at once. */
 void loop_again(struct loop *loop);
 bool loop_wants_again(const struct loop *loop);

@@ -403,10 +403,7 @@ bool carrier_release(struct carrier *carrier)
 
 bool carrier_await(struct carrier *carrier, struct loop *loop, int64_t deadline)
 {
-    bool is_over =
-        poll(&(struct pollfd){carrier->closed, POLLIN}, 1, 0) > 0 || loop_due(loop, deadline);
-    loop_watch(loop, carrier->closed, is_over ? 0 : EPOLLIN);
-    return is_over;
+    return loop_await(loop, carrier->closed, deadline);
 }
 
 void carrier_free(struct carrier *carrier)

@@ -14,34 +14,39 @@ static bool would_block(void)
     return errno == EAGAIN || errno == EINTR;
 }
 
-/* Returns how much is dealt with. A socket that takes no more may still have something to say. */
-static size_t write_some(struct pump_end *to, const char *data, size_t size)
+/* A socket that takes no more may still have something to say. */
+static void write_some(struct pump_end *to)
 {
-    ssize_t sent = send(to->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent >= 0 || would_block())
-        return sent > 0 ? (size_t)sent : 0;
-    to->is_written = true;
-    return size;
+    struct buffer *unwritten = &to->unwritten;
+    if (!unwritten->size)
+        return;
+    ssize_t sent =
+        to->way ? to->way->send(to->way, unwritten->data, unwritten->size)
+                : send(to->fd, unwritten->data, unwritten->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) {
+        buffer_drop_front(unwritten, (size_t)sent);
+    } else if (!would_block()) {
+        to->is_written = true;
+        buffer_free(unwritten);
+    }
 }
 
 static void move(struct pump_end *from, struct pump_end *to)
 {
-    struct buffer *unwritten = &to->unwritten;
-    if (unwritten->size)
-        buffer_drop_front(unwritten, write_some(to, unwritten->data, unwritten->size));
-    if (unwritten->size || to->is_written)
+    write_some(to);
+    if (to->unwritten.size || to->is_written)
         return;
-    char chunk[CHUNK_SIZE];
-    ssize_t size = recv(from->fd, chunk, sizeof chunk, MSG_DONTWAIT);
+    char *room = buffer_reserve(&to->unwritten, CHUNK_SIZE);
+    ssize_t size = !room       ? 0
+                   : from->way ? from->way->receive(from->way, room, CHUNK_SIZE)
+                               : recv(from->fd, room, CHUNK_SIZE, MSG_DONTWAIT);
     if (size > 0) {
-        size_t used = write_some(to, chunk, (size_t)size);
-        if (used == (size_t)size || buffer_append(unwritten, chunk + used, (size_t)size - used))
-            return;
-    } else if (size < 0 && would_block()) {
-        return;
+        buffer_resize(&to->unwritten, (size_t)size);
+        write_some(to);
+    } else if (size == 0 || !would_block()) {
+        to->is_written = true;
+        shutdown(to->fd, SHUT_WR);
     }
-    to->is_written = true;
-    shutdown(to->fd, SHUT_WR);
 }
 
 bool pump_advance(struct pump *pump)
@@ -58,10 +63,8 @@ uint32_t pump_events(const struct pump *pump, int end)
     return (reads ? EPOLLIN : 0) | (own->unwritten.size ? EPOLLOUT : 0);
 }
 
-void pump_close(struct pump *pump)
+void pump_free(struct pump *pump)
 {
-    for (size_t i = 0; i < COUNT(pump->ends); i++) {
-        close_descriptor(&pump->ends[i].fd);
+    for (size_t i = 0; i < COUNT(pump->ends); i++)
         buffer_free(&pump->ends[i].unwritten);
-    }
 }

@@ -4,6 +4,12 @@
 
 #include "supervisor/common/protocol.h"
 
+/* For a socket whose bytes are wrapped, as by TLS. Both are as for one that does not block. */
+struct pump_way {
+    ssize_t (*send)(struct pump_way *way, const char *data, size_t size);
+    ssize_t (*receive)(struct pump_way *way, char *data, size_t size);
+};
+
 struct pump {
     struct pump_end {
         int fd;
@@ -11,6 +17,8 @@ struct pump {
         struct buffer unwritten;
         /* Nothing more is written to it, or read from the other. */
         bool is_written;
+        /* May be NULL. */
+        struct pump_way *way;
     } ends[2];
 };
 
@@ -19,4 +27,5 @@ struct pump pump_new(int first, int second);
 bool pump_advance(struct pump *pump);
 /* The epoll events that one end waits for. With none, it must not be watched at all. */
 uint32_t pump_events(const struct pump *pump, int end);
-void pump_close(struct pump *pump);
+/* Leaves the sockets open. */
+void pump_free(struct pump *pump);
