@@ -70,7 +70,7 @@ void unseen_begin(cellkeep_executor *executor, const char *module, const char *f
     struct unseen_call *unseen = operation->unseen = malloc(sizeof *unseen);
     if (!unseen)
         return;
-    *unseen = (struct unseen){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
+    *unseen = (struct unseen_call){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
     json_t *request = NULL;
     if (!unseen->listener || !write_order(&unseen->order, module, function, own_arguments) ||
         !(request = make_request(unseen->listener))) {
