@@ -164,6 +164,8 @@ library_sources += files(
   'runners/runner.c',
 )
 
+subdir('places/network')
+
 # These are loaded when they are needed; see places/docker/curl.h.
 library_dependencies += dependency('libarchive').partial_dependency(compile_args: true)
 library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)

@@ -119,12 +119,25 @@ static void tell_state(struct buffer *note, const cellkeep_executor *executor,
     }
 }
 
+static bool seems_cut_off(const cellkeep_executor *executor)
+{
+    static const char *const failures[] = {"Temporary failure in name resolution",
+                                           "Temporary failure resolving", "Network is unreachable",
+                                           "Could not resolve host"};
+    struct transcript *transcript = executor->operation.transcript;
+    if (!place_traits(executor->place)->is_offline)
+        return false;
+    for (size_t i = 0; i < COUNT(failures); i++)
+        if (transcript_mentions(transcript, failures[i]))
+            return true;
+    /* With a proxy to go through, pip means what it says. */
+    return !cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_ALLOW_HOST) &&
+           transcript_mentions(transcript, "No matching distribution found");
+}
+
 static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
                         const struct ending *ending)
 {
-    static const char *const network_failures[] = {
-        "Temporary failure in name resolution", "Temporary failure resolving",
-        "Network is unreachable", "Could not resolve host", "No matching distribution found"};
     const struct place_traits *place = place_traits(executor->place);
     /* On the host the count covers other programs too, so only a SIGKILL is put down to it. */
     if (place_ran_out_of_memory(executor->place) && executor->operation.runner &&
@@ -135,12 +148,7 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
                           place->memory_limit >> 20);
         buffer_add(note, ".");
     }
-    for (size_t i = 0; place->is_offline && i < COUNT(network_failures); i++) {
-        if (transcript_mentions(executor->operation.transcript, network_failures[i])) {
-            buffer_add(note, " The container has no network; --network bridge allows it.");
-            break;
-        }
-    }
+    place_tell_of_network(executor->place, seems_cut_off(executor), note);
 }
 
 /* What became of the block's own changes, whatever was lost before it. */

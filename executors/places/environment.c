@@ -81,6 +81,13 @@ static bool passes(const char *name, const char *value, bool contained, bool inh
            (!contained && text_among(name, on_the_host));
 }
 
+/* With --allow-host the library goes through it, and its password stays here. */
+static bool names_callers_proxy(const char *name, const cellkeep_options *options)
+{
+    return cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_HOST) &&
+           (text_ends(name, "_proxy") || text_ends(name, "_PROXY"));
+}
+
 json_t *environment_for_code(const cellkeep_options *options)
 {
     bool contained = !place_would_have_our_programs(options);
@@ -89,7 +96,8 @@ json_t *environment_for_code(const cellkeep_options *options)
     json_t *env = json_object(), *value;
     const char *name;
     json_object_foreach(whole, name, value)
-        if (passes(name, json_string_value(value), contained, inherit))
+        if (passes(name, json_string_value(value), contained, inherit) &&
+            !names_callers_proxy(name, options))
             json_object_set_nocheck(env, name, value);
     const json_t *asked = options_list(options, CELLKEEP_OPTION_ENV);
     for (size_t i = 0; i < json_array_size(asked); i++) {

@@ -3,6 +3,7 @@
 
 #include "executors/places/host_supervisor.h"
 #include "executors/places/kernel_sockets.h"
+#include "executors/places/network/network.h"
 #include "executors/places/place.h"
 #include "executors/places/remote.h"
 #include "executors/places/stream.h"
@@ -50,6 +51,7 @@ struct place {
     struct stream stream;
     struct workspace workspace;
     struct kernel_sockets kernel_sockets;
+    struct network network;
     /* Lent, and kept while the place is closed. */
     struct place_listener *listeners;
 

@@ -1,6 +1,7 @@
 /* Opening and closing a place, and what it says of itself. */
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
+#include "executors/places/network/policy.h"
 #include "support/json.h"
 
 #include <string.h>
@@ -40,7 +41,8 @@ struct place *place_new(struct loop *loop, struct events *events, const cellkeep
                         cellkeep_error **error)
 {
     const struct place_kind *kind = place_kind_for(options);
-    if (kind->check && kind->check(options, error) != CELLKEEP_OK)
+    if (policy_check(options, error) != CELLKEEP_OK ||
+        (kind->check && kind->check(options, error) != CELLKEEP_OK))
         return NULL;
     struct place *place = malloc(sizeof *place);
     if (place)
@@ -71,6 +73,8 @@ static cellkeep_status begin_opening(struct place *place, cellkeep_error **error
         struct host_supervisor *supervisor = host_supervisor_new(place->env, NULL, error);
         TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     }
+    if (!place->network.is_inherited)
+        network_let_go(place);
     remote_cut(place);
     return place->kind->open(place, error);
 }
@@ -118,11 +122,11 @@ static void check_init(struct place *place)
         if (job->phase == JOB_EXITED)
             describe_end(end, sizeof end, WIFSIGNALED(job->value) ? WTERMSIG(job->value) : 0,
                          WEXITSTATUS(job->value));
-        fail(&place->error, CELLKEEP_UNAVAILABLE, "the init command %s%s%s%s", end,
-             place->traits.is_offline
-                 ? " (the container has no network; --network bridge allows it)"
-                 : "",
-             place->log.size ? "\n" : "", buffer_text(&place->log));
+        AUTO_BUFFER note = BUFFER(4 * KIB);
+        place_tell_of_network(place, true, &note);
+        fail(&place->error, CELLKEEP_UNAVAILABLE, "the init command %s%s%s%s%s", end,
+             note.size ? "." : "", buffer_text(&note), place->log.size ? "\n" : "",
+             buffer_text(&place->log));
         place_give_up(place);
     }
 }
@@ -154,7 +158,9 @@ static void advance_opening(struct place *place)
             place->phase = PLACE_GREETING;
     }
     stream_advance(&place->stream);
-    if (place->phase == PLACE_GREETING && place->stream.pid && transfers_fill(place))
+    network_check_ports(place);
+    if (place->phase == PLACE_GREETING && place->stream.pid && transfers_fill(place) &&
+        network_open(place))
         run_init(place);
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
@@ -195,7 +201,7 @@ static void advance_releasing(struct place *place)
     if (supervisor && host_supervisor_await(supervisor, place->loop, place->deadline))
         release(place, host_supervisor_free(supervisor));
     if (remote_await(place, place->deadline) && !place->host_supervisor &&
-        workspace_has_closed(place))
+        network_has_closed(place) && workspace_has_closed(place))
         forget_all(place);
 }
 
@@ -230,6 +236,7 @@ void place_close(struct place *place)
         return;
     place_disconnect_kernel(place);
     listeners_stop(place);
+    network_let_go(place);
     workspace_close(place);
     /* The last user of the supervisor on the host need not ask: everything ends with it. */
     const struct host_supervisor *supervisor = place->host_supervisor;

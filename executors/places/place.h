@@ -58,6 +58,8 @@ struct place_traits {
     /* Zero for none. */
     long long memory_limit;
     bool is_offline;
+    /* For a user of --allow-host, if that does not keep code from other hosts; else NULL. */
+    const char *network_warning;
     /* Code runs as someone else, and must open its sockets to the caller. */
     bool has_other_user;
     /* To be added to each wait for the far end's answer; zero on this machine. */
@@ -203,6 +205,12 @@ const struct connection *place_kernel_connection(const struct place *place);
 const char *place_kernel_file(const struct place *place);
 /* Removes the connection's file and sockets. */
 void place_disconnect_kernel(struct place *place);
+
+/* ---- Allowed hosts (network/) ---- */
+
+/* Adds sentences to a note, each after a space: on the connections that were refused since the last
+ * call, or else, if code `seems_cut_off`, on what it can reach. */
+void place_tell_of_network(struct place *place, bool seems_cut_off, struct buffer *note);
 
 /* ---- Forks (forked/) ---- */
 

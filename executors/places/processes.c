@@ -17,6 +17,7 @@ void place_spawn(struct place *place, struct job *job, enum place_folder folder,
     AUTO_BUFFER payload = BUFFER(PACKET_MAX_SIZE);
     packet_add_text(&payload, place_folder(place, folder));
     add_texts(&payload, argv);
+    add_texts(&payload, place->network.variables);
     add_texts(&payload, place->job_env);
     add_texts(&payload, env);
     loop_again(place->loop);

@@ -83,6 +83,7 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
     place->shares_folders = source->shares_folders;
     place->has_work_dir_mounted = source->has_work_dir_mounted;
     transfers_inherit(place, source);
+    network_inherit(place, source);
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->shares_pids = source->shares_pids;

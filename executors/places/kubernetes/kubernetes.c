@@ -193,7 +193,10 @@ static const char *kubernetes_explain_loss(const struct place *place)
 }
 
 const struct place_kind kubernetes_place = {
-    .traits = {.has_own_memory = true, .lifeline = "Pod or the link to its cluster"},
+    .traits = {.has_own_memory = true,
+               .lifeline = "Pod or the link to its cluster",
+               .network_warning = "Only a NetworkPolicy that the cluster enforces keeps a Pod from "
+                                  "hosts that --allow-host does not list"},
     .started_thing = "Pod",
     .delay = "the cluster did not start the Pod",
     .check = manifest_check_options,

@@ -1,0 +1,192 @@
+#include "executors/model/options.h"
+#include "executors/places/internal.h"
+#include "executors/places/network/authorities.h"
+#include "executors/places/network/gateway.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <errno.h>
+
+#define AUTHORITIES_FILE "certificates.pem"
+#define OWN_LOOPBACK "localhost,127.0.0.1,0.0.0.0,::1"
+/* Only a look-up that hangs takes longer, and that cannot be cut short. */
+#define CLOSING_PATIENCE (500 * MILLISECOND)
+#define MAX_LISTED 8
+
+static bool is_asked_for(const struct place *place)
+{
+    return cellkeep_options_is_set(place->options, CELLKEEP_OPTION_ALLOW_HOST);
+}
+
+static bool is_set_by_user(const struct place *place, const char *name)
+{
+    const json_t *entries = options_list(place->options, CELLKEEP_OPTION_ENV);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const char *entry = json_string_value(json_array_get(entries, i));
+        if (text_starts(entry, name) && entry[strlen(name)] == '=')
+            return true;
+    }
+    return false;
+}
+
+static void tell_user(struct place *place, const char *line)
+{
+    events_add(place->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+}
+
+static void add_proxy_variables(json_t *variables, const struct gateway *gateway)
+{
+    static const char *const names[] = {"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"};
+    int port = gateway_proxy_port(gateway);
+    for (size_t i = 0; i < COUNT(names); i++)
+        json_add_raw(variables, "%s=http://127.0.0.1:%d", names[i], port);
+    /* A sandbox has the machine's pip.conf, whose proxy pip would prefer. */
+    if (json_object_get(gateway_policy(gateway)->index.pip, "proxy"))
+        json_add_raw(variables, "PIP_PROXY=http://127.0.0.1:%d", port);
+    json_add_raw(variables, "NO_PROXY=" OWN_LOOPBACK);
+    json_add_raw(variables, "no_proxy=" OWN_LOOPBACK);
+    json_add_raw(variables, "ALL_PROXY");
+    json_add_raw(variables, "all_proxy");
+    json_add_raw(variables, "NODE_USE_ENV_PROXY=1");
+}
+
+static void pass_on_index(struct place *place, const struct index *index)
+{
+    json_t *variables = place->network.variables;
+    if (!index_add_variables(index, place->env, variables))
+        tell_user(place, "Code gets your Python index without the credentials in its URL; "
+                         "--env PIP_INDEX_URL=URL passes them too");
+    /* A closed place spares pip its retries, which are now of use. */
+    if (!is_set_by_user(place, "PIP_RETRIES"))
+        json_add_raw(variables, "PIP_RETRIES");
+}
+
+static void pass_on_authorities(struct place *place, const struct buffer *authorities)
+{
+    static const char *const names[] = {CERTIFICATE_VARIABLES};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (!is_set_by_user(place, names[i]))
+            json_add_raw(place->network.variables, "%s=%s/" AUTHORITIES_FILE, names[i],
+                         place_folder(place, RUN_FOLDER));
+    place_begin_files(place);
+    place_put_file(place, RUN_FOLDER, AUTHORITIES_FILE, FILE_PLAIN, authorities->data,
+                   authorities->size);
+    place->network.is_putting_file = true;
+}
+
+static cellkeep_status open_gateway(struct place *place, cellkeep_error **error)
+{
+    struct network *network = &place->network;
+    if (!(network->gateway = gateway_new(place, place->options, error)))
+        return CELLKEEP_UNAVAILABLE;
+    if (!(network->variables = json_array()))
+        return fail_memory(error);
+    const struct policy *policy = gateway_policy(network->gateway);
+    add_proxy_variables(network->variables, network->gateway);
+    if (policy->allows_index)
+        pass_on_index(place, &policy->index);
+    if (policy->authorities.size)
+        pass_on_authorities(place, &policy->authorities);
+    if (place->traits.network_warning)
+        tell_user(place, place->traits.network_warning);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status advance_opening(struct place *place, cellkeep_error **error)
+{
+    struct network *network = &place->network;
+    if (!network->gateway)
+        TRY(open_gateway(place, error));
+    int failure;
+    if (!network->is_putting_file || !place_has_put_files(place, &failure))
+        return CELLKEEP_OK;
+    network->is_putting_file = false;
+    errno = failure;
+    return failure ? fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write " AUTHORITIES_FILE)
+                   : CELLKEEP_OK;
+}
+
+bool network_open(struct place *place)
+{
+    if (!is_asked_for(place))
+        return true;
+    if (advance_opening(place, &place->error) == CELLKEEP_OK)
+        return !place->network.is_putting_file;
+    place_give_up(place);
+    return false;
+}
+
+void network_check_ports(struct place *place)
+{
+    struct stream *stream = &place->stream;
+    if (!stream->refused_port || !stream_is_open(stream))
+        return;
+    errno = stream->port_failure;
+    fail_errno(&place->error, CELLKEEP_UNAVAILABLE,
+               "--allow-host cannot listen at 127.0.0.1:%d in the %s", stream->refused_port,
+               place->kind->started_thing);
+    place_give_up(place);
+}
+
+void network_inherit(struct place *place, const struct place *source)
+{
+    struct gateway *gateway = source->network.gateway;
+    if (gateway)
+        place->network =
+            (struct network){gateway_share(gateway), json_deep_copy(source->network.variables),
+                             gateway_refusals(gateway)->count, .is_inherited = true};
+}
+
+void network_let_go(struct place *place)
+{
+    struct network *network = &place->network;
+    struct gateway *gateway = network->gateway;
+    if (!gateway)
+        return;
+    json_decref(network->variables);
+    if (network->closing)
+        gateway_await(network->closing, place->loop, 0);
+    gateway_free(network->closing);
+    *network = (struct network){.closing_deadline = clock_now() + CLOSING_PATIENCE};
+    if (gateway_release(gateway))
+        network->closing = gateway;
+    else
+        gateway_free(gateway);
+}
+
+bool network_has_closed(struct place *place)
+{
+    struct network *network = &place->network;
+    if (network->closing && gateway_await(network->closing, place->loop, network->closing_deadline))
+        gateway_free(TAKE(network->closing));
+    return !network->closing;
+}
+
+static void tell_of_list(const struct place *place, struct buffer *note)
+{
+    const json_t *entries = options_list(place->options, CELLKEEP_OPTION_ALLOW_HOST);
+    size_t count = json_array_size(entries);
+    buffer_add(note, " Code reaches only the hosts of --allow-host (");
+    for (size_t i = 0; i < count && i < MAX_LISTED; i++)
+        buffer_printf(note, "%s%s", i ? ", " : "", json_string_value(json_array_get(entries, i)));
+    buffer_printf(note, "%s), and only through the proxy in HTTPS_PROXY.",
+                  count > MAX_LISTED ? " and more" : "");
+}
+
+void place_tell_of_network(struct place *place, bool seems_cut_off, struct buffer *note)
+{
+    struct network *network = &place->network;
+    size_t size = note->size;
+    if (network->gateway)
+        refusals_tell(gateway_refusals(network->gateway), &network->refusals_told, note);
+    if (note->size > size || !seems_cut_off)
+        return;
+    if (is_asked_for(place))
+        tell_of_list(place, note);
+    else if (place->traits.is_offline)
+        buffer_printf(note,
+                      " The %s has no network; --allow-host NAME allows one host, and "
+                      "--allow-host pypi allows pip%s.",
+                      place->traits.has_our_programs ? "sandbox" : "container",
+                      place->traits.has_our_programs ? "" : "; --network bridge allows all");
+}
