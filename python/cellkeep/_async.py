@@ -14,6 +14,7 @@ from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle, Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
+from ._values import get_value, set_value
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -156,6 +157,12 @@ class AsyncExecutor(BaseExecutor):
             async for event in events:
                 yield event
         yield Event("done", result=operation.outcome())
+
+    async def set(self, name: str, value: object, *, timeout: float | None = None) -> None:
+        await self._perform(set_value(name, value, timeout))
+
+    async def get(self, expression: str, *, timeout: float | None = None) -> Any:
+        return await self._perform(get_value(expression, timeout))
 
     async def variables(self) -> dict[str, Any]:
         return await self._perform(query(Query.VARIABLES))

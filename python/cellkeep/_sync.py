@@ -13,6 +13,7 @@ from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
+from ._values import get_value, set_value
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -98,6 +99,14 @@ class Executor(BaseExecutor):
         operation.wants_events = True
         yield from self._follow(operation)
         yield Event("done", result=operation.outcome())
+
+    def set(self, name: str, value: object, *, timeout: float | None = None) -> None:
+        """Give a variable a copy of the value. What is not data goes as a pickle."""
+        self._perform(set_value(name, value, timeout))
+
+    def get(self, expression: str, *, timeout: float | None = None) -> Any:
+        """A copy of the expression's value, which must be data: nothing is ever unpickled."""
+        return self._perform(get_value(expression, timeout))
 
     def variables(self) -> dict[str, Any]:
         """The user's `variables`, each with a name, type and shape, and how many were `omitted`."""
