@@ -170,3 +170,12 @@ json_t *kernelspec_env(const json_t *spec, const json_t *variables)
     }
     return env;
 }
+
+char *kernelspec_python_beside(const json_t *spec)
+{
+    const char *folder = json_text_or(spec, "resource_dir", "");
+    const char *shared = strstr(folder, "/share/jupyter/kernels/");
+    AUTO_FREE char *python =
+        shared ? text_format("%.*s/bin/python3", (int)(shared - folder), folder) : NULL;
+    return python && access(python, X_OK) == 0 ? TAKE(python) : NULL;
+}

@@ -34,3 +34,5 @@ bool kernelspec_runs_python(const json_t *spec);
 bool kernelspec_supports_curve(const json_t *spec);
 /* Whether its argv leaves the choice of interpreter to the client. */
 bool kernelspec_has_bare_python(const json_t *spec);
+/* One inside an environment means that environment's Python by a bare "python". NULL otherwise. */
+char *kernelspec_python_beside(const json_t *spec);

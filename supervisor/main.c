@@ -1,5 +1,6 @@
 /* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
 #include "supervisor/common/sharing.h"
+#include "supervisor/confinement.h"
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lease.h"
@@ -14,6 +15,7 @@
 
 #include <dirent.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -26,12 +28,12 @@ static int signals;
 static bool must_end;
 
 /* The owner's other descriptors would otherwise live as long as the session. */
-static void close_inherited(void)
+static void close_from(int first)
 {
     DIR *listing = opendir("/proc/self/fd");
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(listing))
+        if (fd >= first && fd != dirfd(listing))
             close(fd);
     }
     if (listing)
@@ -94,16 +96,49 @@ static int watch_owner(pid_t owner)
     return getppid() == owner ? (int)syscall(SYS_pidfd_open, owner, 0) : -1;
 }
 
+static void start_enclosure(char **argv)
+{
+    pid_t pid = fork();
+    if (pid != 0)
+        return;
+    for (int fd = 0; fd < ENCLOSED_DESCRIPTORS; fd++)
+        dup2(FIRST_ENCLOSED_DESCRIPTOR + fd, fd);
+    close_from(ENCLOSED_DESCRIPTORS);
+    execve(argv[0], argv, (char *[]){NULL});
+    perror(argv[0]);
+    _exit(127);
+}
+
+static bool confine(const char *pids, bool is_required)
+{
+    unsigned long most = strtoul(pids, NULL, 10);
+    if (most && !confinement_limit_processes(most) && is_required) {
+        fputs(NO_PROCESS_LIMIT, stderr);
+        return false;
+    }
+    if (confinement_filter_calls())
+        return true;
+    perror("cannot filter system calls");
+    return false;
+}
+
 int main(int argc, char **argv)
 {
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;
     pid_t given = host || forked || keeper ? (pid_t)strtol(argv[2], NULL, 10) : 0;
-    close_inherited();
     prctl(PR_SET_NAME, forked ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (chdir("/") < 0)
+        return 1;
+    /* The owner may have left it ignored, and then no child can be waited for. */
+    signal(SIGCHLD, SIG_DFL);
+    if (host && argc > 4)
+        start_enclosure(argv + 4);
+    close_from(STDERR_FILENO + 1);
+    if (argc == 4 && strcmp(argv[1], "sandbox") == 0 &&
+        !confine(argv[2], strcmp(argv[3], "required") == 0))
         return 1;
     if (keeper) {
         keeper_serve(watch_owner(given));
@@ -124,7 +159,7 @@ int main(int argc, char **argv)
     processes_kill_all(forked);
     jobs_reap();
     workspace_close();
-    for (int i = 3; host && !requests_keep_folders() && i < argc; i++)
-        remove_tree(argv[i]);
+    if (host && argc > 3 && !requests_keep_folders())
+        remove_tree(argv[3]);
     return 0;
 }

@@ -16,6 +16,7 @@ library_sources += common_sources
 # Static, so that it runs in any image; and so without sanitizers.
 supervisor = executable(
   'cellkeep-supervisor',
+  'confinement.c',
   'container_removal.c',
   'jobs.c',
   'keeper_link.c',

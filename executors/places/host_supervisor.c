@@ -21,6 +21,7 @@
 /* A socket's path holds 107 bytes, of which ours below the temporary folder take under 50. */
 #define LONGEST_TMPDIR 56
 #define BUSY_PROGRAM_MS 100
+#define OWN_WORDS 4
 
 static const char *temporary_root(void)
 {
@@ -30,7 +31,8 @@ static const char *temporary_root(void)
     return usable ? root : "/tmp";
 }
 
-static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *const *envp)
+static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *const *envp,
+                 const int *passed, int passed_count)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", program);
@@ -40,6 +42,8 @@ static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *c
     posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    for (int i = 0; i < passed_count; i++)
+        posix_spawn_file_actions_adddup2(&actions, passed[i], FIRST_ENCLOSED_DESCRIPTOR + i);
     /* Its own session keeps it out of reach of the terminal, and of a kill of the caller's group.
      */
     posix_spawnattr_init(&attributes);
@@ -55,8 +59,25 @@ static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *c
     return failure;
 }
 
+/* It goes by copies of the descriptors, clear of the numbers that they are moved to. */
+static int spawn_enclosing(pid_t *pid, int program, int stream, char *const *argv,
+                           char *const *envp, const struct enclosure *enclosure)
+{
+    const int clear = FIRST_ENCLOSED_DESCRIPTOR + ENCLOSED_DESCRIPTORS;
+    AUTO_CLOSE int moved_program = fcntl(program, F_DUPFD_CLOEXEC, clear);
+    int passed[ENCLOSED_DESCRIPTORS], failure = moved_program < 0 ? errno : 0;
+    for (int i = 0; i < ENCLOSED_DESCRIPTORS; i++)
+        if ((passed[i] = fcntl(enclosure->descriptors[i], F_DUPFD_CLOEXEC, clear)) < 0)
+            failure = errno;
+    if (!failure)
+        failure = spawn(pid, moved_program, stream, argv, envp, passed, ENCLOSED_DESCRIPTORS);
+    for (int i = 0; i < ENCLOSED_DESCRIPTORS; i++)
+        close_descriptor(&passed[i]);
+    return failure;
+}
+
 static cellkeep_status start_supervisor(struct host_supervisor *supervisor, const json_t *env,
-                                        cellkeep_error **error)
+                                        const struct enclosure *enclosure, cellkeep_error **error)
 {
     json_auto_t *entries = json_array();
     AUTO_FREE char **envp = calloc(json_object_size(env) + 1, sizeof *envp);
@@ -70,7 +91,10 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
     }
     char owner[16];
     snprintf(owner, sizeof owner, "%d", (int)getpid());
-    char *argv[] = {"cellkeep-supervisor", "host", owner, supervisor->folder, NULL};
+    char *argv[OWN_WORDS + ENCLOSED_WORDS + 1] = {"cellkeep-supervisor", "host", owner,
+                                                  supervisor->folder};
+    for (size_t i = 0; enclosure && i < ENCLOSED_WORDS; i++)
+        argv[OWN_WORDS + i] = enclosure->argv[i];
 
     int ends[2];
     if (supervisor->program < 0 && (supervisor->program = program_acquire(error)) < 0)
@@ -79,7 +103,10 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    if ((errno = spawn(&supervisor->pid, supervisor->program, theirs, argv, envp)))
+    errno = enclosure ? spawn_enclosing(&supervisor->pid, supervisor->program, theirs, argv, envp,
+                                        enclosure)
+                      : spawn(&supervisor->pid, supervisor->program, theirs, argv, envp, NULL, 0);
+    if (errno)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     supervisor->fd = take_descriptor(&ours);
     return CELLKEEP_OK;
@@ -95,14 +122,15 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
         fail_memory(error);
         return NULL;
     }
-    *supervisor = (struct host_supervisor){.users = 1, .program = -1, .fd = -1, .lifeline = -1};
+    *supervisor = (struct host_supervisor){
+        .users = 1, .program = -1, .fd = -1, .former_fd = -1, .lifeline = -1};
     supervisor->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
     if (!supervisor->folder) {
         fail_memory(error);
         return host_supervisor_free(supervisor);
     }
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
-    cellkeep_status status = start_supervisor(supervisor, env, error);
+    cellkeep_status status = start_supervisor(supervisor, env, NULL, error);
     if (status == CELLKEEP_OK && mkdir(supervisor->folder, 0700) < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", supervisor->folder);
     if (status != CELLKEEP_OK)
@@ -137,7 +165,20 @@ cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, cons
     }
     supervisor->pid = 0;
     close_descriptor(&supervisor->fd);
-    return start_supervisor(supervisor, env, error);
+    return start_supervisor(supervisor, env, NULL, error);
+}
+
+cellkeep_status host_supervisor_enclose(struct host_supervisor *supervisor, const json_t *env,
+                                        const struct enclosure *enclosure, cellkeep_error **error)
+{
+    struct host_supervisor before = {.pid = supervisor->pid, .fd = supervisor->fd};
+    TRY(start_supervisor(supervisor, env, enclosure, error));
+    host_supervisor_keep_folder(&before);
+    shutdown(before.fd, SHUT_WR);
+    close_descriptor(&supervisor->former_fd);
+    supervisor->former_fd = before.fd;
+    reap_later(before.pid);
+    return CELLKEEP_OK;
 }
 
 cellkeep_status host_supervisor_revive(struct host_supervisor *supervisor, const json_t *env,
@@ -222,6 +263,7 @@ struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor)
 {
     struct host_supervisor *parent = supervisor->parent;
     close_descriptor(&supervisor->fd);
+    close_descriptor(&supervisor->former_fd);
     close_descriptor(&supervisor->lifeline);
     if (supervisor->program >= 0)
         program_release();

@@ -18,7 +18,9 @@ struct host_supervisor {
     pid_t pid;
     /* The stream to the supervisor. */
     int fd;
-    /* A container's lifeline, which must last as long; or -1. */
+    /* That to the one it replaced, which would end without reading on if it could not write. */
+    int former_fd;
+    /* A container's or sandbox's lifeline, which must last as long; or -1. */
     int lifeline;
     /* The one under which this one's processes run; or NULL. */
     struct host_supervisor *parent;
@@ -32,7 +34,20 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
 /* Replaces a supervisor that was killed or does not answer, and keeps the folder. */
 cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, const json_t *env,
                                         cellkeep_error **error);
-/* The same, only if it has ended. */
+#define ENCLOSED_WORDS 8
+
+/* A program, and its descriptors from 0 on. */
+struct enclosure {
+    char *argv[ENCLOSED_WORDS];
+    int descriptors[ENCLOSED_DESCRIPTORS];
+};
+
+/* Replaces the supervisor with one that runs this program, with no environment. So the program
+ * cannot outlive this process, or see the folder removed. The one before ends all that ran under
+ * it. */
+cellkeep_status host_supervisor_enclose(struct host_supervisor *supervisor, const json_t *env,
+                                        const struct enclosure *enclosure, cellkeep_error **error);
+/* As host_supervisor_respawn, only if it has ended. */
 cellkeep_status host_supervisor_revive(struct host_supervisor *supervisor, const json_t *env,
                                        cellkeep_error **error);
 /* Sends a short request to a supervisor that no stream is talking to. False, with errno, if it has

@@ -64,9 +64,11 @@ cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs ne
     if (!ipc && needs.can_encrypt)
         TRY(connection_encrypt(sockets->connection, error));
     TRY(put_file(place, far_prefix, error));
-    /* A container that was not made for ports has published none, and may have no network. */
-    bool is_in_reach =
-        place->shares_folders && (!needs.needs_ports || place->traits.has_our_programs);
+    /* A container that was not made for ports has published none, and may have no network.
+     * A sandbox has none to publish. */
+    bool has_open_ports =
+        place->traits.is_bare_host || (!place->traits.has_our_programs && !needs.needs_ports);
+    bool is_in_reach = place->shares_folders && (ipc || has_open_ports);
     return is_in_reach ? CELLKEEP_OK : dig_tunnels(place, near_prefix, far_prefix, error);
 }
 

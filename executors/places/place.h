@@ -53,6 +53,11 @@ void place_close(struct place *place);
 struct place_traits {
     /* The caller's interpreters and kernelspecs are there, at the same paths. */
     bool has_our_programs;
+    /* So are all of the caller's folders and ports. */
+    bool is_bare_host;
+    /* Parts of the work directory are hidden or read-only there, and must be so for whoever puts
+     * and gets files too. */
+    bool guards_work_dir;
     /* Any process that is killed for memory there is the session's. */
     bool has_own_memory;
     /* Zero for none. */

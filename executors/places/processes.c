@@ -27,7 +27,7 @@ void place_spawn(struct place *place, struct job *job, enum place_folder folder,
         job->value = payload.failed ? E2BIG : ENOMEM;
         return;
     }
-    workspace_remake(&place->workspace, WORK_FOLDER);
+    workspace_remake(place, WORK_FOLDER);
     stream_follow(&place->stream, job, stream_new_channel(&place->stream));
     stream_send(&place->stream,
                 (struct packet){REQUEST_SPAWN, job->channel, (int32_t)json_array_size(argv),

@@ -24,7 +24,6 @@ cellkeep_status place_open_link(struct place *place, struct remote_link *link,
                           place->kind->started_thing);
     place->traits.network_margin = NETWORK_MARGIN;
     place->shares_folders = false;
-    place->workspace.access = &streamed_access;
     stream_open(&place->stream, remote->socket);
     return CELLKEEP_OK;
 }

@@ -3,7 +3,9 @@
  * The supervisor is the parent of all that runs in a place. It reads requests on descriptor 0 and
  * writes reports on descriptor 1. When descriptor 0 ends, it kills everything below it and exits.
  *
- *   supervisor host OWNER_PID [FOLDER...]   also removes the folders at the end
+ *   supervisor host OWNER_PID [FOLDER]      also removes the folder at the end
+ *   supervisor host OWNER_PID FOLDER PROGRAM...     first starts that, to enclose another
+ *   supervisor sandbox PIDS required|optional       confines itself, with that limit if not 0
  *   supervisor container [SECONDS]          ends if it hears nothing for that long at first
  *   supervisor container WORK_DIR RUN_DIR   offers the test in sharing.h
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
@@ -38,6 +40,12 @@
 /* How many of those it lets be open, to one listener and to all. */
 #define MAX_CONNECTIONS 128
 #define MAX_CONNECTIONS_IN_ALL 384
+
+/* The enclosing program gets these of the supervisor's descriptors as its own, from 0 on. */
+#define FIRST_ENCLOSED_DESCRIPTOR 3
+#define ENCLOSED_DESCRIPTORS 5
+/* What a sandbox's supervisor prints before it ends, if a required limit would not hold. */
+#define NO_PROCESS_LIMIT "the limit on processes would not hold"
 
 #define SUPERVISOR_NAME "cellkeep-super"
 #define FORKED_SUPERVISOR_NAME "cellkeep-forked"

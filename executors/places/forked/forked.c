@@ -64,9 +64,9 @@ cellkeep_status place_check_forking(const struct place *source, bool fresh, cell
     if (source->kernel_sockets.has_published_ports)
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a session in a container can be forked only with --transport ipc");
-    if (fresh && !source->traits.has_our_programs)
+    if (fresh && !source->traits.is_bare_host)
         return fail(error, CELLKEEP_UNSUPPORTED,
-                    "a fork in a container cannot have its own folders");
+                    "a fork in a closed place cannot have its own folders");
     return CELLKEEP_OK;
 }
 

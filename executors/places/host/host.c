@@ -15,7 +15,7 @@ static cellkeep_status host_open(struct place *place, cellkeep_error **error)
 }
 
 const struct place_kind host_place = {
-    .traits = {.has_our_programs = true, .lifeline = "supervisor"},
+    .traits = {.has_our_programs = true, .is_bare_host = true, .lifeline = "supervisor"},
     .shares_folders = true,
     .started_thing = "supervisor",
     .delay = "the supervisor did not answer",

@@ -12,7 +12,7 @@ static void put(struct place *place, enum place_folder folder, const char *path,
     struct workspace *workspace = &place->workspace;
     struct draft draft;
     if (!(how & DRAFT_UNLESS_PRESENT))
-        workspace_remake(workspace, folder);
+        workspace_remake(place, folder);
     draft_open(&draft, workspace->outer[folder], path, how);
     /* Only the caller can enter the folder above, so on the host nothing opens up. */
     if (place->traits.has_other_user && folder == RUN_FOLDER && draft.fd >= 0)

@@ -4,14 +4,16 @@
 
 #include <errno.h>
 
-static void forget_all(struct workspace *workspace)
+static void forget_all(struct place *place)
 {
+    struct workspace *workspace = &place->workspace;
     buffer_free(&workspace->streamed.waiting);
     workspace->streamed.sent = workspace->streamed.uncredited = 0;
     workspace->streamed.unwanted_files = workspace->streamed.unwanted_lists = 0;
     /* Whoever waits for these goes on to start a job, and learns from that what was lost. */
     workspace->files_pending = 0;
-    workspace->is_looking = workspace->is_listing = false;
+    if (!place->shares_folders)
+        workspace->is_looking = workspace->is_listing = false;
 }
 
 /* Sends the waiting packets, as far as there is credit for them. */
@@ -37,7 +39,7 @@ static void advance(struct place *place)
         workspace->streamed.sent = 0;
     }
     if (!stream_is_open(&place->stream))
-        forget_all(workspace);
+        forget_all(place);
 }
 
 static void enqueue(struct place *place, enum packet_type type, int32_t value, const char *payload,
@@ -134,7 +136,7 @@ static bool take_list(struct workspace *workspace, const struct packet *report)
 bool workspace_take_packet(struct place *place, const struct packet *packet)
 {
     struct workspace *workspace = &place->workspace;
-    if (workspace->access != &streamed_access)
+    if (workspace_is_direct(place, WORK_FOLDER))
         return false;
     if (packet->type == PACKET_TRANSFER) {
         transfers_take_packet(&workspace->transfers, packet);
@@ -143,7 +145,7 @@ bool workspace_take_packet(struct place *place, const struct packet *packet)
     if (packet->type == REPORT_FILE)
         return take_file_report(workspace, packet->value);
     if (packet->type == REPORT_CHANGES)
-        return take_list(workspace, packet);
+        return !place->shares_folders && take_list(workspace, packet);
     if (packet->type != PACKET_CREDIT || packet->value < 0 ||
         (size_t)packet->value > workspace->streamed.uncredited)
         return false;

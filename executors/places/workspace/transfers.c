@@ -18,7 +18,8 @@ static struct transfer *begin(struct place *place, struct transfer_plan plan)
     struct workspace *workspace = &place->workspace;
     struct transfers *transfers = &workspace->transfers;
     plan.work_dir = workspace->outer[WORK_FOLDER];
-    plan.far_work_dir = place->shares_folders ? NULL : workspace->inner[WORK_FOLDER];
+    plan.far_work_dir =
+        workspace_is_direct(place, WORK_FOLDER) ? NULL : workspace->inner[WORK_FOLDER];
     plan.mirror = transfers->mirror;
     transfers->number = (transfers->number + 1) % TRANSFER_NUMBERS;
     transfers->tell_at = clock_now() + TELL_EVERY;

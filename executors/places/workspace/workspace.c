@@ -14,7 +14,7 @@ static cellkeep_status find_work_dir(struct place *place, cellkeep_error **error
     const char *given = cellkeep_options_text(options, CELLKEEP_OPTION_WORK_DIR);
     AUTO_FREE char *temporary = text_format("%s/work", place->host_supervisor->folder);
     bool wants_temporary = cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) ||
-                           !place->traits.has_our_programs;
+                           !place->traits.is_bare_host;
     const char *path = given ? given : wants_temporary ? temporary : ".";
     char **found = &place->workspace.outer[WORK_FOLDER];
     if (!path || !folder_make(path, 0777) || !(*found = realpath(path, NULL)))
@@ -30,7 +30,6 @@ cellkeep_status workspace_open(struct place *place, cellkeep_error **error)
 {
     struct workspace *workspace = &place->workspace;
     const char *private_folder = place->host_supervisor->folder;
-    workspace->access = place->shares_folders ? &shared_access : &streamed_access;
     workspace->changed = BUFFER(8 * MIB);
     workspace->streamed.waiting = BUFFER(GIB);
     workspace->outer[RUN_FOLDER] = text_format("%s/run", private_folder);
@@ -66,10 +65,20 @@ const char *place_folder_for_caller(const struct place *place, enum place_folder
     return place->workspace.outer[folder];
 }
 
-void workspace_remake(const struct workspace *workspace, enum place_folder folder)
+bool workspace_is_direct(const struct place *place, enum place_folder folder)
 {
-    if (workspace->access == &shared_access)
-        folder_make(workspace->outer[folder], 0777);
+    return place->shares_folders && !(folder == WORK_FOLDER && place->traits.guards_work_dir);
+}
+
+static const struct workspace_access *access_of(const struct place *place)
+{
+    return place->shares_folders ? &shared_access : &streamed_access;
+}
+
+void workspace_remake(const struct place *place, enum place_folder folder)
+{
+    if (place->shares_folders)
+        folder_make(place->workspace.outer[folder], 0777);
 }
 
 void workspace_share(const struct place *place, const char *path)
@@ -103,7 +112,9 @@ void place_put_file(struct place *place, enum place_folder folder, const char *p
         [FILE_HELPER] = 0755 | DRAFT_UNLESS_PRESENT,
         [FILE_SECRET] = 0600,
     };
-    place->workspace.access->put(place, folder, path, modes[use], data, size);
+    const struct workspace_access *access =
+        workspace_is_direct(place, folder) ? &shared_access : &streamed_access;
+    access->put(place, folder, path, modes[use], data, size);
 }
 
 bool place_has_put_files(const struct place *place, int *failure)
@@ -114,17 +125,17 @@ bool place_has_put_files(const struct place *place, int *failure)
 
 void place_remove_file(struct place *place, enum place_folder folder, const char *path)
 {
-    place->workspace.access->remove(place, REQUEST_REMOVE_FILE, folder, path);
+    access_of(place)->remove(place, REQUEST_REMOVE_FILE, folder, path);
 }
 
 void place_remove_file_later(struct place *place, enum place_folder folder, const char *path)
 {
-    place->workspace.access->remove(place, REQUEST_REMOVE_FILE_LATER, folder, path);
+    access_of(place)->remove(place, REQUEST_REMOVE_FILE_LATER, folder, path);
 }
 
 void place_watch_changes(struct place *place)
 {
-    place->workspace.access->watch_changes(place);
+    access_of(place)->watch_changes(place);
 }
 
 void place_list_changes(struct place *place, int64_t allowed)
@@ -133,7 +144,7 @@ void place_list_changes(struct place *place, int64_t allowed)
     workspace->is_looking = workspace->is_listing = true;
     workspace->changed_is_complete = false;
     buffer_free(&workspace->changed);
-    workspace->access->list_changes(place, allowed);
+    access_of(place)->list_changes(place, allowed);
 }
 
 bool place_is_listing_changes(const struct place *place)
@@ -168,8 +179,10 @@ void place_take_changes(struct place *place, json_t *result)
 
 void workspace_advance(struct place *place)
 {
-    if (place->workspace.access)
-        place->workspace.access->advance(place);
+    if (place->shares_folders)
+        shared_access.advance(place);
+    if (!workspace_is_direct(place, WORK_FOLDER))
+        streamed_access.advance(place);
     transfers_advance(place);
 }
 

@@ -22,7 +22,6 @@ struct workspace_access {
 extern const struct workspace_access shared_access, streamed_access;
 
 struct workspace {
-    const struct workspace_access *access;
     /* By enum place_folder: here, and as code sees them. */
     char *outer[2];
     char *inner[2];
@@ -61,8 +60,10 @@ cellkeep_status workspace_open(struct place *place, cellkeep_error **error);
 /* Says what the folders are called in the place. */
 cellkeep_status workspace_set_folders(struct workspace *workspace, const char *work_dir,
                                       const char *run_dir, cellkeep_error **error);
+/* Whether this process reads and writes the folder's files itself, and not the supervisor. */
+bool workspace_is_direct(const struct place *place, enum place_folder folder);
 /* Makes a shared folder again, in case a block has removed it. */
-void workspace_remake(const struct workspace *workspace, enum place_folder folder);
+void workspace_remake(const struct place *place, enum place_folder folder);
 /* Lets the code's user use something that was just made in the shared run folder. */
 void workspace_share(const struct place *place, const char *path);
 /* False if the packet breaks the rules. */

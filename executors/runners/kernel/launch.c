@@ -120,16 +120,6 @@ const char *launch_spec_program(const struct launch *launch)
     return json_string_value(json_array_get(json_object_get(launch->spec, "argv"), 0));
 }
 
-/* A kernelspec inside an environment means that environment's Python by a bare "python". */
-static char *python_beside(const json_t *spec)
-{
-    const char *folder = json_text_or(spec, "resource_dir", "");
-    const char *shared = strstr(folder, "/share/jupyter/kernels/");
-    AUTO_FREE char *python =
-        shared ? text_format("%.*s/bin/python3", (int)(shared - folder), folder) : NULL;
-    return python && access(python, X_OK) == 0 ? TAKE(python) : NULL;
-}
-
 /* The session's interpreter; NULL if there is none, or none of the version that is named. */
 static char *spec_python(const struct launch *launch, const struct runner *runner)
 {
@@ -140,7 +130,8 @@ static char *spec_python(const struct launch *launch, const struct runner *runne
         return strdup(program);
     if (!place_traits(runner->place)->has_our_programs)
         return strdup(text_among(program, "python python3") ? usual : program);
-    AUTO_FREE char *own = python_is_chosen(runner->options) ? NULL : python_beside(launch->spec);
+    AUTO_FREE char *own =
+        python_is_chosen(runner->options) ? NULL : kernelspec_python_beside(launch->spec);
     return python_for_name(program, own ? own : usual);
 }
 

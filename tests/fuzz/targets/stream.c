@@ -22,7 +22,6 @@ static void keep_output(void *log, bool is_stderr, const char *data, size_t size
 /* As if it had put a file over the stream, and asked for the changed ones. */
 static void expect_file_reports(struct workspace *workspace)
 {
-    workspace->access = &streamed_access;
     workspace->changed = BUFFER(8 * MIB);
     workspace->files_pending = 1;
     workspace->is_listing = true;

@@ -1,0 +1,264 @@
+#include "executors/places/sandbox/layout.h"
+
+#include "executors/model/options.h"
+#include "executors/places/sandbox/packages.h"
+#include "support/files.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <sys/stat.h>
+
+#define FIELDS_BEFORE_SOCKET_PATH 7
+
+/* Not all of /var or /run, where services keep their data and their sockets. */
+static const char *const system_folders[] = {
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/sys",
+    "/snap",
+    "/nix/store",
+    "/gnu/store",
+    "/run/current-system",
+    "/home/linuxbrew/.linuxbrew",
+    "/var/cache/fontconfig",
+    "/var/lib/ca-certificates",
+    "/var/lib/ghostscript",
+    "/var/lib/texmf",
+};
+
+void layout_free(struct layout *layout)
+{
+    mounts_free(&layout->mounts);
+    free(layout->store);
+    free(layout->home);
+}
+
+char *layout_add_folder(struct layout *layout, const char *path, enum mount_kind kind)
+{
+    AUTO_FREE char *folder = text_format("%s/XXXXXX", layout->store);
+    if (!folder || !mkdtemp(folder))
+        return NULL;
+    mounts_set(&layout->mounts, path, kind, folder);
+    return TAKE(folder);
+}
+
+static bool add_private(struct layout *layout, const char *path)
+{
+    AUTO_FREE char *folder = layout_add_folder(layout, path, MOUNT_PRIVATE);
+    return folder;
+}
+
+/* `temporary` has every session's private folder. */
+static cellkeep_status add_granted(struct mounts *mounts, const char *what, const char *path,
+                                   enum mount_kind kind, const char *temporary,
+                                   cellkeep_error **error)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return fail_errno(error, CELLKEEP_INVALID, "cannot use %s %s", what, path);
+    if (text_equals(real, temporary) || text_among(real, "/tmp /run /proc /dev"))
+        return fail(error, CELLKEEP_INVALID,
+                    "cannot use %s %s: through it, a sandbox would reach other programs and "
+                    "sessions; name a folder inside it",
+                    what, real);
+    mounts_set(mounts, real, kind, NULL);
+    return CELLKEEP_OK;
+}
+
+/* An earlier session may have put a link where this one is given a path. */
+static cellkeep_status check_links(struct mounts *mounts, const char *what, const char *path,
+                                   cellkeep_error **error)
+{
+    AUTO_FREE char *trusted = mounts_resolve(mounts, path);
+    AUTO_FREE char *real = trusted ? NULL : realpath(path, NULL);
+    if (trusted)
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_INVALID,
+                "%s %s passes through a link that code can change; if you mean %s, name that", what,
+                path, real ? real : "where it leads");
+}
+
+static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
+                                  const char *temporary, cellkeep_error **error)
+{
+    static const struct {
+        const char *flag;
+        cellkeep_option option;
+        enum mount_kind kind;
+    } lists[] = {
+        {"--allow-write", CELLKEEP_OPTION_ALLOW_WRITE, MOUNT_WRITE},
+        {"--allow-read", CELLKEEP_OPTION_ALLOW_READ, MOUNT_READ},
+    };
+    TRY(add_granted(mounts, "the work directory", place->workspace.outer[WORK_FOLDER], MOUNT_WRITE,
+                    temporary, error));
+    size_t index;
+    json_t *path;
+    for (size_t i = 0; i < COUNT(lists); i++)
+        json_array_foreach(options_list(place->options, lists[i].option), index, path)
+            TRY(add_granted(mounts, lists[i].flag, json_string_value(path), lists[i].kind,
+                            temporary, error));
+    for (size_t i = 0; i < COUNT(lists); i++)
+        json_array_foreach(options_list(place->options, lists[i].option), index, path)
+            TRY(check_links(mounts, lists[i].flag, json_string_value(path), error));
+    return CELLKEEP_OK;
+}
+
+/* Git runs what a repository's hooks and settings name, outside the sandbox. */
+static cellkeep_status protect_repository(struct mounts *mounts, const char *folder,
+                                          cellkeep_error **error)
+{
+    AUTO_FREE char *git = text_format("%s/.git", folder);
+    if (!git)
+        return fail_memory(error);
+    if (!mounts_add(mounts, git, MOUNT_READ) && errno == EPERM)
+        return fail(error, CELLKEEP_INVALID,
+                    "%s is a link, which a sandbox cannot make read-only; put in its place a file "
+                    "with the line `gitdir: PATH`",
+                    git);
+    AUTO_BUFFER text = BUFFER(8 * KIB);
+    struct stat status;
+    if (lstat(git, &status) < 0 || !S_ISREG(status.st_mode) || !file_read(git, &text) ||
+        !text_starts(buffer_text(&text), "gitdir: "))
+        return CELLKEEP_OK;
+    /* The file may be of code's making, so it takes a right away and never gives one. */
+    char *named = text.data + strlen("gitdir: ");
+    named[strcspn(named, "\r\n")] = '\0';
+    AUTO_FREE char *path = text_format("%s/%s", *named == '/' ? "" : folder, named);
+    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+    if (real && mounts_at(mounts, real) == MOUNT_WRITE)
+        mounts_set(mounts, real, MOUNT_READ, NULL);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status protect_repositories(struct mounts *mounts, const struct place *place,
+                                            cellkeep_error **error)
+{
+    const json_t *others = options_list(place->options, CELLKEEP_OPTION_ALLOW_WRITE);
+    for (size_t i = 0; i < json_array_size(others); i++)
+        TRY(protect_repository(mounts, json_string_value(json_array_get(others, i)), error));
+    return protect_repository(mounts, place->workspace.outer[WORK_FOLDER], error);
+}
+
+/* At its usual path, "~" leads to what is allowed there. That cannot be if it is allowed whole. */
+static bool add_home(struct layout *layout)
+{
+    AUTO_FREE char *given = path_under_home(NULL, ".", "");
+    AUTO_FREE char *home = mounts_resolve(&layout->mounts, given);
+    struct stat status;
+    bool is_free = home && !text_equals(home, "/") && !mounts_show(&layout->mounts, home) &&
+                   stat(home, &status) == 0 && status.st_uid == geteuid();
+    layout->home = is_free ? TAKE(home) : strdup(SANDBOX_OWN_DIR "/home");
+    return layout->home && add_private(layout, layout->home);
+}
+
+static void hide(struct mounts *mounts, const char *path)
+{
+    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+    if (real)
+        mounts_set(mounts, real, MOUNT_HIDDEN, NULL);
+}
+
+/* One that would come to light if it were made later is made now. */
+static void hide_own_folder(struct mounts *mounts, const char *variable, const char *fallback,
+                            const char *tail)
+{
+    AUTO_FREE char *given = path_under_home(variable, fallback, tail);
+    AUTO_FREE char *folder = given ? path_absolute(given) : NULL;
+    if (folder && mounts_show(mounts, folder))
+        folder_make(folder, 0700);
+    hide(mounts, folder);
+}
+
+static void hide_own_folders(struct mounts *mounts, const char *temporary)
+{
+    hide(mounts, temporary);
+    hide(mounts, "/run");
+    hide(mounts, path_from_env("XDG_RUNTIME_DIR"));
+    hide_own_folder(mounts, "XDG_CACHE_HOME", ".cache", "cellkeep");
+    hide_own_folder(mounts, "XDG_STATE_HOME", ".local/state", "cellkeep");
+    if (path_from_env("CELLKEEP_SESSION_DIR"))
+        hide_own_folder(mounts, "CELLKEEP_SESSION_DIR", "", "");
+}
+
+/* A read-only mount does not keep anyone from connecting to a socket in it. */
+static bool hide_sockets(struct mounts *mounts)
+{
+    AUTO_BUFFER table = BUFFER(GIB);
+    if (!file_read("/proc/net/unix", &table))
+        return false;
+    for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
+        for (int field = 0; field < FIELDS_BEFORE_SOCKET_PATH; field++) {
+            line += strcspn(line, " ");
+            line += strspn(line, " ");
+        }
+        struct stat status;
+        if (*line == '/' && stat(line, &status) == 0 && S_ISSOCK(status.st_mode))
+            hide(mounts, line);
+    }
+    return true;
+}
+
+/* Even with no capabilities, root owns the kernel's settings and the machine's secrets. */
+static bool restrain_root(struct mounts *mounts)
+{
+    static const char *const settings[] = {"/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi",
+                                           "/proc/asound"};
+    struct stat status;
+    if (stat("/etc", &status) < 0 || (status.st_uid != geteuid() && geteuid() != 0))
+        return true;
+    for (size_t i = 0; i < COUNT(settings); i++)
+        mounts_add(mounts, settings[i], MOUNT_READ);
+    FTS *walk =
+        fts_open((char *[]){"/etc", NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    for (FTSENT *entry; walk && (entry = fts_read(walk));)
+        if ((entry->fts_info == FTS_D || entry->fts_info == FTS_F) &&
+            !(entry->fts_statp->st_mode & S_IROTH))
+            hide(mounts, entry->fts_path);
+    return walk && fts_close(walk) == 0;
+}
+
+static bool add_programs(struct layout *layout, const struct programs *programs)
+{
+    size_t index;
+    json_t *path;
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        mounts_add(&layout->mounts, system_folders[i], MOUNT_VISIBLE);
+    json_array_foreach(programs->environments, index, path)
+        mounts_add(&layout->mounts, json_string_value(path), MOUNT_READ);
+    if (!packages_add_layers(layout, programs))
+        return false;
+    json_array_foreach(programs->others, index, path)
+        mounts_add(&layout->mounts, json_string_value(path), MOUNT_VISIBLE);
+    return true;
+}
+
+cellkeep_status layout_make(struct layout *layout, const struct place *place,
+                            const struct programs *programs, cellkeep_error **error)
+{
+    struct mounts *mounts = &layout->mounts;
+    const char *private_folder = place->host_supervisor->folder;
+    AUTO_FREE char *above = path_folder(private_folder);
+    AUTO_FREE char *temporary = above ? realpath(above, NULL) : NULL;
+    layout->store = text_format("%s/sandbox-XXXXXX", private_folder);
+    if (!temporary || !layout->store || !mkdtemp(layout->store))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder in %s",
+                          private_folder);
+    TRY(add_grants(mounts, place, temporary, error));
+    TRY(protect_repositories(mounts, place, error));
+    mounts_set(mounts, "/proc", MOUNT_PROC, NULL);
+    mounts_set(mounts, "/dev", MOUNT_DEV, NULL);
+    mounts_set(mounts, SANDBOX_RUN_DIR, MOUNT_PRIVATE, place->workspace.outer[RUN_FOLDER]);
+    if (!add_private(layout, "/tmp") || !add_private(layout, "/var/tmp") || !add_home(layout) ||
+        !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
+    hide_own_folders(mounts, temporary);
+    return CELLKEEP_OK;
+}

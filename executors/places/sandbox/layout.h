@@ -1,0 +1,25 @@
+/* What a sandbox is given, and what is kept from it. */
+#pragma once
+
+#include "executors/places/internal.h"
+#include "executors/places/sandbox/mounts.h"
+#include "executors/places/sandbox/programs.h"
+
+#define SANDBOX_RUN_DIR "/run/cellkeep"
+/* For what has no path of the caller's to be at. */
+#define SANDBOX_OWN_DIR "/run/sandbox"
+
+struct layout {
+    struct mounts mounts;
+    /* Has the sandbox's private folders. Each opening gets a new one, in which nothing is planted.
+     */
+    char *store;
+    /* As code sees it. */
+    char *home;
+};
+
+cellkeep_status layout_make(struct layout *layout, const struct place *place,
+                            const struct programs *programs, cellkeep_error **error);
+void layout_free(struct layout *layout);
+/* Makes a folder in the store, which code sees at `path`. Returns its path here, or NULL. */
+char *layout_add_folder(struct layout *layout, const char *path, enum mount_kind kind);

@@ -1,0 +1,127 @@
+#include "executors/places/sandbox/packages.h"
+
+#include "support/files.h"
+#include "support/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+/* Deep enough for lib/python3.12/site-packages, and for a wheel to add to share/man/man1. */
+#define FOLDER_DEPTH 3
+
+/* For an environment that has no pip, as uv makes them. The real one then takes its place. */
+static const char pip_script[] = "#!/bin/sh\n"
+                                 "python=${0%/*}/python\n"
+                                 "\"$python\" -m ensurepip --default-pip > /dev/null &&\n"
+                                 "  exec \"$python\" -m pip \"$@\"\n";
+
+/* Unlike a bare path, this has the .pth files there read too. No byte of the path is code. */
+static bool add_site(const char *site, const char *real_site)
+{
+    AUTO_FREE char *file = text_format("%s/cellkeep-sandbox.pth", site);
+    AUTO_BUFFER line = BUFFER(64 * KIB);
+    buffer_add(&line, "import os, site; site.addsitedir(os.fsdecode(b'");
+    for (const char *byte = real_site; *byte; byte++)
+        buffer_printf(&line, "\\x%02x", (unsigned char)*byte);
+    buffer_add(&line, "'))\n");
+    return file && !line.failed &&
+           (file_create(AT_FDCWD, file, 0644, line.data, line.size) || errno == EEXIST);
+}
+
+struct twin {
+    /* The caller's file, where code sees that, and its stand-in. */
+    const char *real;
+    const char *seen;
+    const char *copy;
+};
+
+static bool link_entry(struct twin entry, int depth);
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by FOLDER_DEPTH
+static bool link_entries(struct twin folder, int depth)
+{
+    DIR *listing = opendir(folder.real);
+    bool is_whole = listing || errno == EACCES;
+    for (struct dirent *entry; listing && is_whole && (entry = readdir(listing));) {
+        if (text_among(entry->d_name, ". .."))
+            continue;
+        AUTO_FREE char *real = text_format("%s/%s", folder.real, entry->d_name);
+        AUTO_FREE char *seen = text_format("%s/%s", folder.seen, entry->d_name);
+        AUTO_FREE char *copy = text_format("%s/%s", folder.copy, entry->d_name);
+        is_whole = real && seen && copy && link_entry((struct twin){real, seen, copy}, depth + 1);
+    }
+    if (listing)
+        closedir(listing);
+    return is_whole;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by FOLDER_DEPTH
+static bool link_entry(struct twin entry, int depth)
+{
+    char target[PATH_MAX] = "";
+    struct stat status;
+    if (readlink(entry.real, target, sizeof target - 1) > 0)
+        return symlink(target, entry.copy) == 0;
+    if (depth > FOLDER_DEPTH || stat(entry.real, &status) < 0 || !S_ISDIR(status.st_mode))
+        return symlink(entry.seen, entry.copy) == 0;
+    if (mkdir(entry.copy, 0755) < 0)
+        return false;
+    return text_ends(entry.real, "/site-packages") ? add_site(entry.copy, entry.seen)
+                                                   : link_entries(entry, depth);
+}
+
+static void offer_pip(const char *layer, const char *name)
+{
+    AUTO_FREE char *path = text_format("%s/bin/%s", layer, name);
+    AUTO_CLOSE int root = open(layer, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const char *last;
+    /* If bin is a link, it leads to the caller's own files. */
+    AUTO_CLOSE int folder =
+        path ? folder_open_parent(root, path + strlen(layer) + 1, false, &last) : -1;
+    if (folder >= 0)
+        file_create(folder, last, 0755, pip_script, strlen(pip_script));
+}
+
+/* The real one is seen elsewhere, since pip would try to uninstall from below its own prefix. */
+static bool add_venv(struct layout *layout, const char *venv, size_t number)
+{
+    if (mounts_at(&layout->mounts, venv) != MOUNT_READ)
+        return true;
+    AUTO_FREE char *seen = text_format(SANDBOX_OWN_DIR "/venv%zu", number);
+    AUTO_FREE char *layer = layout_add_folder(layout, venv, MOUNT_LAYER);
+    if (!seen || !layer || !link_entries((struct twin){venv, seen, layer}, 0))
+        return false;
+    mounts_set(&layout->mounts, seen, MOUNT_READ, venv);
+    offer_pip(layer, "pip");
+    offer_pip(layer, "pip3");
+    return true;
+}
+
+/* Python leaves a user site off its path if the folder is not there at its start. */
+static bool add_user_site(const char *base, const char *library, const json_t *callers_sites)
+{
+    AUTO_FREE char *site = text_format("%s/lib/%s/site-packages", base, basename(library));
+    if (!site || !folder_make(site, 0755))
+        return false;
+    for (size_t i = 0; i < json_array_size(callers_sites); i++) {
+        const char *callers = json_string_value(json_array_get(callers_sites, i));
+        if (text_ends(callers, site + strlen(base)))
+            return add_site(site, callers);
+    }
+    return true;
+}
+
+bool packages_add_layers(struct layout *layout, const struct programs *programs)
+{
+    AUTO_FREE char *base = layout_add_folder(layout, SANDBOX_USER_BASE, MOUNT_PRIVATE);
+    bool is_whole = base;
+    for (size_t i = 0; is_whole && i < json_array_size(programs->libraries); i++)
+        is_whole = add_user_site(base, json_string_value(json_array_get(programs->libraries, i)),
+                                 programs->user_sites);
+    for (size_t i = 0; is_whole && i < json_array_size(programs->venvs); i++)
+        is_whole = add_venv(layout, json_string_value(json_array_get(programs->venvs, i)), i);
+    return is_whole;
+}

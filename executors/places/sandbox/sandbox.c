@@ -1,0 +1,126 @@
+#include "executors/places/sandbox/sandbox.h"
+
+#include "executors/places/sandbox/bubblewrap.h"
+#include "executors/places/sandbox/variables.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+struct sandbox {
+    /* Found once, before any code has run that could plant more. */
+    struct programs programs;
+    /* These two only until its supervisor has spoken. */
+    int stream;
+    int log;
+};
+
+static void stop_waiting(struct place *place)
+{
+    struct sandbox *sandbox = place->state;
+    if (sandbox->stream >= 0)
+        loop_watch(place->loop, sandbox->stream, 0);
+    close_descriptor(&sandbox->stream);
+    close_descriptor(&sandbox->log);
+}
+
+static bool sandbox_abort(struct place *place)
+{
+    struct sandbox *sandbox = place->state;
+    if (!sandbox)
+        return true;
+    stop_waiting(place);
+    programs_free(&sandbox->programs);
+    free(TAKE(place->state));
+    return true;
+}
+
+static cellkeep_status set_up(struct place *place, cellkeep_error **error)
+{
+    const char *work_dir = place->workspace.outer[WORK_FOLDER];
+    AUTO_FREE struct sandbox *sandbox = malloc(sizeof *sandbox);
+    if (!sandbox)
+        return fail_memory(error);
+    *sandbox = (struct sandbox){.stream = -1, .log = -1};
+    TRY(workspace_set_folders(&place->workspace, work_dir, SANDBOX_RUN_DIR, error));
+    TRY(programs_find(&sandbox->programs, place->options, place->env, work_dir, error));
+    place->state = TAKE(sandbox);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
+{
+    if (!place->state)
+        TRY(set_up(place, error));
+    struct sandbox *sandbox = place->state;
+    stop_waiting(place);
+    workspace_remake(place, WORK_FOLDER);
+    CLEANUP(layout_free) struct layout layout = {0};
+    TRY(layout_make(&layout, place, &sandbox->programs, error));
+    json_decref(place->env);
+    if (!(place->env = variables_for_sandbox(place->options, &layout)))
+        return fail_memory(error);
+    place->shares_pids = true;
+    /* A new sandbox has none of what the init command did. */
+    place->is_initialised = false;
+
+    int ends[2];
+    if ((sandbox->log = memfd_create("cellkeep-sandbox", MFD_CLOEXEC)) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot prepare the sandbox");
+    sandbox->stream = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    return bubblewrap_start(place, &layout, theirs, sandbox->log, error);
+}
+
+static cellkeep_status explain_failure(const struct sandbox *sandbox, cellkeep_error **error)
+{
+    char log[2 * KIB] = "";
+    ssize_t size = pread(sandbox->log, log, sizeof log - 1, 0);
+    if (size > 0 && log[size - 1] == '\n')
+        log[size - 1] = '\0';
+    if (strstr(log, NO_PROCESS_LIMIT))
+        return fail(error, CELLKEEP_INVALID,
+                    "a sandbox cannot hold --pids-limit here: that takes Linux 5.14 or later, and "
+                    "a caller who is not root. Leave it out, or use --docker");
+    return bubblewrap_explain(log, error);
+}
+
+static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **error)
+{
+    struct sandbox *sandbox = place->state;
+    ssize_t size = recv(sandbox->stream, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN)
+        return loop_watch(place->loop, sandbox->stream, EPOLLIN) ? CELLKEEP_OK : fail_memory(error);
+    if (size <= 0) {
+        cellkeep_status status = explain_failure(sandbox, error);
+        stop_waiting(place);
+        return status;
+    }
+    /* The sandbox lasts as long as the stream, and so must outlive this place if a fork does. */
+    int *lifeline = &place->host_supervisor->lifeline;
+    loop_watch(place->loop, sandbox->stream, 0);
+    close_descriptor(lifeline);
+    *lifeline = take_descriptor(&sandbox->stream);
+    stop_waiting(place);
+    stream_open(&place->stream, *lifeline);
+    return stream_is_open(&place->stream) ? CELLKEEP_OK : fail_memory(error);
+}
+
+const struct place_kind sandbox_place = {
+    .traits =
+        {
+            .has_our_programs = true,
+            .guards_work_dir = true,
+            .is_offline = true,
+            .lifeline = "sandbox",
+        },
+    .shares_folders = true,
+    .started_thing = "sandbox",
+    .delay = "bubblewrap did not make the sandbox",
+    .open = sandbox_open,
+    .advance = sandbox_advance,
+    .abort = sandbox_abort,
+};
