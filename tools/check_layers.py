@@ -26,7 +26,11 @@ PRIVATE = ("kernel_client/", "supervisor/", "executors/", "formats/")
 # All that the later folders may see of these.
 FACES = {
     "supervisor/": ("supervisor/common/",),
-    "executors/places/": ("executors/places/place.h", "executors/places/listening.h"),
+    "executors/places/": (
+        "executors/places/place.h",
+        "executors/places/listening.h",
+        "executors/places/interpreters.h",
+    ),
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 

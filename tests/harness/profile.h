@@ -19,6 +19,7 @@ enum trait {
     UNSHARED = 1 << 8,
     /* In a Pod on the cluster of tests/beds/cluster. */
     KUBERNETES = 1 << 11,
+    SANDBOX = 1 << 12,
 };
 
 enum python {

@@ -14,6 +14,8 @@ static json_t *profile_settings(const struct profile *of)
         json_add_raw(settings, "executor=command");
     if (of->kernel)
         json_add_raw(settings, "kernel=%s", of->kernel);
+    if (of->traits & SANDBOX)
+        json_add_raw(settings, "sandbox");
     if (of->traits & UNSHARED)
         json_add_raw(settings, "env=CELLKEEP_TEST_PLACE=unshared");
     if (of->traits & DOCKER)

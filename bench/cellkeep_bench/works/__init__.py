@@ -14,6 +14,7 @@ from . import (
     lifecycle,
     neighbours,
     output,
+    sandbox,
 )
 
 Works = dict[str, Callable[[Stage], Iterable[Row]]]
@@ -28,6 +29,7 @@ LOCAL: Works = {
     "prints": output.prints,
     "bulk": output.bulk,
     "start": lifecycle.cold_start,
+    "sandbox": sandbox.sandbox,
     "pool": lifecycle.pool,
     "restore": lifecycle.restore,
     "deadlines": deadlines.deadlines,
