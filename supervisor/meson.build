@@ -31,6 +31,7 @@ supervisor = executable(
   'transfer.c',
   'undo/clone.c',
   'undo/disk.c',
+  'undo/displaced.c',
   'undo/history.c',
   'undo/journal.c',
   'undo/keeper.c',

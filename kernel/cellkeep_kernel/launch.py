@@ -17,7 +17,7 @@ USAGE = (
 )
 NATIVE_LIBRARY = "checkpoint.so"  # Its key in the table of modules.
 # Many sessions never import these.
-COMPILED_ON_USE = (".magics", ".queries", ".tools", ".variables")
+COMPILED_ON_USE = (".magics", ".moved_databases", ".queries", ".tools", ".variables")
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
 # because the work directory is still on the path.
 RELAUNCH = (

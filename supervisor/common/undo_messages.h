@@ -11,8 +11,8 @@
 #define MAX_NAMED_MARKS 30
 
 enum undo_message {
-    /* The work directory; the undo folder; a name as for UNDO_REWIND; the budget in bytes; and
-     * "own" if the work directory is to go with the keeper. Finishes an undo that was killed. */
+    /* The work directory; the undo folder; the budget in bytes; and "own"
+     * if the work directory is to go with the keeper. Finishes an undo that was killed. */
     UNDO_OPEN,
     /* The paths that are mapped for writing, whose changes no event tells of. */
     UNDO_MAPPED,
@@ -42,6 +42,7 @@ enum undo_fact {
     FACT_FAILURE,
     FACT_PUT_BACK,
     FACT_REMOVED,
+    /* Its path is the name of the folder that has what was displaced. */
     FACT_KEPT,
     /* It should have been put back or removed. */
     FACT_LEFT,

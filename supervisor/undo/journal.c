@@ -10,7 +10,7 @@
 
 #define JOURNAL "journal"
 #define DRAFT "journal-draft"
-/* Then the work directory, and for each step its fixed part and its two texts. */
+/* Then the plan's two folders, and for each step its fixed part and its two texts. */
 #define SIGNATURE "cellkeep undo 1"
 
 struct fixed {
@@ -25,6 +25,7 @@ int journal_write(const struct plan *plan)
     AUTO_BUFFER bytes = BUFFER(GIB);
     packet_add_text(&bytes, SIGNATURE);
     packet_add_text(&bytes, plan->work_dir);
+    packet_add_text(&bytes, plan->kept_dir);
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
         struct fixed fixed = {step->kind, step->failure, step->copy, step->status};
         buffer_append(&bytes, &fixed, sizeof fixed);
@@ -56,7 +57,7 @@ bool journal_read(struct plan *plan, struct buffer *content)
     size_t at = 0;
     errno = EINVAL;
     if (!steps || !text_equals(take(content, &at, 0), SIGNATURE) ||
-        !(plan->work_dir = take(content, &at, 0)))
+        !(plan->work_dir = take(content, &at, 0)) || !(plan->kept_dir = take(content, &at, 0)))
         return false;
     for (plan->count = 0; at < content->size; plan->count++) {
         struct fixed fixed;

@@ -5,7 +5,7 @@
 
 /* Whole or not at all. Returns an errno. */
 int journal_write(const struct plan *plan);
-/* Sets the work directory and the steps, which are to be freed and borrow from `content`. False,
+/* Sets both folders and the steps, which are to be freed and borrow from `content`. False,
  * with errno, on failure. */
 bool journal_read(struct plan *plan, struct buffer *content);
 void journal_remove(int store);

@@ -14,7 +14,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#define MOST_TEXTS 5
+#define MOST_TEXTS 4
 
 static char *work_dir, *undo_dir;
 static bool owns_work_dir;
@@ -28,14 +28,12 @@ static int open_keeper(const char *const *texts)
     /* Links in the path are the user's now, and would be the code's later. */
     work_dir = text_starts(texts[0], "/proc/") ? strdup(texts[0]) : realpath(texts[0], NULL);
     undo_dir = strdup(texts[1]);
-    owns_work_dir = *texts[4];
-    AUTO_FREE char *kept_dir = text_format("%s/%s", texts[1], texts[2]);
+    owns_work_dir = *texts[3];
     AUTO_CLOSE int root = work_dir ? disk_open_root(work_dir) : -1;
-    if (root < 0 || !undo_dir || !kept_dir)
+    if (root < 0 || !undo_dir)
         return errno;
-    store_clear_abandoned(undo_dir, plan_finish_abandoned,
-                          &(struct plan){work_dir, root, .kept_dir = kept_dir});
-    int failure = store_open(undo_dir, strtoull(texts[3], NULL, 10));
+    store_clear_abandoned(undo_dir, plan_finish_abandoned, &(struct plan){work_dir, root});
+    int failure = store_open(undo_dir, strtoull(texts[2], NULL, 10));
     return failure ? failure : scan_open(work_dir);
 }
 

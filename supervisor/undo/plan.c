@@ -1,6 +1,7 @@
 #include "supervisor/undo/plan.h"
 
 #include "supervisor/undo/disk.h"
+#include "supervisor/undo/displaced.h"
 #include "supervisor/undo/journal.h"
 #include "supervisor/undo/report.h"
 #include "supervisor/undo/store.h"
@@ -51,25 +52,6 @@ static bool can_stay(const struct step *step, const struct spot *spot)
     return step->has_content && spot->status.st_nlink == 1 && !*step->other;
 }
 
-/* A file that is about to lose its only name needs no copy. */
-static int keep(const struct plan *plan, const struct step *step, const struct spot *spot)
-{
-    const char *name;
-    bool is_first = access(plan->kept_dir, F_OK) < 0;
-    AUTO_CLOSE int folder = !is_first || mkdir(plan->kept_dir, 0700) == 0
-                                ? folder_open_parent_in(plan->kept_dir, step->path, true, &name)
-                                : -1;
-    if (folder < 0)
-        return errno;
-    bool is_again = unlinkat(folder, name, 0) == 0;
-    bool is_linked = spot->status.st_nlink == 1 && !is_same_file(step, spot) &&
-                     linkat(spot->folder, spot->name, folder, name, 0) == 0;
-    int failure = is_linked ? 0 : spot_copy(spot, folder, name);
-    if (!failure && !is_again)
-        report_add(FACT_KEPT, 0, step->path);
-    return failure;
-}
-
 /* Called again before each change, since an editor may save at any moment. */
 static int make_safe(const struct plan *plan, struct step *step, struct spot *spot)
 {
@@ -82,7 +64,7 @@ static int make_safe(const struct plan *plan, struct step *step, struct spot *sp
     step->kept_version = spot->entry.version;
     if (step->has_content || (kind != ENTRY_FILE && kind != ENTRY_LINK))
         return 0;
-    int failure = keep(plan, step, spot);
+    int failure = displaced_keep(plan->kept_dir, step->path, spot, !is_same_file(step, spot));
     nlink_t names = spot->status.st_nlink;
     spot_look_again(spot);
     if (spot->status.st_nlink > names)
@@ -211,6 +193,8 @@ static void finish(struct plan *plan)
     pass(plan, FOLDERS_FIRST, put);
     pass(plan, FOLDERS_LAST, set_mode);
     journal_remove(plan->store);
+    if (access(plan->kept_dir, F_OK) == 0)
+        report_add(FACT_KEPT, 0, basename(plan->kept_dir));
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
         if (step->failure)
             report_add(FACT_LEFT, step->failure, step->path);

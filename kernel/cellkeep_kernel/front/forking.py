@@ -45,8 +45,10 @@ def start_kernel(
         socket, far = packet_socket_pair()
         near, far = own(socket.raw.detach()), own(far)
         ends = [own(end) for end in (*os.pipe(), *os.pipe())]
+        revival = Revival(worker, ends[1::2], is_fork=True)
+        revival.copied = order["copied"]
         notes = source.snapshot.wake(
-            Revival(worker, ends[1::2], is_fork=True),
+            revival,
             far,
             front=front.pid,
             work_dir=order["work_dir"],

@@ -17,6 +17,7 @@ from .notes import describe, publish_note
 from .protection import Protection, outcome
 from .session import Session
 from .wire import Request, encode
+from .work_dir import WorkDir
 
 CHECKPOINT_LIMIT = 16
 LABEL_CHARACTERS = 128
@@ -60,6 +61,7 @@ class Front:
             "cellkeep_checkpoint_request": self.checkpoint,
             "cellkeep_checkpoints_request": self.list_checkpoints,
             "cellkeep_rollback_request": self.roll_back,
+            "cellkeep_reopen_request": self.reopen,
             "cellkeep_drop_request": self.drop,
             "cellkeep_fork_request": self.fork,
         }
@@ -223,19 +225,21 @@ class Front:
 
     def end_block(self, request: Request, started: bool, atomic: bool) -> tuple[Content, Content]:
         """Returns the reply's content, and the report on the state."""
-        protection = self.protection
+        protection, files = self.protection, WorkDir.of(request)
         content = self.finish() if started else None
         interrupted = request.interrupted  # One that comes from here on finds the code over.
         if content is None:
             death = self.loop.worker.death or {}
             content = failure("Died", describe(death) + ".")
-            report = {"died": death, **protection.undo()}
+            report = {"died": death, **protection.undo(files)}
         else:
             report = content.get("cellkeep", {})
             failed = content["status"] != "ok" or interrupted
-            report.update(protection.undo() if atomic and failed else outcome("kept"))
+            report.update(protection.undo(files) if atomic and failed else outcome("kept"))
         if report["state"] == "kept":
             protection.after_block()
+            if files:
+                report["mapped"] = protection.mapped_files(files)
         self.checkpoint_is_fresh = bool(protection.under_way) and not request.interrupted
         return content, {**report, "interrupted": interrupted}
 
@@ -287,9 +291,13 @@ class Front:
 
     def roll_back(self, request: Request) -> Content:
         label = self.label(request, known=True)
-        notes = self.protection.roll_back(label)
+        notes = self.protection.roll_back(label, WorkDir.of(request))
         self.before = None
         return {"label": label, "not_restored": notes}
+
+    def reopen(self, request: Request) -> Content:
+        files = WorkDir.of(request)
+        return {"not_restored": files and self.protection.reopen(files)}
 
     def drop(self, request: Request) -> Content:
         label = self.label(request, known=True)
@@ -311,4 +319,6 @@ class Front:
             if not isinstance(path, str) or not exists(path):
                 raise Refusal(f"the {name.replace('_', ' ')} {path!r} does not exist")
             order[name] = os.path.abspath(path)
+        files = None if order["fresh"] else WorkDir.of(request)
+        order["copied"] = (files.path, order["work_dir"]) if files and order["work_dir"] else None
         return {"not_restored": self.protection.fork(order)}

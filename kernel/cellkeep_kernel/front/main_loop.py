@@ -262,6 +262,9 @@ class MainLoop:
             for target in self.requests:
                 if target.id == request.content.get("msg_id"):
                     target.killed = target.interrupted = True
+        elif request.kind == "cellkeep_files_back_request":
+            for target in self.requests:
+                target.has_files_back |= target.id == request.content.get("msg_id")
         elif request.kind == "kernel_info_request":
             content = self.kernel_info
         else:

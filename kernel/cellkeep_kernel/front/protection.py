@@ -15,8 +15,10 @@ from .forking import start_kernel
 from .main_loop import Peer, Process
 from .memory import NoRoom, require_room
 from .pressure import Watch
+from .resources.regions import shared_regions
 from .resources.revival import Revival
 from .session import EXCUSED_SECONDS, Session
+from .work_dir import WorkDir
 
 NOTE_LIMIT = 20
 NOTE_CHARACTERS = 200
@@ -35,6 +37,11 @@ def outcome(
     state: str, notes: list[str] | None = None, reason: str | None = None
 ) -> dict[str, Any]:
     return {"state": state, "not_restored": notes or [], "reason": reason}
+
+
+def databases_left_changed(checkpoint: Checkpoint, files: WorkDir | None) -> list[str]:
+    changed = checkpoint.snapshot.changed_databases()
+    return [path for path in changed if not (files and files.covers_database(path))]
 
 
 @contextmanager
@@ -211,7 +218,7 @@ class Protection:
         self.drop_automatic(Refusal("memory ran short, and the checkpoint was given up for it"))
         self.end_stale()
 
-    def retire_worker(self, checkpoint: Checkpoint) -> None:
+    def retire_worker(self, checkpoint: Checkpoint, files: WorkDir | None) -> None:
         """A worker that is still alive gets to leave its files whole."""
         session, snapshot = self.session, checkpoint.snapshot
         if not self.loop.worker.death:
@@ -220,9 +227,9 @@ class Protection:
                 descriptors = snapshot.files_to_finish(worker.descriptors())
                 if descriptors or worker.facts["has_children"]:
                     session.finish_files(descriptors)
-        session.kill_worker(await_death=snapshot.needs_source_dead)
+        session.kill_worker(await_death=snapshot.needs_source_dead or bool(files))
 
-    def wake(self, checkpoint: Checkpoint) -> list[str]:
+    def wake(self, checkpoint: Checkpoint, files: WorkDir | None = None) -> list[str]:
         """Make the checkpoint the worker. Returns what did not come back.
 
         A named one is forked again. The automatic one is used up, which takes no time whatever
@@ -235,7 +242,10 @@ class Protection:
             copy = checkpoint.process if used_up else checkpoint.process.copy()
             socket, far = packet_socket_pair()
             try:
-                self.retire_worker(checkpoint)
+                self.retire_worker(checkpoint, files)
+                if files:
+                    files.have_put_back(self.loop, [self.loop.worker.pid, *self.session.pids()])
+                    checkpoint.snapshot.files.accept_replacements(files.contains)
                 revival = Revival(copy, self.loop.capture.write_ends, is_fork=False)
                 notes = checkpoint.snapshot.wake(revival, far, front=os.getpid())
             except BaseException:
@@ -254,29 +264,51 @@ class Protection:
         self.missing = notes + checkpoint.missing
         return bounded(self.missing)
 
-    def roll_back(self, label: str) -> list[str]:
+    def reopen(self, files: WorkDir) -> list[str] | None:
+        """After the undo of a shell block. None if the worker's files are still the right ones."""
+        known = self.automatic.snapshot.files.by_inode.values() if self.automatic else ()
+        has_lost_folder = not os.stat(f"/proc/{self.loop.worker.pid}/cwd").st_nlink
+        if not has_lost_folder and not any(
+            files.contains(each.path) and each.is_replaced() for each in known
+        ):
+            return None
+        files.request.has_files_back = True
+        with self.timed():
+            return self.automatic and self.wake(self.automatic, files)
+
+    def mapped_files(self, files: WorkDir) -> list[str]:
+        """Call after after_block. Any checkpoint may become the worker again."""
+        latest = self.under_way or self.automatic
+        regions = [r for each in self.named.values() for r in each.snapshot.shared]
+        with suppress(OSError):
+            regions += latest.snapshot.shared if latest else shared_regions(self.loop.worker.pid)
+        return files.mapped(regions)
+
+    def roll_back(self, label: str, files: WorkDir | None) -> list[str]:
         checkpoint = self.named[label]
         with self.timed():
-            if checkpoint.snapshot.changed_databases():
+            if databases_left_changed(checkpoint, files):
                 with failures_as_refusals():
                     checkpoint.rehearse()
-            return self.wake(checkpoint)
+            return self.wake(checkpoint, files)
 
-    def refuse_undo_beside_changed_database(self, checkpoint: Checkpoint) -> None:
+    def refuse_undo_beside_changed_database(
+        self, checkpoint: Checkpoint, files: WorkDir | None
+    ) -> None:
         """A live connection is worth more: it may hold earlier blocks' uncommitted work."""
         with suppress(Refusal, OSError):
             self.session.pause().descriptors()
-        for path in checkpoint.snapshot.changed_databases():
+        for path in databases_left_changed(checkpoint, files):
             raise Refusal(f"it changed {shown(path)}, a database that was open before it")
 
-    def undo(self) -> dict[str, Any]:
+    def undo(self, files: WorkDir | None = None) -> dict[str, Any]:
         """Go back to the automatic checkpoint; failing that, go on, or else start afresh."""
         if self.automatic:
             try:
                 with self.timed():
                     if not self.loop.worker.death:
-                        self.refuse_undo_beside_changed_database(self.automatic)
-                    return outcome("restored", self.wake(self.automatic))
+                        self.refuse_undo_beside_changed_database(self.automatic, files)
+                    return outcome("restored", self.wake(self.automatic, files))
             except Refusal as refusal:
                 self.drop_automatic(refusal)
         reason = str(self.why_none)

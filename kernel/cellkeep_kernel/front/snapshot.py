@@ -64,7 +64,7 @@ class Snapshot:
         table = worker.descriptors()
         if thread := self.facts["thread"]:
             raise hazards.thread_is_alive(f"thread {thread}")
-        shared = shared_regions(worker.pid)
+        shared = self.shared = shared_regions(worker.pid)
         hazards.refuse_devices(shared)
         if self.facts["has_zmq"]:
             hazards.refuse_zmq(worker.pid)
@@ -137,8 +137,10 @@ class Snapshot:
             notes["process", pid] = f"child process {pid} ({name})"
         self.revive_memory(revival)
         copy.send(RESUME, 0 if revival.stale else HOLD_MILLISECONDS)
-        order.update(notes=notes, grown=revival.grown, stale=revival.stale)
+        order.update(notes=notes, grown=revival.grown, stale=revival.stale, moved=revival.moved)
         order.update(is_fork=revival.is_fork, taken_at=self.taken_at, folder=self.folder)
+        if (folder := revival.in_copy(self.folder)) and os.path.isdir(folder):
+            order.update(work_dir=folder)
         return await_waking(copy, order)
 
 

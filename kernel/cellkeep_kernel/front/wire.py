@@ -37,6 +37,7 @@ class Request:
         self.interrupted = False
         self.killed = False
         self.aborted = False
+        self.has_files_back = False
 
 
 class Socket:

@@ -54,6 +54,10 @@ def mend(native: Native, order: dict[str, Any]) -> None:
         databases.close_stale(order["stale"], native)
     if not order["front"]:  # Only a rehearsal.
         return
+    if order["moved"]:
+        from .moved_databases import follow
+
+        follow(order["moved"], notes)
     mend_folder(order)
     semaphores.disown_names()
     pools.adopt(notes, None if order["is_fork"] else order["taken_at"])

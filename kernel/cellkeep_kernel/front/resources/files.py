@@ -9,6 +9,7 @@ import stat
 import struct
 import time
 from contextlib import suppress
+from typing import Callable
 
 from ...shared.system import memory_file, read_file, shown
 from ..paused import LOCK, Row
@@ -46,6 +47,7 @@ class File:
     def __init__(self, path: str, status: os.stat_result, handle: int = -1) -> None:
         self.path = path
         self.status = status
+        self.first_status = status  # The other follows an undo that makes the file anew.
         self.handle = handle  # Keeps a file that has no name.
         self.way = path if handle < 0 else f"/proc/self/fd/{handle}"
         self.name = f"file {shown(path)}"
@@ -68,6 +70,24 @@ class File:
     @property
     def is_written(self) -> bool:
         return self.is_mapped_for_writing or any(each.writes for each in self.opened)
+
+    @property
+    def was_made_anew(self) -> bool:
+        return self.status is not self.first_status
+
+    def is_replaced(self) -> bool:
+        return self.handle < 0 and self.size_now() < 0 and os.path.lexists(self.path)
+
+    def accept_replacement(self) -> None:
+        """An undo gives a file that it makes anew the old content and time, but not the inode."""
+        with suppress(OSError):
+            old, new = self.status, os.lstat(self.path)
+            is_alike = (new.st_size, new.st_mtime_ns) == (old.st_size, old.st_mtime_ns)
+            if self.path.endswith(COMPANIONS[-1]):
+                is_alike = new.st_size == old.st_size
+            same_kind = stat.S_IFMT(new.st_mode) == stat.S_IFMT(old.st_mode)
+            if self.is_replaced() and same_kind and (is_alike or stat.S_ISDIR(old.st_mode)):
+                self.status = new
 
     def make_changes_visible(self) -> None:
         """A timestamp misses writes through a mapping, and those in the tick of the last one."""
@@ -112,7 +132,11 @@ class File:
         return bool(revival.made[whole])
 
     def private_copy(self, revival: Revival) -> str | None:
-        """The path of the copy's own version of a file with no name, if it is to have one."""
+        """The path of the copy's own version of the file, if it is to have one."""
+        # A database's library goes on naming its journals after the source's path.
+        in_copy = None if self.database or self.handle >= 0 else revival.in_copy(self.path)
+        if in_copy and os.path.exists(in_copy):
+            return in_copy
         key = self, "copy"
         if key not in revival.made:
             content = self.content
@@ -142,6 +166,11 @@ class Database:
         return any(each.has_changed() for each in self.files) or any(
             version(path) != old for path, old in self.closed_companions.items()
         )
+
+    def accept_replaced_companions(self) -> None:
+        for path, old in self.closed_companions.items():
+            if old and (new := version(path)) and new[2:] == old[2:]:
+                self.closed_companions[path] = new
 
     def give_up(self, revival: Revival) -> None:
         revival.made[self] = True
@@ -267,6 +296,14 @@ class Files:
             each.has_changed() for each in self.databases
         )
 
+    def accept_replacements(self, is_put_back: Callable[[str], bool]) -> None:
+        for file in self.by_inode.values():
+            if is_put_back(file.path):
+                file.accept_replacement()
+        for database in self.databases:
+            if is_put_back(database.main.path):
+                database.accept_replaced_companions()
+
     def give_up_stale_databases(self, revival: Revival) -> None:
         """Call once the locks are taken: until then another process could have got in."""
         for database in self.databases:
@@ -279,3 +316,6 @@ class Files:
                 revival.notes["database", database.main.path] = note
                 for each in opened:
                     each.kill(revival)
+            elif database.main.was_made_anew and database.main.opened:
+                main, former = database.main, database.main.first_status
+                revival.moved[main.path] = main.opened[0].number, former.st_dev, former.st_ino

@@ -83,7 +83,7 @@ class MappedFile:
             map_file(revival.copy, region, mmap.MAP_PRIVATE, file.way)
             self.rename(revival, "mapped; writes stay in this session")
         else:
-            if self.is_released:
+            if self.is_released or file.was_made_anew:
                 map_file(revival.copy, region, mmap.MAP_SHARED, file.way)
             if file.has_changed():
                 self.rename(revival, "mapped, and changed since")

@@ -27,6 +27,16 @@ class Revival(ExitStack):
         self.made: dict[object, Any] = {}  # Things that several descriptors share.
         self.grown: dict[int, tuple[str, int]] = {}  # Appended files: their names and old sizes.
         self.stale: dict[str, list[int]] = {}  # Databases that must be closed: their descriptors.
+        self.moved: dict[str, tuple[int, int, int]] = {}  # See worker/moved_databases.py.
+        self.copied: tuple[str, str] | None = None  # A work directory, and a fork's copy of it.
+
+    def in_copy(self, path: str) -> str | None:
+        """The path's counterpart in a fork that has its own copy of the work directory."""
+        if self.copied and os.path.join(path, "").startswith(os.path.join(self.copied[0], "")):
+            return os.path.normpath(
+                os.path.join(self.copied[1], os.path.relpath(path, self.copied[0]))
+            )
+        return None
 
     def own(self, descriptor: int) -> int:
         """Closes it at the end."""

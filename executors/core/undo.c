@@ -1,0 +1,232 @@
+#include "executors/core/executor.h"
+#include "executors/places/file_undo.h"
+#include "support/json.h"
+#include "support/text.h"
+
+/* For the block's processes to be gone, so that none writes over what is put back. */
+#define WAIT_FOR_SWEEP (2 * SECOND)
+#define WAIT_FOR_REOPENING (30 * SECOND)
+/* After a cancel, the mark goes on without holding the result up. */
+#define LEAST_TIME_FOR_MARK SECOND
+
+static bool is_query(const struct operation *operation, const char *type)
+{
+    return operation->kind == OPERATION_QUERY && text_equals(operation->query.type, type);
+}
+
+static bool is_rollback(const struct operation *operation)
+{
+    return is_query(operation, "cellkeep_rollback_request");
+}
+
+static bool is_checkpoint(const struct operation *operation)
+{
+    return is_query(operation, "cellkeep_checkpoint_request");
+}
+
+static const char *label_of(const struct operation *operation)
+{
+    return json_text_or(operation->query.content, "label", "");
+}
+
+bool undo_concerns_query(const cellkeep_executor *executor)
+{
+    const struct operation *operation = &executor->operation;
+    return place_undoes_files(executor->place) &&
+           (is_checkpoint(operation) || is_rollback(operation));
+}
+
+/* After a rollback; and at a start, since a fork's files are made in its place. */
+static bool fill_callers_copy(cellkeep_executor *executor)
+{
+    struct undo *undo = &executor->operation.undo;
+    if (!undo->has_concluded)
+        place_copy_back(executor->place);
+    undo->has_concluded = true;
+    return !place_is_transferring(executor->place);
+}
+
+bool undo_prepare(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct place *place = executor->place;
+    enum operation_kind kind = operation->kind;
+    if (!place_undoes_files(place) ||
+        (kind != OPERATION_START && kind != OPERATION_BLOCK && !is_checkpoint(operation)))
+        return true;
+    if (!operation->undo.has_marked_before)
+        place_mark_files(place);
+    operation->undo.has_marked_before = true;
+    if (place_is_keeping_files(place) || (kind == OPERATION_START && !fill_callers_copy(executor)))
+        return false;
+    AUTO_BUFFER news = BUFFER(16 * KIB);
+    if (kind == OPERATION_START)
+        undo_tell_news(executor, &news);
+    if (news.size)
+        events_add(&executor->events, CELLKEEP_EVENT_PROGRESS, news.data + 1, news.size - 1);
+    return true;
+}
+
+static void begin_step(struct operation *operation, int step)
+{
+    struct undo *undo = &operation->undo;
+    struct ladder *ladder = &operation->ladder;
+    int64_t now = clock_now(), spent = undo->step == UNDO_NOT_BEGUN ? 0 : now - undo->since;
+    ladder->due += ladder->due == NEVER ? 0 : spent;
+    ladder->last_moment += ladder->last_moment == NEVER ? 0 : spent;
+    undo->spent += spent;
+    undo->since = now;
+    undo->step = step;
+}
+
+/* True once the files are back. */
+static bool rewind_files(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct undo *undo = &operation->undo;
+    struct place *place = executor->place;
+    if (undo->step == UNDO_NOT_BEGUN) {
+        if (operation->kind == OPERATION_BLOCK)
+            runner_signal(operation->runner, STOP_SWEEP);
+        begin_step(operation, UNDO_SWEEPING);
+    }
+    int64_t patience = WAIT_FOR_SWEEP + place_traits(place)->network_margin;
+    if (undo->step == UNDO_SWEEPING &&
+        (place_has_caught_up(place) || loop_due(&executor->loop, undo->since + patience))) {
+        place_rewind_files(place, operation->kind == OPERATION_BLOCK ? "" : label_of(operation));
+        begin_step(operation, UNDO_REWINDING);
+    }
+    if (undo->step == UNDO_REWINDING && !place_is_keeping_files(place)) {
+        undo->done = place_take_rewind(place);
+        begin_step(operation, UNDO_OVER);
+    }
+    return undo->step > UNDO_REWINDING;
+}
+
+bool undo_holds_runner(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct runner *runner = operation->runner;
+    bool may_ask = place_undoes_files(executor->place) &&
+                   (operation->kind == OPERATION_BLOCK || is_rollback(operation));
+    if (!runner->awaits_files || !may_ask)
+        return false;
+    if (!rewind_files(executor))
+        return true;
+    runner->awaits_files = false;
+    if (runner->phase == RUNNER_BUSY)
+        runner->ops->state->files_are_back(runner);
+    return false;
+}
+
+/* Files follow memory. Where there is none to go back to, a crash or an atomic failure decides. */
+static bool is_to_be_undone(const cellkeep_executor *executor)
+{
+    const struct operation *operation = &executor->operation;
+    const struct ending *ending = &operation->runner->ending;
+    bool was_stopped = operation->ladder.verdict != CELLKEEP_OUTCOME_OK;
+    if (operation->runner->ops->state && ending->state == CELLKEEP_STATE_KEPT)
+        return false;
+    if (operation->block->atomic)
+        return was_stopped || ending->outcome != CELLKEEP_OUTCOME_OK;
+    return ending->outcome == CELLKEEP_OUTCOME_DIED &&
+           (!was_stopped || ladder_has_killed(&operation->ladder) ||
+            ending->state == CELLKEEP_STATE_LOST);
+}
+
+/* The kernel lives through a shell block, and may hold the inode of a file that is now another. */
+static bool reopen_files(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct undo *undo = &operation->undo;
+    struct runner *kernel = executor->runner;
+    if (undo->step == UNDO_OVER) {
+        if (operation->runner == kernel || kernel->phase != RUNNER_IDLE ||
+            !executor_has_checkpoints(executor) ||
+            !json_integer_value(json_object_get(undo->done, "put_back_count")))
+            return true;
+        kernel->ops->state->request(kernel, "cellkeep_reopen_request", json_object());
+        begin_step(operation, UNDO_REOPENING);
+    }
+    if (kernel->phase == RUNNER_BUSY && !loop_due(&executor->loop, undo->since + WAIT_FOR_REOPENING))
+        return false;
+    if (kernel->phase == RUNNER_BUSY)
+        kernel->ops->abandon(kernel);
+    struct ending *ending = &operation->runner->ending;
+    json_t *missing = json_object_get(kernel->ops->state->answer(kernel), "not_restored");
+    if (kernel->ending.state == CELLKEEP_STATE_LOST) {
+        ending->state = CELLKEEP_STATE_LOST;
+    } else if (json_is_array(missing)) {
+        ending->state = CELLKEEP_STATE_RESTORED;
+        ending_set_not_restored(ending, missing);
+    }
+    place_renew_mark(executor->place);
+    begin_step(operation, UNDO_OVER);
+    return true;
+}
+
+bool undo_conclude_block(cellkeep_executor *executor)
+{
+    struct operation *operation = &executor->operation;
+    struct undo *undo = &operation->undo;
+    if (!place_undoes_files(executor->place))
+        return true;
+    if ((undo->step != UNDO_NOT_BEGUN || is_to_be_undone(executor)) &&
+        (!rewind_files(executor) || !reopen_files(executor)))
+        return false;
+    operation->runner->waited += undo->spent;
+    if (place_phase(executor->place) == PLACE_OPEN)
+        place_mark_files(executor->place);
+    return true;
+}
+
+bool undo_has_marked(cellkeep_executor *executor)
+{
+    const struct operation *operation = &executor->operation;
+    return !place_is_keeping_files(executor->place) || place_is_listing_changes(executor->place) ||
+           (executor_is_cancelled(executor) &&
+            loop_due(&executor->loop, operation->ended_at + LEAST_TIME_FOR_MARK));
+}
+
+static void tell_of_rollback(cellkeep_executor *executor)
+{
+    cellkeep_event *event = executor->operation.done;
+    json_t *done = executor->operation.undo.done;
+    json_auto_t *answer = event->text ? json_read(event->text, strlen(event->text), NULL) : NULL;
+    json_auto_t *copies = json_pack("{s[]}", "copy_problems");
+    AUTO_BUFFER note = BUFFER(16 * KIB);
+    undo_tell(done, &note);
+    place_tell_of_copies(executor->place, copies, &note);
+    if (event->error) {
+        AUTO(cellkeep_error) *cause = TAKE(event->error);
+        fail(&event->error, cellkeep_error_status(cause), "%s%s", cellkeep_error_message(cause),
+             buffer_text(&note));
+    } else if (answer && note.size) {
+        undo_list_left(done, json_object_get(answer, "not_restored"));
+        json_object_set(answer, "file_undo", done);
+        json_object_set_new(answer, "note", json_from_bytes(note.data + 1, note.size - 1));
+        char *text = json_to_text(answer);
+        free(text ? event->text : NULL);
+        event->text = text ? text : event->text;
+    }
+}
+
+bool undo_conclude_query(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct undo *undo = &operation->undo;
+    struct place *place = executor->place;
+    if (!place_undoes_files(place))
+        return true;
+    if (operation->done->text && is_checkpoint(operation))
+        place_name_files(place, label_of(operation));
+    else if (operation->done->text && is_query(operation, "cellkeep_drop_request"))
+        place_forget_files(place, label_of(operation));
+    if (undo->step == UNDO_NOT_BEGUN)
+        return true;
+    if (!now && (!rewind_files(executor) || !fill_callers_copy(executor)))
+        return false;
+    if (undo->done)
+        tell_of_rollback(executor);
+    return true;
+}

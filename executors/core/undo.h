@@ -1,0 +1,47 @@
+/* When the work directory is marked and put back, with the option "undo-files". Without it, each
+ * of these does nothing, and holds nothing up. Those that return a bool are called until it is true.
+ */
+#pragma once
+
+#include "executors/runners/runner.h"
+
+/* An operation's share of it. */
+struct undo {
+    enum {
+        UNDO_NOT_BEGUN,
+        UNDO_SWEEPING,
+        UNDO_REWINDING,
+        /* The kernel is opening files again that a shell block's undo has made anew. */
+        UNDO_REOPENING,
+        UNDO_OVER,
+    } step;
+    bool has_marked_before, has_concluded;
+    /* When the step began, and the time that has gone in steps and is not the block's. */
+    int64_t since, spent;
+    /* A result's "file_undo"; NULL if the files were left alone. */
+    json_t *done;
+};
+
+/* undo.c */
+/* Once all else is ready for the operation. */
+bool undo_prepare(cellkeep_executor *executor);
+/* Whether it goes by the files as they are, so that the caller's changes must go in first. */
+bool undo_concerns_query(const cellkeep_executor *executor);
+/* Whether the kernel is waiting for files to be put back, which this sees to. */
+bool undo_holds_runner(cellkeep_executor *executor);
+/* After a block: puts files back if that is still to do, and begins the next mark. */
+bool undo_conclude_block(cellkeep_executor *executor);
+/* Waits for that mark, which tells what the next block could not undo. */
+bool undo_has_marked(cellkeep_executor *executor);
+/* After a query: has the marks follow the checkpoints, and adds to a rollback's answer. */
+bool undo_conclude_query(cellkeep_executor *executor, bool now);
+
+/* undo_note.c */
+/* Adds sentences on one undo. */
+void undo_tell(const json_t *done, struct buffer *note);
+/* Adds to an array a phrase for each file that it has left. */
+void undo_list_left(const json_t *done, json_t *not_restored);
+/* Adds sentences on what has happened to the files' protection since it was last told. */
+void undo_tell_news(cellkeep_executor *executor, struct buffer *note);
+/* Sets a result's fields, and takes out of its lists what is no longer changed. */
+void undo_set_fields(const cellkeep_executor *executor, json_t *result);

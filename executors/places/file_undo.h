@@ -1,0 +1,35 @@
+/* The work directory as a part of checkpoints, with the option "undo-files". The work is a keeper's
+ * (supervisor/undo/keeper.h), and none of these waits for it. Orders are carried out in turn. */
+#pragma once
+
+#include "executors/places/place.h"
+
+bool place_undoes_files(const struct place *place);
+/* Whether any order is still under way. */
+bool place_is_keeping_files(const struct place *place);
+
+/* Notes the work directory as it is, under the empty label. */
+void place_mark_files(struct place *place);
+/* Gives the latest mark a further label. */
+void place_name_files(struct place *place, const char *label);
+/* With NULL, all labels but the empty one. */
+void place_forget_files(struct place *place, const char *label);
+/* An array of the paths in the work directory that the kernel has mapped for writing. */
+void place_set_mapped_files(struct place *place, json_t *paths);
+
+/* Puts the work directory back to how it was under a label. */
+void place_rewind_files(struct place *place, const char *label);
+/* Hands over what that did, as a result's "file_undo". */
+json_t *place_take_rewind(struct place *place);
+/* Likewise for an undo that an earlier process was killed in, or NULL. */
+json_t *place_take_recovery(struct place *place);
+
+/* A phrase on what the latest mark lacks, or NULL. */
+const char *place_files_gap(const struct place *place);
+/* What the bundled kernel needs to know: "work_dir", and "uncovered" unless there are too many. */
+json_t *place_describe_marked_files(const struct place *place);
+
+/* Fills the work directory of a fork that is expected. */
+void place_clone_files(struct place *place, const struct place *fork);
+/* Hands over why the latest order could not be carried out, if so. */
+cellkeep_status place_take_keeping_error(struct place *place, cellkeep_error **error);

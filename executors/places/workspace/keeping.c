@@ -1,0 +1,373 @@
+#include "executors/places/internal.h"
+#include "executors/places/workspace/fetch_displaced.h"
+#include "executors/places/workspace/keeper_report.h"
+#include "executors/places/workspace/mirror.h"
+#include "support/files.h"
+#include "support/json.h"
+#include "support/text.h"
+
+#include <stdio.h>
+#include <time.h>
+
+/* A keeper that is at work says so each second. */
+#define LONGEST_SILENCE (30 * SECOND)
+#define MAX_MAPPED_SIZE (32 * KIB)
+#define FAR_UNDO_DIR "%s/undo"
+
+bool place_undoes_files(const struct place *place)
+{
+    return cellkeep_options_flag(place->options, CELLKEEP_OPTION_UNDO_FILES);
+}
+
+bool place_is_keeping_files(const struct place *place)
+{
+    const struct keeping *keeping = &place->workspace.keeping;
+    return keeping->unanswered.size || keeping->rewind_step != REWIND_OVER;
+}
+
+cellkeep_status keeping_check(struct place *place, cellkeep_error **error)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    const char *work_dir = place->workspace.outer[WORK_FOLDER];
+    const char *given = cellkeep_options_text(place->options, CELLKEEP_OPTION_UNDO_DIR);
+    if (!place_undoes_files(place))
+        return CELLKEEP_OK;
+    AUTO_FREE char *path = given ? path_absolute(given)
+                                 : path_under_home("XDG_STATE_HOME", ".local/state", "cellkeep/undo");
+    if (!path || !folder_make(path, 0700) || access(path, W_OK) < 0 ||
+        !(keeping->undo_dir = realpath(path, NULL)))
+        return fail_errno(error, CELLKEEP_INVALID, "cannot use %s as --undo-dir",
+                          path ? path : "the home folder");
+    AUTO_FREE char *inside = text_format("%s/", keeping->undo_dir);
+    AUTO_FREE char *outside = text_format("%s/", work_dir[1] ? work_dir : "");
+    if (!inside || !outside)
+        return fail_memory(error);
+    if (text_starts(inside, outside))
+        return fail(error, CELLKEEP_INVALID,
+                    "an undo keeps files in %s, which is inside the work directory; choose an "
+                    "--undo-dir outside it, or a smaller --work-dir",
+                    keeping->undo_dir);
+    keeping->unanswered = BUFFER(KIB);
+    return CELLKEEP_OK;
+}
+
+static void send_request(struct place *place, enum undo_message message, const struct buffer *texts)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    struct packet request = {PACKET_UNDO, FILES_CHANNEL, message, (uint32_t)texts->size,
+                             texts->data};
+    buffer_append(&keeping->unanswered, &(char){(char)message}, 1);
+    keeping->answer_by = clock_now() + LONGEST_SILENCE;
+    if (!place->shares_folders)
+        stream_send(&place->stream, request);
+    else if (!keeping->process.pid || !keeper_process_send(&keeping->process, request))
+        keeping->answer_by = 0;
+    loop_due(place->loop, keeping->answer_by);
+    if (!keeping->answer_by || !stream_is_open(&place->stream))
+        loop_again(place->loop);
+}
+
+static void send_mapped(struct place *place)
+{
+    const json_t *paths = place->workspace.keeping.mapped;
+    AUTO_BUFFER texts = BUFFER(2 * MAX_MAPPED_SIZE);
+    for (size_t i = 0; i < json_array_size(paths) && texts.size < MAX_MAPPED_SIZE; i++)
+        if (json_is_text(json_array_get(paths, i)))
+            packet_add_text(&texts, json_string_value(json_array_get(paths, i)));
+    send_request(place, UNDO_MAPPED, &texts);
+}
+
+/* With a read-only root, the far copies count as the container's memory. */
+static double budget_for(const struct place *place)
+{
+    double budget = cellkeep_options_number(place->options, CELLKEEP_OPTION_UNDO_BUDGET);
+    double share = (double)place->traits.memory_limit / 4;
+    bool is_in_memory = !place->shares_folders && share > 0 &&
+                        cellkeep_options_flag(place->options, CELLKEEP_OPTION_READ_ONLY) &&
+                        !cellkeep_options_is_set(place->options, CELLKEEP_OPTION_UNDO_BUDGET);
+    return is_in_memory && share < budget ? share : budget;
+}
+
+static void open_keeper(struct place *place)
+{
+    struct workspace *workspace = &place->workspace;
+    struct keeping *keeping = &workspace->keeping;
+    AUTO_BUFFER texts = BUFFER(PACKET_MAX_SIZE);
+    if (place->shares_folders) {
+        keeper_process_start(&keeping->process, place->loop, NULL);
+        buffer_printf(&texts, "%s%c%s%c", workspace->outer[WORK_FOLDER], 0, keeping->undo_dir, 0);
+    } else {
+        buffer_printf(&texts, "%s%c" FAR_UNDO_DIR "%c", workspace->inner[WORK_FOLDER], 0,
+                      workspace->inner[RUN_FOLDER], 0);
+    }
+    buffer_printf(&texts, "%.0f%c", budget_for(place), 0);
+    packet_add_text(&texts, workspace->fork_folder.path && !place->shares_folders ? "own" : "");
+    keeping->is_open = true;
+    send_request(place, UNDO_OPEN, &texts);
+    if (json_array_size(keeping->mapped))
+        send_mapped(place);
+}
+
+/* Either text may be NULL. */
+static void order(struct place *place, enum undo_message message, const char *text,
+                  const char *other)
+{
+    AUTO_BUFFER texts = BUFFER(PACKET_MAX_SIZE);
+    if (!place->workspace.keeping.is_open)
+        open_keeper(place);
+    if (text)
+        packet_add_text(&texts, text);
+    if (other)
+        packet_add_text(&texts, other);
+    send_request(place, message, &texts);
+}
+
+void place_mark_files(struct place *place)
+{
+    order(place, UNDO_MARK, NULL, NULL);
+}
+
+void place_name_files(struct place *place, const char *label)
+{
+    order(place, UNDO_NAME, label, NULL);
+}
+
+void place_forget_files(struct place *place, const char *label)
+{
+    if (place->workspace.keeping.is_open)
+        order(place, UNDO_FORGET, label, NULL);
+}
+
+void place_set_mapped_files(struct place *place, json_t *paths)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    if (!json_is_array(paths) || json_equal(paths, keeping->mapped))
+        return;
+    json_decref(keeping->mapped);
+    keeping->mapped = json_incref(paths);
+    if (keeping->is_open)
+        send_mapped(place);
+}
+
+void place_rewind_files(struct place *place, const char *label)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    struct tm now;
+    size_t size = strftime(keeping->kept_name, KEPT_NAME_SIZE, "%Y%m%d-%H%M%S-",
+                           localtime_r(&(time_t){time(NULL)}, &now));
+    text_random(keeping->kept_name + size, 9);
+    keeping->rewind_step = REWIND_ASKED;
+    order(place, UNDO_REWIND, label, keeping->kept_name);
+}
+
+void place_clone_files(struct place *place, const struct place *fork)
+{
+    char *const *folders = place->shares_folders ? fork->workspace.outer : fork->workspace.inner;
+    order(place, UNDO_CLONE, folders[WORK_FOLDER], NULL);
+}
+
+json_t *place_take_rewind(struct place *place)
+{
+    return TAKE(place->workspace.keeping.rewind);
+}
+
+json_t *place_take_recovery(struct place *place)
+{
+    return TAKE(place->workspace.keeping.recovery);
+}
+
+cellkeep_status place_take_keeping_error(struct place *place, cellkeep_error **error)
+{
+    AUTO_FREE char *failure = TAKE(place->workspace.keeping.failure);
+    return failure ? fail(error, CELLKEEP_UNAVAILABLE, "cannot copy the work directory: %s", failure)
+                   : CELLKEEP_OK;
+}
+
+const char *place_files_gap(const struct place *place)
+{
+    return place->workspace.keeping.gap;
+}
+
+json_t *place_describe_marked_files(const struct place *place)
+{
+    return json_pack("{ss sO*}", "work_dir", place->workspace.inner[WORK_FOLDER], "uncovered",
+                     place->workspace.keeping.uncovered);
+}
+
+/* Sets "kept_in" if that folder is there. */
+static void find_kept(const struct keeping *keeping, json_t *undo, const char *name)
+{
+    AUTO_FREE char *path = text_format("%s/%s", keeping->undo_dir, name);
+    if (path && access(path, F_OK) == 0)
+        json_object_set_new(undo, "kept_in", json_from_bytes(path, strlen(path)));
+}
+
+static void begin_fetching(struct place *place)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    const char *name = keeping->kept_name;
+    AUTO_FREE char *here = text_format("%s/%s", keeping->undo_dir, name);
+    AUTO_FREE char *there =
+        text_format(FAR_UNDO_DIR "/%s", place->workspace.inner[RUN_FOLDER], name);
+    if (here && there)
+        transfers_begin_between(place, fetch_displaced, "fetching what the undo displaced", here,
+                                there);
+    keeping->rewind_step = REWIND_FETCHING;
+}
+
+static void end_fetching(struct place *place)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    struct mirror *mirror = place->workspace.transfers.mirror;
+    AUTO(cellkeep_error) *error = NULL;
+    keeping->rewind_step = REWIND_OVER;
+    find_kept(keeping, keeping->rewind, keeping->kept_name);
+    if (place_take_transfer(place, NULL, &error) == CELLKEEP_OK) {
+        order(place, UNDO_DISCARD, keeping->kept_name, NULL);
+        return;
+    }
+    if (mirror)
+        mirror->replaces_nothing = true;
+    json_object_set_new(keeping->rewind, "not_fetched",
+                        json_sprintf(FAR_UNDO_DIR "/%s (%s)", place->workspace.inner[RUN_FOLDER],
+                                     keeping->kept_name, cellkeep_error_message(error)));
+}
+
+static void take_rewind(struct place *place, const struct keeper_report *report)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    json_decref(keeping->rewind);
+    keeping->rewind = keeper_report_as_undo(report);
+    keeping->rewind_step = REWIND_OVER;
+    if (place->shares_folders)
+        find_kept(keeping, keeping->rewind, keeping->kept_name);
+    else if (report->counts[FACT_KEPT])
+        begin_fetching(place);
+}
+
+static void take_opening(struct place *place, const struct keeper_report *report)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    bool has_recovered = report->counts[FACT_PUT_BACK] || report->counts[FACT_REMOVED] ||
+                         report->counts[FACT_KEPT] || report->counts[FACT_LEFT];
+    if (keeping->rewind_step == REWIND_RESUMED) {
+        CLEANUP(keeper_report_clear) struct keeper_report lost;
+        keeper_report_fail(&lost, "the process that had the copies was killed");
+        take_rewind(place, has_recovered ? report : &lost);
+    } else if (has_recovered && place->shares_folders) {
+        const char *name = json_text_or(json_array_get(report->facts[FACT_KEPT], 0), "path", NULL);
+        json_decref(keeping->recovery);
+        keeping->recovery = keeper_report_as_undo(report);
+        if (name)
+            find_kept(keeping, keeping->recovery, name);
+    }
+}
+
+static void take_mark(struct keeping *keeping, const struct keeper_report *report)
+{
+    free(keeping->gap);
+    keeping->gap = keeper_report_gap(report);
+    json_decref(TAKE(keeping->uncovered));
+    if (!report->counts[FACT_FAILURE] && report->counts[FACT_UNCOVERED] <= MAX_FACTS_OF_A_KIND)
+        keeping->uncovered = keeper_report_paths(report, FACT_UNCOVERED);
+}
+
+static void take_answer(struct place *place, const struct keeper_report *report)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    enum undo_message request = (enum undo_message)keeping->unanswered.data[0];
+    buffer_drop_front(&keeping->unanswered, 1);
+    free(keeping->failure);
+    keeping->failure = keeper_report_failure(report);
+    if (request == UNDO_OPEN)
+        take_opening(place, report);
+    else if (request == UNDO_MARK)
+        take_mark(keeping, report);
+    else if (request == UNDO_REWIND && keeping->rewind_step == REWIND_ASKED)
+        take_rewind(place, report);
+    loop_again(place->loop);
+}
+
+/* After a kill, one more keeper takes up a rewind or a mark. The other copies are lost. */
+static void lose_keeper(struct place *place, const char *why, bool was_killed)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    CLEANUP(keeper_report_clear) struct keeper_report report;
+    keeper_report_fail(&report, why);
+    const char *waiting = keeping->unanswered.data;
+    size_t count = keeping->unanswered.size;
+    bool tries_again = was_killed && count && !memchr(waiting, UNDO_OPEN, count);
+    bool marks = tries_again && waiting[count - 1] == UNDO_MARK;
+    bool resumes = tries_again && keeping->rewind_step == REWIND_ASKED;
+    keeper_process_forget(&keeping->process, place->loop);
+    keeping->is_open = false;
+    if (resumes)
+        keeping->rewind_step = REWIND_FETCHING;
+    while (keeping->unanswered.size)
+        take_answer(place, &report);
+    if (resumes) {
+        keeping->rewind_step = REWIND_RESUMED;
+        open_keeper(place);
+    } else if (marks) {
+        place_mark_files(place);
+    }
+}
+
+bool keeping_take_packet(struct place *place, const struct packet *packet)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    keeping->answer_by = clock_now() + LONGEST_SILENCE;
+    if (packet->value == UNDO_LOST)
+        lose_keeper(place, "the process that had the copies was killed", true);
+    if (packet->value != UNDO_REPORT || !keeping->unanswered.size)
+        return place_undoes_files(place);
+    CLEANUP(keeper_report_clear) struct keeper_report report;
+    if (!keeper_report_read(&report, packet))
+        return false;
+    take_answer(place, &report);
+    return true;
+}
+
+void keeping_advance(struct place *place)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    struct keeper_process *process = &keeping->process;
+    if (process->pid && (loop_take_ready(place->loop, process->fd) || !keeping->answer_by))
+        for (struct packet packet; process->pid && keeper_process_receive(process, &packet);)
+            keeping_take_packet(place, &packet);
+    if (keeping->is_open && !place->shares_folders && !stream_is_open(&place->stream))
+        lose_keeper(place, "the copies were lost with the place", false);
+    else if (keeping->unanswered.size && loop_due(place->loop, keeping->answer_by))
+        lose_keeper(place, "the process that has the copies does not answer", false);
+    if (keeping->rewind_step == REWIND_FETCHING && !place_is_transferring(place))
+        end_fetching(place);
+}
+
+void keeping_close(struct place *place)
+{
+    if (place->workspace.keeping.process.pid)
+        keeper_process_dismiss(&place->workspace.keeping.process);
+}
+
+bool keeping_has_closed(struct place *place)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    struct packet packet = {.value = UNDO_WORKING};
+    while (keeping->process.pid && packet.value != UNDO_LOST)
+        if (!keeper_process_receive(&keeping->process, &packet)) {
+            if (!loop_due(place->loop, place->deadline))
+                return false;
+            break;
+        }
+    keeper_process_forget(&keeping->process, place->loop);
+    buffer_free(&keeping->unanswered);
+    free(keeping->undo_dir);
+    free(keeping->gap);
+    free(keeping->failure);
+    json_decref(keeping->mapped);
+    json_decref(keeping->uncovered);
+    json_decref(keeping->rewind);
+    json_decref(keeping->recovery);
+    *keeping = (struct keeping){0};
+    return true;
+}

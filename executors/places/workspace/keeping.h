@@ -1,0 +1,47 @@
+/* A place's orders to its keeper. The rest of this file's work is in file_undo.h. */
+#pragma once
+
+#include "executors/places/file_undo.h"
+#include "executors/places/workspace/keeper_process.h"
+
+#define KEPT_NAME_SIZE 32
+
+struct keeping {
+    /* Where the folders are shared. Otherwise the far supervisor has the keeper. */
+    struct keeper_process process;
+    /* The keeper has been sent UNDO_OPEN, and is not known to have gone. */
+    bool is_open;
+    /* The requests that it has yet to answer, a byte each. */
+    struct buffer unanswered;
+    int64_t answer_by;
+    /* On this machine. */
+    char *undo_dir;
+    json_t *mapped;
+
+    /* Of the latest mark. */
+    char *gap;
+    json_t *uncovered;
+    /* Why the latest order failed. */
+    char *failure;
+
+    /* Of the latest rewind. */
+    enum {
+        REWIND_OVER,
+        REWIND_ASKED,
+        /* Its keeper was killed, and a new one is to finish it. */
+        REWIND_RESUMED,
+        REWIND_FETCHING,
+    } rewind_step;
+    char kept_name[KEPT_NAME_SIZE];
+    json_t *rewind;
+    json_t *recovery;
+};
+
+/* For a place whose work directory has been found. Without the option, it does nothing. */
+cellkeep_status keeping_check(struct place *place, cellkeep_error **error);
+/* False if the packet breaks the rules. */
+bool keeping_take_packet(struct place *place, const struct packet *packet);
+void keeping_advance(struct place *place);
+void keeping_close(struct place *place);
+/* Call it until it is true. All is then freed. */
+bool keeping_has_closed(struct place *place);
