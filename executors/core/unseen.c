@@ -44,7 +44,8 @@ static bool write_order(struct buffer *out, const char *module, const char *func
     return text && buffer_printf(out, "%0*zu%s", SIZE_DIGITS, strlen(text), text);
 }
 
-static json_t *make_request(const struct place_listener *listener)
+/* The bundled kernel names its processes only as it echoes code, which it does not when silent. */
+static json_t *make_request(const struct place_listener *listener, bool is_bundled)
 {
     AUTO_FREE char *path = place_listener_path(listener);
     AUTO_BUFFER code = BUFFER(MIB);
@@ -57,8 +58,9 @@ static json_t *make_request(const struct place_listener *listener)
     buffer_add(&code, "})");
     if (!path || code.failed)
         return NULL;
-    return json_pack("{ss sb sb s{} sb sb}", "code", code.data, "silent", true, "store_history",
-                     false, "user_expressions", "allow_stdin", false, "stop_on_error", false);
+    return json_pack("{ss sb sb s{} sb sb}", "code", code.data, "silent", !is_bundled,
+                     "store_history", false, "user_expressions", "allow_stdin", false,
+                     "stop_on_error", false);
 }
 
 void unseen_begin(cellkeep_executor *executor, const char *module, const char *function,
@@ -73,7 +75,7 @@ void unseen_begin(cellkeep_executor *executor, const char *module, const char *f
     *unseen = (struct unseen_call){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
     json_t *request = NULL;
     if (!unseen->listener || !write_order(&unseen->order, module, function, own_arguments) ||
-        !(request = make_request(unseen->listener))) {
+        !(request = make_request(unseen->listener, executor_has_checkpoints(executor)))) {
         unseen_call_free(TAKE(operation->unseen));
         return;
     }

@@ -30,6 +30,10 @@ programs = {
   'listening': {'first': ['bundled', 'unshared-bundled'], 'repeats': ['docker-bundled'], 'suite': ['threads']},
   'files': {'first': ['command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
   'copying': {'first': ['unshared-command', 'unshared-bundled'], 'suite': ['threads']},
+  'values': {
+    'first': ['bundled', 'ipykernel7', 'command'],
+    'repeats': ['docker-bundled', 'unshared-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled'],
+  },
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},
