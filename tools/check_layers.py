@@ -29,6 +29,7 @@ FACES = {
     "executors/places/": (
         "executors/places/place.h",
         "executors/places/listening.h",
+        "executors/places/file_undo.h",
         "executors/places/interpreters.h",
     ),
 }

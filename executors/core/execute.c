@@ -15,7 +15,7 @@
 cellkeep_status cellkeep_executor_begin_execute(cellkeep_executor *executor,
                                                 const cellkeep_block *block, cellkeep_error **error)
 {
-    if (executor->started && block->atomic > 0 && !executor_has_checkpoints(executor))
+    if (executor->started && block->atomic > 0 && !executor_can_be_atomic(executor))
         return fail(error, CELLKEEP_INVALID, "an atomic block needs the bundled Python kernel");
     if (executor->started &&
         cellkeep_options_flag(executor->options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR))
@@ -80,6 +80,11 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
         executor_finish(executor);
     if (readiness != READY)
         return;
+    struct ending refusal;
+    if (undo_refuses_block(executor, &refusal)) {
+        finish(executor, &refusal);
+        return;
+    }
     struct runner *runner = executor->runner;
     if (!runner->ops->accepts(runner, block->language))
         runner = executor->shell;
@@ -155,9 +160,11 @@ void execute_advance(cellkeep_executor *executor, bool now)
     if (operation->step == OPERATION_RUNNING && executor_await_runner(executor, now))
         begin_closing(executor);
     if (operation->step == OPERATION_CLOSING &&
-        (now || place_has_caught_up(executor->place) || loop_due(loop, operation->deadline)))
+        (now || ((place_has_caught_up(executor->place) || loop_due(loop, operation->deadline)) &&
+                 undo_conclude_block(executor))))
         begin_listing_changes(executor);
-    if (operation->step == OPERATION_TIDYING && (now || has_tidied(executor))) {
+    if (operation->step == OPERATION_TIDYING &&
+        (now || (has_tidied(executor) && undo_has_marked(executor)))) {
         executor->replacing = !now && executor->runner->phase != RUNNER_IDLE;
         finish(executor, &operation->runner->ending);
     }

@@ -93,6 +93,12 @@ bool executor_has_checkpoints(const cellkeep_executor *executor)
     return state && state->has_checkpoints(executor->runner);
 }
 
+bool executor_can_be_atomic(const cellkeep_executor *executor)
+{
+    return executor->runner->ops->state ? executor_has_checkpoints(executor)
+                                        : place_undoes_files(executor->place);
+}
+
 const char *executor_unprotected(const cellkeep_executor *executor)
 {
     if (!executor->runner->ops->state)
@@ -235,6 +241,8 @@ bool executor_await_runner(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
     struct runner *runner = operation->runner;
+    if (!now && undo_holds_runner(executor))
+        return false;
     if (runner->phase == RUNNER_BUSY && now)
         ladder_jump(&operation->ladder, runner);
     else if (runner->phase == RUNNER_BUSY)
@@ -251,6 +259,7 @@ void executor_finish(cellkeep_executor *executor)
     query_clear(&operation->query);
     unseen_call_free(operation->unseen);
     value_transfer_free(operation->value);
+    json_decref(operation->undo.done);
     free(operation->order.path);
     free(operation->order.local_path);
     *operation = (struct operation){0};

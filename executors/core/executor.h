@@ -3,6 +3,7 @@
 
 #include "executors/core/ladder.h"
 #include "executors/core/tool_calls.h"
+#include "executors/core/undo.h"
 #include "executors/runners/kernel/query.h"
 
 #include <stdatomic.h>
@@ -58,6 +59,7 @@ struct operation {
     cellkeep_executor *fork;
     bool fresh;
     struct file_order order;
+    struct undo undo;
     struct unseen_call *unseen;
     struct value_transfer *value;
 };
@@ -78,6 +80,7 @@ struct cellkeep_executor {
     /* It rises with each change to them. */
     size_t tools_version;
     struct tool_calls tool_calls;
+    struct undo_news undo_news;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */
@@ -107,6 +110,8 @@ bool executor_await_runner(cellkeep_executor *executor, bool now);
 void executor_finish(cellkeep_executor *executor);
 bool executor_is_cancelled(const cellkeep_executor *executor);
 bool executor_has_checkpoints(const cellkeep_executor *executor);
+/* With a command executor, files are all that there is to undo. */
+bool executor_can_be_atomic(const cellkeep_executor *executor);
 /* Why the next block will have no checkpoint, or NULL. */
 const char *executor_unprotected(const cellkeep_executor *executor);
 

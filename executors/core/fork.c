@@ -39,6 +39,11 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **err
     return place_describe_forks_kernel(fork->place, order) ? CELLKEEP_OK : fail_memory(error);
 }
 
+static bool has_own_files(const cellkeep_executor *executor)
+{
+    return place_undoes_files(executor->place) && !executor->operation.fresh;
+}
+
 static enum readiness advance_request(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
@@ -48,6 +53,15 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         if (readiness != READY)
             return readiness;
         if (prepare(executor, &done->error) != CELLKEEP_OK)
+            return FAILED;
+        if (has_own_files(executor))
+            place_clone_files(executor->place, operation->fork->place);
+    }
+    if (has_own_files(executor) && operation->step == OPERATION_WAITING && !now &&
+        !executor_is_cancelled(executor)) {
+        if (place_is_keeping_files(executor->place))
+            return NOT_YET;
+        if (place_take_keeping_error(executor->place, &done->error) != CELLKEEP_OK)
             return FAILED;
     }
     enum readiness readiness = query_kernel(executor, now, &done->text);

@@ -13,7 +13,8 @@ static enum readiness copy_in(cellkeep_executor *executor, cellkeep_error **erro
 {
     struct operation *operation = &executor->operation;
     struct place *place = executor->place;
-    if (operation->kind == OPERATION_QUERY || operation->copy_in == COPY_DONE)
+    if ((operation->kind == OPERATION_QUERY && !undo_concerns_query(executor)) ||
+        operation->copy_in == COPY_DONE)
         return READY;
     if (operation->copy_in == COPY_TO_DO && !place_is_transferring(place)) {
         operation->copy_in = COPY_BEGUN;
@@ -49,11 +50,13 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
     if (copied != READY)
         return copied;
     if (place_phase(place) == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
+        place_forget_files(place, NULL);
         runner->ops->start(runner);
         loop_again(&executor->loop);
     }
     if (place_phase(place) != PLACE_OPEN || runner->phase != RUNNER_IDLE) {
         executor->marked = executor->operation.watches_changes = false;
+        executor->operation.undo.has_marked_before = false;
         return NOT_YET;
     }
     if (executor->shell && executor->shell->phase == RUNNER_DOWN)
@@ -65,7 +68,7 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
         place_watch_changes(place);
         executor->operation.watches_changes = true;
     }
-    return place_has_caught_up(place) ? READY : NOT_YET;
+    return undo_prepare(executor) && place_has_caught_up(place) ? READY : NOT_YET;
 }
 
 static void explain_delay(cellkeep_executor *executor, cellkeep_error **error)
@@ -130,13 +133,14 @@ static bool take_down(cellkeep_executor *executor)
     place_close(executor->place);
     cellkeep_error_free(TAKE(runner->error));
     ending_clear(&runner->before);
+    undo_forget_news(&executor->undo_news);
     return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED;
 }
 
 static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error **error)
 {
     if (cellkeep_options_flag(executor->options, CELLKEEP_OPTION_ATOMIC) &&
-        !executor_has_checkpoints(executor))
+        !executor_can_be_atomic(executor))
         return fail(error, CELLKEEP_INVALID,
                     "--atomic needs the bundled kernel, which cannot run in %s",
                     place_python(executor->place));

@@ -83,7 +83,10 @@ enum readiness query_kernel(cellkeep_executor *executor, bool now, char **answer
 void query_advance(cellkeep_executor *executor, bool now)
 {
     cellkeep_event *done = executor->operation.done;
-    if (query_kernel(executor, now, &done->text) == NOT_YET)
+    if (executor->operation.step != OPERATION_CLOSING &&
+        query_kernel(executor, now, &done->text) == NOT_YET)
+        return;
+    if (!undo_conclude_query(executor, now))
         return;
     done->size = done->text ? strlen(done->text) : 0;
     executor_finish(executor);

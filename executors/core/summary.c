@@ -104,12 +104,14 @@ static void tell_state(struct buffer *note, const cellkeep_executor *executor,
         add_reason(note, ending);
         add_remedy(note, &executor->runner->protection);
     } else if (ending->state == CELLKEEP_STATE_RESTORED) {
-        buffer_add(note,
-                   " Variables are restored to how they were before this block; files are not.");
+        buffer_printf(note, " Variables are restored to how they were before this block%s.",
+                      operation->undo.done ? "" : "; files are not");
         add_missing(note, ending);
     } else if (ending->state == CELLKEEP_STATE_LOST) {
         buffer_add(note, " All variables and imports are lost");
         add_reason(note, ending);
+    } else if (operation->undo.done) {
+        buffer_add(note, ending->state == CELLKEEP_STATE_KEPT ? " Variables are kept." : "");
     } else if (meant_to_undo) {
         buffer_add(note, " The block was not undone, and its changes remain");
         add_reason(note, ending);
@@ -156,9 +158,11 @@ static const char *name_effect(const struct operation *operation, const struct e
 {
     if (!operation->runner || ending->refused)
         return "not-run";
-    return ending->state == CELLKEEP_STATE_RESTORED ? "undone"
-           : ending->state == CELLKEEP_STATE_LOST   ? "lost"
-                                                    : "kept";
+    bool is_undone = operation->undo.done && ending->state != CELLKEEP_STATE_LOST &&
+                     !json_text_or(operation->undo.done, "problem", NULL);
+    return ending->state == CELLKEEP_STATE_RESTORED || is_undone ? "undone"
+           : ending->state == CELLKEEP_STATE_LOST                ? "lost"
+                                                                 : "kept";
 }
 
 cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending)
@@ -177,12 +181,15 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (!*before->cause || before->state != CELLKEEP_STATE_LOST ||
         ending->state == CELLKEEP_STATE_RESTORED)
         tell_state(&note, executor, ending, outcome);
+    if (operation->undo.done)
+        undo_tell(operation->undo.done, &note);
     if (ending->state == CELLKEEP_STATE_RESTORED || ending->state == CELLKEEP_STATE_LOST)
         tool_log_tell(&executor->tool_calls.log, &note);
     buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
     tell_protection(&note, executor, ending);
+    undo_tell_news(executor, &note);
     json_t *fields = result_fields_new(executor->blocks, operation->block->language);
     if (operation->runner)
         place_tell_of_copies(executor->place, fields, &note);
@@ -207,5 +214,6 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
         json_object_set_new(fields, "duration_ms", result_milliseconds(duration));
         place_take_changes(executor->place, fields);
     }
+    undo_set_fields(executor, fields);
     return result_new(fields);
 }

@@ -1,5 +1,5 @@
 #include "executors/core/executor.h"
-#include "executors/places/file_undo.h"
+#include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -60,10 +60,27 @@ bool undo_prepare(cellkeep_executor *executor)
     if (place_is_keeping_files(place) || (kind == OPERATION_START && !fill_callers_copy(executor)))
         return false;
     AUTO_BUFFER news = BUFFER(16 * KIB);
-    if (kind == OPERATION_START)
+    if (kind == OPERATION_START && place_has_caught_up(place))
         undo_tell_news(executor, &news);
     if (news.size)
         events_add(&executor->events, CELLKEEP_EVENT_PROGRESS, news.data + 1, news.size - 1);
+    return true;
+}
+
+bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending)
+{
+    const char *gap = place_files_gap(executor->place);
+    if (!gap || !executor->operation.block->atomic ||
+        !cellkeep_options_flag(executor->options, CELLKEEP_OPTION_STRICT_ATOMIC))
+        return false;
+    *ending = (struct ending){.outcome = CELLKEEP_OUTCOME_ERROR,
+                              .exit_code = 1,
+                              .state = runner_untouched_state(executor->runner),
+                              .refused = true,
+                              .reason = "some files have no copy"};
+    json_auto_t *error = json_pack("{ss so}", "ename", "Unprotected", "evalue",
+                                   json_sprintf("An undo could not put back %s", gap));
+    transcript_error(executor->operation.transcript, error);
     return true;
 }
 
@@ -148,7 +165,8 @@ static bool reopen_files(cellkeep_executor *executor)
         kernel->ops->state->request(kernel, "cellkeep_reopen_request", json_object());
         begin_step(operation, UNDO_REOPENING);
     }
-    if (kernel->phase == RUNNER_BUSY && !loop_due(&executor->loop, undo->since + WAIT_FOR_REOPENING))
+    if (kernel->phase == RUNNER_BUSY &&
+        !loop_due(&executor->loop, undo->since + WAIT_FOR_REOPENING))
         return false;
     if (kernel->phase == RUNNER_BUSY)
         kernel->ops->abandon(kernel);

@@ -1,8 +1,9 @@
 /* When the work directory is marked and put back, with the option "undo-files". Without it, each
- * of these does nothing, and holds nothing up. Those that return a bool are called until it is true.
+ * of these does nothing, and holds nothing up. Those that wait are called until they are true.
  */
 #pragma once
 
+#include "executors/places/file_undo.h"
 #include "executors/runners/runner.h"
 
 /* An operation's share of it. */
@@ -22,11 +23,19 @@ struct undo {
     json_t *done;
 };
 
+/* What an executor has yet to tell, and has told. */
+struct undo_news {
+    json_t *recovery;
+    char *told_gap;
+};
+
 /* undo.c */
 /* Once all else is ready for the operation. */
 bool undo_prepare(cellkeep_executor *executor);
 /* Whether it goes by the files as they are, so that the caller's changes must go in first. */
 bool undo_concerns_query(const cellkeep_executor *executor);
+/* For a strictly atomic block of which not all could be undone: fills in its ending. */
+bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending);
 /* Whether the kernel is waiting for files to be put back, which this sees to. */
 bool undo_holds_runner(cellkeep_executor *executor);
 /* After a block: puts files back if that is still to do, and begins the next mark. */
@@ -43,5 +52,6 @@ void undo_tell(const json_t *done, struct buffer *note);
 void undo_list_left(const json_t *done, json_t *not_restored);
 /* Adds sentences on what has happened to the files' protection since it was last told. */
 void undo_tell_news(cellkeep_executor *executor, struct buffer *note);
+void undo_forget_news(struct undo_news *news);
 /* Sets a result's fields, and takes out of its lists what is no longer changed. */
 void undo_set_fields(const cellkeep_executor *executor, json_t *result);

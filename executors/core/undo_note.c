@@ -1,6 +1,5 @@
 /* What a result says of the work directory's undo. */
 #include "executors/core/executor.h"
-#include "executors/places/file_undo.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -37,32 +36,40 @@ void undo_list_left(const json_t *done, json_t *not_restored)
 {
     const json_t *left = json_object_get(done, "left");
     for (size_t i = 0; i < json_array_size(left); i++)
-        json_array_append_new(not_restored, json_sprintf("file %s (not put back)",
-                                                         json_string_value(json_array_get(left, i))));
+        json_array_append_new(
+            not_restored,
+            json_sprintf("file %s (not put back)", json_string_value(json_array_get(left, i))));
     if (!json_array_size(left) && json_text_or(done, "problem", NULL))
         json_array_append_new(not_restored, json_string("the work directory"));
+}
+
+void undo_forget_news(struct undo_news *news)
+{
+    json_decref(TAKE(news->recovery));
+    free(TAKE(news->told_gap));
 }
 
 /* At the start, the news is a line of progress. A model never sees that, so a note repeats it. */
 void undo_tell_news(cellkeep_executor *executor, struct buffer *note)
 {
+    struct undo_news *news = &executor->undo_news;
     bool is_start = executor->operation.kind == OPERATION_START;
     const char *gap = place_files_gap(executor->place);
-    if (!executor->recovery)
-        executor->recovery = place_take_recovery(executor->place);
-    if (executor->recovery) {
-        buffer_add(note, " An earlier undo in this work directory was killed, and is now finished.");
-        undo_tell(executor->recovery, note);
+    if (!news->recovery)
+        news->recovery = place_take_recovery(executor->place);
+    if (news->recovery) {
+        buffer_add(note,
+                   " An earlier undo in this work directory was killed, and is now finished.");
+        undo_tell(news->recovery, note);
     }
-    if (gap && !text_equals(gap, executor->told_files_gap))
+    if (gap && !text_equals(gap, news->told_gap))
         buffer_printf(note, " From here on, an undo cannot put back %s.", gap);
-    else if (!gap && executor->told_files_gap)
+    else if (!gap && news->told_gap)
         buffer_add(note, " An undo can put back all files again.");
     if (is_start)
         return;
-    json_decref(TAKE(executor->recovery));
-    free(executor->told_files_gap);
-    executor->told_files_gap = gap ? strdup(gap) : NULL;
+    undo_forget_news(news);
+    news->told_gap = gap ? strdup(gap) : NULL;
 }
 
 static bool is_among(const json_t *path, const json_t *paths)

@@ -26,7 +26,8 @@ json_t *place_take_recovery(struct place *place);
 
 /* A phrase on what the latest mark lacks, or NULL. */
 const char *place_files_gap(const struct place *place);
-/* What the bundled kernel needs to know: "work_dir", and "uncovered" unless there are too many. */
+/* What the bundled kernel needs to know: "work_dir", and "uncovered" unless there are too many.
+ * NULL without the option. */
 json_t *place_describe_marked_files(const struct place *place);
 
 /* Fills the work directory of a fork that is expected. */

@@ -59,6 +59,11 @@ static int spawn(pid_t *pid, int program, int stream, char *const *argv, char *c
     return failure;
 }
 
+int host_supervisor_spawn(pid_t *pid, int program, int stream, char *const *argv, char *const *envp)
+{
+    return spawn(pid, program, stream, argv, envp, NULL, 0);
+}
+
 /* It goes by copies of the descriptors, clear of the numbers that they are moved to. */
 static int spawn_enclosing(pid_t *pid, int program, int stream, char *const *argv,
                            char *const *envp, const struct enclosure *enclosure)

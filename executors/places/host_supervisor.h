@@ -60,6 +60,9 @@ struct host_supervisor *host_supervisor_share(struct host_supervisor *supervisor
 bool host_supervisor_release(struct host_supervisor *supervisor);
 /* Call in each round. True once the released supervisor has finished, or is past the deadline. */
 bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop, int64_t deadline);
+/* Runs the supervisor's program in a session of its own, on `stream`. Returns an errno. */
+int host_supervisor_spawn(pid_t *pid, int program, int stream, char *const *argv,
+                          char *const *envp);
 /* Nobody may wait for a child that is slow to end, yet it must not stay a zombie. */
 void reap_later(pid_t pid);
 /* Returns the parent, still to be released. A supervisor that has not finished does so alone. */

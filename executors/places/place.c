@@ -261,7 +261,7 @@ cellkeep_error *place_take_error(struct place *place)
 
 bool place_is_preparing(const struct place *place)
 {
-    return place->is_preparing || place_is_transferring(place);
+    return place->is_preparing || place_is_transferring(place) || place_is_keeping_files(place);
 }
 
 const char *place_explain_delay(const struct place *place, const char **printed)

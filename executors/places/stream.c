@@ -172,6 +172,7 @@ static bool take_report(struct stream *stream, const struct packet *report)
     case REPORT_FILE:
     case REPORT_CHANGES:
     case PACKET_TRANSFER:
+    case PACKET_UNDO:
     case PACKET_DATA:
     case PACKET_CREDIT:
     case PACKET_END:

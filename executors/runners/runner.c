@@ -1,5 +1,6 @@
 #include "executors/runners/runner.h"
 
+#include "support/json.h"
 #include "support/text.h"
 
 #include <stdio.h>
@@ -54,6 +55,17 @@ void ending_set_field(struct ending *ending, const char *name, json_t *value)
     if (!ending->fields)
         ending->fields = json_object();
     json_object_set(ending->fields, name, value);
+}
+
+void ending_set_not_restored(struct ending *ending, const json_t *phrases)
+{
+    json_auto_t *missing = json_array();
+    size_t index;
+    json_t *phrase;
+    json_array_foreach(phrases, index, phrase)
+        if (json_is_text(phrase) && json_string_length(phrase) < 4 * KIB && index < 100)
+            json_array_append(missing, phrase);
+    ending_set_field(ending, "not_restored", missing);
 }
 
 void ending_set_death(struct ending *ending, const char *subject, int signal, int code)

@@ -57,6 +57,8 @@ struct state_ops {
     void (*request)(struct runner *runner, const char *type, json_t *content);
     /* The reply's content, lent, once the runner is no longer busy; NULL if none came. */
     json_t *(*answer)(const struct runner *runner);
+    /* Lets a kernel go on that `awaits_files`. */
+    void (*files_are_back)(struct runner *runner);
     /* Readies a runner that is down to take up a fork of `source` at its next start. The fork must
      * serve the place's kernel file. */
     cellkeep_status (*expect_fork)(struct runner *runner, const struct runner *source,
@@ -117,6 +119,8 @@ struct runner {
      * more may be passing until `excused_until`. */
     int64_t waited;
     int64_t excused_until;
+    /* In going back to a checkpoint, it waits for the work directory to be put back too. */
+    bool awaits_files;
     struct protection protection;
     struct ending ending;
     /* What became of the state between blocks, until the next result tells; no cause if nothing. */
@@ -133,6 +137,8 @@ cellkeep_state runner_untouched_state(const struct runner *runner);
 
 void ending_clear(struct ending *ending);
 void ending_set_field(struct ending *ending, const char *name, json_t *value);
+/* Takes what is fit to show from an array that a kernel sent. */
+void ending_set_not_restored(struct ending *ending, const json_t *phrases);
 /* Sets the outcome `died` for a process, named by `subject`, that ended so. */
 void ending_set_death(struct ending *ending, const char *subject, int signal, int code);
 /* The same for the runner's job, which is no longer running. */

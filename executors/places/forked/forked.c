@@ -81,14 +81,19 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
     struct workspace *workspace = &place->workspace;
     place->traits = source->traits;
     place->shares_folders = source->shares_folders;
-    place->has_work_dir_mounted = source->has_work_dir_mounted;
-    transfers_inherit(place, source);
     network_inherit(place, source);
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->shares_pids = source->shares_pids;
     place->is_initialised = !fresh;
-    workspace->outer[WORK_FOLDER] = fresh ? NULL : strdup(source->workspace.outer[WORK_FOLDER]);
+    AUTO_FREE char *own_folder = NULL;
+    if (!fresh && place_undoes_files(place)) {
+        TRY(fork_folder_make(place, source, &own_folder, error));
+    } else {
+        place->has_work_dir_mounted = source->has_work_dir_mounted;
+        transfers_inherit(place, source);
+        workspace->outer[WORK_FOLDER] = fresh ? NULL : strdup(source->workspace.outer[WORK_FOLDER]);
+    }
     if (!(place->env = json_deep_copy(source->env)))
         return fail_memory(error);
     struct host_supervisor *supervisor =
@@ -96,7 +101,8 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
               : host_supervisor_share(source->host_supervisor);
     TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     char *const *folders = fresh ? workspace->outer : source->workspace.inner;
-    return workspace_set_folders(workspace, folders[WORK_FOLDER], folders[RUN_FOLDER], error);
+    return workspace_set_folders(workspace, own_folder ? own_folder : folders[WORK_FOLDER],
+                                 folders[RUN_FOLDER], error);
 }
 
 static cellkeep_status listen_for_fork(struct place *place, const char *name,
@@ -130,7 +136,8 @@ cellkeep_status place_expect_fork(struct place *place, const struct place *sourc
     TRY(source->remote.carrier ? remote_open_fork(place, source, far_path, error)
                                : listen_for_fork(place, name, error));
     json_t *program = json_sprintf("/proc/%d/exe", source->stream.pid);
-    const char *work_dir = fresh ? place_folder(place, WORK_FOLDER) : NULL;
+    const char *work_dir =
+        fresh || place_undoes_files(place) ? place_folder(place, WORK_FOLDER) : NULL;
     json_t *fields = json_pack("{ss so ss?}", "supervisor_socket", far_path, "supervisor_program",
                                program, "work_dir", work_dir);
     return json_object_update_new(order, fields) == 0 ? CELLKEEP_OK : fail_memory(error);

@@ -34,7 +34,8 @@ static void spot_open(struct spot *spot, const struct transfer *transfer, const 
     spot->entry = spot->folder < 0 ? entry_of_failure("", errno)
                                    : entry_look(spot->folder, spot->name, spot->target);
     spot->is_changed =
-        spot->entry.version != ledger_get(transfer->plan.mirror->ledger, path).at[HERE_SIDE];
+        spot->entry.version != ledger_get(transfer->plan.mirror->ledger, path).at[HERE_SIDE] ||
+        (transfer->plan.mirror->replaces_nothing && spot->entry.kind != ENTRY_FOLDER);
 }
 
 static bool spot_clear(const struct spot *spot)
@@ -265,5 +266,6 @@ cellkeep_status copy_back(struct transfer *transfer, cellkeep_error **error)
         if (is_asked_for[i])
             TRY(receive_file(transfer, &entry, error));
     }
+    transfer->plan.mirror->replaces_nothing &= transfer->stop != NOT_STOPPED;
     return transfer->stop ? CELLKEEP_CANCELLED : CELLKEEP_OK;
 }

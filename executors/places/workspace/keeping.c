@@ -3,6 +3,7 @@
 #include "executors/places/workspace/keeper_report.h"
 #include "executors/places/workspace/mirror.h"
 #include "support/files.h"
+#include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -32,8 +33,9 @@ cellkeep_status keeping_check(struct place *place, cellkeep_error **error)
     const char *given = cellkeep_options_text(place->options, CELLKEEP_OPTION_UNDO_DIR);
     if (!place_undoes_files(place))
         return CELLKEEP_OK;
-    AUTO_FREE char *path = given ? path_absolute(given)
-                                 : path_under_home("XDG_STATE_HOME", ".local/state", "cellkeep/undo");
+    AUTO_FREE char *path = given
+                               ? path_absolute(given)
+                               : path_under_home("XDG_STATE_HOME", ".local/state", "cellkeep/undo");
     if (!path || !folder_make(path, 0700) || access(path, W_OK) < 0 ||
         !(keeping->undo_dir = realpath(path, NULL)))
         return fail_errno(error, CELLKEEP_INVALID, "cannot use %s as --undo-dir",
@@ -179,8 +181,9 @@ json_t *place_take_recovery(struct place *place)
 cellkeep_status place_take_keeping_error(struct place *place, cellkeep_error **error)
 {
     AUTO_FREE char *failure = TAKE(place->workspace.keeping.failure);
-    return failure ? fail(error, CELLKEEP_UNAVAILABLE, "cannot copy the work directory: %s", failure)
-                   : CELLKEEP_OK;
+    return failure
+               ? fail(error, CELLKEEP_UNAVAILABLE, "cannot copy the work directory: %s", failure)
+               : CELLKEEP_OK;
 }
 
 const char *place_files_gap(const struct place *place)
@@ -190,6 +193,8 @@ const char *place_files_gap(const struct place *place)
 
 json_t *place_describe_marked_files(const struct place *place)
 {
+    if (!place_undoes_files(place))
+        return NULL;
     return json_pack("{ss sO*}", "work_dir", place->workspace.inner[WORK_FOLDER], "uncovered",
                      place->workspace.keeping.uncovered);
 }

@@ -17,6 +17,8 @@ struct mirror {
     unsigned generation;
     /* What was accepted once goes into a new place too, however it has grown. */
     bool is_refilling;
+    /* What an undo displaced there has not come here, so the next copy back destroys no file. */
+    bool replaces_nothing;
 
     /* Since the last result: what was not copied as it is, as [{"path", "problem"}]; sentences on
      * the first losses among that; and lines on the first of the rest. */

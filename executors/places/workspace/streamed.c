@@ -142,6 +142,8 @@ bool workspace_take_packet(struct place *place, const struct packet *packet)
         transfers_take_packet(&workspace->transfers, packet);
         return true;
     }
+    if (packet->type == PACKET_UNDO)
+        return keeping_take_packet(place, packet);
     if (packet->type == REPORT_FILE)
         return take_file_report(workspace, packet->value);
     if (packet->type == REPORT_CHANGES)

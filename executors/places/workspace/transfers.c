@@ -17,9 +17,11 @@ static struct transfer *begin(struct place *place, struct transfer_plan plan)
 {
     struct workspace *workspace = &place->workspace;
     struct transfers *transfers = &workspace->transfers;
-    plan.work_dir = workspace->outer[WORK_FOLDER];
-    plan.far_work_dir =
-        workspace_is_direct(place, WORK_FOLDER) ? NULL : workspace->inner[WORK_FOLDER];
+    if (!plan.work_dir) {
+        plan.work_dir = workspace->outer[WORK_FOLDER];
+        plan.far_work_dir =
+            workspace_is_direct(place, WORK_FOLDER) ? NULL : workspace->inner[WORK_FOLDER];
+    }
     plan.mirror = transfers->mirror;
     transfers->number = (transfers->number + 1) % TRANSFER_NUMBERS;
     transfers->tell_at = clock_now() + TELL_EVERY;
@@ -56,6 +58,15 @@ void place_begin_order(struct place *place, const struct file_order *order)
                                                  .path = order->path,
                                                  .local_path = order->local_path,
                                              });
+    if (transfer)
+        transfer_start(transfer);
+}
+
+void transfers_begin_between(struct place *place, transfer_work work, const char *activity,
+                             const char *here, const char *there)
+{
+    forget_outcome(&place->workspace.transfers);
+    struct transfer *transfer = begin(place, (struct transfer_plan){work, activity, here, there});
     if (transfer)
         transfer_start(transfer);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executors/places/place.h"
-#include "supervisor/common/protocol.h"
+#include "executors/places/workspace/transfer.h"
 #include "support/task.h"
 
 struct transfers {
@@ -32,6 +32,9 @@ void transfers_inherit(struct place *place, const struct place *source);
 /* Copies the work directory to a supervisor that has just greeted, if it is to be. True once that
  * is done. A failure takes the place down. */
 bool transfers_fill(struct place *place);
+/* Begins work on two other folders, one here and one there. None may be under way. */
+void transfers_begin_between(struct place *place, transfer_work work, const char *activity,
+                             const char *here, const char *there);
 void transfers_take_packet(struct transfers *transfers, const struct packet *packet);
 void transfers_advance(struct place *place);
 /* Call it until it is true. */

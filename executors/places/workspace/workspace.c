@@ -36,7 +36,8 @@ cellkeep_status workspace_open(struct place *place, cellkeep_error **error)
     if (!workspace->outer[RUN_FOLDER] || !folder_make(workspace->outer[RUN_FOLDER], 0700))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder in %s",
                           private_folder);
-    return workspace->outer[WORK_FOLDER] ? CELLKEEP_OK : find_work_dir(place, error);
+    TRY(workspace->outer[WORK_FOLDER] ? CELLKEEP_OK : find_work_dir(place, error));
+    return keeping_check(place, error);
 }
 
 cellkeep_status workspace_set_folders(struct workspace *workspace, const char *work_dir,
@@ -184,6 +185,7 @@ void workspace_advance(struct place *place)
     if (!workspace_is_direct(place, WORK_FOLDER))
         streamed_access.advance(place);
     transfers_advance(place);
+    keeping_advance(place);
 }
 
 static void free_changes(void *changes)
@@ -196,6 +198,7 @@ void workspace_close(struct place *place)
     struct workspace *workspace = &place->workspace;
     workspace->is_looking = workspace->is_listing = false;
     transfers_close(place);
+    keeping_close(place);
     if (workspace->shared.changes)
         task_start(&workspace->shared.freeing, place->loop, free_changes,
                    TAKE(workspace->shared.changes));
@@ -203,7 +206,8 @@ void workspace_close(struct place *place)
 
 bool workspace_has_closed(struct place *place)
 {
-    return transfers_close(place) && task_has_ended(&place->workspace.shared.freeing);
+    return transfers_close(place) && keeping_has_closed(place) && fork_folder_remove(place) &&
+           task_has_ended(&place->workspace.shared.freeing);
 }
 
 void workspace_free(struct workspace *workspace)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "executors/places/place.h"
+#include "executors/places/workspace/fork_folder.h"
+#include "executors/places/workspace/keeping.h"
 #include "executors/places/workspace/transfers.h"
 #include "supervisor/common/protocol.h"
 #include "support/task.h"
@@ -38,6 +40,8 @@ struct workspace {
     bool changed_is_complete;
 
     struct transfers transfers;
+    struct keeping keeping;
+    struct fork_folder fork_folder;
 
     struct {
         struct changes *changes;

@@ -201,13 +201,7 @@ static void read_account(struct ending *ending, const json_t *account, const jso
     copy_phrase(ending->reason, sizeof ending->reason, json_text_or(account, "reason", ""));
     ending->refused = json_is_true(json_object_get(account, "refused"));
     read_advice(ending, account);
-    json_auto_t *missing = json_array();
-    size_t index;
-    json_t *phrase;
-    json_array_foreach(json_object_get(account, "not_restored"), index, phrase)
-        if (json_is_text(phrase) && json_string_length(phrase) < 4 * KIB && index < 100)
-            json_array_append(missing, phrase);
-    ending_set_field(ending, "not_restored", missing);
+    ending_set_not_restored(ending, json_object_get(account, "not_restored"));
     if (death)
         ending_set_death(ending, "kernel",
                          (int)(json_integer_value(json_object_get(death, "signal")) & 127),

@@ -1,4 +1,5 @@
 /* Requests to a kernel that has started, and what its death does to them. */
+#include "executors/places/file_undo.h"
 #include "executors/runners/kernel/internal.h"
 #include "executors/runners/kernel/packages.h"
 #include "support/embedded.h"
@@ -56,6 +57,8 @@ static void note_checkpoint_time(struct kernel_runner *self, const struct messag
         return;
     if (json_object_get(message->extension, "checkpointing"))
         excuse_wait(self);
+    if (json_object_get(message->extension, "put_back_files"))
+        runner->awaits_files = true;
     if (!text_equals(message->type, "execute_input") || self->exchange.began_at)
         return;
     int64_t elapsed = clock_now() - runner->began_at;
@@ -72,7 +75,7 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
     exchange_clear(&self->exchange);
     self->exchange.transcript = transcript;
     self->exchange.takes_all_output = !self->attached;
-    self->wants_interrupt = self->is_doomed = false;
+    self->wants_interrupt = self->is_doomed = self->base.awaits_files = false;
     self->runs_code = text_equals(type, "execute_request");
     self->over_at = 0;
     if (!kernel_client_send(self->client, CHANNEL_SHELL, type, content, metadata,
@@ -84,11 +87,12 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
 static json_t *block_metadata(const struct kernel_runner *self)
 {
     const struct runner *runner = &self->base;
-    if (!self->atomic && !runner->tools)
+    json_t *files = place_describe_marked_files(runner->place);
+    if (!self->atomic && !runner->tools && !files)
         return NULL;
     bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
-    return json_pack("{s{sb sb sO*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
-                     "tools", runner->tools);
+    return json_pack("{s{sb sb sO* so*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
+                     "tools", runner->tools, "files", files);
 }
 
 /* Without a transcript the code runs unseen and uncounted. */
@@ -141,7 +145,18 @@ static void kernel_request(struct runner *runner, const char *type, json_t *cont
     self->is_block = self->atomic = false;
     json_decref(TAKE(self->answer));
     expect_checkpoint(self);
-    send_request(self, type, content, NULL, NULL);
+    json_t *files =
+        text_starts(type, "cellkeep_") ? place_describe_marked_files(runner->place) : NULL;
+    send_request(self, type, content,
+                 files ? json_pack("{s{so}}", "cellkeep", "files", files) : NULL, NULL);
+}
+
+static void kernel_files_are_back(struct runner *runner)
+{
+    struct kernel_runner *self = (struct kernel_runner *)runner;
+    excuse_wait(self);
+    kernel_client_send(self->client, CHANNEL_CONTROL, "cellkeep_files_back_request",
+                       json_pack("{ss}", "msg_id", self->exchange.id), NULL, NULL);
 }
 
 static json_t *kernel_answer(const struct runner *runner)
@@ -232,6 +247,8 @@ static void conclude(struct kernel_runner *self)
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
     bool afresh = exchange_read_state(exchange, self->runs_code, runner);
     exchange_read_protection(exchange, &runner->protection);
+    place_set_mapped_files(runner->place,
+                           json_object_get(json_object_get(exchange->reply, "cellkeep"), "mapped"));
     json_decref(self->answer);
     self->answer = self->is_block ? NULL : json_incref(exchange->reply);
     exchange->transcript = NULL;
@@ -426,6 +443,7 @@ static const struct state_ops state_ops = {
     .send_input = kernel_send_input,
     .request = kernel_request,
     .answer = kernel_answer,
+    .files_are_back = kernel_files_are_back,
     .expect_fork = kernel_expect_fork,
 };
 
