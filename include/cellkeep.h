@@ -201,6 +201,9 @@ cellkeep_status cellkeep_options_parse(cellkeep_options *options, const char *na
 /* Getters give the default for an option that is not set, and NULL for a text that has none. */
 bool cellkeep_options_is_set(const cellkeep_options *options, cellkeep_option option);
 const char *cellkeep_options_text(const cellkeep_options *options, cellkeep_option option);
+/* An item of a list, or NULL past its end. */
+const char *cellkeep_options_item(const cellkeep_options *options, cellkeep_option option,
+                                  size_t index);
 double cellkeep_options_number(const cellkeep_options *options, cellkeep_option option);
 bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option option);
 

@@ -300,6 +300,12 @@ const char *cellkeep_options_text(const cellkeep_options *options, cellkeep_opti
                                                    : rules[option].choices[0];
 }
 
+const char *cellkeep_options_item(const cellkeep_options *options, cellkeep_option option,
+                                  size_t index)
+{
+    return json_string_value(json_array_get(value_of(options, option), index));
+}
+
 double cellkeep_options_number(const cellkeep_options *options, cellkeep_option option)
 {
     const json_t *value = value_of(options, option);

@@ -215,6 +215,19 @@ bool tools_want_names(const struct session_settings *settings, bool stateless)
 }
 
 /* A model plans by this, so it tells how this very server was started. */
+static void describe_allowed_hosts(struct buffer *text, const cellkeep_options *options)
+{
+    const char *host;
+    size_t count = 0;
+    for (; (host = cellkeep_options_item(options, CELLKEEP_OPTION_ALLOW_HOST, count)); count++)
+        buffer_printf(
+            text, "%s%s%s",
+            count ? ", " : " Through a proxy that is already set up, it reaches only these hosts: ",
+            host, text_equals(host, "pypi") ? " (so pip can install packages)" : "");
+    if (count)
+        buffer_add(text, ". Only the user can allow others.");
+}
+
 static json_t *describe_execute(const struct session_settings *settings, bool wants_names)
 {
     const cellkeep_options *options = settings->options;
@@ -236,16 +249,21 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
     buffer_add(&text, " Long output is cut in the middle. The code cannot read from stdin.");
 
     const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);
+    bool has_hosts = cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_HOST);
     if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
         buffer_add(&text, " It runs on the user's own machine, with their files and no sandbox.");
     else if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER))
-        buffer_add(&text, " It runs in a sandbox on the user's machine, with their Python packages "
-                          "and its work directory, but not their home folder or the network.");
+        buffer_printf(&text,
+                      " It runs in a sandbox on the user's machine, with their Python packages "
+                      "and its work directory, but not their home folder%s.",
+                      has_hosts ? "" : " or the network");
     else if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
         buffer_add(&text, " It runs in a container on a cluster, in /workspace.");
     else
         buffer_printf(&text, " It runs in a container, in /workspace%s.",
-                      !network || text_equals(network, "none") ? ", with no network" : "");
+                      !has_hosts && (!network || text_equals(network, "none")) ? ", with no network"
+                                                                               : "");
+    describe_allowed_hosts(&text, options);
     if (work_dir_is_temporary(options))
         buffer_add(&text, " Its work directory is temporary: files go when the session ends.");
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))

@@ -11,6 +11,7 @@ targets = {
   'notebook': [],
   'options': [],
   'progress': [],
+  'proxy': [],
   'screen': [],
   'terminal': files('../../cli/terminal/terminal.c'),
   'traceback': [],

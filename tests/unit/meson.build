@@ -7,6 +7,7 @@ foreach module : [
   'html',
   'json',
   'kernelspec',
+  'network',
   'options',
   'relay',
   'screen',
