@@ -63,22 +63,23 @@ class Line:
 line = Line()
 
 
-def builtin_exception(name: str) -> type[Exception] | None:
-    """Only those that a message is enough to make, and none that would end the block."""
-    kind = getattr(builtins, name, None)
-    with suppress(TypeError):
-        if issubclass(kind, Exception) and kind("").args:  # type: ignore[arg-type, misc]
-            return kind
-    return None
+def nearest_builtin(name: str) -> type[Exception]:
+    """Of those that a message is enough to make, and that `except Exception` catches."""
+    named = getattr(builtins, name, None)
+    for kind in named.__mro__ if isinstance(named, type) else ():
+        with suppress(TypeError):
+            if issubclass(kind, Exception) and kind("").args:
+                return kind
+    return Exception
 
 
 @lru_cache(maxsize=256)
 def exception_class(spelling: str) -> type[Exception]:
     """For a name, or for a name and a base, as in "NotFound(KeyError)"."""
     name, _, base = spelling.rstrip(")").partition("(")
-    if not base and (kind := builtin_exception(name)):
-        return kind
-    parent = builtin_exception(base) or Exception
+    parent = nearest_builtin(base or name)
+    if parent.__name__ == name:
+        return parent
     # No pickle could name the class, and a pool's worker must be able to send it.
     members = {"__module__": "builtins", "__reduce__": lambda self: (parent, self.args)}
     return type(name, (parent,), members)

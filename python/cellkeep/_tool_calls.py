@@ -8,11 +8,11 @@ import contextvars
 import ctypes
 import inspect
 import os
-import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from functools import cache, partial
+from threading import Lock, Thread, current_thread, main_thread
 from typing import Any
 
 from ._errors import ToolRefusedError
@@ -29,7 +29,7 @@ MOST_THREADS = 128
 def background_loop(pid: int) -> asyncio.AbstractEventLoop:
     """One for the process, since what an async tool keeps, such as a client, is tied to a loop."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="cellkeep-tools-loop", daemon=True).start()
+    Thread(target=loop.run_forever, name="cellkeep-tools-loop", daemon=True).start()
     return loop
 
 
@@ -119,7 +119,9 @@ async def settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     """An exit is handed over, since asyncio would let it end the loop."""
     try:
         return await awaitable, None
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
+            raise  # The user's Ctrl-C.
         return None, error
 
 
@@ -132,7 +134,7 @@ class ToolServer:
         self.uses_callers_loop = False
         self.context = contextvars.Context()
         self.loop: asyncio.AbstractEventLoop | None = None
-        self.lock = threading.Lock()
+        self.lock = Lock()
         self.unanswered: dict[int, PendingCall] = {}
         self.waiting: deque[PendingCall] = deque()
         self.threads = 0
@@ -148,7 +150,7 @@ class ToolServer:
             self.unanswered[pending.id] = pending
             self.waiting.append(pending)
             if self.threads < MOST_THREADS:
-                threading.Thread(target=self.work, name="cellkeep-tool", daemon=True).start()
+                Thread(target=self.work, name="cellkeep-tool", daemon=True).start()
                 self.threads += 1
 
     def drop(self, call_id: int) -> None:
