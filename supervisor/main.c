@@ -8,6 +8,7 @@
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
 #include "supervisor/transfer.h"
+#include "supervisor/undo/clone.h"
 #include "supervisor/undo/keeper.h"
 #include "supervisor/watch.h"
 #include "supervisor/workspace.h"
@@ -124,6 +125,8 @@ static bool confine(const char *pids, bool is_required)
 
 int main(int argc, char **argv)
 {
+    if (argc == 4 && strcmp(argv[1], "clone") == 0)
+        return clone_work_dir(argv[2], argv[3]);
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;

@@ -55,14 +55,17 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         if (prepare(executor, &done->error) != CELLKEEP_OK)
             return FAILED;
         if (has_own_files(executor))
-            place_clone_files(executor->place, operation->fork->place);
+            place_fill_fork(executor->place, operation->fork->place);
     }
     if (has_own_files(executor) && operation->step == OPERATION_WAITING && !now &&
         !executor_is_cancelled(executor)) {
-        if (place_is_keeping_files(executor->place))
+        if (!place_has_filled_fork(executor->place, &done->error))
             return NOT_YET;
-        if (place_take_keeping_error(executor->place, &done->error) != CELLKEEP_OK)
+        if (done->error)
             return FAILED;
+        /* The copy took no part of the time for a start. */
+        operation->start_deadline =
+            clock_after(cellkeep_options_number(executor->options, CELLKEEP_OPTION_START_TIMEOUT));
     }
     enum readiness readiness = query_kernel(executor, now, &done->text);
     if (readiness != READY)

@@ -30,7 +30,7 @@ const char *place_files_gap(const struct place *place);
  * NULL without the option. */
 json_t *place_describe_marked_files(const struct place *place);
 
-/* Fills the work directory of a fork that is expected. */
-void place_clone_files(struct place *place, const struct place *fork);
-/* Hands over why the latest order could not be carried out, if so. */
-cellkeep_status place_take_keeping_error(struct place *place, cellkeep_error **error);
+/* Begins to fill the work directory of a fork that is expected in `source`. */
+void place_fill_fork(struct place *source, struct place *fork);
+/* True once that is over. A failure goes into `error`. */
+bool place_has_filled_fork(struct place *source, cellkeep_error **error);

@@ -10,6 +10,7 @@
  *   supervisor container WORK_DIR RUN_DIR   offers the test in sharing.h
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
  *   supervisor keeper OWNER_PID             is no supervisor, but a keeper (undo/keeper.h)
+ *   supervisor clone FROM TO                only copies a folder (undo/clone.h)
  *
  * Each job, each socket, and the files together are a channel. A channel's sender may be a window
  * ahead of the credit that it has been given back. So either end can always read on, and a

@@ -26,8 +26,6 @@ enum undo_message {
     UNDO_REWIND,
     /* Such a name. */
     UNDO_DISCARD,
-    /* An empty folder, to be filled with a copy of the work directory. */
-    UNDO_CLONE,
 
     /* A count for each kind of fact. Then the first facts of each: a kind, an errno and a path. */
     UNDO_REPORT,

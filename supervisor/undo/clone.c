@@ -2,10 +2,11 @@
 
 #include "supervisor/common/tree.h"
 #include "supervisor/undo/disk.h"
-#include "supervisor/undo/report.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 static int make_folder(const struct spot *from, struct spot *to)
 {
@@ -31,20 +32,21 @@ static int clone_entry(int root, int copy, const struct file_entry *entry)
     return failure == EACCES || failure == ENOENT ? 0 : failure;
 }
 
-void clone_work_dir(int root, const char *work_dir, const char *to)
+int clone_work_dir(const char *from, const char *to)
 {
-    AUTO_CLOSE int copy = disk_open_root(to);
-    AUTO(tree) *tree = copy < 0 ? NULL : tree_new(work_dir, TREE_WHOLE);
-    if (!tree) {
-        report_add(FACT_FAILURE, errno, "");
-        return;
-    }
+    AUTO_CLOSE int root = open(from, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int copy =
+        root >= 0 && folder_make(to, 0777) ? open(to, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    AUTO(tree) *tree = copy < 0 ? NULL : tree_new(from, TREE_WHOLE);
+    if (!tree)
+        return errno;
     tree_begin(tree, "");
     for (struct file_entry entry; tree_next(tree, &entry);) {
         int failure = clone_entry(root, copy, &entry);
         if (failure) {
-            report_add(FACT_FAILURE, failure, entry.path);
-            return;
+            file_write_all(STDERR_FILENO, entry.path, strlen(entry.path));
+            return failure;
         }
     }
+    return 0;
 }

@@ -1,5 +1,6 @@
-/* A copy of the work directory, for a fork. */
+/* A copy of the work directory, for a fork. It is made in the place and as the code's user, so it
+ * has just what code can see there. */
 #pragma once
 
-/* Fills the empty folder `to`. The first failure ends it, and is reported. */
-void clone_work_dir(int root, const char *work_dir, const char *to);
+/* Fills the folder `to`. Returns an errno, and then has printed the path at fault. */
+int clone_work_dir(const char *from, const char *to);

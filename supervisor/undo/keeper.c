@@ -1,6 +1,5 @@
 #include "supervisor/undo/keeper.h"
 
-#include "supervisor/undo/clone.h"
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/report.h"
 #include "supervisor/undo/rewind.h"
@@ -73,8 +72,6 @@ static int serve_open(const struct packet *request, const char *const *texts)
         return name_mark(texts[0]);
     else if (request->value == UNDO_DISCARD)
         remove_tree(kept_dir);
-    else if (!failure && request->value == UNDO_CLONE)
-        clone_work_dir(root, work_dir, texts[0]);
     else if (!failure)
         return rewind_to(texts[0], (struct plan){work_dir, root, store_folder(), kept_dir});
     return failure;

@@ -48,7 +48,7 @@ void report_count(enum undo_fact kind, size_t count)
 
 void report_working(void)
 {
-    if (clock_now() - spoke_at > SECOND)
+    if (spoke_at && clock_now() - spoke_at > SECOND)
         say(UNDO_WORKING, &BUFFER(0));
 }
 

@@ -2,6 +2,8 @@
  * other folder that every kind of place has, and goes when the fork stops. */
 #pragma once
 
+#include "executors/places/job.h"
+#include "support/buffer.h"
 #include "support/task.h"
 
 struct place;
@@ -11,6 +13,10 @@ struct fork_folder {
     char *path;
     int fd;
     struct task removal;
+
+    /* In the place of a source: what fills its latest fork's, and the path that it failed at. */
+    struct job filling;
+    struct buffer fault;
 };
 
 /* Makes it, and sets the caller's name for it. `inner` is what code will call it, to be freed. */

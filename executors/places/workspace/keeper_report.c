@@ -60,7 +60,7 @@ bool keeper_report_read(struct keeper_report *report, const struct packet *packe
             json_array_size(report->facts[kind]) >= MAX_FACTS_OF_A_KIND ||
             json_array_size(report->facts[kind]) >= report->counts[kind])
             return false;
-        add_fact(report, kind, *path || kind == FACT_FAILURE ? path : ".", explain(failure));
+        add_fact(report, kind, *path ? path : ".", explain(failure));
         at += size + 1;
     }
     return at == packet->size;
@@ -88,17 +88,6 @@ static void add_path(struct buffer *text, const json_t *fact)
     buffer_add(text, path[size] ? "..." : "");
 }
 
-char *keeper_report_failure(const struct keeper_report *report)
-{
-    const json_t *fact = json_array_get(report->facts[FACT_FAILURE], 0);
-    AUTO_BUFFER text = BUFFER(KIB);
-    if (!fact)
-        return NULL;
-    add_path(&text, fact);
-    buffer_printf(&text, "%s%s", text.size ? ": " : "", json_text_or(fact, "problem", ""));
-    return buffer_take(&text);
-}
-
 static char *list_problems(const struct keeper_report *report, enum undo_fact kind)
 {
     const json_t *facts = report->facts[kind];
@@ -118,7 +107,8 @@ static char *list_problems(const struct keeper_report *report, enum undo_fact ki
 /* For both: everything if the request failed, else the facts of one kind. */
 static char *tell_lack(const struct keeper_report *report, enum undo_fact kind)
 {
-    AUTO_FREE char *failure = keeper_report_failure(report);
+    const char *failure =
+        json_text_or(json_array_get(report->facts[FACT_FAILURE], 0), "problem", NULL);
     return failure ? text_format("the whole work directory (%s)", failure)
                    : list_problems(report, kind);
 }

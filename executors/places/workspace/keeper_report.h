@@ -17,9 +17,7 @@ bool keeper_report_read(struct keeper_report *report, const struct packet *packe
 void keeper_report_fail(struct keeper_report *report, const char *problem);
 void keeper_report_clear(struct keeper_report *report);
 
-/* A phrase on why the request failed, or NULL. To be freed. */
-char *keeper_report_failure(const struct keeper_report *report);
-/* Likewise, on what a mark lacks. */
+/* A phrase on what a mark lacks, or NULL. To be freed. */
 char *keeper_report_gap(const struct keeper_report *report);
 /* A new array of the paths that it gives of one kind. */
 json_t *keeper_report_paths(const struct keeper_report *report, enum undo_fact kind);

@@ -162,12 +162,6 @@ void place_rewind_files(struct place *place, const char *label)
     order(place, UNDO_REWIND, label, keeping->kept_name);
 }
 
-void place_clone_files(struct place *place, const struct place *fork)
-{
-    char *const *folders = place->shares_folders ? fork->workspace.outer : fork->workspace.inner;
-    order(place, UNDO_CLONE, folders[WORK_FOLDER], NULL);
-}
-
 json_t *place_take_rewind(struct place *place)
 {
     return TAKE(place->workspace.keeping.rewind);
@@ -176,14 +170,6 @@ json_t *place_take_rewind(struct place *place)
 json_t *place_take_recovery(struct place *place)
 {
     return TAKE(place->workspace.keeping.recovery);
-}
-
-cellkeep_status place_take_keeping_error(struct place *place, cellkeep_error **error)
-{
-    AUTO_FREE char *failure = TAKE(place->workspace.keeping.failure);
-    return failure
-               ? fail(error, CELLKEEP_UNAVAILABLE, "cannot copy the work directory: %s", failure)
-               : CELLKEEP_OK;
 }
 
 const char *place_files_gap(const struct place *place)
@@ -282,8 +268,6 @@ static void take_answer(struct place *place, const struct keeper_report *report)
     struct keeping *keeping = &place->workspace.keeping;
     enum undo_message request = (enum undo_message)keeping->unanswered.data[0];
     buffer_drop_front(&keeping->unanswered, 1);
-    free(keeping->failure);
-    keeping->failure = keeper_report_failure(report);
     if (request == UNDO_OPEN)
         take_opening(place, report);
     else if (request == UNDO_MARK)
@@ -368,7 +352,6 @@ bool keeping_has_closed(struct place *place)
     buffer_free(&keeping->unanswered);
     free(keeping->undo_dir);
     free(keeping->gap);
-    free(keeping->failure);
     json_decref(keeping->mapped);
     json_decref(keeping->uncovered);
     json_decref(keeping->rewind);

@@ -21,8 +21,6 @@ struct keeping {
     /* Of the latest mark. */
     char *gap;
     json_t *uncovered;
-    /* Why the latest order failed. */
-    char *failure;
 
     /* Of the latest rewind. */
     enum {
