@@ -35,6 +35,7 @@ foreach name, version : {
   'libarchive': '3.4',
   'libcrypto': '3.0',
   'libedit': '3.1',
+  'libmicrohttpd': '0.9.75',
 }
   dependency(name, version: '>=' + version)
 endforeach

@@ -14,6 +14,7 @@ static const struct {
     {"repl", verb_repl, "type code and see its results"},
     {"session", verb_session, "keep sessions alive in the background, by name"},
     {"mcp", verb_mcp, "serve the Model Context Protocol on stdin and stdout"},
+    {"serve", verb_serve, "serve it over HTTP, to several owners"},
     {"kernels", verb_kernels,
      "list the Jupyter kernels on this machine, or install the bundled one"},
     {"image", verb_image, "build a Docker image to run code in"},

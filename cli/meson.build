@@ -27,6 +27,7 @@ cli_sources = files(
   'verbs/run/plan.c',
   'verbs/run/recording.c',
   'verbs/run/run.c',
+  'verbs/serve.c',
   'verbs/session.c',
   'verbs/session_paths.c',
   'verbs/session_wait.c',

@@ -6,8 +6,10 @@
 
 #define DEFAULT_BACKGROUND_SECONDS 3600
 
-cellkeep_status session_flags_read_seconds(const struct arguments *arguments, const char *name,
-                                           double *seconds, cellkeep_error **error)
+/* Reads the flag as the executor's `option`, which is called `like`. */
+static cellkeep_status read_number(const struct arguments *arguments, const char *name,
+                                   const char *like, cellkeep_option option, double *number,
+                                   cellkeep_error **error)
 {
     const char *text = arguments_value(arguments, name);
     if (!text)
@@ -16,12 +18,44 @@ cellkeep_status session_flags_read_seconds(const struct arguments *arguments, co
     AUTO(cellkeep_error) *cause = NULL;
     if (!scratch)
         return fail_memory(error);
-    if (cellkeep_options_parse(scratch, "timeout", text, &cause) != CELLKEEP_OK) {
+    if (cellkeep_options_parse(scratch, like, text, &cause) != CELLKEEP_OK) {
         /* The message begins with the name that was parsed. */
         const char *message = cellkeep_error_message(cause);
         return fail(error, CELLKEEP_INVALID, "--%s%s", name, message + strcspn(message, " "));
     }
-    *seconds = cellkeep_options_number(scratch, CELLKEEP_OPTION_TIMEOUT);
+    *number = cellkeep_options_number(scratch, option);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status session_flags_read_seconds(const struct arguments *arguments, const char *name,
+                                           double *seconds, cellkeep_error **error)
+{
+    return read_number(arguments, name, "timeout", CELLKEEP_OPTION_TIMEOUT, seconds, error);
+}
+
+cellkeep_status session_flags_read_size(const struct arguments *arguments, const char *name,
+                                        size_t *size, cellkeep_error **error)
+{
+    double bytes = (double)*size;
+    TRY(read_number(arguments, name, "max-output", CELLKEEP_OPTION_MAX_OUTPUT, &bytes, error));
+    if (bytes < 1)
+        return fail(error, CELLKEEP_INVALID, "--%s takes a size above 0", name);
+    *size = (size_t)bytes;
+    return CELLKEEP_OK;
+}
+
+cellkeep_status session_flags_read_count(const struct arguments *arguments, const char *name,
+                                         size_t least, size_t most, size_t *count,
+                                         cellkeep_error **error)
+{
+    const char *text = arguments_value(arguments, name);
+    if (!text)
+        return CELLKEEP_OK;
+    char *rest;
+    *count = strtoul(text, &rest, 10);
+    if (rest == text || *rest || *count < least || *count > most)
+        return fail(error, CELLKEEP_INVALID, "--%s takes %zu to %zu, not '%s'", name, least, most,
+                    text);
     return CELLKEEP_OK;
 }
 

@@ -1,5 +1,20 @@
 servers_library = static_library(
   'cellkeep-servers',
+  'http/connections.c',
+  'http/exchange.c',
+  'http/fields.c',
+  'http/file_route.c',
+  'http/journal.c',
+  'http/listener.c',
+  'http/mcp_route.c',
+  'http/microhttpd.c',
+  'http/owners.c',
+  'http/post_response.c',
+  'http/refusal.c',
+  'http/routes.c',
+  'http/server.c',
+  'http/spool.c',
+  'http/tokens.c',
   'mcp/answers.c',
   'mcp/background.c',
   'mcp/export.c',
@@ -26,6 +41,6 @@ servers_library = static_library(
   'socket/replies.c',
   'socket/server.c',
   'socket/service.c',
-  dependencies: sessions_dep,
+  dependencies: [sessions_dep, dependency('libmicrohttpd').partial_dependency(compile_args: true)],
 )
 servers_dep = declare_dependency(link_with: servers_library, dependencies: sessions_dep)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "sessions/call.h"
+#include "sessions/quota.h"
 #include "sessions/record.h"
 
 #include <jansson.h>
@@ -22,6 +23,8 @@ struct session_settings {
     const cellkeep_options *options;
     /* For each owner. */
     size_t max_sessions;
+    /* May be NULL. Borrowed: a limit that these sessions have in common with others. */
+    struct quota *all_sessions;
     /* Running or waiting in one session. */
     size_t max_calls;
     /* How many executors to keep started ahead of need. */
@@ -65,6 +68,8 @@ struct session *sessions_open(struct sessions *sessions, const char *owner, cons
 struct session *sessions_find(struct sessions *sessions, const char *owner, const char *name);
 /* Appends the owner's names, oldest first, as "'a', 'b'". */
 void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names);
+/* How many have a call running or waiting, be it in the background. */
+size_t sessions_count_busy(struct sessions *sessions);
 /* As session_submit, by name. A session that is not there is opened if `may_open`, and is else
  * CELLKEEP_NOT_STARTED. */
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,

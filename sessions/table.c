@@ -81,6 +81,12 @@ void table_note_thread_end(struct sessions *sessions)
     pthread_cond_broadcast(&sessions->thread_ended);
 }
 
+static void give_room(const struct sessions *sessions)
+{
+    if (sessions->settings.all_sessions)
+        quota_give(sessions->settings.all_sessions, 1);
+}
+
 bool table_remove(struct session *session)
 {
     if (session->phase != SESSION_NAMED)
@@ -90,6 +96,7 @@ bool table_remove(struct session *session)
         at = &(*at)->next;
     *at = session->next;
     session->phase = SESSION_UNNAMED;
+    give_room(session->sessions);
     return true;
 }
 
@@ -112,8 +119,8 @@ static size_t list(struct sessions *sessions, const char *owner, const struct se
     return count;
 }
 
-static cellkeep_status check_room(struct sessions *sessions, const char *owner, const char *name,
-                                  cellkeep_error **error)
+static cellkeep_status take_room(struct sessions *sessions, const char *owner, const char *name,
+                                 cellkeep_error **error)
 {
     if (sessions->is_stopping)
         return fail(error, CELLKEEP_UNAVAILABLE, "the server is stopping");
@@ -124,6 +131,12 @@ static cellkeep_status check_room(struct sessions *sessions, const char *owner, 
         return fail(error, CELLKEEP_BUSY,
                     "this server's limit on sessions is %zu; use or close one that is open: %s",
                     sessions->settings.max_sessions, buffer_text(&names));
+    struct quota *all = sessions->settings.all_sessions;
+    if (all && !quota_take(all, 1))
+        return fail(error, CELLKEEP_BUSY,
+                    "this server's limit on all owners' sessions is %zu; use or close one that is "
+                    "open, or try again later",
+                    all->limit);
     return CELLKEEP_OK;
 }
 
@@ -152,15 +165,18 @@ static cellkeep_status start_thread(struct session *session, cellkeep_error **er
 static struct session *open_session(struct sessions *sessions, const char *owner, const char *name,
                                     void *data, bool for_fork, cellkeep_error **error)
 {
-    if (check_room(sessions, owner, name, error) != CELLKEEP_OK)
+    if (take_room(sessions, owner, name, error) != CELLKEEP_OK)
         return NULL;
     struct session *session = session_new(sessions, owner, name, data, error);
-    if (!session)
+    if (!session) {
+        give_room(sessions);
         return NULL;
+    }
     session->awaits_fork = for_fork;
     session->place = ++sessions->places_so_far;
     if ((!for_fork && give_executor(session, error) != CELLKEEP_OK) ||
         start_thread(session, error) != CELLKEEP_OK) {
+        give_room(sessions);
         session_unref(session);
         return NULL;
     }
@@ -206,6 +222,15 @@ void sessions_list(struct sessions *sessions, const char *owner, struct buffer *
 {
     LOCK_SCOPE(&sessions->lock);
     list(sessions, owner, NULL, names);
+}
+
+size_t sessions_count_busy(struct sessions *sessions)
+{
+    LOCK_SCOPE(&sessions->lock);
+    size_t count = 0;
+    for (const struct session *session = sessions->named; session; session = session->next)
+        count += session->running || session->waiting;
+    return count;
 }
 
 void session_list_others(struct session *session, struct buffer *names)

@@ -24,21 +24,6 @@ static const struct usage usage = {
     .executor_flags = true,
 };
 
-/* Leaves `*count` as it is if the flag was not given. */
-static cellkeep_status read_count(const struct arguments *arguments, const char *name, size_t least,
-                                  size_t *count, cellkeep_error **error)
-{
-    const char *text = arguments_value(arguments, name);
-    if (!text)
-        return CELLKEEP_OK;
-    char *rest;
-    *count = strtoul(text, &rest, 10);
-    if (rest == text || *rest || *count < least || *count > MAX_SESSIONS)
-        return fail(error, CELLKEEP_INVALID, "--%s takes %zu to %d, not '%s'", name, least,
-                    MAX_SESSIONS, text);
-    return CELLKEEP_OK;
-}
-
 static void tell_discard(const char *name, const char *message)
 {
     report_notice("session '%s': %s", name, message);
@@ -55,8 +40,9 @@ static cellkeep_status read_settings(const struct arguments *arguments,
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_CONTAINER_NAME);
     if (single)
         settings->max_sessions = 1;
-    TRY(read_count(arguments, "max-sessions", 1, &settings->max_sessions, error));
-    TRY(read_count(arguments, "pool", 0, &settings->pool_size, error));
+    TRY(session_flags_read_count(arguments, "max-sessions", 1, MAX_SESSIONS,
+                                 &settings->max_sessions, error));
+    TRY(session_flags_read_count(arguments, "pool", 0, MAX_SESSIONS, &settings->pool_size, error));
     TRY(session_flags_read_background(arguments, settings, error));
     if (single && settings->max_sessions + settings->pool_size > 1)
         return fail(error, CELLKEEP_INVALID,

@@ -1,0 +1,51 @@
+/* How the operator wants the server to run. All of it is borrowed. */
+#pragma once
+
+#include "sessions/sessions.h"
+
+enum limit {
+    LIMIT_SESSIONS,
+    LIMIT_CALLS,
+    LIMIT_CONNECTIONS,
+    /* The rest are in bytes. */
+    LIMIT_REQUEST_SIZE,
+    LIMIT_UPLOAD_SIZE,
+    LIMIT_DOWNLOAD_SIZE,
+};
+#define LIMIT_COUNT (LIMIT_DOWNLOAD_SIZE + 1)
+
+static inline bool limit_is_size(enum limit limit)
+{
+    return limit >= LIMIT_REQUEST_SIZE;
+}
+
+/* As in the flags --max-NAME and --max-total-NAME. */
+static inline const char *limit_name(enum limit limit)
+{
+    static const char *const names[LIMIT_COUNT] = {"sessions",     "calls",       "connections",
+                                                   "request-size", "upload-size", "download-size"};
+    return names[limit];
+}
+
+struct http_settings {
+    /* What each owner's own are made from. */
+    struct session_settings sessions;
+    struct {
+        size_t each_owner, total;
+    } limits[LIMIT_COUNT];
+
+    /* HOST:PORT */
+    const char *listen;
+    const char *tokens_file;
+    /* Both or neither. */
+    const char *certificate_file, *key_file;
+    /* These end with NULL. */
+    const char **server_names, **origins;
+    /* May be NULL. */
+    const char *session_header;
+    /* In seconds. */
+    double connection_timeout, drain_timeout;
+
+    /* Tells the operator something. */
+    PRINTF(1) void (*notice)(const char *format, ...);
+};
