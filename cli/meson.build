@@ -12,6 +12,7 @@ cli_sources = files(
   'terminal/images.c',
   'terminal/prompt.c',
   'terminal/terminal.c',
+  'terminal/terminfo.c',
   'terminal/view.c',
   'verbs/doctor.c',
   'verbs/doctor_cache.c',

@@ -60,7 +60,8 @@ def prepare(root: Path) -> Libraries:
     search = ":".join(map(str, folders))
     cross_file.write_text(CROSS_FILE.format(triplet=TRIPLET, root=root, folders=search))
     return Libraries(
-        platform_tag="manylinux_2_36_aarch64",
+        # auditwheel takes no name of a tag for another processor, and finds the oldest that fits.
+        platform_tag="auto",
         folders=folders,
         compiler=f"{TRIPLET}-gcc",
         build_variables={"_PYTHON_HOST_PLATFORM": "linux-aarch64"},

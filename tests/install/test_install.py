@@ -1,6 +1,5 @@
 """Each way to install, used from elsewhere once the sources and the build folder are gone."""
 
-import json
 import os
 import re
 import shlex
@@ -9,32 +8,30 @@ import subprocess
 import sys
 import sysconfig
 import uuid
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from installing import PIP_OPTIONS, REPLY, ROOT, RUN_REPLY, check_analysis, run
 
-ROOT = Path(__file__).resolve().parents[2]
-# After the example analysis, a crash: only the bundled kernel comes back from it.
-REPLY = (ROOT / "examples/analysis.md").read_text() + (
-    "\n```python\nimport os; os.abort()\n```\n\n```python\nprint(best)\n```\n"
-)
 ANALYSE = """
 import sys, cellkeep
 with cellkeep.Executor() as executor:
     for result in executor.run_all(cellkeep.extract_blocks(sys.stdin.read()), keep_going=True):
         print(result.to_json())
 """
-# Unoptimised, because three builds take most of these tests' time.
+MAKE_BARE = """
+for name in zmq jansson sodium yaml curl archive edit unistring microhttpd; do
+    rm -f /usr/lib/*/lib$name[.-]*so*
+done
+rm -rf /usr/lib/gcc /usr/bin/cc /usr/bin/*gcc* /usr/bin/*g++* /usr/bin/clang*
+python3 -m venv --without-pip --system-site-packages /env
+python3 -m pip --python /env/bin/python install --quiet --no-compile --no-index \\
+    --find-links "$0/wheels" --ignore-installed --no-deps cellkeep pyzmq
+"""
+# Unoptimised, because builds take most of these tests' time.
 QUICK_BUILD = "-Dbuildtype=plain"
-PIP_OPTIONS = ["--quiet", "--disable-pip-version-check"]
-
-
-def run(*command, **options):
-    words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
-    assert done.returncode == 0, f"{shlex.join(words)}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
 
 
 @dataclass
@@ -94,13 +91,6 @@ def with_pip(folder, install):
     return installation
 
 
-def from_a_wheel(pip, sources):
-    setting = f"--config-settings=setup-args={QUICK_BUILD}"
-    run(*pip, "wheel", "--no-deps", setting, "--wheel-dir=dist", ".", cwd=sources)
-    (wheel,) = (sources / "dist").iterdir()
-    run(*pip, "install", "--no-compile", wheel)
-
-
 def from_git(pip, sources):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init"], ["add", "."], ["commit", "--no-verify", "--message=Sources"]):
@@ -108,22 +98,20 @@ def from_git(pip, sources):
     run(*pip, "install", "--no-compile", f"git+{sources.as_uri()}")
 
 
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return run(ROOT / "tools/wheel", "x86_64", tmp_path_factory.mktemp("dist")).strip()
+
+
 @pytest.fixture(scope="module", params=["meson", "wheel", "git"])
 def installation(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "meson":
         return with_meson(folder)
-    return with_pip(folder, from_a_wheel if request.param == "wheel" else from_git)
-
-
-def check_analysis(printed):
-    results = [json.loads(line) for line in printed.splitlines()]
-    statuses = [result["status"] for result in results]
-    assert statuses == ["ok", "ok", "error", "ok", "ok", "ok", "died", "ok"], printed
-    (plot,) = results[4]["files"]
-    assert Path(plot).read_bytes().startswith(b"\x89PNG")
-    assert results[5]["output"].startswith("MSFT grew most")
-    assert (results[6]["state"], results[7]["output"]) == ("restored", "MSFT\n")
+    if request.param == "git":
+        return with_pip(folder, from_git)
+    wheel = request.getfixturevalue("wheel")
+    return with_pip(folder, lambda pip, _: run(*pip, "install", "--no-compile", wheel))
 
 
 def test_a_program_runs_the_analysis_through_the_library(installation):
@@ -131,9 +119,7 @@ def test_a_program_runs_the_analysis_through_the_library(installation):
 
 
 def test_the_command_runs_the_analysis(installation):
-    # One block fails on purpose, and the command exits with its code.
-    script = '"$0" run --json --keep-going -; [ $? = 1 ]'
-    check_analysis(installation("sh", "-c", script, installation.command, input=REPLY))
+    check_analysis(installation("sh", "-c", RUN_REPLY, installation.command, input=REPLY))
 
 
 def test_the_supervisor_and_kernel_reach_a_container(installation, docker_image):
@@ -157,3 +143,74 @@ def test_a_dockerfile_reaches_the_engine(installation, empty_image, recipe):
     printed = installation("sh", "-c", script, installation.command, recipe, empty_image)
     dockerfile = (ROOT / f"images/{recipe}.Dockerfile").read_text()
     assert re.search(r"pip install[\w -]*\w", dockerfile)[0] in printed
+
+
+def test_the_wheel_has_a_licence_for_each_library_and_no_path_of_this_machine(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        assert not [name for name in names if os.fsencode(ROOT) in archive.read(name)]
+    assert wheel.endswith("-py3-none-manylinux_2_34_x86_64.whl")
+    licensed = {name.split("/")[3] for name in names if "/licenses/bundled/" in name}
+    assert {"zeromq", "jansson", "libsodium", "libcurl", "openssl", "glibc"} <= licensed
+
+
+def test_uvx_runs_the_wheel_on_the_newest_python(wheel, tmp_path):
+    python = os.environ.get("CELLKEEP_TEST_NEWEST_PYTHON", sys.executable)
+    wheels = tmp_path / "wheels"
+    run(python, "-m", "pip", "download", *PIP_OPTIONS, "--dest", wheels, wheel)
+    uvx = [ROOT / ".dev/venv/bin/uvx", "--no-index", "--find-links", wheels, "--python", python]
+    blocks = ["-c", "x = 41", "-c", "import os; os.abort()", "-c", "x + 1"]
+    command = shlex.join(
+        map(str, [*uvx, "--from", wheel, "cellkeep", "run", "--keep-going", *blocks])
+    )
+    printed = Installation(None, None, tmp_path, {})("sh", "-c", f"{command} || true")
+    assert printed.endswith("\n42\n")
+
+
+@pytest.fixture(scope="module")
+def bare(wheel, docker_image, tmp_path_factory):
+    """Runs commands in a container that has the wheel, no compiler, and none of its libraries."""
+    folder = tmp_path_factory.mktemp("bare")
+    version = run("docker", "run", "--rm", "--network=none", docker_image, "python3", "-V").split()[
+        1
+    ]
+    download = [sys.executable, "-m", "pip", "download", *PIP_OPTIONS, "--only-binary=:all:"]
+    run(*download, "--python-version", version, "--dest", folder / "wheels", wheel)
+    shutil.copy(Path(__file__).with_name("tls_engine.py"), folder)
+    start = ["docker", "run", "--detach", "--rm", "--init", "--network=none"]
+    container = run(*start, f"--volume={folder}:{folder}", docker_image, "sleep", "900").strip()
+
+    def inside(*command, **options):
+        return run("docker", "exec", "--interactive", container, *command, **options)
+
+    try:
+        inside("sh", "-ec", MAKE_BARE, folder)
+        yield inside, folder
+    finally:
+        run("docker", "rm", "--force", container)
+
+
+def test_the_wheel_runs_the_analysis_in_a_bare_container(bare):
+    inside, folder = bare
+    script = f"export XDG_CACHE_HOME={folder}; umask 0; {RUN_REPLY}; chmod -R a+rwX {folder}"
+    check_analysis(inside("sh", "-c", script, "/env/bin/cellkeep", input=REPLY))
+
+
+def test_the_wheel_finds_the_systems_terminals(bare):
+    inside, _ = bare
+    script = "import pty; pty.spawn(['/env/bin/cellkeep', 'repl'])"
+    printed = inside("env", "TERM=xterm", "python3", "-c", script, input="6 * 7\nexit\n")
+    assert "42" in printed and "dumb terminal" not in printed
+
+
+def test_the_wheel_finds_the_systems_certificates(bare):
+    inside, folder = bare
+    (tls := folder / "tls").mkdir()
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=engine"]
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    run(*make, *names, "-keyout", tls / "key.pem", "-out", tls / "cert.pem")
+    command = ["/env/bin/cellkeep", "run", "--docker", "-c", "1"]
+    attempt = ["python3", folder / "tls_engine.py", tls, *command]
+    assert inside(*attempt) == ""
+    inside("sh", "-c", f"cat {tls}/cert.pem >>/etc/ssl/certs/ca-certificates.crt")
+    assert "/_ping" in inside(*attempt)

@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "cli/terminal/terminfo.h"
 #include "cli/verbs/repl/completion.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -179,8 +180,7 @@ struct editor *editor_new(struct driver *driver)
     /* Code is UTF-8 whatever the locale, and libedit decodes by the locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
 #ifdef CELLKEEP_BUNDLED
-    /* The wheel's own ncurses does not know where a system describes its terminals. */
-    setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+    terminfo_pass_on();
 #endif
     AUTO(editor) *editor = malloc(sizeof *editor);
     if (!editor)
