@@ -47,6 +47,7 @@ const struct flag_group executor_flag_groups[] = {
         {"sandbox", NULL, "run your own Python, closed off from your files and the network"},
         {"allow-read", "PATH", "a further file or folder that code may read; repeatable"},
         {"allow-write", "PATH", "one that it may also change; repeatable"},
+        {"hide", "PATH", "one that it may not see, such as .env; repeatable"},
         {0},
     }},
     {"Docker", (const struct flag[]){

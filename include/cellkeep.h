@@ -177,6 +177,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_UNDO_DIR,
     /* bytes: the most disk that copies of files may take (2g) */
     CELLKEEP_OPTION_UNDO_BUDGET,
+    /* list PATH: a file or folder that code may not see; needs SANDBOX */
+    CELLKEEP_OPTION_HIDE,
     /* End of what is generated. */
 } cellkeep_option;
 

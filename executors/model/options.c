@@ -104,6 +104,7 @@ static const struct rule rules[] = {
     OPTION(UNDO_FILES) = {"undo-files", FLAG, .needs = NEEDS_LAUNCH},
     OPTION(UNDO_DIR) = {"undo-dir", TEXT},
     OPTION(UNDO_BUDGET) = {"undo-budget", BYTES, .fallback = 2 * GIB},
+    OPTION(HIDE) = {"hide", LIST, .needs = NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */

@@ -71,6 +71,7 @@ class Options(TypedDict, total=False):
     undo_files: bool
     undo_dir: StrPath | None
     undo_budget: int | str
+    hide: Sequence[StrPath]
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -82,6 +83,7 @@ LIST_SEPARATORS = {
     "allow_read": "",
     "allow_write": "",
     "allow_host": "",
+    "hide": "",
 }
 # End of what is generated.
 

@@ -86,14 +86,17 @@ TEST(no_path_or_link_leads_out_of_the_work_directory)
     assert_false(exists(got));
 }
 
-static size_t bytes_written(void)
+/* A put over the stream only reads, and a get only writes. */
+static size_t bytes_moved(void)
 {
-    return strtoul(strstr(process_file(getpid(), "io"), "wchar:") + strlen("wchar:"), NULL, 10);
+    const char *counts = process_file(getpid(), "io");
+    return strtoul(strstr(counts, "rchar:") + strlen("rchar:"), NULL, 10) +
+           strtoul(strstr(counts, "wchar:") + strlen("wchar:"), NULL, 10);
 }
 
 static void cancel_midway(cellkeep_executor *executor)
 {
-    for (size_t enough = bytes_written() + MIB; bytes_written() < enough;)
+    for (size_t enough = bytes_moved() + 4 * MIB; bytes_moved() < enough;)
         if (poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 1) > 0)
             cellkeep_executor_dispatch(executor);
     cellkeep_executor_cancel(executor);

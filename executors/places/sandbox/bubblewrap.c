@@ -48,11 +48,12 @@ static int file_in_memory(const void *data, size_t size)
 }
 
 /* In a file, the environment is in no command line, and LD_PRELOAD does not act on bubblewrap. */
-static int write_arguments(struct mounts *mounts, json_t *env)
+static int write_arguments(struct mounts *mounts, const struct place *place)
 {
-    json_auto_t *words = json_pack("[ssss ss ss ss]", "--unshare-user", "--unshare-pid",
-                                   "--unshare-net", "--unshare-ipc", "--as-pid-1",
-                                   "--die-with-parent", "--cap-drop", "ALL", "--chdir", "/");
+    json_auto_t *words =
+        json_pack("[ssss ss ss ss]", "--unshare-user", "--unshare-pid", "--unshare-net",
+                  "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL",
+                  "--chdir", place_folder(place, WORK_FOLDER));
     json_auto_t *last =
         json_pack("[sssss]", "--perms", "0555", "--file", SUPERVISOR_FD, SUPERVISOR_PATH);
     if (!mounts_add_arguments(mounts, words, last) || json_array_extend(words, last) < 0)
@@ -62,7 +63,7 @@ static int write_arguments(struct mounts *mounts, json_t *env)
     json_t *value;
     for (size_t i = 0; i < json_array_size(words); i++)
         packet_add_text(&text, json_string_value(json_array_get(words, i)));
-    json_object_foreach(env, name, value) {
+    json_object_foreach(place->env, name, value) {
         packet_add_text(&text, "--setenv");
         packet_add_text(&text, name);
         packet_add_text(&text, json_string_value(value));
@@ -80,7 +81,7 @@ cellkeep_status bubblewrap_start(struct place *place, struct layout *layout, int
     /* A copy, since code must not reach the one that supervisors outside run from. */
     const struct embedded_file *embedded = embedded_find("/cellkeep-supervisor");
     AUTO_CLOSE int supervisor = file_in_memory(embedded->data, embedded_size(embedded));
-    AUTO_CLOSE int arguments = write_arguments(&layout->mounts, place->env);
+    AUTO_CLOSE int arguments = write_arguments(&layout->mounts, place);
     if (supervisor < 0 || arguments < 0)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot prepare the sandbox");
 

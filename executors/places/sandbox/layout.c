@@ -166,15 +166,39 @@ static void hide(struct mounts *mounts, const char *path)
         mounts_set(mounts, real, MOUNT_HIDDEN, NULL);
 }
 
+static bool would_be_shown(const struct mounts *mounts, const char *path)
+{
+    AUTO_FREE char *above = path_absolute(path), *real = NULL;
+    for (char *slash; above && !(real = realpath(above, NULL)) && (slash = strrchr(above, '/'));)
+        slash[slash == above] = '\0';
+    return real && mounts_show(mounts, real);
+}
+
 /* One that would come to light if it were made later is made now. */
 static void hide_own_folder(struct mounts *mounts, const char *variable, const char *fallback,
                             const char *tail)
 {
-    AUTO_FREE char *given = path_under_home(variable, fallback, tail);
-    AUTO_FREE char *folder = given ? path_absolute(given) : NULL;
-    if (folder && mounts_show(mounts, folder))
+    AUTO_FREE char *folder = path_under_home(variable, fallback, tail);
+    if (folder && would_be_shown(mounts, folder))
         folder_make(folder, 0700);
     hide(mounts, folder);
+}
+
+static cellkeep_status hide_as_asked(struct mounts *mounts, const cellkeep_options *options,
+                                     cellkeep_error **error)
+{
+    const json_t *paths = options_list(options, CELLKEEP_OPTION_HIDE);
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        AUTO_FREE char *real = realpath(path, NULL);
+        if (!real)
+            return fail_errno(error, CELLKEEP_INVALID, "cannot use --hide %s", path);
+        mounts_set(mounts, real, MOUNT_HIDDEN, NULL);
+        if (mounts_show(mounts, real))
+            return fail(error, CELLKEEP_INVALID,
+                        "cannot hide %s, which is also given to the sandbox", real);
+    }
+    return CELLKEEP_OK;
 }
 
 static void hide_own_folders(struct mounts *mounts, const char *temporary)
@@ -260,5 +284,5 @@ cellkeep_status layout_make(struct layout *layout, const struct place *place,
         !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
     hide_own_folders(mounts, temporary);
-    return CELLKEEP_OK;
+    return hide_as_asked(mounts, place->options, error);
 }

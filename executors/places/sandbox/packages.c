@@ -12,21 +12,22 @@
 /* Deep enough for lib/python3.12/site-packages, and for a wheel to add to share/man/man1. */
 #define FOLDER_DEPTH 3
 
-/* For an environment that has no pip, as uv makes them. The real one then takes its place. */
-static const char pip_script[] = "#!/bin/sh\n"
-                                 "python=${0%/*}/python\n"
-                                 "\"$python\" -m ensurepip --default-pip > /dev/null &&\n"
-                                 "  exec \"$python\" -m pip \"$@\"\n";
+/* For an environment that has no pip, as uv makes them: pip runs from the wheel that Python has. */
+static const char pip_script[] = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
+static const char pip_wheel_line[] =
+    "import os, sys; 'pip' in getattr(sys, 'orig_argv', ()) and sys.path.extend([wheel "
+    "for folder in (os.path.dirname(os.__file__) + '/ensurepip/_bundled', "
+    "'/usr/share/python-wheels') for wheel in __import__('glob').glob(folder + '/pip-*.whl')])\n";
 
 /* Unlike a bare path, this has the .pth files there read too. No byte of the path is code. */
-static bool add_site(const char *site, const char *real_site)
+static bool add_site(const char *site, const char *real_site, const char *more)
 {
     AUTO_FREE char *file = text_format("%s/cellkeep-sandbox.pth", site);
     AUTO_BUFFER line = BUFFER(64 * KIB);
     buffer_add(&line, "import os, site; site.addsitedir(os.fsdecode(b'");
     for (const char *byte = real_site; *byte; byte++)
         buffer_printf(&line, "\\x%02x", (unsigned char)*byte);
-    buffer_add(&line, "'))\n");
+    buffer_printf(&line, "'))\n%s", more);
     return file && !line.failed &&
            (file_create(AT_FDCWD, file, 0644, line.data, line.size) || errno == EEXIST);
 }
@@ -69,20 +70,18 @@ static bool link_entry(struct twin entry, int depth)
         return symlink(entry.seen, entry.copy) == 0;
     if (mkdir(entry.copy, 0755) < 0)
         return false;
-    return text_ends(entry.real, "/site-packages") ? add_site(entry.copy, entry.seen)
-                                                   : link_entries(entry, depth);
+    return text_ends(entry.real, "/site-packages")
+               ? add_site(entry.copy, entry.seen, pip_wheel_line)
+               : link_entries(entry, depth);
 }
 
-static void offer_pip(const char *layer, const char *name)
+static void offer_pip(const char *layer, const char *path)
 {
-    AUTO_FREE char *path = text_format("%s/bin/%s", layer, name);
-    AUTO_CLOSE int root = open(layer, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const char *last;
+    const char *name;
     /* If bin is a link, it leads to the caller's own files. */
-    AUTO_CLOSE int folder =
-        path ? folder_open_parent(root, path + strlen(layer) + 1, false, &last) : -1;
+    AUTO_CLOSE int folder = folder_open_parent_in(layer, path, false, &name);
     if (folder >= 0)
-        file_create(folder, last, 0755, pip_script, strlen(pip_script));
+        file_create(folder, name, 0755, pip_script, strlen(pip_script));
 }
 
 /* The real one is seen elsewhere, since pip would try to uninstall from below its own prefix. */
@@ -95,8 +94,8 @@ static bool add_venv(struct layout *layout, const char *venv, size_t number)
     if (!seen || !layer || !link_entries((struct twin){venv, seen, layer}, 0))
         return false;
     mounts_set(&layout->mounts, seen, MOUNT_READ, venv);
-    offer_pip(layer, "pip");
-    offer_pip(layer, "pip3");
+    offer_pip(layer, "bin/pip");
+    offer_pip(layer, "bin/pip3");
     return true;
 }
 
@@ -109,7 +108,7 @@ static bool add_user_site(const char *base, const char *library, const json_t *c
     for (size_t i = 0; i < json_array_size(callers_sites); i++) {
         const char *callers = json_string_value(json_array_get(callers_sites, i));
         if (text_ends(callers, site + strlen(base)))
-            return add_site(site, callers);
+            return add_site(site, callers, "");
     }
     return true;
 }
