@@ -44,6 +44,9 @@ static bool has_callers_files(enum mount_kind kind)
 /* What holds at an entry, given what holds around it. */
 static enum mount_kind combine(enum mount_kind around, enum mount_kind kind)
 {
+    /* What a layer links to is read-only already, and nothing can be mounted on a link. */
+    if (kind == MOUNT_READ && around == MOUNT_LAYER)
+        return around;
     if (kind == MOUNT_VISIBLE)
         return has_callers_files(around) ? around : MOUNT_READ;
     return kind == MOUNT_LINK || (kind == MOUNT_HIDDEN && !is_callers_own(around)) ? around : kind;
