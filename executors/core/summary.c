@@ -150,7 +150,9 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
                           place->memory_limit >> 20);
         buffer_add(note, ".");
     }
-    place_tell_of_network(executor->place, seems_cut_off(executor), note);
+    const struct runner *runner = executor->operation.runner;
+    if (runner)
+        place_tell_of_network(executor->place, runner->began_at, seems_cut_off(executor), note);
 }
 
 /* What became of the block's own changes, whatever was lost before it. */

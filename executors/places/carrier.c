@@ -52,7 +52,7 @@ struct carrier {
     struct buffer from_near, to_link, from_link, to_near;
     bool link_is_congested, link_has_more;
     struct relay *relays;
-    size_t relay_count;
+    size_t relay_count, next_to_read;
     struct far_listener *listeners;
     uint32_t next_channel;
 
@@ -206,17 +206,27 @@ static bool write_link(struct carrier *carrier)
     return !outgoing->failed;
 }
 
-/* Those that came during the wait are at the end, beyond `count`. */
+/* What is left is for the place's own requests, so that downloads do not hold up a kill. */
+static bool has_room_for_relays(const struct carrier *carrier)
+{
+    return carrier->to_link.size < MOST_UNSENT / 2;
+}
+
+/* Those that came during the wait are at the end, beyond `count`. They take turns at the room. */
 static void advance_relays(struct carrier *carrier, const struct pollfd *waits, size_t count)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < carrier->relay_count; i++) {
-        struct relay *relay = &carrier->relays[i];
-        if (relay_advance(relay, i < count && waits[i].revents, &carrier->to_link))
-            carrier->relays[kept++] = *relay;
-        else
-            relay_close(relay, &carrier->to_link);
+    size_t first = carrier->next_to_read, kept = 0;
+    for (size_t turn = 0; turn < carrier->relay_count; turn++) {
+        size_t i = (first + turn) % carrier->relay_count;
+        bool reads = i < count && waits[i].revents && has_room_for_relays(carrier);
+        if (reads)
+            carrier->next_to_read = i + 1;
+        if (!relay_advance(&carrier->relays[i], reads, &carrier->to_link))
+            relay_close(&carrier->relays[i], &carrier->to_link);
     }
+    for (size_t i = 0; i < carrier->relay_count; i++)
+        if (carrier->relays[i].fd >= 0)
+            carrier->relays[kept++] = carrier->relays[i];
     carrier->relay_count = kept;
 }
 
@@ -246,7 +256,8 @@ static size_t await_work(struct carrier *carrier, struct pollfd *waits)
     for (size_t i = 0; i < relay_count; i++) {
         uint32_t events = relay_events(&carrier->relays[i]);
         waits[WAIT_FIRST_RELAY + i] =
-            wait_for(carrier->relays[i].fd, events & EPOLLIN, events & EPOLLOUT);
+            wait_for(carrier->relays[i].fd, events & EPOLLIN && has_room_for_relays(carrier),
+                     events & EPOLLOUT);
     }
     int64_t silent_at = carrier->heard_at + carrier->patience;
     int64_t left =
@@ -320,7 +331,7 @@ struct carrier *carrier_new(struct remote_link *link, int64_t patience, int *soc
             .near = ends[0],
             .from_near = BUFFER(PACKET_MAX_SIZE + 2 * READ_SIZE),
             .from_link = BUFFER(PACKET_MAX_SIZE + 2 * READ_SIZE),
-            .to_link = BUFFER(GIB),
+            .to_link = BUFFER(MOST_UNDELIVERED),
             .to_near = BUFFER(MOST_UNDELIVERED),
             .next_channel = FIRST_FORK_CHANNEL,
             .patience = patience,

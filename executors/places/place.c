@@ -123,7 +123,7 @@ static void check_init(struct place *place)
             describe_end(end, sizeof end, WIFSIGNALED(job->value) ? WTERMSIG(job->value) : 0,
                          WEXITSTATUS(job->value));
         AUTO_BUFFER note = BUFFER(4 * KIB);
-        place_tell_of_network(place, true, &note);
+        place_tell_of_network(place, 0, true, &note);
         fail(&place->error, CELLKEEP_UNAVAILABLE, "the init command %s%s%s%s%s", end,
              note.size ? "." : "", buffer_text(&note), place->log.size ? "\n" : "",
              buffer_text(&place->log));

@@ -214,8 +214,10 @@ void place_disconnect_kernel(struct place *place);
 /* ---- Allowed hosts (network/) ---- */
 
 /* Adds sentences to a note, each after a space: on the connections that were refused since the last
- * call, or else, if code `seems_cut_off`, on what it can reach. */
-void place_tell_of_network(struct place *place, bool seems_cut_off, struct buffer *note);
+ * call, or else, if code `seems_cut_off`, on what it can reach. Forks share their way out, so they
+ * hear only of those since the block `began_at`. */
+void place_tell_of_network(struct place *place, int64_t began_at, bool seems_cut_off,
+                           struct buffer *note);
 
 /* ---- Forks (forked/) ---- */
 

@@ -27,6 +27,11 @@ programs = {
     'suite': ['threads'],
   },
   'link': {'first': ['unshared-bundled'], 'repeats': ['unshared-command'], 'suite': ['threads']},
+  'allowed_hosts': {
+    'first': ['sandbox-bundled', 'unshared-bundled'],
+    'repeats': ['docker-bundled'],
+    'suite': ['threads'],
+  },
   'listening': {'first': ['bundled', 'unshared-bundled'], 'repeats': ['docker-bundled'], 'suite': ['threads']},
   'files': {'first': ['command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
   'copying': {'first': ['unshared-command', 'unshared-bundled'], 'suite': ['threads']},

@@ -8,6 +8,7 @@ import http.server
 import json
 import select
 import socket
+import socketserver
 import threading
 import zipfile
 from urllib.parse import urlsplit
@@ -104,11 +105,25 @@ class Proxy(Handler):
         if not self.is_admitted():
             return
         self.close_connection = True
-        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as onward:
-            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {self.connection: onward, onward: self.connection}
-            while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
-                other[ready].sendall(data)
+        join(self.connection, int(self.path.rpartition(":")[2]), b"HTTP/1.1 200 OK\r\n\r\n")
+
+
+class Socks(socketserver.StreamRequestHandler):
+    """SOCKS 5, with no password, for names."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        self.server.requests.append(self.rfile.read(self.rfile.read(5)[4]))
+        join(self.connection, int.from_bytes(self.rfile.read(2), "big"), b"\5\0\0\1" + bytes(6))
+
+
+def join(client, port, greeting):
+    with socket.create_connection(("127.0.0.1", port)) as onward:
+        client.sendall(greeting)
+        other = {client: onward, onward: client}
+        while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+            other[ready].sendall(data)
 
 
 class Server(http.server.ThreadingHTTPServer):

@@ -39,6 +39,15 @@ def test_the_callers_proxy_is_used_and_its_password_stays_out(
     ]
 
 
+def test_a_socks_proxy_will_do(caller, site, secure_site):
+    with web.Server(web.Socks) as proxy:
+        caller.env["ALL_PROXY"] = f"socks5h://127.0.0.1:{proxy.port}"
+        urls = f"http://behind-proxy.test:{site.port} https://behind-proxy.test:{secure_site.port}"
+        code = f"!for url in {urls}; do curl -sS $url/hello; done"
+        assert caller.run(["behind-proxy.test"], code) == ["hellohello"]
+    assert proxy.requests == [b"behind-proxy.test"] * 2
+
+
 def test_a_proxy_that_turns_the_caller_away_is_named_as_the_cause(caller, site):
     with web.Server(web.Proxy) as proxy:
         caller.env["ALL_PROXY"] = f"http://someone:wrong@127.0.0.1:{proxy.port}"
@@ -76,8 +85,10 @@ def test_files_that_code_could_have_written_name_no_index(caller, site, secure_s
     caller.write("work/.venv/pip.conf", f"[global]\nextra-index-url = {theirs}")
     caller.write("work/uv.toml", f'index-url = "{theirs}"')
     caller.env["VIRTUAL_ENV"] = str(caller.folder / "work/.venv")
+    caller.env["UV_CONFIG_FILE"] = "work/uv.toml"
     output = caller.run(["pypi"], f"!curl -s {theirs}/", flags=["--work-dir", "work"])[0]
     assert "--allow-host other.test" in output
+    assert "Leaving out work/uv.toml" in caller.done.stderr
     assert site.requests == []
 
 

@@ -28,12 +28,13 @@ def test_a_name_on_loopback_needs_its_address_listed_too(caller, site):
 
 
 def test_only_the_checked_request_reaches_the_server(caller, site):
-    first = f"GET http://site.test:{site.port}/hello HTTP/1.1\r\nHost: other.test\r\n\r\n"
+    headers = "Host: other.test\r\nAccept: a/b\r\nEmpty:\r\nProxy-Authorization: c\r\n"
+    first = f"GET http://site.test:{site.port}/hello HTTP/1.1\r\n{headers}\r\n"
     second = f"GET http://other.test:{site.port}/second HTTP/1.1\r\n\r\n"
     outputs = caller.run(["site.test", f"127.0.0.1:{site.port}"], ASK, f"ask({first + second!r})")
     assert outputs[1].endswith("Connection: close\n\nhello")
     assert [(path, dict(headers)) for _, path, headers in site.requests] == [
-        ("/hello", {"Host": f"site.test:{site.port}"})
+        ("/hello", {"Host": f"site.test:{site.port}", "Accept": "a/b", "Empty": ""})
     ]
 
 

@@ -170,10 +170,10 @@ TEST(each_refusal_is_told_once_and_a_flood_briefly)
     size_t told = 0;
     for (int i = 0; i < 1000; i++)
         refusals_add(&refusals, &(struct refusal){*target_of(format("h%d.test:80", i / 2))});
-    refusals_tell(&refusals, &told, note);
+    refusals_tell(&refusals, &told, 0, note);
     assert_has(buffer_text(note), "--allow-host h470.test:80. Other hosts were refused too.");
     size_t size = note->size;
-    refusals_tell(&refusals, &told, note);
+    refusals_tell(&refusals, &told, 0, note);
     assert_int_equal(note->size, size);
 }
 

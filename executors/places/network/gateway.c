@@ -30,6 +30,7 @@ struct gateway {
     /* The places that need it; and those, with its threads, that need this memory. */
     atomic_uint users, holders;
     atomic_uint threads;
+    atomic_bool is_shared;
     /* Rung for them to end, and by the last that does. Neither is ever cleared. */
     int stop, ended;
     struct policy policy;
@@ -151,8 +152,7 @@ static cellkeep_status open_gateway(struct gateway *gateway, struct place *place
 {
     if (!libcurl_load(error))
         return CELLKEEP_UNAVAILABLE;
-    TRY(policy_read(&gateway->policy, options, place_environment(place),
-                    place_folder_for_caller(place, WORK_FOLDER), error));
+    TRY(policy_read(&gateway->policy, options, place_folder_for_caller(place, WORK_FOLDER), error));
     const struct rules *rules = &gateway->policy.rules;
     while (rules_find_port(rules, gateway->proxy_port))
         gateway->proxy_port++;
@@ -206,9 +206,15 @@ int gateway_proxy_port(const struct gateway *gateway)
 
 struct gateway *gateway_share(struct gateway *gateway)
 {
+    gateway->is_shared = true;
     gateway->users++;
     gateway->holders++;
     return gateway;
+}
+
+bool gateway_is_shared(const struct gateway *gateway)
+{
+    return gateway->is_shared;
 }
 
 bool gateway_release(struct gateway *gateway)

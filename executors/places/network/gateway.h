@@ -18,6 +18,8 @@ struct refusals *gateway_refusals(struct gateway *gateway);
 int gateway_proxy_port(const struct gateway *gateway);
 
 struct gateway *gateway_share(struct gateway *gateway);
+/* Whether it has ever had a second user. */
+bool gateway_is_shared(const struct gateway *gateway);
 /* True for the last user, for whom it now ends every connection. Each user then frees it. */
 bool gateway_release(struct gateway *gateway);
 /* Call in each round. True once its threads have ended, or past the deadline. */

@@ -44,13 +44,32 @@ static bool is_file(const char *path)
     return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+struct files {
+    struct index *index;
+    const char *work_dir;
+    /* Of those that have been read. */
+    json_t *texts;
+};
+
+static bool is_inside(const char *path, const char *folder)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *prefix = text_format("%s/", text_equals(folder, "/") ? "" : folder);
+    return !real || !prefix || text_starts(real, prefix);
+}
+
 /* Appends the text of a file, if there is one. It takes over `path`, which may be NULL. */
-static cellkeep_status add_text(json_t *texts, char *path, cellkeep_error **error)
+static cellkeep_status add_text(struct files *files, char *path, cellkeep_error **error)
 {
     AUTO_FREE char *own = path;
     AUTO_BUFFER content = BUFFER(MIB);
     if (!is_file(path))
         return CELLKEEP_OK;
+    if (is_inside(path, files->work_dir)) {
+        free(files->index->ignored_file);
+        files->index->ignored_file = TAKE(own);
+        return CELLKEEP_OK;
+    }
     if (!file_read(path, &content))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read %s", path);
     const char *text = buffer_text(&content);
@@ -60,42 +79,35 @@ static cellkeep_status add_text(json_t *texts, char *path, cellkeep_error **erro
         if (text[i] == '\r')
             content.data[i] = '\n';
     text += text_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    return json_add_raw(texts, "%s", text) ? CELLKEEP_OK : fail_memory(error);
+    return json_add_raw(files->texts, "%s", text) ? CELLKEEP_OK : fail_memory(error);
 }
 
-static cellkeep_status add_system_texts(json_t *texts, const char *name, cellkeep_error **error)
+static cellkeep_status add_system_texts(struct files *files, const char *name,
+                                        cellkeep_error **error)
 {
     const char *given = path_from_env("XDG_CONFIG_DIRS");
     AUTO_FREE char *folders = strdup(given ? given : "/etc/xdg");
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
-        TRY(add_text(texts, text_format("%s/%s", folder, name), error));
+        TRY(add_text(files, text_format("%s/%s", folder, name), error));
     return CELLKEEP_OK;
 }
 
-static char *find_environments_pip_conf(const char *work_dir)
-{
-    const char *prefix = path_from_env("VIRTUAL_ENV");
-    prefix = prefix ? prefix : path_from_env("CONDA_PREFIX");
-    AUTO_FREE char *real = prefix ? realpath(prefix, NULL) : NULL;
-    AUTO_FREE char *path = real ? text_format("%s/pip.conf", real) : NULL;
-    AUTO_FREE char *inside = text_format("%s/", work_dir);
-    return path && inside && !text_starts(path, inside) ? TAKE(path) : NULL;
-}
-
 /* In pip's order, in which the last wins. */
-static cellkeep_status add_pip_texts(json_t *texts, const char *work_dir, cellkeep_error **error)
+static cellkeep_status add_pip_texts(struct files *files, cellkeep_error **error)
 {
     const char *named = path_from_env("PIP_CONFIG_FILE"), *home = path_from_env("HOME");
     if (text_equals(named, "/dev/null"))
         return CELLKEEP_OK;
-    TRY(add_system_texts(texts, "pip/pip.conf", error));
-    TRY(add_text(texts, strdup("/etc/pip.conf"), error));
+    TRY(add_system_texts(files, "pip/pip.conf", error));
+    TRY(add_text(files, strdup("/etc/pip.conf"), error));
     if (!is_file(named)) {
-        TRY(add_text(texts, home ? text_format("%s/.pip/pip.conf", home) : NULL, error));
-        TRY(add_text(texts, path_under_home("XDG_CONFIG_HOME", ".config", "pip/pip.conf"), error));
+        TRY(add_text(files, home ? text_format("%s/.pip/pip.conf", home) : NULL, error));
+        TRY(add_text(files, path_under_home("XDG_CONFIG_HOME", ".config", "pip/pip.conf"), error));
     }
-    TRY(add_text(texts, find_environments_pip_conf(work_dir), error));
-    return add_text(texts, named ? strdup(named) : NULL, error);
+    const char *prefix = path_from_env("VIRTUAL_ENV");
+    prefix = prefix ? prefix : path_from_env("CONDA_PREFIX");
+    TRY(add_text(files, prefix ? text_format("%s/pip.conf", prefix) : NULL, error));
+    return add_text(files, named ? strdup(named) : NULL, error);
 }
 
 static void override(json_t *settings, const json_t *given, struct variable variable)
@@ -105,12 +117,13 @@ static void override(json_t *settings, const json_t *given, struct variable vari
         json_object_set_new(settings, variable.key, json_string_nocheck(value));
 }
 
-static cellkeep_status read_pip(json_t *settings, const json_t *given, const char *work_dir,
+static cellkeep_status read_pip(struct index *index, const json_t *given, const char *work_dir,
                                 cellkeep_error **error)
 {
     static const char *const sections[] = {"global", "install"};
+    json_t *settings = index->pip;
     json_auto_t *texts = json_array();
-    TRY(add_pip_texts(texts, work_dir, error));
+    TRY(add_pip_texts(&(struct files){index, work_dir, texts}, error));
     for (size_t section = 0; section < COUNT(sections); section++)
         for (size_t i = 0; i < json_array_size(texts); i++)
             pip_conf_read(settings, json_string_value(json_array_get(texts, i)), sections[section]);
@@ -121,21 +134,24 @@ static cellkeep_status read_pip(json_t *settings, const json_t *given, const cha
 }
 
 /* In uv's order, in which the first wins and lists are joined. */
-static cellkeep_status add_uv_texts(json_t *texts, cellkeep_error **error)
+static cellkeep_status add_uv_texts(struct files *files, cellkeep_error **error)
 {
     const char *named = path_from_env("UV_CONFIG_FILE"), *none = path_from_env("UV_NO_CONFIG");
     if (named)
-        return add_text(texts, strdup(named), error);
+        return add_text(files, strdup(named), error);
     if (none && !text_among(none, "0 false no off"))
         return CELLKEEP_OK;
-    TRY(add_text(texts, path_under_home("XDG_CONFIG_HOME", ".config", "uv/uv.toml"), error));
-    size_t own = json_array_size(texts);
-    TRY(add_system_texts(texts, "uv/uv.toml", error));
-    return add_text(texts, json_array_size(texts) == own ? strdup("/etc/uv/uv.toml") : NULL, error);
+    TRY(add_text(files, path_under_home("XDG_CONFIG_HOME", ".config", "uv/uv.toml"), error));
+    size_t own = json_array_size(files->texts);
+    TRY(add_system_texts(files, "uv/uv.toml", error));
+    return add_text(files, json_array_size(files->texts) == own ? strdup("/etc/uv/uv.toml") : NULL,
+                    error);
 }
 
-static cellkeep_status read_uv(json_t *settings, const json_t *given, cellkeep_error **error)
+static cellkeep_status read_uv(struct index *index, const json_t *given, const char *work_dir,
+                               cellkeep_error **error)
 {
+    json_t *settings = index->uv;
     for (const struct variable *variable = uv_variables; variable->name; variable++) {
         const char *value = look_up(given, variable->name);
         AUTO_FREE char *items = value ? strdup(value) : NULL;
@@ -149,7 +165,7 @@ static cellkeep_status read_uv(json_t *settings, const json_t *given, cellkeep_e
         }
     }
     json_auto_t *texts = json_array();
-    TRY(add_uv_texts(texts, error));
+    TRY(add_uv_texts(&(struct files){index, work_dir, texts}, error));
     for (size_t i = 0; i < json_array_size(texts); i++)
         uv_toml_read(settings, json_string_value(json_array_get(texts, i)));
     return CELLKEEP_OK;
@@ -166,8 +182,8 @@ cellkeep_status index_read(struct index *index, const json_t *given, const char 
     *index = (struct index){json_object(), json_object()};
     if (!index->pip || !index->uv)
         return fail_memory(error);
-    TRY(read_pip(index->pip, given, work_dir, error));
-    TRY(read_uv(index->uv, given, error));
+    TRY(read_pip(index, given, work_dir, error));
+    TRY(read_uv(index, given, work_dir, error));
     /* Most people have configured one of the two, and code may use either. */
     if (!has_index(index->uv))
         json_object_update_missing(index->uv, index->pip);
@@ -180,6 +196,7 @@ void index_free(struct index *index)
 {
     json_decref(TAKE(index->pip));
     json_decref(TAKE(index->uv));
+    free(TAKE(index->ignored_file));
 }
 
 static cellkeep_status allow_urls(struct rules *rules, const char *urls, cellkeep_error **error)

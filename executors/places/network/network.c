@@ -56,6 +56,12 @@ static void pass_on_index(struct place *place, const struct index *index)
     if (!index_add_variables(index, place->env, variables))
         tell_user(place, "Code gets your Python index without the credentials in its URL; "
                          "--env PIP_INDEX_URL=URL passes them too");
+    if (index->ignored_file) {
+        AUTO_FREE char *line = text_format("Leaving out %s: code can write to the work directory, "
+                                           "and so could name any index there",
+                                           index->ignored_file);
+        tell_user(place, line ? line : index->ignored_file);
+    }
     /* A closed place spares pip its retries, which are now of use. */
     if (!is_set_by_user(place, "PIP_RETRIES"))
         json_add_raw(variables, "PIP_RETRIES");
@@ -134,7 +140,7 @@ void network_inherit(struct place *place, const struct place *source)
     if (gateway)
         place->network =
             (struct network){gateway_share(gateway), json_deep_copy(source->network.variables),
-                             gateway_refusals(gateway)->count, .is_inherited = true};
+                             .is_inherited = true};
 }
 
 void network_let_go(struct place *place)
@@ -173,12 +179,14 @@ static void tell_of_list(const struct place *place, struct buffer *note)
                   count > MAX_LISTED ? " and more" : "");
 }
 
-void place_tell_of_network(struct place *place, bool seems_cut_off, struct buffer *note)
+void place_tell_of_network(struct place *place, int64_t began_at, bool seems_cut_off,
+                           struct buffer *note)
 {
     struct network *network = &place->network;
     size_t size = note->size;
     if (network->gateway)
-        refusals_tell(gateway_refusals(network->gateway), &network->refusals_told, note);
+        refusals_tell(gateway_refusals(network->gateway), &network->refusals_told,
+                      gateway_is_shared(network->gateway) ? began_at : 0, note);
     if (note->size > size || !seems_cut_off)
         return;
     if (is_asked_for(place))

@@ -1,7 +1,9 @@
 #include "executors/places/network/policy.h"
 
 #include "executors/model/options.h"
+#include "executors/places/environment.h"
 #include "executors/places/network/authorities.h"
+#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -35,18 +37,23 @@ cellkeep_status policy_check(const cellkeep_options *options, cellkeep_error **e
 }
 
 cellkeep_status policy_read(struct policy *policy, const cellkeep_options *options,
-                            const json_t *given, const char *work_dir, cellkeep_error **error)
+                            const char *work_dir, cellkeep_error **error)
 {
     *policy = (struct policy){.authorities = BUFFER(32 * MIB)};
     TRY(read_list(policy, options, error));
     if (policy->allows_index) {
+        /* Not the place's, which has its image's variables too. */
+        json_auto_t *given = environment_for_code(options);
         TRY(index_read(&policy->index, given, work_dir, error));
         TRY(index_allow(&policy->index, &policy->rules, error));
     }
     const json_t *pip = policy->index.pip;
     if (!callers_proxy_read(&policy->proxy, json_text_or(pip, "proxy", NULL)))
         return fail_memory(error);
-    return authorities_gather(&policy->authorities, json_text_or(pip, "cert", NULL), error);
+    const char *cert = json_text_or(pip, "cert", NULL), *home = path_from_env("HOME");
+    AUTO_FREE char *at_home =
+        cert && home && text_starts(cert, "~/") ? text_format("%s%s", home, cert + 1) : NULL;
+    return authorities_gather(&policy->authorities, at_home ? at_home : cert, error);
 }
 
 void policy_free(struct policy *policy)

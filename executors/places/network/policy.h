@@ -17,7 +17,7 @@ struct policy {
 
 /* Refuses a list that cannot be right, without reading anything. */
 cellkeep_status policy_check(const cellkeep_options *options, cellkeep_error **error);
-/* `given` and `work_dir` are as for index_read. It must be freed even after a failure. */
+/* `work_dir` is as for index_read. It must be freed even after a failure. */
 cellkeep_status policy_read(struct policy *policy, const cellkeep_options *options,
-                            const json_t *given, const char *work_dir, cellkeep_error **error);
+                            const char *work_dir, cellkeep_error **error);
 void policy_free(struct policy *policy);

@@ -1,5 +1,6 @@
 #include "executors/places/network/refusals.h"
 
+#include "support/clock.h"
 #include "support/lock.h"
 #include "support/text.h"
 
@@ -8,7 +9,9 @@
 void refusals_add(struct refusals *refusals, const struct refusal *refusal)
 {
     LOCK_SCOPE(&refusals->lock);
-    refusals->latest[refusals->count++ % COUNT(refusals->latest)] = *refusal;
+    struct refusal *kept = &refusals->latest[refusals->count++ % COUNT(refusals->latest)];
+    *kept = *refusal;
+    kept->time = clock_now();
 }
 
 void refusal_describe(const struct refusal *refusal, struct buffer *text)
@@ -30,7 +33,7 @@ static bool is_among(const struct target *target, const struct target *const *ot
     return false;
 }
 
-void refusals_tell(struct refusals *refusals, size_t *told, struct buffer *note)
+void refusals_tell(struct refusals *refusals, size_t *told, int64_t since, struct buffer *note)
 {
     if (*told == refusals->count)
         return;
@@ -39,7 +42,7 @@ void refusals_tell(struct refusals *refusals, size_t *told, struct buffer *note)
     const struct target *named[MAX_NAMED];
     for (size_t i = end - *told > kept ? end - kept : *told; i < end; i++) {
         const struct refusal *refusal = &refusals->latest[i % kept];
-        if (is_among(&refusal->target, named, named_count))
+        if (refusal->time < since || is_among(&refusal->target, named, named_count))
             continue;
         if (named_count == MAX_NAMED) {
             buffer_add(note, " Other hosts were refused too.");
