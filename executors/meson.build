@@ -136,6 +136,7 @@ library_sources += files(
   'places/listening.c',
   'places/place.c',
   'places/processes.c',
+  'places/progress_queue.c',
   'places/remote.c',
   'places/sandbox/bubblewrap.c',
   'places/sandbox/layout.c',

@@ -6,6 +6,7 @@
 #include "executors/places/docker/container.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/docker/link.h"
+#include "executors/places/progress_queue.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -13,31 +14,17 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#define MAX_WAITING_LINES 1000
 /* Linux gives it this inode always. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct opening {
     struct container container;
     struct connection *ports;
-    struct loop *loop;
     struct task task;
     cellkeep_error *error;
     struct multiplex multiplex;
-
-    pthread_mutex_t lock;
-    json_t *progress;
+    struct progress_queue progress;
 };
-
-static void note_progress(void *data, const char *line)
-{
-    struct opening *opening = data;
-    pthread_mutex_lock(&opening->lock);
-    if (json_array_size(opening->progress) < MAX_WAITING_LINES)
-        json_array_append_new(opening->progress, json_from_bytes(line, strlen(line)));
-    pthread_mutex_unlock(&opening->lock);
-    loop_ring(opening->loop);
-}
 
 static void open_container(void *data)
 {
@@ -69,8 +56,7 @@ static bool docker_abort(struct place *place)
     attachment_close(&opening->container.attachment);
     connection_free(opening->ports);
     cellkeep_error_free(opening->error);
-    json_decref(opening->progress);
-    pthread_mutex_destroy(&opening->lock);
+    progress_queue_free(&opening->progress);
     free(TAKE(place->state));
     return true;
 }
@@ -98,13 +84,11 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
     struct opening *opening = place->state = calloc(1, sizeof *opening);
     if (!opening)
         return fail_memory(error);
-    opening->loop = place->loop;
-    opening->progress = json_array();
-    pthread_mutex_init(&opening->lock, NULL);
+    opening->progress = progress_queue_new(place->loop);
     struct container *container = &opening->container;
     container->host_supervisor = place->host_supervisor;
     container->predecessor = place->container;
-    container->engine.audience = (struct audience){note_progress, opening};
+    container->engine.audience = (struct audience){progress_queue_add, &opening->progress};
     if (settings_publish(place->options) && !(opening->ports = connection_new_tcp(error)))
         return CELLKEEP_UNAVAILABLE;
     container->settings = (struct settings){
@@ -190,14 +174,7 @@ static cellkeep_status docker_advance(struct place *place, cellkeep_error **erro
 {
     struct opening *opening = place->state;
     bool finished = task_has_ended(&opening->task);
-    pthread_mutex_lock(&opening->lock);
-    size_t index;
-    json_t *line;
-    json_array_foreach(opening->progress, index, line)
-        events_add(place->events, CELLKEEP_EVENT_PROGRESS, json_string_value(line),
-                   json_string_length(line));
-    json_array_clear(opening->progress);
-    pthread_mutex_unlock(&opening->lock);
+    progress_queue_pass_on(&opening->progress, place->events);
     place->is_preparing = opening->container.fetching;
     if (finished && opening->error)
         return fail_with(error, &opening->error);

@@ -6,8 +6,8 @@
 #include "executors/places/environment.h"
 #include "executors/places/kubernetes/api.h"
 #include "executors/places/kubernetes/exec.h"
+#include "executors/places/progress_queue.h"
 #include "support/json.h"
-#include "support/lock.h"
 
 #include <errno.h>
 
@@ -20,13 +20,11 @@ struct pod_link {
 
     /* For the opening. */
     const cellkeep_options *options;
-    struct loop *loop;
     struct task task;
     json_t *env;
     cellkeep_error *error;
     bool is_handed_over;
-    pthread_mutex_t lock;
-    json_t *progress;
+    struct progress_queue progress;
 
     /* Why the Pod ended, once `is_explained`. */
     struct buffer loss;
@@ -38,9 +36,8 @@ static void let_go(struct pod_link *link)
     if (--link->holders > 0)
         return;
     json_decref(link->env);
-    json_decref(link->progress);
+    progress_queue_free(&link->progress);
     cellkeep_error_free(link->error);
-    pthread_mutex_destroy(&link->lock);
     buffer_free(&link->loss);
     free(link);
 }
@@ -84,14 +81,6 @@ static void link_close(struct remote_link *base)
     let_go((struct pod_link *)base);
 }
 
-static void note_progress(void *data, const char *line)
-{
-    struct pod_link *link = data;
-    LOCK_SCOPE(&link->lock);
-    json_array_append_new(link->progress, json_from_bytes(line, strlen(line)));
-    loop_ring(link->loop);
-}
-
 static void open_pod(void *data)
 {
     struct pod_link *link = data;
@@ -133,13 +122,12 @@ static cellkeep_status kubernetes_open(struct place *place, cellkeep_error **err
         .base = {-1, link_send, link_receive, link_close},
         .holders = 1,
         .socket = websocket_new(-1),
-        .pod = {.audience = {note_progress, link}, .is_replacement = place->container},
+        .pod = {.audience = {progress_queue_add, &link->progress},
+                .is_replacement = place->container},
         .options = place->options,
-        .loop = place->loop,
         /* Not the place's, which has the variables of the Pod before. */
         .env = environment_for_code(place->options),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .progress = json_array(),
+        .progress = progress_queue_new(place->loop),
         .loss = BUFFER(2 * KIB),
     };
     task_start(&link->task, place->loop, open_pod, link);
@@ -164,22 +152,13 @@ static cellkeep_status take_up(struct place *place, struct pod_link *link, cellk
     return place_open_link(place, &link->base, error);
 }
 
-static void pass_on_progress(struct place *place, struct pod_link *link)
-{
-    LOCK_SCOPE(&link->lock);
-    for (json_t *line; (line = json_array_get(link->progress, 0));
-         json_array_remove(link->progress, 0))
-        events_add(place->events, CELLKEEP_EVENT_PROGRESS, json_string_value(line),
-                   json_string_length(line));
-}
-
 static cellkeep_status kubernetes_advance(struct place *place, cellkeep_error **error)
 {
     struct pod_link *link = place->state;
     if (link->is_handed_over)
         return fail_memory(error);
     bool has_ended = task_has_ended(&link->task);
-    pass_on_progress(place, link);
+    progress_queue_pass_on(&link->progress, place->events);
     place->is_preparing = link->pod.is_preparing;
     if (!has_ended)
         return CELLKEEP_OK;
