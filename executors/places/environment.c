@@ -42,7 +42,7 @@ void environment_put(json_t *env, const char *entry)
         json_object_set_new_nocheck(env, name, json_string_nocheck(equals + 1));
 }
 
-static json_t *environment_of_caller(void)
+json_t *environment_of_caller(void)
 {
     json_t *env = json_object();
     for (char **entry = environ; entry && *entry; entry++)

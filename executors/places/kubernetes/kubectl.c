@@ -32,9 +32,7 @@ cellkeep_status kubectl_open(struct kubectl *kubectl, cellkeep_error **error)
         .log = BUFFER(KIB),
     };
     /* Credential plugins may want any of it. */
-    json_auto_t *env = json_object();
-    for (char **entry = environ; entry && *entry; entry++)
-        environment_put(env, *entry);
+    json_auto_t *env = environment_of_caller();
     TRY(loop_open(&kubectl->loop, error));
     if (!(kubectl->supervisor = host_supervisor_new(env, NULL, error)))
         return CELLKEEP_UNAVAILABLE;
