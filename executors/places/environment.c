@@ -1,10 +1,10 @@
 #include "executors/places/environment.h"
 
 #include "executors/model/options.h"
+#include "executors/places/network/target.h"
 #include "executors/places/place.h"
 #include "support/text.h"
 
-#include <strings.h>
 #include <unistd.h>
 
 /* docs/options.md prints these three lists. */
@@ -55,15 +55,12 @@ static bool are_remote(const char *urls)
 {
     AUTO_FREE char *copy = strdup(urls);
     for (char *rest = copy, *url; (url = strsep(&rest, " \t\n"));) {
-        char *host = strstr(url, "://");
-        if (!*url)
-            continue;
-        if (!host || strstr(url, "file://"))
-            return false;
-        host += strlen("://");
-        host[strcspn(host, *host == '[' ? "]" : ":/")] = '\0';
-        if (strcasecmp(host, "localhost") == 0 || text_starts(host, "127.") ||
-            text_among(host, "0.0.0.0 [::1"))
+        /* uv takes NAME=URL. */
+        const char *equals = strchr(url, '=');
+        struct target target;
+        if (*url &&
+            (!(target_of_url(&target, url) || (equals && target_of_url(&target, equals + 1))) ||
+             target_is_loopback(&target)))
             return false;
     }
     return copy;

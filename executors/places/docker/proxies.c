@@ -1,10 +1,10 @@
 #include "executors/places/docker/proxies.h"
 
+#include "executors/places/network/target.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
-#include <arpa/inet.h>
 #include <strings.h>
 
 static const struct proxy {
@@ -22,20 +22,6 @@ static const struct proxy {
     {"allProxy", {"ALL_PROXY", "all_proxy"}, .is_url = true},
 };
 
-/* A connection to the address of all zeros goes to loopback too. */
-static bool is_loopback_host(const char *host)
-{
-    struct in_addr v4;
-    if (inet_aton(host, &v4))
-        return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET || v4.s_addr == INADDR_ANY;
-    struct in6_addr v6;
-    AUTO_FREE char *bare = *host == '[' ? strndup(host + 1, strcspn(host + 1, "]")) : NULL;
-    if (bare && inet_pton(AF_INET6, bare, &v6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6);
-    const char *dot = strrchr(host, '.');
-    return strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
-}
-
 static bool is_on_loopback(const struct libcurl *curl, const char *proxy)
 {
     CURLU *url = curl->url();
@@ -43,7 +29,9 @@ static bool is_on_loopback(const struct libcurl *curl, const char *proxy)
     if (url &&
         !curl->url_set(url, CURLUPART_URL, proxy, CURLU_DEFAULT_SCHEME | CURLU_NON_SUPPORT_SCHEME))
         curl->url_get(url, CURLUPART_HOST, &host, 0);
-    bool is_loopback = host && is_loopback_host(host);
+    struct target target;
+    bool is_loopback =
+        host && target_parse(&target, host, strlen(host)) && target_is_loopback(&target);
     curl->free(host);
     curl->url_cleanup(url);
     return is_loopback;
