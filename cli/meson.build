@@ -31,6 +31,7 @@ cli_sources = files(
   'verbs/serve.c',
   'verbs/session.c',
   'verbs/session_paths.c',
+  'verbs/session_values.c',
   'verbs/session_wait.c',
 )
 cli_dependencies = [dependency('libedit')]

@@ -19,6 +19,8 @@ enum call_operation {
     CALL_PUT_FILE,
     CALL_GET_FILE,
     CALL_LIST_FILES,
+    CALL_SET_VALUE,
+    CALL_GET_VALUE,
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */
     CALL_CLOSE,
@@ -67,7 +69,8 @@ struct call_outcome {
     /* The session was stopped under it. */
     bool cut_short;
     const cellkeep_error *error;
-    /* JSON: a block's result, or the answer to a query, a fork or a call on files. Else empty. */
+    /* JSON: a block's result, or the answer to a query, a fork or a call on files. Or the value
+     * that was got. Else empty. */
     const char *json;
     size_t size;
 };
@@ -100,6 +103,10 @@ struct call {
     cellkeep_query query;
     const char *text;
     size_t cursor;
+    /* For calls on values, with `text` as the name or the expression; borrowed likewise. */
+    const char *value;
+    size_t value_size;
+    double timeout;
     /* For calls on files, as the library takes them; borrowed until `finish`. */
     const char *path, *local_path;
     /* For CALL_FORK: the session that session_open_fork made for it. */

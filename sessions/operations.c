@@ -37,6 +37,11 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         return cellkeep_executor_begin_get_file(executor, call->path, call->local_path, error);
     case CALL_LIST_FILES:
         return cellkeep_executor_begin_list_files(executor, call->path, error);
+    case CALL_SET_VALUE:
+        return cellkeep_executor_begin_set_value(executor, call->text, &call->value,
+                                                 &call->value_size, 1, call->timeout, error);
+    case CALL_GET_VALUE:
+        return cellkeep_executor_begin_get_value(executor, call->text, call->timeout, error);
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
     case CALL_HANDLER_ONLY:
@@ -125,6 +130,8 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
         end_close(session);
     else if (done && call->operation == CALL_QUERY)
         end_query(session, call);
+    else if (done && call->operation == CALL_SET_VALUE)
+        record_add_value(&session->record, call->text, call->value, call->value_size);
     else if (done && call->operation == CALL_EXECUTE)
         return end_block(session, call, done);
     return NULL;

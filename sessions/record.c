@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#define MAX_VALUE_IN_CODE (64 * KIB)
+#define VALUE_TAG "$cellkeep"
+
 #define COPY_SIZE (256 * KIB)
 
 /* In the file, it is followed by the language with its NUL, the code and the result. */
@@ -103,6 +106,18 @@ void record_add(struct record *record, enum record_kind kind, const char *text)
 void record_add_preload(struct record *record, const char *code)
 {
     record_add(record, RECORD_BLOCK, code);
+}
+
+void record_add_value(struct record *record, const char *name, const char *value, size_t size)
+{
+    bool is_plain = size <= MAX_VALUE_IN_CODE && !memmem(value, size, VALUE_TAG, strlen(VALUE_TAG));
+    /* JSON's strings are Python's too, and Python reads bytes past a byte order mark. */
+    json_auto_t *text = is_plain ? json_stringn(value, size) : NULL;
+    AUTO_FREE char *literal = text ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
+    AUTO_FREE char *entry =
+        literal ? text_format("%s = __import__(\"json\").loads(%s.encode())", name, literal)
+                : text_format("`%s` was set from outside here. A replay must set it too.", name);
+    record_add(record, literal ? RECORD_BLOCK : RECORD_REMARK, entry);
 }
 
 /* A result with only what an export needs to tag its cell. NULL if it cannot be read. */

@@ -68,6 +68,8 @@ void record_add_block(struct record *record, const cellkeep_block *block, const 
                       size_t result_size);
 /* The code that each fresh kernel begins with. It does not count as a block. */
 void record_add_preload(struct record *record, const char *code);
+/* A variable that was set: as code if its value is short, plain JSON, and else as a remark. */
+void record_add_value(struct record *record, const char *name, const char *value, size_t size);
 /* For every kind but a block. */
 void record_add(struct record *record, enum record_kind kind, const char *text);
 

@@ -69,7 +69,7 @@ static cellkeep_status await_reply(struct client *client, struct socket_frame *r
     }
 }
 
-static cellkeep_status exchange(struct client *client, const char *type, json_t *header,
+cellkeep_status client_exchange(struct client *client, const char *type, json_t *header,
                                 const char *body, size_t size, struct socket_frame *reply,
                                 cellkeep_error **error)
 {
@@ -85,7 +85,7 @@ json_t *client_request_bytes(struct client *client, const char *type, json_t *he
                              const char *body, size_t size, cellkeep_error **error)
 {
     AUTO_FRAME reply = {0};
-    if (exchange(client, type, header, body, size, &reply, error))
+    if (client_exchange(client, type, header, body, size, &reply, error))
         return NULL;
     json_t *answer = json_read(reply.body, reply.size, NULL);
     return answer ? answer : (fail_memory(error), NULL);
@@ -128,7 +128,7 @@ static cellkeep_result *execute(struct driver *driver, const cellkeep_block *blo
     size_t size;
     const char *code = cellkeep_block_code(block, &size);
     AUTO_FRAME reply = {0};
-    if (exchange(client, "execute", header_for(client, block), code, size, &reply, error))
+    if (client_exchange(client, "execute", header_for(client, block), code, size, &reply, error))
         return NULL;
     return cellkeep_result_from_json(reply.body, reply.size, error);
 }

@@ -29,6 +29,10 @@ json_t *client_request(struct client *client, const char *type, json_t *header, 
                        cellkeep_error **error);
 json_t *client_request_bytes(struct client *client, const char *type, json_t *header,
                              const char *body, size_t size, cellkeep_error **error);
+/* The same, for a reply that need not be JSON. */
+cellkeep_status client_exchange(struct client *client, const char *type, json_t *header,
+                                const char *body, size_t size, struct socket_frame *reply,
+                                cellkeep_error **error);
 /* Has the session run the block in the background, and returns {"handle"}. With `after`, a handle,
  * it runs only if that block ends well; `may_fail` says that an error in this one counts as that.
  */

@@ -4,6 +4,7 @@
 #include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/session_paths.h"
+#include "cli/verbs/session_values.h"
 #include "cli/verbs/session_wait.h"
 #include "cli/verbs/verbs.h"
 #include "servers/socket/address.h"
@@ -205,6 +206,10 @@ static const struct action actions[] = {
     {"interrupt", "NAME", 1, "cancel the block that is running", interrupt},
     {"vars", "NAME", 1, "list the variables", query, NULL, listing_variables,
      CELLKEEP_QUERY_VARIABLES},
+    {"set-value", "NAME VARIABLE [JSON]", .about = "give a variable a value",
+     .verb = session_set_value},
+    {"get-value", "NAME EXPRESSION", .about = "print the value of an expression, as JSON",
+     .verb = session_get_value},
     {"checkpoint", "NAME LABEL", 2, "take a named checkpoint", query, "Took the checkpoint", NULL,
      CELLKEEP_QUERY_CHECKPOINT},
     {"checkpoints", "NAME", 1, "list the named checkpoints", query, NULL, listing_checkpoints,
@@ -299,7 +304,7 @@ int verb_session(int argc, char **argv)
     buffer_add(&about, "Keeps executors alive between commands; 'cellkeep run --session NAME' runs "
                        "in one.\n\nVerbs:");
     for (size_t i = 0; i < COUNT(actions); i++)
-        buffer_printf(&about, "\n  %s %-*s  %s", actions[i].name, 21 - (int)strlen(actions[i].name),
+        buffer_printf(&about, "\n  %s %-*s  %s", actions[i].name, 29 - (int)strlen(actions[i].name),
                       actions[i].operands, actions[i].about);
     struct usage usage = {"session VERB [OPTIONS]", buffer_text(&about), common_flags,
                           .least_operands = 1, .most_operands = SIZE_MAX};

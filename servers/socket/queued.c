@@ -19,10 +19,11 @@ static const struct {
     const char *type;
     enum call_operation operation;
 } operations[] = {
-    {"start", CALL_START},       {"execute", CALL_EXECUTE}, {"query", CALL_QUERY},
-    {"restart", CALL_RESTART},   {"fork", CALL_FORK},       {"join", CALL_HANDLER_ONLY},
-    {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},    {"files", CALL_LIST_FILES},
-    {"detach", CALL_BACKGROUND}, {"wait", CALL_WAIT},
+    {"start", CALL_START},       {"execute", CALL_EXECUTE},     {"query", CALL_QUERY},
+    {"restart", CALL_RESTART},   {"fork", CALL_FORK},           {"join", CALL_HANDLER_ONLY},
+    {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},        {"files", CALL_LIST_FILES},
+    {"detach", CALL_BACKGROUND}, {"set-value", CALL_SET_VALUE}, {"get-value", CALL_GET_VALUE},
+    {"wait", CALL_WAIT},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -140,6 +141,17 @@ static cellkeep_status read_local_path(struct call *call, const struct socket_fr
     return CELLKEEP_OK;
 }
 
+/* The body is the name or the expression, and for a value to set, a NUL and that. */
+static void read_value(struct call *call, const struct socket_frame *request)
+{
+    size_t start = strlen(request->body);
+    start += start < request->size;
+    call->value = request->body + start;
+    call->value_size = request->size - start;
+    if (!json_to_number(json_object_get(request->header, "timeout"), &call->timeout))
+        call->timeout = -1;
+}
+
 static cellkeep_status read_watch(struct call *call, struct socket_frame *request,
                                   cellkeep_error **error)
 {
@@ -180,6 +192,8 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
         return NULL;
     if (call_is_beside_queue(call) && read_watch(call, request, error) != CELLKEEP_OK)
         return NULL;
+    if (call->operation == CALL_SET_VALUE || call->operation == CALL_GET_VALUE)
+        read_value(call, request);
     call->path = request->body;
     call->query = (cellkeep_query)frame_integer(request, "query");
     call->text = request->body;
