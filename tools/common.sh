@@ -150,6 +150,19 @@ need_newest_python() {
     newest_python=$folder/bin/python
 }
 
+# need_frameworks NAME: makes .dev/NAME from tests/python/frameworks/NAME.pins. Agent frameworks are
+# kept out of the venv, since they disagree about versions. uv installs them many times faster.
+need_frameworks() {
+    local folder=$state/$1 pins=tests/python/frameworks/$1.pins
+    ! cmp -s "$pins" "$folder/installed" || return 0
+    need_packages python3-venv
+    say "installing agent frameworks into .dev/$1"
+    /usr/bin/python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check uv
+    "$folder/bin/uv" pip install --quiet --python "$folder/bin/python" --requirement "$pins"
+    cp "$pins" "$folder/installed"
+}
+
 need_test_requirements() {
     local files
     mapfile -t files < <(find tests -name requirements.txt | sort)

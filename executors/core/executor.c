@@ -135,6 +135,9 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
     json_auto_t *description =
         json_pack("{ss ss}", "executor", runner->ops->name, "language", runner->language);
     place_describe(executor->place, description);
+    const char *output_dir = executor->store.path;
+    json_object_set_new(description, "output_dir",
+                        output_dir ? json_string(output_dir) : json_null());
     json_object_set_new(description, "checkpoints",
                         json_boolean(executor_has_checkpoints(executor)));
     json_object_set_new(description, "kernelspec", json_null());

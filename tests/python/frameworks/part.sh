@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# The part "frameworks" of tools/test: the adapters and the examples, with the real frameworks.
+
+test_frameworks() {
+    local folder=tests/python/frameworks status=0
+    # The frameworks bring plugins, some of which report to their makers.
+    local pytest=(-m pytest --disable-plugin-autoload -p anyio)
+    build_strict c
+    need_frameworks adapters
+    need_frameworks mcp-clients
+    counted "$state/adapters/bin/python" "${pytest[@]}" -p xdist "$folder" \
+        --ignore "$folder/test_mcp_examples.py" --numprocesses $(($(nproc) + 1)) --dist loadfile ||
+        status=1
+    counted "$state/mcp-clients/bin/python" "${pytest[@]}" "$folder/test_mcp_examples.py" || status=1
+    return $status
+}
