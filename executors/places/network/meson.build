@@ -1,8 +1,8 @@
 # What `--allow-host pypi` means to a caller with no index of their own is what it means to pip.
 usual_index = run_command(
   find_program('python3'),
-  '-c',
-  'from pip._internal.models.index import PyPI; print(PyPI.netloc, PyPI.file_storage_domain)',
+  '-I',
+  files('usual_index.py'),
   check: false,
 ).stdout().split()
 if usual_index.length() != 2
