@@ -17,6 +17,7 @@ cli_sources = files(
   'verbs/doctor.c',
   'verbs/doctor_cache.c',
   'verbs/doctor_kubernetes.c',
+  'verbs/doctor_sandbox.c',
   'verbs/image.c',
   'verbs/kernels.c',
   'verbs/mcp.c',

@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 #include "cli/verbs/doctor_cache.h"
 #include "cli/verbs/doctor_kubernetes.h"
+#include "cli/verbs/doctor_sandbox.h"
 #include "cli/verbs/verbs.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -10,11 +11,12 @@
 
 static const struct usage usage = {
     "doctor [OPTIONS]",
-    "Runs a block in each of Python's kernels, asks the Docker engine for containers that were\n"
-    "left behind, and says what mends a failure. It exits with 1 if the default kernel fails, or\n"
-    "if Docker does and was asked for.",
+    "Runs a block in each of Python's kernels, makes a sandbox, asks the Docker engine for\n"
+    "containers that were left behind, and says what mends a failure. It exits with 1 if the\n"
+    "default kernel fails, or if the sandbox or Docker does and was asked for.",
     (const struct flag[]){
         {"python", "PATH", "check this interpreter or environment"},
+        {"sandbox", NULL, "count a sandbox that cannot be made as a failure"},
         {"docker", NULL, "count a missing Docker engine as a failure"},
         {"kubernetes", NULL, "check a cluster instead: access, and what was left behind"},
         {"kube-context", "NAME", "that cluster's context in the kubeconfig"},
@@ -108,6 +110,15 @@ static bool passed(const json_t *checks, const char *name)
     return json_is_true(json_object_get(json_object_get(checks, name), "ok"));
 }
 
+/* False if it failed and is needed. */
+static bool add_check(json_t *checks, const char *name, json_t *check, bool is_needed)
+{
+    json_object_set_new(checks, name, check);
+    if (!is_needed && !passed(checks, name))
+        json_object_set_new(json_object_get(checks, name), "optional", json_true());
+    return !is_needed || passed(checks, name);
+}
+
 static const char *verdict(const json_t *checks, const char *name)
 {
     if (passed(checks, name))
@@ -145,14 +156,14 @@ int verb_doctor(int argc, char **argv)
         return report_error(error);
     json_auto_t *checks = json_object();
     signals_catch();
-    json_object_set_new(checks, "default_kernel", check_kernel(python, NULL));
+    bool is_well = add_check(checks, "default_kernel", check_kernel(python, NULL), true);
     json_object_set_new(checks, "stock_kernel", check_stock_kernel(python));
     if (signals_stopping())
         return EXIT_FAILURE;
-    json_object_set_new(checks, "docker", check_docker(clear));
-    bool needs_docker = clear || arguments_have(&arguments, "docker");
-    if (!needs_docker && !passed(checks, "docker"))
-        json_object_set_new(json_object_get(checks, "docker"), "optional", json_true());
+    is_well &=
+        add_check(checks, "sandbox", doctor_sandbox(python), arguments_have(&arguments, "sandbox"));
+    is_well &= add_check(checks, "docker", check_docker(clear),
+                         clear || arguments_have(&arguments, "docker"));
     json_object_set_new(checks, "output_cache", cache_check(days));
     if (arguments_have(&arguments, "json"))
         print_json(checks);
@@ -160,7 +171,5 @@ int verb_doctor(int argc, char **argv)
         print_checks(checks, clear);
     if (days >= 0 && !passed(checks, "output_cache"))
         return EXIT_FAILURE;
-    return passed(checks, "default_kernel") && (passed(checks, "docker") || !needs_docker)
-               ? 0
-               : EXIT_FAILURE;
+    return is_well ? 0 : EXIT_FAILURE;
 }
