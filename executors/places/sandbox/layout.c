@@ -37,22 +37,21 @@ static const char *const system_folders[] = {
 void layout_free(struct layout *layout)
 {
     mounts_free(&layout->mounts);
-    free(layout->store);
     free(layout->home);
 }
 
-char *layout_add_folder(struct layout *layout, const char *path, enum mount_kind kind)
+char *layout_add_folder(struct layout *layout, const char *path)
 {
-    AUTO_FREE char *folder = text_format("%s/XXXXXX", layout->store);
+    AUTO_FREE char *folder = text_format("%s/sandbox-XXXXXX", layout->private_folder);
     if (!folder || !mkdtemp(folder))
         return NULL;
-    mounts_set(&layout->mounts, path, kind, folder);
+    mounts_set(&layout->mounts, path, MOUNT_PRIVATE, folder);
     return TAKE(folder);
 }
 
 static bool add_private(struct layout *layout, const char *path)
 {
-    AUTO_FREE char *folder = layout_add_folder(layout, path, MOUNT_PRIVATE);
+    AUTO_FREE char *folder = layout_add_folder(layout, path);
     return folder;
 }
 
@@ -268,13 +267,11 @@ cellkeep_status layout_make(struct layout *layout, const struct place *place,
                             const struct programs *programs, cellkeep_error **error)
 {
     struct mounts *mounts = &layout->mounts;
-    const char *private_folder = place->host_supervisor->folder;
-    AUTO_FREE char *above = path_folder(private_folder);
+    layout->private_folder = place->host_supervisor->folder;
+    AUTO_FREE char *above = path_folder(layout->private_folder);
     AUTO_FREE char *temporary = above ? realpath(above, NULL) : NULL;
-    layout->store = text_format("%s/sandbox-XXXXXX", private_folder);
-    if (!temporary || !layout->store || !mkdtemp(layout->store))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder in %s",
-                          private_folder);
+    if (!temporary)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot find %s", layout->private_folder);
     TRY(add_grants(mounts, place, temporary, error));
     TRY(protect_repositories(mounts, place, error));
     mounts_set(mounts, "/proc", MOUNT_PROC, NULL);

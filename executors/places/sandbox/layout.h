@@ -11,9 +11,8 @@
 
 struct layout {
     struct mounts mounts;
-    /* Has the sandbox's private folders. Each opening gets a new one, in which nothing is planted.
-     */
-    char *store;
+    /* The place's, in which the sandbox's own folders are made. */
+    const char *private_folder;
     /* As code sees it. */
     char *home;
 };
@@ -21,5 +20,6 @@ struct layout {
 cellkeep_status layout_make(struct layout *layout, const struct place *place,
                             const struct programs *programs, cellkeep_error **error);
 void layout_free(struct layout *layout);
-/* Makes a folder in the store, which code sees at `path`. Returns its path here, or NULL. */
-char *layout_add_folder(struct layout *layout, const char *path, enum mount_kind kind);
+/* Makes a folder that code sees at `path`, and returns its path here, or NULL. It is new at each
+ * opening, so nothing is planted where bubblewrap makes mount points. */
+char *layout_add_folder(struct layout *layout, const char *path);

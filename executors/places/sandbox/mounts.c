@@ -45,7 +45,7 @@ static bool has_callers_files(enum mount_kind kind)
 static enum mount_kind combine(enum mount_kind around, enum mount_kind kind)
 {
     /* What a layer links to is read-only already, and nothing can be mounted on a link. */
-    if (kind == MOUNT_READ && around == MOUNT_LAYER)
+    if (around == MOUNT_LAYER && (kind == MOUNT_READ || kind == MOUNT_LAYER_LINK))
         return around;
     if (kind == MOUNT_VISIBLE)
         return has_callers_files(around) ? around : MOUNT_READ;
@@ -168,6 +168,10 @@ static bool add_entry(const struct mounts *mounts, const char *path, json_t *arg
     case MOUNT_LINK:
         return (around != MOUNT_HIDDEN && around != MOUNT_PRIVATE) ||
                add_option(arguments, "--symlink", source, path);
+    case MOUNT_LAYER_LINK:
+        return add_option(arguments, "--symlink", source, path);
+    case MOUNT_LAYER:
+        return add_option(arguments, "--tmpfs", NULL, path);
     case MOUNT_HIDDEN:
         if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
             return add_option(arguments, "--ro-bind", "/dev/null", path);

@@ -14,8 +14,9 @@ enum mount_kind {
     /* Empty, and takes no files. So is all that no entry covers. */
     MOUNT_HIDDEN,
     MOUNT_READ,
-    /* Another folder in its stead, which has a link to each thing in it. */
+    /* A folder in memory in its stead, with a link to each thing in it; and one of those links. */
     MOUNT_LAYER,
+    MOUNT_LAYER_LINK,
     /* Another folder in its stead. */
     MOUNT_PRIVATE,
     MOUNT_WRITE,
@@ -37,7 +38,7 @@ void mounts_set(struct mounts *mounts, const char *path, enum mount_kind kind, c
 char *mounts_resolve(struct mounts *mounts, const char *path);
 /* Sets the entry for what mounts_resolve finds. False as that fails. */
 bool mounts_add(struct mounts *mounts, const char *path, enum mount_kind kind);
-/* What holds at a path: never MOUNT_LINK or MOUNT_VISIBLE. */
+/* What holds at a path: never a link or MOUNT_VISIBLE. */
 enum mount_kind mounts_at(const struct mounts *mounts, const char *path);
 /* Whether the caller's own file is at that path. */
 bool mounts_show(const struct mounts *mounts, const char *path);

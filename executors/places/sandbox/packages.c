@@ -11,6 +11,8 @@
 
 /* Deep enough for lib/python3.12/site-packages, and for a wheel to add to share/man/man1. */
 #define FOLDER_DEPTH 3
+#define PIPS_FOLDERS "bin lib lib64 include share etc"
+#define PIP_SCRIPT "venv-pip"
 
 /* For an environment that has no pip, as uv makes them: pip runs from the wheel that Python has. */
 static const char pip_script[] = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
@@ -32,27 +34,24 @@ static bool add_site(const char *site, const char *real_site, const char *more)
            (file_create(AT_FDCWD, file, 0644, line.data, line.size) || errno == EEXIST);
 }
 
-struct twin {
-    /* The caller's file, where code sees that, and its stand-in. */
-    const char *real;
-    const char *seen;
-    const char *copy;
+struct layer {
+    struct layout *layout;
+    const char *venv;
+    /* Where code sees the real one: pip would try to uninstall from below its own prefix. */
+    char seen[64];
 };
 
-static bool link_entry(struct twin entry, int depth);
+static bool link_entry(const struct layer *layer, const char *path, int depth);
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by FOLDER_DEPTH
-static bool link_entries(struct twin folder, int depth)
+static bool link_entries(const struct layer *layer, const char *folder, int depth)
 {
-    DIR *listing = opendir(folder.real);
+    DIR *listing = opendir(folder);
     bool is_whole = listing || errno == EACCES;
     for (struct dirent *entry; listing && is_whole && (entry = readdir(listing));) {
-        if (text_among(entry->d_name, ". .."))
-            continue;
-        AUTO_FREE char *real = text_format("%s/%s", folder.real, entry->d_name);
-        AUTO_FREE char *seen = text_format("%s/%s", folder.seen, entry->d_name);
-        AUTO_FREE char *copy = text_format("%s/%s", folder.copy, entry->d_name);
-        is_whole = real && seen && copy && link_entry((struct twin){real, seen, copy}, depth + 1);
+        AUTO_FREE char *path = text_format("%s/%s", folder, entry->d_name);
+        is_whole =
+            text_among(entry->d_name, ". ..") || (path && link_entry(layer, path, depth + 1));
     }
     if (listing)
         closedir(listing);
@@ -60,43 +59,49 @@ static bool link_entries(struct twin folder, int depth)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by FOLDER_DEPTH
-static bool link_entry(struct twin entry, int depth)
+static bool link_entry(const struct layer *layer, const char *path, int depth)
 {
     char target[PATH_MAX] = "";
     struct stat status;
-    if (readlink(entry.real, target, sizeof target - 1) > 0)
-        return symlink(target, entry.copy) == 0;
-    if (depth > FOLDER_DEPTH || stat(entry.real, &status) < 0 || !S_ISDIR(status.st_mode))
-        return symlink(entry.seen, entry.copy) == 0;
-    if (mkdir(entry.copy, 0755) < 0)
+    if (lstat(path, &status) < 0)
+        return errno == ENOENT;
+    if (!S_ISLNK(status.st_mode))
+        snprintf(target, sizeof target, "%s%s", layer->seen, path + strlen(layer->venv));
+    else if (readlink(path, target, sizeof target - 1) < 0)
         return false;
-    return text_ends(entry.real, "/site-packages")
-               ? add_site(entry.copy, entry.seen, pip_wheel_line)
-               : link_entries(entry, depth);
+    if (!S_ISDIR(status.st_mode) || depth > FOLDER_DEPTH ||
+        (depth == 1 && !text_among(basename(path), PIPS_FOLDERS))) {
+        mounts_set(&layer->layout->mounts, path, MOUNT_LAYER_LINK, target);
+        return true;
+    }
+    if (!text_ends(path, "/site-packages"))
+        return link_entries(layer, path, depth);
+    AUTO_FREE char *site = layout_add_folder(layer->layout, path);
+    return site && add_site(site, target, pip_wheel_line);
 }
 
-static void offer_pip(const char *layer, const char *path)
+static void offer_pip(const struct layer *layer, const char *name)
 {
-    const char *name;
-    /* If bin is a link, it leads to the caller's own files. */
-    AUTO_CLOSE int folder = folder_open_parent_in(layer, path, false, &name);
-    if (folder >= 0)
-        file_create(folder, name, 0755, pip_script, strlen(pip_script));
+    AUTO_FREE char *folder = text_format("%s/bin", layer->venv);
+    AUTO_FREE char *path = text_format("%s/bin/%s", layer->venv, name);
+    struct stat status;
+    if (folder && path && lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+        lstat(path, &status) < 0)
+        mounts_set(&layer->layout->mounts, path, MOUNT_LAYER_LINK,
+                   SANDBOX_USER_BASE "/" PIP_SCRIPT);
 }
 
-/* The real one is seen elsewhere, since pip would try to uninstall from below its own prefix. */
 static bool add_venv(struct layout *layout, const char *venv, size_t number)
 {
     if (mounts_at(&layout->mounts, venv) != MOUNT_READ)
         return true;
-    AUTO_FREE char *seen = text_format(SANDBOX_OWN_DIR "/venv%zu", number);
-    AUTO_FREE char *layer = layout_add_folder(layout, venv, MOUNT_LAYER);
-    if (!seen || !layer || !link_entries((struct twin){venv, seen, layer}, 0))
-        return false;
-    mounts_set(&layout->mounts, seen, MOUNT_READ, venv);
-    offer_pip(layer, "bin/pip");
-    offer_pip(layer, "bin/pip3");
-    return true;
+    struct layer layer = {layout, venv};
+    snprintf(layer.seen, sizeof layer.seen, SANDBOX_OWN_DIR "/venv%zu", number);
+    mounts_set(&layout->mounts, layer.seen, MOUNT_READ, venv);
+    mounts_set(&layout->mounts, venv, MOUNT_LAYER, NULL);
+    offer_pip(&layer, "pip");
+    offer_pip(&layer, "pip3");
+    return link_entries(&layer, venv, 0);
 }
 
 /* Python leaves a user site off its path if the folder is not there at its start. */
@@ -115,8 +120,9 @@ static bool add_user_site(const char *base, const char *library, const json_t *c
 
 bool packages_add_layers(struct layout *layout, const struct programs *programs)
 {
-    AUTO_FREE char *base = layout_add_folder(layout, SANDBOX_USER_BASE, MOUNT_PRIVATE);
-    bool is_whole = base;
+    AUTO_FREE char *base = layout_add_folder(layout, SANDBOX_USER_BASE);
+    AUTO_FREE char *pip = base ? text_format("%s/" PIP_SCRIPT, base) : NULL;
+    bool is_whole = pip && file_create(AT_FDCWD, pip, 0755, pip_script, strlen(pip_script));
     for (size_t i = 0; is_whole && i < json_array_size(programs->libraries); i++)
         is_whole = add_user_site(base, json_string_value(json_array_get(programs->libraries, i)),
                                  programs->user_sites);
