@@ -14,8 +14,10 @@ import sys
 import time
 from contextlib import redirect_stdout
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Protocol
 
+HERE = Path(__file__).resolve().parent
 TIMEOUT = 300
 OUTPUT_TAIL = 4096
 SYS_CLONE = {"x86_64": 56, "aarch64": 220}
@@ -151,13 +153,57 @@ class LlmSandbox:
         return result.exit_code == 0, result.stdout
 
 
-def make_peer(kind: str, image: str = "") -> Peer:
+class Ipybox:
+    """Its code has the tool `add_one`, which needs no approval."""
+
+    def __init__(self) -> None:
+        self.ipybox = import_module("ipybox")
+        self.executor = self.ipybox.CodeExecutor(approve_tool_calls=False, kernel_init_timeout=60)
+        self.restart, self.stop = self.executor.reset, self.executor.stop
+
+    async def start(self) -> None:
+        server = {"command": sys.executable, "args": ["-P", str(HERE / "counting_server.py")]}
+        await self.ipybox.generate_mcp_sources("counting", server, Path("mcptools"))
+        await self.executor.start()
+        await self.run(
+            "from mcptools.counting.add_one import Params, run\n"
+            "add_one = lambda number: run(Params(number=number)).result"
+        )
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        # It stops reading at the kernel's reply, which may overtake the output.
+        code += "\n__import__('sys').stdout.flush(); __import__('time').sleep(0.3)"
+        return True, (await self.executor.execute(code, TIMEOUT)).text or ""
+
+
+class Binding:
+    """cellkeep's Python package, from its sources. Its code has the tool `add_one`."""
+
+    def __init__(self, library: str, options: str) -> None:
+        sys.path.insert(0, str(HERE.parents[1] / "python"))
+        vars(import_module("_cellkeep"))["LIBRARY"] = library
+        from cellkeep import AsyncExecutor
+
+        tools = {"add_one": lambda number: number + 1}
+        executor = self.executor = AsyncExecutor(tools=tools, **json.loads(options))
+        self.start, self.restart, self.stop = executor.start, executor.restart, executor.stop
+
+    async def run(self, code: str) -> tuple[bool, str]:
+        result = await self.executor.run(code, timeout=TIMEOUT)
+        return result.ok, result.output
+
+
+def make_peer(kind: str, *arguments: str) -> Peer:
+    if kind == "binding":
+        return Binding(*arguments)
+    if kind == "ipybox":
+        return Ipybox()
     if kind == "jupyter_client":
         return JupyterClient()
     if kind in ("fork-loop", "unwaited-fork-loop"):
         return ForkLoop(waits=kind == "fork-loop")
     if kind == "llm-sandbox":
-        return LlmSandbox(image)
+        return LlmSandbox(*arguments)
     if kind == "jupyter":
         from autogen_ext.code_executors.jupyter import JupyterCodeExecutor
 
@@ -168,6 +214,7 @@ def make_peer(kind: str, image: str = "") -> Peer:
         return AutoGen(LocalCommandLineCodeExecutor(timeout=TIMEOUT, work_dir=os.getcwd()))
     from autogen_ext.code_executors.docker import DockerCommandLineCodeExecutor
 
+    [image] = arguments
     return AutoGen(DockerCommandLineCodeExecutor(image, timeout=TIMEOUT, work_dir=os.getcwd()))
 
 

@@ -1,5 +1,6 @@
 """What a benchmark is given: folders, contenders and its size, all cleared away afterwards."""
 
+import json
 import os
 import subprocess
 import sys
@@ -66,6 +67,12 @@ class Stage(ExitStack):
     def peer(self, name: str, *arguments: str, python: Sequence[str] = (sys.executable,)) -> Client:
         script = str(Path(__file__).with_name("peer.py"))
         return self.launch(name, [*python, "-P", script, *arguments])
+
+    def binding(self, name: str, **options: object) -> Client:
+        """cellkeep through its Python package, whose keywords the options are."""
+        library = str(BUILD / "packaging" / "libcellkeep.so.0")
+        keywords = json.dumps({"output_dir": str(self.folder()), **options})
+        return self.peer(name, "binding", library, keywords)
 
     def autogen(self) -> Client:
         return self.peer(AUTOGEN, "jupyter")

@@ -39,6 +39,11 @@ programs = {
     'first': ['bundled', 'ipykernel7', 'command'],
     'repeats': ['docker-bundled', 'unshared-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled'],
   },
+  'tools': {
+    'first': ['bundled', 'ipykernel7', 'unshared-bundled'],
+    'repeats': ['docker-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
+    'suite': ['threads'],
+  },
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},

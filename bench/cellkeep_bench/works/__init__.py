@@ -15,6 +15,7 @@ from . import (
     neighbours,
     output,
     sandbox,
+    tools,
 )
 
 Works = dict[str, Callable[[Stage], Iterable[Row]]]
@@ -26,6 +27,8 @@ LOCAL: Works = {
     "docker-command": blocks.docker_command,
     "docker-kernel": blocks.docker_kernel,
     "changed-files": blocks.changed_files,
+    "tool-call": tools.round_trip,
+    "tool-call-peer": tools.beside_ipybox,
     "prints": output.prints,
     "bulk": output.bulk,
     "start": lifecycle.cold_start,
