@@ -41,6 +41,7 @@ harness = declare_dependency(
 # The four executors, with both of Python's kernels.
 host = ['bundled', 'ipykernel7', 'command']
 docker = ['docker-bundled', 'docker-ipykernel', 'docker-command']
+sandbox = ['sandbox-bundled', 'sandbox-ipykernel', 'sandbox-command']
 unshared = ['unshared-bundled', 'unshared-ipykernel', 'unshared-command']
 
 subdir('unit')

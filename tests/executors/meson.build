@@ -13,17 +13,17 @@ programs = {
   'contract': {
     'sources': contract_sources,
     'first': ['bundled', 'command'],
-    'repeats': docker + unshared + ['ipykernel7', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
+    'repeats': docker + sandbox + unshared + ['ipykernel7', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
   },
-  'checkpoints': {'first': ['bundled'], 'repeats': ['docker-bundled', 'unshared-bundled', 'newest-bundled']},
+  'checkpoints': {'first': ['bundled'], 'repeats': ['docker-bundled', 'sandbox-bundled', 'unshared-bundled', 'newest-bundled']},
   'cancel': {
     'first': ['bundled', 'ipykernel7', 'command'],
-    'repeats': docker + unshared,
+    'repeats': docker + unshared + ['sandbox-bundled'],
     'suite': ['threads'],
   },
   'pool': {
     'first': ['bundled', 'command'],
-    'repeats': ['docker-bundled', 'docker-command', 'ipykernel7'],
+    'repeats': ['docker-bundled', 'docker-command', 'sandbox-bundled', 'ipykernel7'],
     'suite': ['threads'],
   },
   'link': {'first': ['unshared-bundled'], 'repeats': ['unshared-command'], 'suite': ['threads']},
@@ -33,7 +33,7 @@ programs = {
     'suite': ['threads'],
   },
   'listening': {'first': ['bundled', 'unshared-bundled'], 'repeats': ['docker-bundled'], 'suite': ['threads']},
-  'files': {'first': ['command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
+  'files': {'first': ['command', 'sandbox-command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
   'copying': {'first': ['unshared-command', 'unshared-bundled'], 'suite': ['threads']},
   'values': {
     'first': ['bundled', 'ipykernel7', 'command'],
@@ -47,11 +47,11 @@ programs = {
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},
-  'r': {'first': ['r'], 'repeats': ['unshared-r']},
+  'r': {'first': ['r'], 'repeats': ['sandbox-r', 'unshared-r']},
   'unshared': {'first': ['unshared-bundled', 'unshared-command'], 'repeats': ['unshared-ipykernel']},
 }
 # These take the library along the same paths as other profiles do.
-same_paths = ['ipykernel6', 'docker-ipykernel', 'newest-bundled', 'newest-ipykernel']
+same_paths = ['ipykernel6', 'sandbox-ipykernel', 'docker-ipykernel', 'newest-bundled', 'newest-ipykernel']
 
 foreach name, entry : programs
   program = executable(
