@@ -2,6 +2,7 @@ servers_library = static_library(
   'cellkeep-servers',
   'http/connections.c',
   'http/exchange.c',
+  'http/exposure.c',
   'http/fields.c',
   'http/file_route.c',
   'http/journal.c',

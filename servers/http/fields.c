@@ -1,6 +1,7 @@
 #include "servers/http/fields.h"
 
 #include "servers/http/microhttpd.h"
+#include "support/json_scan.h"
 #include "support/text.h"
 
 #include <arpa/inet.h>
@@ -70,6 +71,17 @@ bool field_is_session_name(const char *name)
             return false;
     return size && !text_find_invalid(name, size) &&
            text_count_characters(name, size) <= MAX_NAME_CHARACTERS;
+}
+
+size_t field_count_json_values(const char *text, size_t size)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < size; i++)
+        if (text[i] == '"')
+            i = (size_t)(json_scan_string_end(text + i + 1, text + size) - text);
+        else
+            count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    return count;
 }
 
 /* NULL if it holds a NUL, which would cut it short. */

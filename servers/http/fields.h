@@ -22,6 +22,8 @@ const char *field_bearer_token(const char *header);
 bool field_mirrors(const char *header, const char *value);
 /* By the rule of the tools' `session`. */
 bool field_is_session_name(const char *name);
+/* No fewer than a parser would make of it, told without making any. */
+size_t field_count_json_values(const char *text, size_t size);
 
 struct file_target {
     char *session;

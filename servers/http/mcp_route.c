@@ -13,6 +13,9 @@
 
 #include <stdio.h>
 
+/* Parsed, three bytes such as "{}," take a hundred times as much. */
+#define MAX_VALUES 10000
+
 /* A request's data, from when a call of a tool is admitted. */
 struct admitted_call {
     struct logged_call logged;
@@ -196,7 +199,14 @@ static bool begin(struct exchange *exchange, const char *url)
 static bool serve(struct exchange *exchange)
 {
     struct post *post = exchange->data;
-    mcp_serve_text(&post->client, buffer_text(&exchange->body), exchange->body.size, "");
+    const char *text = buffer_text(&exchange->body);
+    if (field_count_json_values(text, exchange->body.size) > MAX_VALUES) {
+        refuse(&exchange->refusal, MHD_HTTP_CONTENT_TOO_LARGE, "request",
+               "a request may hold %d JSON values", MAX_VALUES);
+        exchange_log_refusal(exchange, &exchange->refusal);
+        return false;
+    }
+    mcp_serve_text(&post->client, text, exchange->body.size, "");
     buffer_free(&exchange->body);
     return post_respond(post);
 }

@@ -1,7 +1,9 @@
 #include "servers/http/owners.h"
 
+#include "servers/http/exposure.h"
 #include "servers/http/microhttpd.h"
 #include "servers/http/spool.h"
+#include "support/files.h"
 #include "support/handles.h"
 #include "support/lock.h"
 #include "support/text.h"
@@ -24,24 +26,9 @@ static struct owner *owner_ref(struct owner *owner)
     return owner;
 }
 
-/* A sandbox sees much of this machine, such as /etc and /opt. */
-static cellkeep_status hide(cellkeep_options *options, const char *path, cellkeep_error **error)
-{
-    return path && cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX)
-               ? cellkeep_options_set_text(options, CELLKEEP_OPTION_HIDE, path, error)
-               : CELLKEEP_OK;
-}
-
-static cellkeep_status hide_secret(cellkeep_options *options, const char *file,
-                                   cellkeep_error **error)
-{
-    /* One that came through a pipe has no path. */
-    AUTO_FREE char *real = file ? realpath(file, NULL) : NULL;
-    return hide(options, real, error);
-}
-
 /* Gives the owner a folder in each that the server was given, and else temporary ones. */
-static cellkeep_status make_own(cellkeep_options *options, const char *name, cellkeep_error **error)
+static cellkeep_status make_own(const struct http_settings *settings, cellkeep_options *options,
+                                const char *name, cellkeep_error **error)
 {
     static const cellkeep_option folders[] = {CELLKEEP_OPTION_WORK_DIR, CELLKEEP_OPTION_OUTPUT_DIR,
                                               CELLKEEP_OPTION_BIND_DIR};
@@ -52,7 +39,14 @@ static cellkeep_status make_own(cellkeep_options *options, const char *name, cel
             text_format("%s/%s", cellkeep_options_text(options, folders[i]), name);
         if (!own)
             return fail_memory(error);
-        TRY(hide(options, cellkeep_options_text(options, folders[i]), error));
+        /* So that it has a real path to be checked and hidden by. A session reports a failure. */
+        if (folders[i] != CELLKEEP_OPTION_BIND_DIR)
+            folder_make(cellkeep_options_text(options, folders[i]), 0777);
+        TRY(exposure_check_folder(settings, own, error));
+        /* A sandbox sees much of this machine, such as /opt. */
+        if (cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX))
+            TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_HIDE,
+                                          cellkeep_options_text(options, folders[i]), error));
         TRY(cellkeep_options_set_text(options, folders[i], own, error));
     }
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error));
@@ -77,9 +71,7 @@ static struct owner *owner_new(struct owners *owners, const char *name, cellkeep
     settings.max_calls = owner->quotas[LIMIT_CALLS].limit;
     settings.record.open_file = spool_new;
     settings.all_sessions = &owners->totals[LIMIT_SESSIONS];
-    if (make_own(options, name, error) == CELLKEEP_OK &&
-        hide_secret(options, owners->settings->tokens_file, error) == CELLKEEP_OK &&
-        hide_secret(options, owners->settings->key_file, error) == CELLKEEP_OK)
+    if (make_own(owners->settings, options, name, error) == CELLKEEP_OK)
         owner->sessions = sessions_new(&settings, error);
     return owner->sessions ? TAKE(owner) : NULL;
 }

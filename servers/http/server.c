@@ -1,5 +1,6 @@
 #include "servers/http/server.h"
 
+#include "servers/http/exposure.h"
 #include "servers/http/listener.h"
 #include "support/bell.h"
 #include "support/handles.h"
@@ -80,6 +81,7 @@ static cellkeep_status run(struct http_server *server, const struct bells *bells
     if (!server->owners.list.count)
         return fail(error, CELLKEEP_INVALID, "%s has no line of OWNER TOKEN",
                     settings->tokens_file);
+    TRY(exposure_check(settings, error));
     AUTO(cellkeep_error) *cause = NULL;
     struct MHD_Daemon *daemon = listener_start(server, &cause);
     if (!daemon)

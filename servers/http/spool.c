@@ -5,10 +5,14 @@
 
 #include <fcntl.h>
 
+const char *spool_folder(void)
+{
+    return path_from_env("TMPDIR") ? path_from_env("TMPDIR") : "/tmp";
+}
+
 int spool_new(void)
 {
-    const char *folder = path_from_env("TMPDIR");
-    AUTO_FREE char *path = text_format("%s/cellkeep-spool-XXXXXX", folder ? folder : "/tmp");
+    AUTO_FREE char *path = text_format("%s/cellkeep-spool-XXXXXX", spool_folder());
     int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
     if (fd >= 0)
         unlink(path);

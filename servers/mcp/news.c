@@ -50,25 +50,29 @@ void news_add_cancelled(struct session *session, enum tool tool, const char *wha
         buffer_drop_front(&news->cancelled, 1);
 }
 
-static void tell_of_start(struct session *session, bool wants_name, struct buffer *remarks)
+static void tell_of_start(struct session *session, const struct request *request,
+                          struct buffer *remarks)
 {
     AUTO_BUFFER others = BUFFER(MIB);
-    session_list_others(session, &others);
+    /* Those would be other people's chats. */
+    if (!request->client->own_session)
+        session_list_others(session, &others);
     remarks_add(remarks,
                 others.size ? "began the new session '%s' (also open: %s)"
                             : "began the new session '%s'%s",
                 session_name(session), buffer_text(&others));
-    if (wants_name && text_equals(session_name(session), DEFAULT_SESSION))
+    if (tools_want_names(session_settings(session), request->shares_default) &&
+        text_equals(session_name(session), DEFAULT_SESSION))
         remarks_add(remarks, "other conversations may share it, so name a session of your own");
 }
 
-void news_tell(struct session *session, bool wants_name, struct buffer *remarks)
+void news_tell(struct session *session, const struct request *request, struct buffer *remarks)
 {
     struct news *news = news_of(session);
     if (!news || !session_is_started(session))
         return;
     if (!news->told_of_start)
-        tell_of_start(session, wants_name, remarks);
+        tell_of_start(session, request, remarks);
     news->told_of_start = true;
     const char *cancelled = buffer_text(&news->cancelled);
     remarks_add(remarks, "%s", cancelled + strspn(cancelled, " "));

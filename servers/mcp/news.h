@@ -1,14 +1,14 @@
 /* What a model has yet to hear of a session. It is the session's data, and only for handlers. */
 #pragma once
 
+#include "servers/mcp/request.h"
 #include "servers/mcp/tools.h"
 #include "sessions/sessions.h"
 
 /* Keeps what became of a call that was cancelled, and so gets no answer. */
 void news_add_cancelled(struct session *session, enum tool tool, const char *what_became);
-/* Remarks that the session is new, and on cancelled calls; each is told once. With `wants_name`, a
- * model in the default session is asked to name one. */
-void news_tell(struct session *session, bool wants_name, struct buffer *remarks);
+/* Remarks that the session is new, and on cancelled calls; each is told once. */
+void news_tell(struct session *session, const struct request *request, struct buffer *remarks);
 /* For a call that has written files. Remarks that they will not last, once, or again if `repeats`.
  */
 void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer *remarks);

@@ -153,9 +153,7 @@ static void finish(struct call *call, struct session *session, const struct call
         return;
     AUTO_BUFFER remarks = REMARKS;
     if (is_answered)
-        news_tell(session,
-                  tools_want_names(session_settings(session), tool_call->request.shares_default),
-                  &remarks);
+        news_tell(session, &tool_call->request, &remarks);
     json_auto_t *reply = json_read(outcome->json, outcome->size, NULL);
     json_auto_t *answer =
         outcome->error ? answer_error(outcome->error) : make_answer(call, session, reply, &remarks);

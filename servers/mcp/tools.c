@@ -209,9 +209,9 @@ bool tool_find(const cellkeep_options *options, const char *name, enum tool *too
     return false;
 }
 
-bool tools_want_names(const struct session_settings *settings, bool stateless)
+bool tools_want_names(const struct session_settings *settings, bool shares_default)
 {
-    return stateless && settings->max_sessions > 1;
+    return shares_default && settings->max_sessions > 1;
 }
 
 /* A model plans by this, so it tells how this very server was started. */
@@ -274,6 +274,9 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
                       " A new session name starts a separate session. Up to %zu run side by side, "
                       "and each lasts until it is closed.",
                       settings->max_sessions);
+    if (settings->idle_timeout > 0)
+        buffer_printf(&text, " A session that is not used for %g s is closed.",
+                      settings->idle_timeout);
     if (wants_names)
         buffer_add(&text, " " NAME_YOUR_SESSION);
     return json_string(buffer_text(&text));
@@ -331,10 +334,10 @@ static json_t *describe_input(const struct session_settings *settings,
                      required, "additionalProperties", false);
 }
 
-json_t *tools_describe(const struct session_settings *settings, bool stateless)
+json_t *tools_describe(const struct session_settings *settings, bool shares_default)
 {
     const cellkeep_options *options = settings->options;
-    bool wants_names = tools_want_names(settings, stateless);
+    bool wants_names = tools_want_names(settings, shares_default);
     json_t *tools = json_array();
     for (const struct definition *each = definitions; each < definitions + COUNT(definitions);
          each++)

@@ -25,11 +25,10 @@ const char *tool_name(enum tool tool);
 bool tool_only_reads(enum tool tool);
 /* Finds only tools that are offered under these options. */
 bool tool_find(const cellkeep_options *options, const char *name, enum tool *tool);
-/* Whether a model is asked to name its session. Without a handshake a process is no conversation,
- * so several may meet in the default one. */
-bool tools_want_names(const struct session_settings *settings, bool stateless);
+/* Whether a model is asked to name its session. `shares_default` is the request's. */
+bool tools_want_names(const struct session_settings *settings, bool shares_default);
 /* The array for tools/list. */
-json_t *tools_describe(const struct session_settings *settings, bool stateless);
+json_t *tools_describe(const struct session_settings *settings, bool shares_default);
 /* Checks the arguments, and removes those that are optional and null or empty. */
 cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json_t *arguments,
                            cellkeep_error **error);

@@ -4,6 +4,7 @@ targets = {
   'document': [],
   'frames': [],
   'html': [],
+  'http': [],
   'json': [],
   'kernelspec': [],
   'stream': [],
