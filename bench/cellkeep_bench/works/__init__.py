@@ -15,6 +15,7 @@ from . import (
     neighbours,
     output,
     sandbox,
+    server,
     tools,
 )
 
@@ -43,6 +44,8 @@ LOCAL: Works = {
     "notebook": command_line.notebook,
     "named": command_line.named,
     "neighbours": neighbours.neighbours,
+    "http": server.trivial,
+    "team": server.team,
 }
 # These need the test beds, and have a table of their own.
 REMOTE: Works = {
