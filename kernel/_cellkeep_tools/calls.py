@@ -116,7 +116,7 @@ class Call:
 
     def outcome(self) -> Any:
         if self.missing:
-            raise RuntimeError(f"{self.name}() got no answer: a call cannot outlast its block")
+            raise RuntimeError(f"{self.name}() got no answer: a call must begin and end in a block")
         if self.exception:
             raise exception_class(self.exception)(self.received.decode(errors="replace"))
         return decode(self.received, pickles=True)

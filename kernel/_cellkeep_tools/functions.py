@@ -29,8 +29,10 @@ def parse_signature(text: str) -> Signature:
     def shown(node: ast.AST | None) -> Any:
         return Source(ast.get_source_segment(source, node)) if node else Parameter.empty
 
-    def parameter(node: ast.arg, kind: Any, default: ast.AST | None = None) -> Parameter:
-        return Parameter(node.arg, kind, default=shown(default), annotation=shown(node.annotation))
+    def parameter(node: ast.arg, kind: Any, default: Any = None) -> Parameter:
+        is_plain = isinstance(default, ast.Constant) and default.value is not ...
+        value = default.value if is_plain else shown(default)
+        return Parameter(node.arg, kind, default=value, annotation=shown(node.annotation))
 
     positional = [(node, Parameter.POSITIONAL_ONLY) for node in given.posonlyargs]
     positional += [(node, Parameter.POSITIONAL_OR_KEYWORD) for node in given.args]

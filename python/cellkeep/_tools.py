@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -36,10 +37,9 @@ class Source(str):
 
 def as_expression(text: str) -> Source:
     try:
-        compile(f"lambda x=({text}): x", "", "eval")
+        return Source(ast.unparse(ast.parse(text, mode="eval")))
     except (SyntaxError, ValueError):
         return Source(repr(text))
-    return Source(text)
 
 
 def show_annotation(annotation: object) -> object:

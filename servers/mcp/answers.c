@@ -112,11 +112,23 @@ static void remark_on_outcome(struct buffer *remarks, const json_t *fields)
 /* For programs. As structuredContent, some clients would show it in place of text and images. */
 static json_t *facts(const json_t *fields)
 {
-    static const char *const names[] = {"index",         "language",      "status",
-                                        "exit_code",     "state",         "truncated",
-                                        "error",         "duration_ms",   "files",
-                                        "changed_files", "not_restored",  "changed_files_complete",
-                                        "unprotected",   "deleted_files", "copy_problems"};
+    static const char *const names[] = {"index",
+                                        "language",
+                                        "status",
+                                        "exit_code",
+                                        "state",
+                                        "truncated",
+                                        "error",
+                                        "duration_ms",
+                                        "files",
+                                        "changed_files",
+                                        "not_restored",
+                                        "changed_files_complete",
+                                        "unprotected",
+                                        "deleted_files",
+                                        "copy_problems",
+                                        "tool_calls",
+                                        "tool_calls_omitted"};
     json_t *chosen = json_object();
     for (size_t i = 0; i < COUNT(names); i++)
         json_object_set(chosen, names[i], json_object_get(fields, names[i]));

@@ -19,6 +19,7 @@ test_engine() {
     beside=$!
     counted_program "$enter" "$programs/executors/contract" "$2-bundled" || status=1
     wait $beside || status=1
+    counted_program "$enter" "$programs/executors/tools" "$2-bundled" || status=1
     check_on_engine "$3" bundled || status=1
     CELLKEEP_SOAK_BLOCKS=100 counted_program "$enter" "$programs/soak/soak" "$2-bundled" || status=1
     return $status

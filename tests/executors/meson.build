@@ -41,7 +41,7 @@ programs = {
   },
   'tools': {
     'first': ['bundled', 'ipykernel7', 'unshared-bundled'],
-    'repeats': ['docker-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
+    'repeats': ['docker-bundled', 'sandbox-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
     'suite': ['threads'],
   },
   'faults': {'first': ['ipykernel7']},

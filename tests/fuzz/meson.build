@@ -15,6 +15,7 @@ targets = {
   'proxy': [],
   'screen': [],
   'terminal': files('../../cli/terminal/terminal.c'),
+  'tool_calls': [],
   'traceback': [],
   'transcript': [],
   'wire': [],

@@ -33,6 +33,7 @@ test_kubernetes() {
     CELLKEEP_TEST_QUICK=1 counted_program "$contract" kubernetes-ipykernel --share=1/6 || status=1
     counted_shares 2 "$programs/executors/pool" kubernetes-bundled || status=1
     counted_program "$programs/executors/checkpoints" kubernetes-bundled '*fork*' || status=1
+    counted_shares 2 "$programs/executors/tools" kubernetes-bundled || status=1
     CELLKEEP_SOAK_BLOCKS=1 counted_program "$programs/soak/soak" kubernetes-bundled || status=1
     return $status
 }

@@ -8,10 +8,12 @@ import random
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import cellkeep
 import pytest
 from cellkeep import AsyncExecutor, AsyncPool, Executor, Pool, Tool, ToolRefusedError
+from jupyter_client.manager import start_new_kernel
 
 PATIENCE = 90
 CRASH = "import ctypes; ctypes.string_at(0)"
@@ -96,6 +98,7 @@ def test_a_tool_has_its_signature_and_docstring(executor):
     assert shown(executor, describe("add")) == "(a: int, b: int = 1) -> int add Add two numbers."
     assert shown(executor, describe("told")) == "(value: x = exit()) told Mine."
     assert shown(executor, describe("odd")).startswith("(a, /, b: 'no python' = ..., *c: ")
+    assert shown(executor, "inspect.signature(add).parameters['b'].default + 1") == "2"
     assert "Add two numbers." in shown(executor, "help(add)")
     assert "Add two numbers." in shown(executor, "add?")
 
@@ -301,7 +304,7 @@ def test_a_call_does_not_outlast_its_block(executor, stuck):
     executor.set_tools({"stuck": stuck, "begun": lambda: stuck.begun.wait(PATIENCE)})
     code = "import concurrent.futures as f; left = f.ThreadPoolExecutor().submit(stuck); begun()"
     assert ("stuck", "unanswered") in statuses(executor.run(code))
-    assert "cannot outlast its block" in executor.run("left.result()").error.value
+    assert "must begin and end in a block" in executor.run("left.result()").error.value
 
 
 def test_tools_can_be_replaced_and_removed(executor):
@@ -449,3 +452,23 @@ def test_in_a_container_with_no_network(docker_image, kernel):
         assert shown(executor, "add(1)") == "2"
         assert executor.run(CRASH).status == "died"
         assert shown(executor, "await add(2)") == "3"
+
+
+def test_a_kernel_that_is_attached_to_has_tools_each_time():
+    manager, client = start_new_kernel(kernel_name="python3")
+    try:
+        for tool in (add, echo):
+            with Executor(connection_file=manager.connection_file, tools={"f": tool}) as executor:
+                assert shown(executor, "f(1)") == str(tool(1))
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_the_manuals_examples_run():
+    page = (Path(__file__).resolve().parents[2] / "docs/tools.md").read_text()
+    blocks = cellkeep.extract_blocks(page, language="text")
+    examples = [block.code for block in blocks if block.language == "python"]
+    assert examples
+    for example in examples:
+        exec(example, {})

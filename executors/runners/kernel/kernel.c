@@ -315,7 +315,10 @@ static void advance_request(struct kernel_runner *self)
         if (has_all_output(self))
             conclude(self);
     } else if (self->wants_interrupt && !exchange->reply && !exchange->idle) {
-        int64_t began_at = exchange->began_at ? exchange->began_at : exchange->busy_at;
+        /* While a stock kernel fetches its tools it is busy, and would miss the signal. */
+        bool may_be_fetching = self->is_block && self->has_tools_hook;
+        int64_t began_at =
+            exchange->began_at || may_be_fetching ? exchange->began_at : exchange->busy_at;
         int64_t delay = exchange->began_at ? INTERRUPT_DELAY : 5 * INTERRUPT_DELAY;
         if (began_at && loop_due(loop, began_at + delay))
             send_interrupt(self);

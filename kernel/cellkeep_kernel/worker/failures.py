@@ -21,10 +21,13 @@ def is_ours(frame: FrameType) -> bool:
 
 
 def hide_our_frames(traceback: TracebackType | None) -> None:
+    """They have no source. An interrupt, print() or a tool then ends at the user's line."""
     while traceback:
-        while traceback.tb_next and is_ours(traceback.tb_next.tb_frame):
-            traceback.tb_next = traceback.tb_next.tb_next
-        traceback = traceback.tb_next
+        after = traceback.tb_next
+        while after and after.tb_frame.f_code.co_filename.startswith("<cellkeep_"):
+            after = after.tb_next
+        traceback.tb_next = after
+        traceback = after
 
 
 def swallows(frame: FrameType) -> bool:

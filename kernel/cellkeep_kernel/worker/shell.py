@@ -14,7 +14,6 @@ import sys
 import warnings
 from contextlib import nullcontext
 from keyword import iskeyword
-from types import TracebackType
 from typing import Any, Callable, NoReturn
 
 from IPython.core import interactiveshell
@@ -96,16 +95,6 @@ def warn_except_on_exit(message: Any, category: Any = None, stacklevel: int = 1)
 def page(shell: Shell, data: Any, start: int = 0, screen_lines: int = 0) -> None:
     bundle = data if isinstance(data, dict) else {"text/plain": data}
     shell.payload_manager.write_payload({"source": "page", "data": bundle, "start": max(start, 0)})
-
-
-def cut_kernel_frames(traceback: TracebackType | None) -> None:
-    """They have no source. An interrupt, input() or print() then ends at the user's line."""
-    while traceback:
-        after = traceback.tb_next
-        while after and after.tb_frame.f_code.co_filename.startswith("<cellkeep_kernel"):
-            after = after.tb_next
-        traceback.tb_next = after
-        traceback = after
 
 
 def describe_error(error: BaseException, traceback: list[str]) -> dict[str, Any]:
@@ -316,7 +305,6 @@ class Shell(interactiveshell.InteractiveShell):
                 KeyboardInterrupt().with_traceback(traceback),
                 traceback,
             )
-        cut_kernel_frames(traceback)
         with work_dir_hidden():
             super().showtraceback(exc_tuple, *arguments, **options)
 
