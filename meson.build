@@ -33,6 +33,7 @@ foreach name, version : {
   'yaml-0.1': '0.2.2',
   'libcurl': '7.66',
   'libarchive': '3.4',
+  'libzstd': '1.4',
   'libcrypto': '3.0',
   'libedit': '3.1',
   'libmicrohttpd': '0.9.75',

@@ -16,6 +16,7 @@ const struct flag_group executor_flag_groups[] = {
         {"allow-host", "NAME[:PORT]", "a host that closed code may reach, or pypi; repeatable"},
         {"init", "COMMAND", "a shell command to run once, before any block"},
         {"preload", "CODE", "code to run in each fresh kernel"},
+        {"resume", "FILE", "begin with a saved session; this runs code from the file"},
         {"allow-input", NULL, "let input() ask for a line"},
         {"keep-code", NULL, "leave the command executor's code files"},
         {0},

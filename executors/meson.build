@@ -54,6 +54,7 @@ library_sources += custom_target(
     values_package,
     bundled_kernel,
     tools_package,
+    saving_package,
     checkpoint_library,
   ],
   output: 'embedded_files.c',
@@ -70,6 +71,14 @@ library_sources += files(
   'core/lifecycle.c',
   'core/pool.c',
   'core/query.c',
+  'core/saving.c',
+  'core/saving/container.c',
+  'core/saving/reading.c',
+  'core/saving/report.c',
+  'core/saving/saved_file.c',
+  'core/saving/secrets.c',
+  'core/saving/unpacking.c',
+  'core/saving/writing.c',
   'core/summary.c',
   'core/tool_calls.c',
   'core/tool_log.c',
@@ -185,3 +194,4 @@ subdir('places/network')
 # These are loaded when they are needed; see places/docker/curl.h.
 library_dependencies += dependency('libarchive').partial_dependency(compile_args: true)
 library_dependencies += dependency('libcurl').partial_dependency(compile_args: true)
+library_dependencies += dependency('libzstd').partial_dependency(compile_args: true)

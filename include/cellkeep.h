@@ -179,6 +179,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_UNDO_BUDGET,
     /* list PATH: a file or folder that code may not see; needs SANDBOX */
     CELLKEEP_OPTION_HIDE,
+    /* text FILE: begin with a saved session; this runs code from the file */
+    CELLKEEP_OPTION_RESUME,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -351,7 +353,7 @@ const char *cellkeep_executor_language(const cellkeep_executor *executor);
 const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
 /* JSON: "executor", "language", "work_dir", "container" (its id), "image", "python", "checkpoints"
  * (whether the kernel has them), "unprotected" (as in a result), "kernelspec" and "language_info"
- * (as in a notebook); null where absent. */
+ * (as in a notebook), "resumed" (the answer to the latest resume); null where absent. */
 char *cellkeep_executor_describe(const cellkeep_executor *executor);
 
 /* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */
@@ -414,6 +416,18 @@ cellkeep_status cellkeep_executor_begin_set_value(cellkeep_executor *executor, c
 cellkeep_status cellkeep_executor_begin_get_value(cellkeep_executor *executor,
                                                   const char *expression, double timeout,
                                                   cellkeep_error **error);
+/* Saves the session to the caller's `path`, whole or not at all (docs/saving.md). A temporary work
+ * directory goes with it, and any other only `with_work_dir`. `record` is a text to keep in the
+ * file, or NULL. `max_size` bounds the file, unless it is 0. JSON: "path", "size", "variables" and
+ * "files" (counts), "not_saved" as [{"name", "reason"}], and all that in words as "note". */
+cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const char *path,
+                                             bool with_work_dir, const char *record,
+                                             size_t max_size, cellkeep_error **error);
+/* Adds a saved session to a started one, as CELLKEEP_OPTION_RESUME does at the start. This runs
+ * code from the file. JSON: "path", "saved_at", "variables", "files", "not_restored", "versions" as
+ * [{"name", "saved", "now"}], "note" and "record". */
+cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
+                                               cellkeep_error **error);
 /* A fresh kernel in the same place, with the same files. */
 cellkeep_status cellkeep_executor_begin_restart(cellkeep_executor *executor,
                                                 cellkeep_error **error);
@@ -465,6 +479,12 @@ cellkeep_status cellkeep_executor_set_value(cellkeep_executor *executor, const c
 /* Blocks, likewise. `size` may be NULL. */
 char *cellkeep_executor_get_value(cellkeep_executor *executor, const char *expression, size_t *size,
                                   cellkeep_error **error);
+/* Blocks. Returns the answer in JSON. */
+char *cellkeep_executor_save(cellkeep_executor *executor, const char *path, bool with_work_dir,
+                             const char *record, size_t max_size, cellkeep_error **error);
+/* Blocks. Returns the answer in JSON. */
+char *cellkeep_executor_resume(cellkeep_executor *executor, const char *path,
+                               cellkeep_error **error);
 /* Blocks. */
 cellkeep_status cellkeep_executor_restart(cellkeep_executor *executor, cellkeep_error **error);
 /* Blocks, for under a second unless the Docker engine is slow. It can be started again. */

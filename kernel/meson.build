@@ -62,3 +62,16 @@ tools_package = files(
   '_cellkeep_tools/calls.py',
   '_cellkeep_tools/functions.py',
 )
+
+saving_package = files(
+  '_cellkeep_saving/__init__.py',
+  '_cellkeep_saving/definitions.py',
+  '_cellkeep_saving/isolation.py',
+  '_cellkeep_saving/layout.py',
+  '_cellkeep_saving/pickling.py',
+  '_cellkeep_saving/rebuild.py',
+  '_cellkeep_saving/resume.py',
+  '_cellkeep_saving/salvage.py',
+  '_cellkeep_saving/save.py',
+  '_cellkeep_saving/surroundings.py',
+)

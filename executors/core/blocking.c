@@ -161,3 +161,20 @@ char *cellkeep_executor_get_value(cellkeep_executor *executor, const char *expre
         *size = done ? done->size : 0;
     return done ? TAKE(done->text) : NULL;
 }
+
+char *cellkeep_executor_save(cellkeep_executor *executor, const char *path, bool with_work_dir,
+                             const char *record, size_t max_size, cellkeep_error **error)
+{
+    cellkeep_status status =
+        cellkeep_executor_begin_save(executor, path, with_work_dir, record, max_size, error);
+    AUTO(cellkeep_event) *done = complete(executor, &status, error);
+    return done ? TAKE(done->text) : NULL;
+}
+
+char *cellkeep_executor_resume(cellkeep_executor *executor, const char *path,
+                               cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_resume(executor, path, error);
+    AUTO(cellkeep_event) *done = complete(executor, &status, error);
+    return done ? TAKE(done->text) : NULL;
+}

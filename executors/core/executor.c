@@ -69,6 +69,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     runner_free(executor->runner);
     runner_free(executor->shell);
     place_free(executor->place);
+    json_decref(executor->resumed);
     events_clear(&executor->events);
     store_close(&executor->store);
     loop_close(&executor->loop);
@@ -142,6 +143,7 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
                         json_boolean(executor_has_checkpoints(executor)));
     json_object_set_new(description, "kernelspec", json_null());
     json_object_set_new(description, "language_info", json_null());
+    json_object_set(description, "resumed", executor->resumed ? executor->resumed : json_null());
     const char *gap = executor_unprotected(executor);
     json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());
     if (runner->ops->state)
@@ -167,6 +169,8 @@ static void advance_operation(cellkeep_executor *executor, bool now)
         files_advance(executor, now);
     } else if (kind == OPERATION_VALUE) {
         values_advance(executor, now);
+    } else if (kind == OPERATION_SAVING || (now && executor->operation.saving)) {
+        saving_advance(executor, now);
     } else if (!now) {
         lifecycle_advance(executor);
     } else if (kind != OPERATION_NONE) {
@@ -262,6 +266,7 @@ void executor_finish(cellkeep_executor *executor)
     query_clear(&operation->query);
     unseen_call_free(operation->unseen);
     value_transfer_free(operation->value);
+    saving_free(operation->saving);
     json_decref(operation->undo.done);
     free(operation->order.path);
     free(operation->order.local_path);

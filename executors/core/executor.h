@@ -18,6 +18,7 @@ enum operation_kind {
     OPERATION_FORK,
     OPERATION_FILES,
     OPERATION_VALUE,
+    OPERATION_SAVING,
 };
 
 enum operation_step {
@@ -62,6 +63,8 @@ struct operation {
     struct undo undo;
     struct unseen_call *unseen;
     struct value_transfer *value;
+    /* A save or a resume, which may be the last step of a start. */
+    struct saving *saving;
 };
 
 struct cellkeep_executor {
@@ -81,6 +84,9 @@ struct cellkeep_executor {
     size_t tools_version;
     struct tool_calls tool_calls;
     struct undo_news undo_news;
+    /* The answer to the latest resume, or NULL. The next block's note repeats it. */
+    json_t *resumed;
+    bool has_told_of_resume;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */
@@ -153,6 +159,13 @@ cellkeep_status tools_listen(cellkeep_executor *executor, cellkeep_error **error
 /* Just before the kernel gets the block. */
 void tools_begin_block(cellkeep_executor *executor);
 void tools_advance(cellkeep_executor *executor);
+
+/* saving.c */
+void saving_advance(cellkeep_executor *executor, bool now);
+/* Call it in each round, once the kernel is up, until it has ended. */
+enum readiness saving_resume_at_start(cellkeep_executor *executor);
+void saving_tell_of_resume(cellkeep_executor *executor, struct buffer *note);
+void saving_free(struct saving *saving);
 
 /* summary.c */
 /* The block's result, with a note that says what happened to it and to the state. */

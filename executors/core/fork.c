@@ -12,6 +12,9 @@ cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_err
         (!executor_has_checkpoints(executor) ||
          cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_CONNECTION_FILE)))
         return fail(error, CELLKEEP_UNSUPPORTED, "forking needs the bundled Python kernel");
+    if (fresh && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME))
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a fresh fork would lack the files that were resumed");
     TRY(place_check_forking(executor->place, fresh, error));
     TRY(executor_begin(executor, OPERATION_FORK, error));
     executor->operation.fresh = fresh;
@@ -30,6 +33,7 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **err
     cellkeep_executor *fork = operation->fork = cellkeep_executor_new(executor->options, error);
     if (!fork)
         return CELLKEEP_UNAVAILABLE;
+    TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
     operation->query.type = "cellkeep_fork_request";
     json_t *order = operation->query.content = json_pack("{sb}", "fresh", operation->fresh);
     if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))

@@ -149,11 +149,29 @@ static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error
     return CELLKEEP_OK;
 }
 
+static enum readiness become_ready(cellkeep_executor *executor)
+{
+    cellkeep_error **error = &executor->operation.done->error;
+    if (executor->operation.saving)
+        return saving_resume_at_start(executor);
+    enum readiness readiness = lifecycle_prepare(executor);
+    if (readiness == NOT_YET && executor_is_cancelled(executor)) {
+        fail(error, CELLKEEP_CANCELLED, "the start was cancelled");
+        return FAILED;
+    }
+    if (readiness != READY)
+        return readiness;
+    if (check_started(executor, error) != CELLKEEP_OK)
+        return FAILED;
+    bool resumes =
+        !executor->started && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME);
+    return resumes ? saving_resume_at_start(executor) : READY;
+}
+
 static void advance_start(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     struct place *place = executor->place;
-    cellkeep_error **error = &operation->done->error;
     if (operation->step == OPERATION_WAITING) {
         /* A restart first ends the old kernel, and a start waits out a stop. */
         if (operation->kind == OPERATION_RESTART)
@@ -162,18 +180,16 @@ static void advance_start(cellkeep_executor *executor)
             return;
         if (operation->kind == OPERATION_RESTART) {
             ending_clear(&executor->runner->before);
+            json_decref(TAKE(executor->resumed));
             place_reset(place);
         }
         operation->step = OPERATION_RUNNING;
     }
     if (operation->step == OPERATION_RUNNING) {
-        enum readiness readiness = lifecycle_prepare(executor);
-        if (readiness == NOT_YET && !executor_is_cancelled(executor))
-            return;
+        enum readiness readiness = become_ready(executor);
         if (readiness == NOT_YET)
-            fail(error, CELLKEEP_CANCELLED, "the start was cancelled");
-        else if (readiness == READY && check_started(executor, error) == CELLKEEP_OK)
-            executor->started = true;
+            return;
+        executor->started |= readiness == READY;
         operation->step = OPERATION_CLOSING;
     }
     /* A first start that fails leaves nothing; after a failed restart the files are still there. */

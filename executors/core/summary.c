@@ -190,6 +190,7 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
+    saving_tell_of_resume(executor, &note);
     tell_protection(&note, executor, ending);
     undo_tell_news(executor, &note);
     json_t *fields = result_fields_new(executor->blocks, operation->block->language);

@@ -105,6 +105,7 @@ static const struct rule rules[] = {
     OPTION(UNDO_DIR) = {"undo-dir", TEXT},
     OPTION(UNDO_BUDGET) = {"undo-budget", BYTES, .fallback = 2 * GIB},
     OPTION(HIDE) = {"hide", LIST, .needs = NEEDS_SANDBOX},
+    OPTION(RESUME) = {"resume", TEXT},
     /* End of what is generated. */
 };
 /* clang-format on */

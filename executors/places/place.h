@@ -108,6 +108,8 @@ const char *place_folder(const struct place *place, enum place_folder folder);
 const char *place_folder_for_caller(const struct place *place, enum place_folder folder);
 /* Refuses a work directory that is known to take no files. */
 cellkeep_status place_check_writable(const struct place *place, cellkeep_error **error);
+/* What an errno of a draft or an entry means. */
+const char *explain_file_failure(int failure);
 
 enum file_use {
     /* Replaces a file of that name, whose mode it keeps. */

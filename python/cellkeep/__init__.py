@@ -18,6 +18,7 @@ from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
 from ._results import CodeError, Event, Result, ToolCall
+from ._saving import SaveReport
 from ._sync import Executor
 from ._tools import Tool
 
@@ -41,6 +42,7 @@ __all__ = [
     "Options",
     "Pool",
     "Result",
+    "SaveReport",
     "SkippedCodeWarning",
     "Tool",
     "ToolCall",

@@ -14,6 +14,7 @@ from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle, Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
+from ._saving import SaveReport, save
 from ._values import get_value, set_value
 
 if TYPE_CHECKING:
@@ -181,6 +182,9 @@ class AsyncExecutor(BaseExecutor):
 
     async def fork(self) -> Self:
         return self._adopt(await self._perform(fork()), self._toolbox)
+
+    async def save(self, path: AnyPath, *, with_work_dir: bool = False) -> SaveReport:
+        return await self._perform(save(path, with_work_dir))
 
     async def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         return await self._perform(put_file(local_path, path))

@@ -13,6 +13,7 @@ from ._handle import Handle, Operation, execute
 from ._native import c_string, call, lib, take_json
 from ._options import Options, native_options
 from ._results import Result
+from ._saving import SaveReport, report_from
 from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
@@ -89,6 +90,12 @@ class BaseExecutor:
         if not (path := self.describe()["work_dir"]):
             raise NotStartedError("the work directory is known once the executor has started")
         return Path(path)
+
+    @property
+    def resumed(self) -> SaveReport | None:
+        """What the option `resume` brought back, once the executor has started."""
+        answer = self.describe()["resumed"]
+        return report_from(answer, "not_restored") if answer else None
 
     @property
     def last_result(self) -> Result | None:

@@ -72,6 +72,7 @@ class Options(TypedDict, total=False):
     undo_dir: StrPath | None
     undo_budget: int | str
     hide: Sequence[StrPath]
+    resume: StrPath | None
 
 
 # The options that take several values, with what joins a mapping's key to its value.

@@ -13,6 +13,7 @@ from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Operation, Query, execute, fork, plain, query
 from ._native import lib
 from ._results import Event, Result
+from ._saving import SaveReport, save
 from ._values import get_value, set_value
 
 if TYPE_CHECKING:
@@ -130,6 +131,10 @@ class Executor(BaseExecutor):
     def fork(self) -> Self:
         """A started, independent executor with a copy of this one's memory, and the same files."""
         return self._adopt(self._perform(fork()), self._toolbox)
+
+    def save(self, path: AnyPath, *, with_work_dir: bool = False) -> SaveReport:
+        """Write a file for `resume=path`. A temporary work directory always goes with it."""
+        return self._perform(save(path, with_work_dir))
 
     def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         """Copy a file into the work directory, whole or not at all. Gives its path there."""

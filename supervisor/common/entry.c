@@ -147,7 +147,7 @@ void entry_write(struct buffer *bytes, const struct file_entry *entry)
     packet_add_text(bytes, entry->target);
 }
 
-static bool is_plain(const char *path)
+bool entry_path_is_plain(const char *path)
 {
     for (const char *part = path; *path; part += strcspn(part, "/") + 1) {
         size_t size = strcspn(part, "/");
@@ -186,6 +186,6 @@ bool entry_parse(const char *data, size_t size, size_t *offset, struct file_entr
     entry->path = take_text(data, size, offset);
     entry->target = entry->path ? take_text(data, size, offset) : NULL;
     bool has_failed = entry->kind == ENTRY_GONE || entry->kind == ENTRY_FAILED;
-    return entry->target && is_plain(entry->path) && entry->size <= INT64_MAX &&
+    return entry->target && entry_path_is_plain(entry->path) && entry->size <= INT64_MAX &&
            (has_failed ? entry->failure > 0 : !entry->failure);
 }

@@ -47,7 +47,9 @@ bool entry_of_open_file(int fd, struct file_entry *entry);
 /* Reads the next `*size` bytes at most. Returns an errno: ESTALE if the file has shrunk. */
 int entry_read_content(int fd, char *data, size_t *size);
 
+/* Relative, and with no part that is empty, "." or "..". */
+bool entry_path_is_plain(const char *path);
 void entry_write(struct buffer *bytes, const struct file_entry *entry);
 /* Reads the one at `*offset` and moves past it. False if it is malformed, or if its path is not
- * plain: relative, and with no part that is empty, "." or "..". */
+ * plain. */
 bool entry_parse(const char *data, size_t size, size_t *offset, struct file_entry *entry);

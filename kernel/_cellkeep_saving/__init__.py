@@ -1,0 +1,1 @@
+"""Saves a session's variables and loads them again, in either kernel. See docs/saving.md."""

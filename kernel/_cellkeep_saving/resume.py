@@ -1,0 +1,155 @@
+"""Receives a saved session's variables, and binds each that can be loaded whole."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pickle
+import socket
+from collections import deque
+from types import ModuleType
+from typing import Any
+
+from . import layout, rebuild, surroundings
+from .salvage import Missing, Salvager
+
+# Makes the namespace the first thing in the memo, as it was for the pickler.
+PRELUDE = pickle.NONE + pickle.BINPERSID + pickle.MEMOIZE + pickle.STOP
+MARKER_SIZE = 8  # No secret is shorter.
+LONGEST_REASON = 200
+
+
+class Source:
+    """The file and the buffers of an unpickler, which are those of one entry after another."""
+
+    def __init__(self) -> None:
+        self.rest = memoryview(PRELUDE)
+        self.waiting: deque[Any] = deque()
+
+    def open(self, entry: layout.Entry) -> None:
+        self.rest = memoryview(entry.pieces[0][0])
+        self.waiting = deque(runs[0] for runs in entry.pieces[1:])
+
+    def take(self, size: int) -> memoryview:
+        taken, self.rest = self.rest[:size], self.rest[size:]
+        return taken
+
+    def read(self, size: int) -> bytes:
+        return bytes(self.take(size))
+
+    def readinto(self, room: Any) -> int:
+        taken = self.take(len(room))
+        room[: len(taken)] = taken
+        return len(taken)
+
+    def readline(self) -> bytes:
+        raise pickle.UnpicklingError("protocol 5 has no lines")
+
+    def __iter__(self) -> Source:
+        return self
+
+    def __next__(self) -> Any:
+        return self.waiting.popleft()
+
+
+class Loader:
+    def __init__(self, namespace: dict[str, Any], secrets: dict[str, str]) -> None:
+        self.secrets = secrets
+        self.source = Source()
+        self.packages_used: set[str] = set()
+        self.salvager: Salvager | None = None
+        loader = self
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, key: Any) -> Any:
+                return namespace
+
+            def find_class(self, module: str, name: str) -> Any:
+                loader.packages_used.add(module.partition(".")[0])
+                if module == rebuild.NAME_IN_FILE:
+                    return getattr(rebuild, name)
+                return super().find_class(module, name)
+
+        self.unpickler = Unpickler(self.source, buffers=self.source)
+        self.unpickler.load()
+
+    def salvager_from(self, label: str) -> Salvager:
+        """It remembers what was loaded before the entry with that label."""
+        if not self.salvager:
+            memo = self.unpickler.memo.copy()  # type: ignore[attr-defined]
+            ends = (key for key, each in memo.items() if type(each) is str and each == label)
+            end = max(ends, default=len(memo))
+            self.salvager = Salvager(self.source, self.source)
+            self.salvager.memo = {key: each for key, each in memo.items() if key < end}
+            self.salvager.find_class = self.unpickler.find_class
+        return self.salvager
+
+    def fill_blanks(self, entry: layout.Entry, label: str) -> None:
+        for blank in entry.blanks:
+            runs, start, size = entry.pieces[blank["piece"]], blank["offset"], blank["size"]
+            if type(runs[0]) is Missing:
+                continue
+            if blank["name"] in self.secrets:
+                runs[0][start : start + size] = self.secrets[blank["name"]].encode(
+                    blank["encoding"]
+                )
+                continue
+            reason = f"it holds the value of --env {blank['name']}, which is missing or differs now"
+            markers = self.salvager_from(label).markers
+            marker = next((key for key in markers if markers[key] == reason), None)
+            marker = marker or os.urandom(MARKER_SIZE // 2).hex()
+            markers[marker] = reason
+            runs[0][start : start + MARKER_SIZE] = marker.encode()
+            if blank["piece"]:
+                runs[0] = Missing(reason)
+
+    def load(self, entry: layout.Entry, label: str) -> Any:
+        self.fill_blanks(entry, label)
+        if not self.salvager:
+            self.source.open(entry)
+            try:
+                return self.unpickler.load()[1]
+            except (Exception, SystemExit):
+                pass
+        self.source.open(entry)
+        return self.salvager_from(label).load_whole()
+
+
+def differences(facts: dict[str, Any], packages_used: set[str]) -> list[dict[str, str]]:
+    then = {"Python": facts["python"], **facts["packages"]}
+    now = {"Python": surroundings.python_version(), **surroundings.package_versions()}
+    return [
+        {"name": name, "saved": then[name], "now": now[name]}
+        for name in ("Python", *sorted(packages_used & then.keys() & now.keys()))
+        if then[name] != now[name]
+    ]
+
+
+def resume(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:
+    facts, entries = layout.receive(sock)
+    lacking = facts["not_saved"] + surroundings.enter_folders(
+        facts["folders"], arguments["work_dir"]
+    )
+    loader = Loader(shell.user_ns, arguments["secrets"])
+    count = 0
+    was_collecting = gc.isenabled()
+    gc.disable()  # It would go over the new objects again and again.
+    try:
+        for number, entry in enumerate(entries):
+            value = loader.load(entry, f"\0{number}")
+            entry.pieces.clear()
+            if type(value) is Missing:
+                name = entry.name if entry.is_variable else f"the random state of {entry.name}"
+                lacking.append({"name": name, "reason": value.reason[:LONGEST_REASON]})
+            elif entry.is_variable:
+                shell.user_ns[entry.name] = value
+                count += 1
+                if issubclass(type(value), ModuleType):
+                    loader.packages_used.add(value.__name__.partition(".")[0])
+            else:
+                surroundings.set_random_state(entry.name, value)
+    finally:
+        if was_collecting:
+            gc.enable()
+    versions = differences(facts, loader.packages_used)
+    return {"variables": count, "not_restored": lacking, "versions": versions}

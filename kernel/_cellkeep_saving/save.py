@@ -1,0 +1,169 @@
+"""Sends the session's variables. All that they can make Python run is run in a copy."""
+
+from __future__ import annotations
+
+import gc
+import math
+import socket
+import sys
+import time
+from types import FunctionType, ModuleType
+from typing import Any
+
+from . import layout, rebuild, surroundings
+from .isolation import NO_STEP, Stopped, run_in_copy
+from .pickling import Arrays, Pickler
+
+DEEPEST = 10_000
+LONGEST_REASON = 200
+# These hand the work to threads, which a copy lacks. So the session takes their objects apart.
+NEED_THEIR_THREADS = ("polars.",)
+
+
+def explain(error: BaseException) -> str:
+    text = " ".join(str(error).split())
+    return text if type(error) is TypeError else f"{type(error).__name__}: {text}"
+
+
+def turn_of(value: Any) -> int:
+    """Loading a value can run a block's code, which may use imports and other definitions."""
+    kind = type(value)
+    return 0 if issubclass(kind, ModuleType) else 1 if issubclass(kind, (FunctionType, type)) else 2
+
+
+def variables_of(shell: Any) -> list[tuple[str, Any]]:
+    hidden = shell.user_ns_hidden
+    found = [
+        (name, value)
+        for name, value in list(shell.user_ns.items())
+        if type(name) is str
+        and not (name.startswith("__") and name.endswith("__"))
+        and not (name in hidden and hidden[name] is value)
+    ]
+    return sorted(found, key=lambda pair: turn_of(pair[1]))
+
+
+def needs_its_threads(kind: type) -> bool:
+    return str(kind.__module__).startswith(NEED_THEIR_THREADS) and "__getstate__" in vars(kind)
+
+
+class Save:
+    def __init__(self, shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> None:
+        self.namespace = shell.user_ns
+        self.sock = sock
+        self.secrets: dict[str, str] = arguments["secrets"]
+        self.work_dir: str = arguments["work_dir"]
+        variables = variables_of(shell)
+        self.variable_count = len(variables)
+        self.values = variables + list(surroundings.random_states().items())
+        self.others = surroundings.running_threads() + surroundings.open_files(self.work_dir)
+        # Why each value is left out, by its place in `values`.
+        self.failures: dict[int, str] = {}
+        # By id: what the session has taken apart, or the error that it met; and what it should.
+        self.reduced: dict[int, Any] = {}
+        self.wanted: list[int] = []
+        self.has_asked = False
+
+    # ---- In the copy ----
+
+    def reduced_outside(self, value: Any) -> Any:
+        if not needs_its_threads(type(value)):
+            return NotImplemented
+        if id(value) not in self.reduced:
+            if self.has_asked:  # Then the copy has made it, and can only try by itself.
+                return NotImplemented
+            self.wanted.append(id(value))
+            return object, ()
+        outcome = self.reduced[id(value)][1]
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    def pickle_all(self, step: Any) -> list[layout.Entry] | None:
+        """None after a failure, which spoils the memo. The rest is tried, to find them all."""
+        arrays = Arrays([value for _, value in self.values])
+        pickler = Pickler(self.namespace, arrays, self.reduced_outside)
+        entries, known_failures = [], len(self.failures)
+        for number, (name, value) in enumerate(self.values):
+            if number in self.failures:
+                continue
+            step[0] = number
+            try:
+                pieces = pickler.pickle(f"\0{len(entries)}", value)
+                entries.append(layout.Entry(name, number < self.variable_count, pieces))
+            except BaseException as error:
+                self.failures[number] = explain(error)
+                pickler = Pickler(self.namespace, arrays, self.reduced_outside)
+        step[0] = NO_STEP
+        return entries if len(self.failures) == known_failures else None
+
+    def hide_secrets(self, text: str) -> str:
+        for name, secret in self.secrets.items():
+            text = text.replace(secret, f"${name}")
+        return text[:LONGEST_REASON]
+
+    def left_out(self) -> list[dict[str, str]]:
+        failed = [
+            {"name": self.values[number][0], "reason": reason}
+            for number, reason in sorted(self.failures.items())
+        ]
+        return [
+            {key: self.hide_secrets(text) for key, text in each.items()}
+            for each in failed + self.others
+        ]
+
+    def send(self, step: Any) -> dict[str, Any]:
+        sys.setrecursionlimit(max(DEEPEST, sys.getrecursionlimit()))
+        sys.modules[rebuild.NAME_IN_FILE] = rebuild
+        for each in vars(rebuild).values():
+            if isinstance(each, FunctionType) and each.__module__ == rebuild.__name__:
+                each.__module__ = rebuild.NAME_IN_FILE
+        entries = None
+        while entries is None:
+            entries = self.pickle_all(step)
+            if self.wanted:
+                return {"wanted": self.wanted}
+        for entry in entries:
+            layout.find_secrets(entry, self.secrets)
+        facts = {
+            "python": surroundings.python_version(),
+            "packages": surroundings.package_versions(),
+            "folders": surroundings.folders(self.work_dir),
+            "not_saved": self.left_out(),
+        }
+        size = layout.send(self.sock, facts, entries)
+        count = sum(entry.is_variable for entry in entries)
+        return {"variables": count, "size": size, "not_saved": facts["not_saved"]}
+
+    # ---- In the session ----
+
+    def reduce_here(self, wanted: set[int]) -> None:
+        self.has_asked = True
+        found = [
+            each
+            for each in gc.get_objects()
+            if id(each) in wanted and needs_its_threads(type(each))
+        ]
+        for each in found:
+            try:
+                self.reduced[id(each)] = each, each.__reduce_ex__(5)
+            except Exception as error:
+                self.reduced[id(each)] = each, error
+
+    def run(self, deadline: float) -> dict[str, Any]:
+        while True:
+            try:
+                answer: dict[str, Any] = run_in_copy(self.send, [self.sock.fileno()], deadline)
+            except Stopped as stopped:
+                if stopped.step == NO_STEP:
+                    raise
+                self.failures[stopped.step] = str(stopped)
+                continue
+            if "wanted" not in answer:
+                return answer
+            self.reduce_here(set(answer["wanted"]))
+
+
+def save(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:
+    deadline = time.monotonic() + (arguments["timeout"] or math.inf)
+    return Save(shell, sock, arguments).run(deadline)
