@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+import web
 from suites import wait_until
 
 ADDRESS = "10.249.0.2"
@@ -40,6 +41,14 @@ def test_files_cross_and_a_stop_leaves_nothing(run, bed, tmp_path, on_engine, he
 @pytest.mark.parametrize("flags", [["--user=1234"], ["--user=nobody", "--read-only"]])
 def test_any_user_can_write_in_the_work_directory(run, flags):
     assert run(TLS, *SHELL, *flags, "-c", "touch a && pwd").outputs == ["/workspace"]
+
+
+def test_a_wheel_comes_over_the_link_from_the_callers_index(run, tmp_path):
+    web.write_index(tmp_path)
+    with web.Server(web.Site, tmp_path) as site:
+        env = TLS | {"PIP_INDEX_URL": f"http://127.0.0.1:{site.port}/simple"}
+        blocks = ["-c", "%pip install -q tiny", "-c", "import tiny; tiny.value"]
+        assert run(env, "--allow-host=pypi", *blocks).outputs[1] == "7"
 
 
 def test_a_bind_dir_is_a_mount_there_and_is_not_copied(run, tmp_path):

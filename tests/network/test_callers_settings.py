@@ -68,6 +68,18 @@ def test_an_index_on_loopback_is_reached_there_and_its_token_stays_out(caller, s
     assert site.requests[-1][2]["Authorization"] == "Basic dDBrZW46"
 
 
+@pytest.mark.parametrize(
+    ("encoding", "quote", "cause"), [("utf-8", '"', "not a valid http"), ("utf-16", "", "UTF-16")]
+)
+def test_a_file_that_cannot_be_read_rightly_stops_the_start(caller, encoding, quote, cause):
+    text = f"[global]\nindex-url = {quote}https://t0ken@site.test/{quote}"
+    (caller.folder / "pip.conf").write_text(text, encoding)
+    caller.env["PIP_CONFIG_FILE"] = str(caller.folder / "pip.conf")
+    [fatal] = caller.run(["pypi"], "1")
+    assert cause in fatal
+    assert "t0ken" not in fatal
+
+
 def test_with_no_index_configured_pypi_is_pips_own_and_its_file_host(caller):
     ask = "from pip._internal.models.index import PyPI as p; print(p.netloc, p.file_storage_domain)"
     hosts = subprocess.check_output([PYTHON, "-c", ask], text=True).split()

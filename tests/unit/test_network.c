@@ -232,7 +232,7 @@ TEST(pips_file_is_read_as_pip_reads_it)
 {
     json_t *settings = parse("{'index-url': 'earlier', 'cert': 'stays'}");
     pip_conf_read(settings,
-                  "# index-url = no\n[global]\n  Index_URL : https://a.test:1/s?x=1 \n"
+                  "# index-url = no\n[global]\n  Index_URL\xC2\xA0: https://a.test:1/s?x=1 \n"
                   "  extra-index-url =\n    https://b.test\n\n    ; no\n\t\t\thttps://c.test\n"
                   "[globals]\ncert = no\n  proxy = no\n[global]\n--proxy=p",
                   "global");

@@ -18,6 +18,8 @@
 #define MAX_PORTS 64
 /* A connection takes up to five descriptors, and the caller needs some for itself. */
 #define DESCRIPTORS_FOR_EACH 8
+/* However many the process's other places have. */
+#define ASSURED_CONNECTIONS 8
 #define RETRY_MS 20
 
 struct entrance {
@@ -88,6 +90,8 @@ static void *serve(void *data)
 static bool has_room(const struct gateway *gateway)
 {
     struct rlimit limit;
+    if (gateway->threads <= ASSURED_CONNECTIONS)
+        return true;
     return gateway->threads <= MAX_CONNECTIONS && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            connections_in_process < limit.rlim_cur / DESCRIPTORS_FOR_EACH;
 }

@@ -199,13 +199,20 @@ void index_free(struct index *index)
     free(TAKE(index->ignored_file));
 }
 
-static cellkeep_status allow_urls(struct rules *rules, const char *urls, cellkeep_error **error)
+static cellkeep_status allow_urls(struct rules *rules, const char *key, const char *urls,
+                                  cellkeep_error **error)
 {
     AUTO_FREE char *copy = strdup(urls);
     for (char *rest = copy, *url; (url = strsep(&rest, SPACE));) {
         struct target target;
-        if (!target_of_url(&target, url))
+        if (!strstr(url, "://") || text_starts(url, "file:"))
             continue;
+        /* It may hold a password, so it is not told. */
+        if (!target_of_url(&target, url))
+            return fail(error, CELLKEEP_INVALID,
+                        "--allow-host " PYPI ": the %s that pip or uv has is not a valid http or "
+                        "https URL; pip takes no quotes around one",
+                        key);
         TRY(rules_trust(rules, &target, error));
         /* It alone is known to keep its files on another host. */
         if (text_equals(target.host, USUAL_INDEX))
@@ -218,9 +225,11 @@ static cellkeep_status allow_tool(const json_t *settings, struct rules *rules,
                                   cellkeep_error **error)
 {
     static const char *const lists[] = {"extra-index-url", "find-links", "explicit"};
-    TRY(allow_urls(rules, json_text_or(settings, "index-url", "https://" USUAL_INDEX), error));
+    TRY(allow_urls(rules, "index-url",
+                   json_text_or(settings, "index-url", *USUAL_INDEX ? "https://" USUAL_INDEX : ""),
+                   error));
     for (size_t i = 0; i < COUNT(lists); i++)
-        TRY(allow_urls(rules, json_text_or(settings, lists[i], ""), error));
+        TRY(allow_urls(rules, lists[i], json_text_or(settings, lists[i], ""), error));
     return CELLKEEP_OK;
 }
 

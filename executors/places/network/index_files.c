@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define BLANK " \t\r"
+#define NO_BREAK_SPACE "\xC2\xA0"
 #define KEY_SIZE 64
 /* It keeps a long list from costing more than its size. */
 #define MAX_VALUE_SIZE (16 * KIB)
@@ -23,9 +24,14 @@ void index_settings_append(json_t *settings, const char *key, const char *items,
 
 static size_t without_last_blanks(const char *text, size_t size)
 {
-    while (size && strchr(BLANK, text[size - 1]))
-        size--;
-    return size;
+    for (;;) {
+        if (size && strchr(BLANK, text[size - 1]))
+            size--;
+        else if (size >= 2 && memcmp(text + size - 2, NO_BREAK_SPACE, 2) == 0)
+            size -= 2;
+        else
+            return size;
+    }
 }
 
 /* pip takes "--Index_URL" for "index-url". */
@@ -146,9 +152,11 @@ static void take_word(struct toml *toml)
 {
     size_t size;
     const char *word = read_word(toml, &size);
+    bool may_be_value = toml->awaits_value || toml->depth;
     toml->awaits_value = toml->rest[strspn(toml->rest, BLANK)] == '=';
     if (!toml->awaits_value) {
-        take_value(toml, word, size);
+        if (may_be_value)
+            take_value(toml, word, size);
         return;
     }
     snprintf(toml->key, KEY_SIZE, "%.*s", (int)size, word);
