@@ -127,6 +127,11 @@ void listing_checkpoints(struct buffer *out, const json_t *answer)
 void listing_not_restored(struct buffer *out, const json_t *answer)
 {
     const json_t *things = json_object_get(answer, "not_restored");
+    const char *note = json_text_or(answer, "note", NULL);
+    if (note) {
+        listing_add_name(out, note);
+        buffer_add(out, "\n");
+    }
     for (size_t i = 0; i < json_array_size(things); i++) {
         buffer_add(out, "Not restored: ");
         add_value(out, json_array_get(things, i));

@@ -45,6 +45,8 @@ struct session {
     } phase;
     /* The same for a fork as for its source, whose files it shares. */
     size_t place;
+    /* It is a fork with a temporary copy of them instead. */
+    bool has_copied_files;
     bool awaits_fork;
     bool is_started;
     struct call *running;

@@ -98,6 +98,11 @@ static char *describe(struct session *session)
     return session->executor ? cellkeep_executor_describe(session->executor) : NULL;
 }
 
+static bool has_temporary_files(const struct session *session)
+{
+    return session->has_copied_files || work_dir_is_temporary(session->sessions->options);
+}
+
 json_t *session_status(struct session *session)
 {
     pthread_mutex_lock(&session->sessions->lock);
@@ -112,8 +117,7 @@ json_t *session_status(struct session *session)
                                is_started ? activity : "starting", "blocks", blocks, "waiting",
                                waiting, "idle_seconds", idle_seconds, "idle_timeout",
                                session->sessions->settings.idle_timeout);
-    json_object_set_new(status, "temporary_work_dir",
-                        json_boolean(work_dir_is_temporary(session->sessions->options)));
+    json_object_set_new(status, "temporary_work_dir", json_boolean(has_temporary_files(session)));
     AUTO_FREE char *description = is_started ? describe(session) : NULL;
     json_auto_t *facts = description ? json_read(description, strlen(description), NULL) : NULL;
     json_object_update_missing(status, facts);
@@ -152,8 +156,7 @@ const struct session_settings *session_settings(const struct session *session)
 
 void session_tell_discarded(struct session *session, struct buffer *out)
 {
-    if (work_dir_is_temporary(session->sessions->options) && session_is_started(session) &&
-        !table_shares_place(session))
+    if (has_temporary_files(session) && session_is_started(session) && !table_shares_place(session))
         work_dir_tell_discarded(out, session->work_dir);
 }
 

@@ -206,7 +206,10 @@ struct session *session_open_fork(struct session *source, struct call *call, con
     struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
     if (!fork)
         return NULL;
-    fork->place = source->place;
+    fork->has_copied_files =
+        cellkeep_options_flag(source->sessions->options, CELLKEEP_OPTION_UNDO_FILES);
+    if (!fork->has_copied_files)
+        fork->place = source->place;
     call->fork = session_ref(fork);
     return session_ref(fork);
 }

@@ -21,6 +21,7 @@ harness = declare_dependency(
     'harness',
     'harness/check.c',
     'harness/far_folders.c',
+    'harness/file_tree.c',
     'harness/leftovers.c',
     'harness/main.c',
     'harness/options.c',
@@ -31,6 +32,7 @@ harness = declare_dependency(
     'harness/session.c',
     c_args: [
       '-DCOMMAND_PATH="@0@"'.format(command.full_path()),
+      '-DFILE_TREE_PATH="@0@"'.format(meson.current_source_dir() / 'harness/file_tree.py'),
       '-DUNSHARED_COMMAND_PATH="@0@"'.format(unshared_command.full_path()),
     ],
     dependencies: [internal_dep, cmocka],

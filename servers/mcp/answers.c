@@ -132,6 +132,8 @@ static json_t *facts(const json_t *fields)
     json_t *chosen = json_object();
     for (size_t i = 0; i < COUNT(names); i++)
         json_object_set(chosen, names[i], json_object_get(fields, names[i]));
+    json_object_set(chosen, "file_undo", json_object_get(fields, "file_undo"));
+    json_object_set(chosen, "files_unprotected", json_object_get(fields, "files_unprotected"));
     return json_pack("{so}", "cellkeep/result", chosen);
 }
 

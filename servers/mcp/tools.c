@@ -38,6 +38,9 @@ static const struct parameter atomic = {
     "atomic", "boolean", false, 0,
     "If the code fails, put every variable back as it was before this call. Files are not put "
     "back."};
+#define ATOMIC_WITH_FILES                                                                          \
+    "If the code fails, put every variable, and every file in the work directory, back as it was " \
+    "before this call."
 static const struct parameter background = {
     "background", "boolean", false, 0,
     "For long work: answer at once with a handle, and let the code run on. Then call wait."};
@@ -82,6 +85,8 @@ static const struct definition {
     } effect;
     const struct parameter *parameters[7];
     const char *description;
+    /* In its place, where the work directory is part of each checkpoint. */
+    const char *description_with_files;
 } definitions[] = {
     [TOOL_EXECUTE] = {"execute",
                       "Run code",
@@ -96,21 +101,27 @@ static const struct definition {
                         "List a session's variables with their types, shapes, columns and "
                         "short values. It changes nothing. Use it to see what is loaded before "
                         "you load or compute it again."},
-    [TOOL_CHECKPOINT] = {"checkpoint",
-                         "Take a checkpoint",
-                         NEEDS_OWN_KERNEL,
-                         ADDS,
-                         {&label, &session},
-                         "Save a session's whole memory under a label, so that rollback can "
-                         "return to it. It is quick even with large data. Use it after slow "
-                         "loading and before a risky change. Files are not saved."},
-    [TOOL_ROLLBACK] = {"rollback",
-                       "Return to a checkpoint",
-                       NEEDS_OWN_KERNEL,
-                       DESTROYS,
-                       {&label, &session},
-                       "Put a session's variables and imports back as they were at a checkpoint. "
-                       "The checkpoint can be used again. Files stay as they are now."},
+    [TOOL_CHECKPOINT] =
+        {"checkpoint",
+         "Take a checkpoint",
+         NEEDS_OWN_KERNEL,
+         ADDS,
+         {&label, &session},
+         "Save a session's whole memory under a label, so that rollback can "
+         "return to it. It is quick even with large data. Use it after slow "
+         "loading and before a risky change. Files are not saved.",
+         "Save a session's whole memory and its work directory under a label, so that rollback can "
+         "return to them. Use it after slow loading and before a risky change."},
+    [TOOL_ROLLBACK] =
+        {"rollback",
+         "Return to a checkpoint",
+         NEEDS_OWN_KERNEL,
+         DESTROYS,
+         {&label, &session},
+         "Put a session's variables and imports back as they were at a checkpoint. "
+         "The checkpoint can be used again. Files stay as they are now.",
+         "Put a session's variables, imports and work directory back as they were at a checkpoint, "
+         "which can be used again. The answer says where newer files are kept."},
     [TOOL_RESTART] = {"restart",
                       "Restart a session",
                       NEEDS_KERNEL,
@@ -214,6 +225,11 @@ bool tools_want_names(const struct session_settings *settings, bool shares_defau
     return shares_default && settings->max_sessions > 1;
 }
 
+static bool undoes_files(const cellkeep_options *options)
+{
+    return cellkeep_options_flag(options, CELLKEEP_OPTION_UNDO_FILES);
+}
+
 /* A model plans by this, so it tells how this very server was started. */
 static void describe_allowed_hosts(struct buffer *text, const cellkeep_options *options)
 {
@@ -267,8 +283,12 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
     if (work_dir_is_temporary(options))
         buffer_add(&text, " Its work directory is temporary: files go when the session ends.");
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))
+        buffer_printf(&text,
+                      " Every call is atomic: if it fails, its changes to variables%s are undone.",
+                      undoes_files(options) ? " and to the work directory" : "");
+    else if (undoes_files(options))
         buffer_add(&text,
-                   " Every call is atomic: if it fails, its changes to variables are undone.");
+                   " After a crash, the work directory is put back as it was before the call.");
     if (settings->max_sessions > 1)
         buffer_printf(&text,
                       " A new session name starts a separate session. Up to %zu run side by side, "
@@ -305,7 +325,8 @@ static json_t *describe_parameter(const struct session_settings *settings,
     const char *description =
         parameter == &session && wants_names
             ? "The name that you chose for this conversation's session. Always give it."
-            : parameter->description;
+        : parameter == &atomic && undoes_files(settings->options) ? ATOMIC_WITH_FILES
+                                                                  : parameter->description;
     json_t *schema = json_pack("{ss ss}", "type", parameter->type, "description", description);
     if (parameter->max_length)
         json_object_set_new(schema, "maxLength", json_integer(parameter->max_length));
@@ -324,7 +345,8 @@ static json_t *describe_input(const struct session_settings *settings,
 {
     json_t *properties = json_object(), *required = json_array();
     for (const struct parameter *const *each = definition->parameters; *each; each++) {
-        if (*each != &atomic || has_own_kernel(settings->options))
+        if (*each != &atomic || has_own_kernel(settings->options) ||
+            (!has_kernel(settings->options) && undoes_files(settings->options)))
             json_object_set_new(properties, (*each)->name,
                                 describe_parameter(settings, *each, wants_names));
         if ((*each)->required)
@@ -332,6 +354,15 @@ static json_t *describe_input(const struct session_settings *settings,
     }
     return json_pack("{ss so so sb}", "type", "object", "properties", properties, "required",
                      required, "additionalProperties", false);
+}
+
+static json_t *describe_tool(const struct session_settings *settings,
+                             const struct definition *definition, bool wants_names)
+{
+    if (definition->description_with_files && undoes_files(settings->options))
+        return json_string(definition->description_with_files);
+    return definition->description ? json_string(definition->description)
+                                   : describe_execute(settings, wants_names);
 }
 
 json_t *tools_describe(const struct session_settings *settings, bool shares_default)
@@ -343,14 +374,13 @@ json_t *tools_describe(const struct session_settings *settings, bool shares_defa
          each++)
         if (is_offered(options, each))
             json_array_append_new(
-                tools, json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title",
-                                 each->title, "description",
-                                 each->description ? json_string(each->description)
-                                                   : describe_execute(settings, wants_names),
-                                 "inputSchema", describe_input(settings, each, wants_names),
-                                 "annotations", "readOnlyHint", each->effect == READS,
-                                 "destructiveHint", each->effect == DESTROYS, "openWorldHint",
-                                 each == &definitions[TOOL_EXECUTE]));
+                tools,
+                json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title", each->title,
+                          "description", describe_tool(settings, each, wants_names), "inputSchema",
+                          describe_input(settings, each, wants_names), "annotations",
+                          "readOnlyHint", each->effect == READS, "destructiveHint",
+                          each->effect == DESTROYS, "openWorldHint",
+                          each == &definitions[TOOL_EXECUTE]));
     return tools;
 }
 

@@ -44,6 +44,11 @@ programs = {
     'repeats': ['docker-bundled', 'sandbox-bundled', 'unshared-ipykernel', 'ipykernel6', 'newest-bundled', 'newest-ipykernel'],
     'suite': ['threads'],
   },
+  'undo': {
+    'sources': files('undoing/files.c', 'undoing/kills.c', 'undoing/open_files.c', 'undoing/random_operations.c'),
+    'first': ['bundled'],
+    'repeats': ['unshared-bundled', 'docker-bundled', 'sandbox-bundled', 'command', 'unshared-command', 'ipykernel7'],
+  },
   'faults': {'first': ['ipykernel7']},
   'starting': {'first': host},
   'stock_setup': {'first': ['ipykernel7', 'ipykernel6'], 'repeats': ['newest-ipykernel']},

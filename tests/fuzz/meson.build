@@ -6,6 +6,7 @@ targets = {
   'html': [],
   'http': [],
   'json': [],
+  'keeper': [],
   'kernelspec': [],
   'stream': [],
   'mcp': [],

@@ -18,6 +18,7 @@ from . import (
     sandbox,
     server,
     tools,
+    undo,
 )
 
 Works = dict[str, Callable[[Stage], Iterable[Row]]]
@@ -31,6 +32,7 @@ LOCAL: Works = {
     "changed-files": blocks.changed_files,
     "tool-call": tools.round_trip,
     "tool-call-peer": tools.beside_ipybox,
+    "undo-files": undo.undo_files,
     "prints": output.prints,
     "bulk": output.bulk,
     "start": lifecycle.cold_start,
