@@ -16,6 +16,9 @@ int main(void)
     cellkeep_block *block = cellkeep_block_new(NULL, "x + 1", 5, NULL);
     fputs(cellkeep_result_output(execute(executor, block), NULL), stdout);
     print_variables(executor);
+    offer_pid(executor, NULL);
+    fputs(cellkeep_result_output(cellkeep_executor_run(executor, "caller_pid() > 1", NULL), NULL),
+          stdout);
     cellkeep_pool *pool = make_pool(NULL);
     fputs(cellkeep_result_output(run_alone(pool, "json.dumps([9])", NULL), NULL), stdout);
     cellkeep_pool_free(pool);
@@ -72,11 +75,12 @@ def test_program_may_use_the_static_library_s_private_names(installed, tmp_path)
 
 
 def test_other_code_in_the_manual(installed, tmp_path):
-    headers = "".join(f"#include <{name}.h>\n" for name in ("cellkeep", "poll", "stdio", "string"))
+    names = ("cellkeep", "poll", "stdio", "string", "unistd")
+    headers = "".join(f"#include <{name}.h>\n" for name in names)
     (tmp_path / "a.c").write_text(headers + "".join(documented("c")[1:]) + DRIVER)
     installed.run("cc", "-std=c11", *STRICT, "a.c", *installed.flags(), cwd=tmp_path)
     output = installed.run("./a.out", cwd=tmp_path, LD_LIBRARY_PATH=installed.libdir)
-    assert re.fullmatch(r"7\n8\n\{.*\"name\":\"x\".*\}\n'\[9\]'\n", output)
+    assert re.fullmatch(r"7\n8\n\{.*\"name\":\"x\".*\}\nTrue\n'\[9\]'\n", output)
 
 
 def test_meson_subproject(installed, tmp_path):
