@@ -148,6 +148,7 @@ library_sources += files(
   'places/progress_queue.c',
   'places/remote.c',
   'places/sandbox/bubblewrap.c',
+  'places/sandbox/identities.c',
   'places/sandbox/layout.c',
   'places/sandbox/mounts.c',
   'places/sandbox/packages.c',

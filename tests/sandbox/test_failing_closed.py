@@ -53,6 +53,15 @@ def test_a_bubblewrap_that_code_could_have_planted_is_passed_over(caller):
     assert caller.printed("print(os.listdir().count('escaped'))") == "0"
 
 
+def test_a_folder_that_is_swapped_while_the_sandbox_is_made_is_noticed(any_caller):
+    caller = any_caller
+    caller.write("project/.git/config")
+    swap = f"cd {caller.work} && mv .git old && mkdir .git"
+    caller.write("bin/bwrap", f'#!/bin/sh\n{swap} && exec /usr/bin/bwrap "$@"', 0o755)
+    caller.env["PATH"] = f"{caller.home}/bin:/usr/bin"
+    assert f"{caller.work}/.git was replaced" in caller.refusal(code=UNAVAILABLE)
+
+
 @pytest.mark.parametrize("flag", ["--memory=1g", "--cpus=1", "--gpus=all", "--network=bridge"])
 def test_limits_that_it_cannot_hold_are_refused(caller, flag):
     assert "does not go with --sandbox; it needs --docker" in caller.refusal(flag)

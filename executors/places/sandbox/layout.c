@@ -3,6 +3,7 @@
 #include "executors/model/options.h"
 #include "executors/places/sandbox/packages.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -55,59 +56,55 @@ static bool add_private(struct layout *layout, const char *path)
     return folder;
 }
 
-/* `temporary` has every session's private folder. */
-static cellkeep_status add_granted(struct mounts *mounts, const char *what, const char *path,
-                                   enum mount_kind kind, const char *temporary,
-                                   cellkeep_error **error)
+struct grant {
+    /* What it is called in a message, and the path as it was given. */
+    const char *what;
+    const char *path;
+    enum mount_kind kind;
+};
+
+/* `temporary` has every session's private folder. Where the path leads is added to `reals`. */
+static cellkeep_status add_grant(struct mounts *mounts, struct grant grant, const char *temporary,
+                                 json_t *reals, cellkeep_error **error)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = realpath(grant.path, NULL);
     if (!real)
-        return fail_errno(error, CELLKEEP_INVALID, "cannot use %s %s", what, path);
+        return fail_errno(error, CELLKEEP_INVALID, "cannot use %s %s", grant.what, grant.path);
     if (text_equals(real, temporary) || text_among(real, "/tmp /run /proc /dev"))
         return fail(error, CELLKEEP_INVALID,
                     "cannot use %s %s: through it, a sandbox would reach other programs and "
                     "sessions; name a folder inside it",
-                    what, real);
-    mounts_set(mounts, real, kind, NULL);
-    return CELLKEEP_OK;
+                    grant.what, real);
+    mounts_set(mounts, real, grant.kind, NULL);
+    return json_add_raw(reals, "%s", real) ? CELLKEEP_OK : fail_memory(error);
 }
 
-/* An earlier session may have put a link where this one is given a path. */
-static cellkeep_status check_links(struct mounts *mounts, const char *what, const char *path,
+/* Another session may have put a link where this one is given a path. */
+static cellkeep_status check_links(struct mounts *mounts, struct grant grant, const char *real,
                                    cellkeep_error **error)
 {
-    AUTO_FREE char *trusted = mounts_resolve(mounts, path);
-    AUTO_FREE char *real = trusted ? NULL : realpath(path, NULL);
-    if (trusted)
+    AUTO_FREE char *trusted = mounts_resolve(mounts, grant.path);
+    if (text_equals(trusted, real))
         return CELLKEEP_OK;
     return fail(error, CELLKEEP_INVALID,
-                "%s %s passes through a link that code can change; if you mean %s, name that", what,
-                path, real ? real : "where it leads");
+                "%s %s passes through a link that code can change; if you mean %s, name that",
+                grant.what, grant.path, real);
 }
 
-static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
-                                  const char *temporary, cellkeep_error **error)
+/* The path is NULL past the last. */
+static struct grant grant_at(const struct place *place, size_t index)
 {
-    static const struct {
-        const char *flag;
-        cellkeep_option option;
-        enum mount_kind kind;
-    } lists[] = {
-        {"--allow-write", CELLKEEP_OPTION_ALLOW_WRITE, MOUNT_WRITE},
-        {"--allow-read", CELLKEEP_OPTION_ALLOW_READ, MOUNT_READ},
-    };
-    TRY(add_granted(mounts, "the work directory", place->workspace.outer[WORK_FOLDER], MOUNT_WRITE,
-                    temporary, error));
-    size_t index;
-    json_t *path;
-    for (size_t i = 0; i < COUNT(lists); i++)
-        json_array_foreach(options_list(place->options, lists[i].option), index, path)
-            TRY(add_granted(mounts, lists[i].flag, json_string_value(path), lists[i].kind,
-                            temporary, error));
-    for (size_t i = 0; i < COUNT(lists); i++)
-        json_array_foreach(options_list(place->options, lists[i].option), index, path)
-            TRY(check_links(mounts, lists[i].flag, json_string_value(path), error));
-    return CELLKEEP_OK;
+    if (index-- == 0)
+        return (struct grant){"the work directory", place->workspace.outer[WORK_FOLDER],
+                              MOUNT_WRITE};
+    const json_t *writable = options_list(place->options, CELLKEEP_OPTION_ALLOW_WRITE);
+    const json_t *readable = options_list(place->options, CELLKEEP_OPTION_ALLOW_READ);
+    if (index < json_array_size(writable))
+        return (struct grant){"--allow-write", json_string_value(json_array_get(writable, index)),
+                              MOUNT_WRITE};
+    index -= json_array_size(writable);
+    return (struct grant){"--allow-read", json_string_value(json_array_get(readable, index)),
+                          MOUNT_READ};
 }
 
 /* Git runs what a repository's hooks and settings name, outside the sandbox. */
@@ -137,13 +134,21 @@ static cellkeep_status protect_repository(struct mounts *mounts, const char *fol
     return CELLKEEP_OK;
 }
 
-static cellkeep_status protect_repositories(struct mounts *mounts, const struct place *place,
-                                            cellkeep_error **error)
+static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
+                                  const char *temporary, cellkeep_error **error)
 {
-    const json_t *others = options_list(place->options, CELLKEEP_OPTION_ALLOW_WRITE);
-    for (size_t i = 0; i < json_array_size(others); i++)
-        TRY(protect_repository(mounts, json_string_value(json_array_get(others, i)), error));
-    return protect_repository(mounts, place->workspace.outer[WORK_FOLDER], error);
+    json_auto_t *reals = json_array();
+    for (size_t i = 0; grant_at(place, i).path; i++)
+        TRY(add_grant(mounts, grant_at(place, i), temporary, reals, error));
+    /* Only now is it known where code can write. */
+    for (size_t i = 0; i < json_array_size(reals); i++) {
+        struct grant grant = grant_at(place, i);
+        const char *real = json_string_value(json_array_get(reals, i));
+        TRY(check_links(mounts, grant, real, error));
+        if (grant.kind == MOUNT_WRITE)
+            TRY(protect_repository(mounts, real, error));
+    }
+    return CELLKEEP_OK;
 }
 
 /* At its usual path, "~" leads to what is allowed there. That cannot be if it is allowed whole. */
@@ -273,7 +278,6 @@ cellkeep_status layout_make(struct layout *layout, const struct place *place,
     if (!temporary)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot find %s", layout->private_folder);
     TRY(add_grants(mounts, place, temporary, error));
-    TRY(protect_repositories(mounts, place, error));
     mounts_set(mounts, "/proc", MOUNT_PROC, NULL);
     mounts_set(mounts, "/dev", MOUNT_DEV, NULL);
     mounts_set(mounts, SANDBOX_RUN_DIR, MOUNT_PRIVATE, place->workspace.outer[RUN_FOLDER]);

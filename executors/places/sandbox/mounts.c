@@ -1,5 +1,6 @@
 #include "executors/places/sandbox/mounts.h"
 
+#include "executors/places/sandbox/identities.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -163,6 +164,9 @@ static bool add_entry(const struct mounts *mounts, const char *path, json_t *arg
     if (kind <= MOUNT_READ && kind != MOUNT_LINK && combine(around, kind) == around &&
         text_equals(source, path))
         return true;
+    if (is_callers_own(kind) && mounts_around(mounts, source) == MOUNT_WRITE &&
+        !identities_note(mounts->identities, source, path))
+        return false;
     struct stat status;
     switch (kind) {
     case MOUNT_LINK:

@@ -26,6 +26,8 @@ enum mount_kind {
 
 struct mounts {
     json_t *entries;
+    /* Lent. It gets those that code could swap for another file, as in identities.h. */
+    json_t *identities;
     /* An entry was lost for lack of memory. */
     bool failed;
 };

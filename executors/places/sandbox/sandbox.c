@@ -1,6 +1,7 @@
 #include "executors/places/sandbox/sandbox.h"
 
 #include "executors/places/sandbox/bubblewrap.h"
+#include "executors/places/sandbox/identities.h"
 #include "executors/places/sandbox/variables.h"
 
 #include <errno.h>
@@ -12,9 +13,10 @@
 struct sandbox {
     /* Found once, before any code has run that could plant more. */
     struct programs programs;
-    /* These two only until its supervisor has spoken. */
+    /* These three only until its supervisor has spoken. */
     int stream;
     int log;
+    json_t *identities;
 };
 
 static void stop_waiting(struct place *place)
@@ -24,6 +26,7 @@ static void stop_waiting(struct place *place)
         loop_watch(place->loop, sandbox->stream, 0);
     close_descriptor(&sandbox->stream);
     close_descriptor(&sandbox->log);
+    json_decref(TAKE(sandbox->identities));
 }
 
 static bool sandbox_abort(struct place *place)
@@ -50,6 +53,11 @@ static cellkeep_status set_up(struct place *place, cellkeep_error **error)
     return CELLKEEP_OK;
 }
 
+static bool ask_for_sender(int socket, int is_wanted)
+{
+    return setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &is_wanted, sizeof is_wanted) == 0;
+}
+
 static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
 {
     if (!place->state)
@@ -57,7 +65,8 @@ static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
     struct sandbox *sandbox = place->state;
     stop_waiting(place);
     workspace_remake(place, WORK_FOLDER);
-    CLEANUP(layout_free) struct layout layout = {0};
+    sandbox->identities = json_object();
+    CLEANUP(layout_free) struct layout layout = {.mounts = {.identities = sandbox->identities}};
     TRY(layout_make(&layout, place, &sandbox->programs, error));
     json_decref(place->env);
     if (!(place->env = variables_for_sandbox(place->options, &layout)))
@@ -72,6 +81,8 @@ static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot prepare the sandbox");
     sandbox->stream = ends[0];
     AUTO_CLOSE int theirs = ends[1];
+    if (!ask_for_sender(sandbox->stream, true))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot prepare the sandbox");
     return bubblewrap_start(place, &layout, theirs, sandbox->log, error);
 }
 
@@ -88,17 +99,48 @@ static cellkeep_status explain_failure(const struct sandbox *sandbox, cellkeep_e
     return bubblewrap_explain(log, error);
 }
 
+/* As recv, but the byte stays, and Linux says who sent it. */
+static ssize_t peek(int socket, struct ucred *sender)
+{
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof *sender)];
+    } control = {0};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){&(char){0}, 1},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof control,
+    };
+    ssize_t size = recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT);
+    memcpy(sender, control.room + CMSG_LEN(0), sizeof *sender);
+    return size;
+}
+
+static cellkeep_status check_mounts(const struct sandbox *sandbox, pid_t pid,
+                                    cellkeep_error **error)
+{
+    const char *changed = identities_find_changed(sandbox->identities, pid);
+    return changed
+               ? fail(error, CELLKEEP_UNAVAILABLE,
+                      "%s was replaced while the sandbox was being made, so nothing ran", changed)
+               : CELLKEEP_OK;
+}
+
 static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **error)
 {
     struct sandbox *sandbox = place->state;
-    ssize_t size = recv(sandbox->stream, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+    struct ucred sender;
+    ssize_t size = peek(sandbox->stream, &sender);
     if (size < 0 && errno == EAGAIN)
         return loop_watch(place->loop, sandbox->stream, EPOLLIN) ? CELLKEEP_OK : fail_memory(error);
-    if (size <= 0) {
-        cellkeep_status status = explain_failure(sandbox, error);
+    cellkeep_status status =
+        size > 0 ? check_mounts(sandbox, sender.pid, error) : explain_failure(sandbox, error);
+    if (status != CELLKEEP_OK) {
         stop_waiting(place);
         return status;
     }
+    ask_for_sender(sandbox->stream, false);
     /* The sandbox lasts as long as the stream, and so must outlive this place if a fork does. */
     int *lifeline = &place->host_supervisor->lifeline;
     loop_watch(place->loop, sandbox->stream, 0);
