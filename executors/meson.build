@@ -30,6 +30,7 @@ values_package = files(
   '../python/_cellkeep_values/arrow_check.py',
   '../python/_cellkeep_values/arrow_streams.py',
   '../python/_cellkeep_values/in_kernel.py',
+  '../python/_cellkeep_values/images.py',
   '../python/_cellkeep_values/numpy_arrays.py',
   '../python/_cellkeep_values/pandas_columns.py',
   '../python/_cellkeep_values/pandas_frames.py',

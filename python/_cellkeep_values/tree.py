@@ -36,6 +36,7 @@ KINDS = {
     "datetime.timedelta": ("times", "timedelta"),
     "numpy.ndarray": ("numpy_arrays", "array"),
     "numpy.generic": ("numpy_arrays", "scalar"),
+    "PIL.Image": ("images", "image"),
     "pyarrow.Table": ("arrow_streams", "table"),
     "polars.DataFrame": ("polars_frames", "frame"),
     "polars.Series": ("polars_frames", "series"),
