@@ -107,10 +107,15 @@ static bool rewind_files(cellkeep_executor *executor)
             runner_signal(operation->runner, STOP_SWEEP);
         begin_step(operation, UNDO_SWEEPING);
     }
-    int64_t patience = WAIT_FOR_SWEEP + place_traits(place)->network_margin;
+    int64_t margin = place_traits(place)->network_margin;
     if (undo->step == UNDO_SWEEPING &&
-        (place_has_caught_up(place) || loop_due(&executor->loop, undo->since + patience))) {
-        place_rewind_files(place, operation->kind == OPERATION_BLOCK ? "" : label_of(operation));
+        (place_has_caught_up(place) ||
+         loop_due(&executor->loop, undo->since + WAIT_FOR_SWEEP + margin))) {
+        /* Over a link that is cut, the answer would only keep the result waiting. */
+        bool is_cut_off = margin && !place_has_caught_up(place) && !operation->runner->awaits_files;
+        if (!is_cut_off)
+            place_rewind_files(place,
+                               operation->kind == OPERATION_BLOCK ? "" : label_of(operation));
         begin_step(operation, UNDO_REWINDING);
     }
     if (undo->step == UNDO_REWINDING && !place_is_keeping_files(place)) {

@@ -114,11 +114,11 @@ static void restart(void)
 
 static void roll_back(void)
 {
-    struct values then = soak.model.v;
+    struct model then = soak.model;
     query(soak.executor, CELLKEEP_QUERY_CHECKPOINT, "soak");
     (random_below(2) ? crash : plain)();
     query(soak.executor, CELLKEEP_QUERY_ROLLBACK, "soak");
-    soak.model.v = then;
+    model_roll_back(&soak.model, &then);
 }
 
 static void try_a_fork(void)

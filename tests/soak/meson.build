@@ -3,6 +3,7 @@ program = executable(
   'blocks.c',
   'drive.c',
   'faults.c',
+  'files.c',
   'holdings.c',
   'model.c',
   'test_soak.c',

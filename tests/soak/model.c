@@ -24,8 +24,26 @@ void model_forget(struct model *model)
     model->v = only(NO_VALUE);
 }
 
+void model_roll_back(struct model *model, const struct model *then)
+{
+    model->v = then->v;
+    model->file = then->file;
+}
+
+/* One write of a fixed size, which a kill cannot cut in two. */
+#define PYTHON_FILE                                                                                \
+    "import os; os.makedirs('.model', exist_ok=True)\n"                                            \
+    "with open(os.open('.model/v', os.O_RDWR | os.O_CREAT), 'r+b', 0) as f:\n"                     \
+    "    old = int(f.read() or 0); f.seek(0); f.write(b'%20d' % v)\n"                              \
+    "print('<' + f'file {v} {old}>', flush=True)\n"
+#define SHELL_FILE                                                                                 \
+    "mkdir -p .model; : >> .model/v; old=$(cat .model/v); printf %%20d %1$ld 1<> .model/v\n"       \
+    "echo \"<file %1$ld $((old + 0))>\"\n%2$s"
+
 const char *model_python(struct model *model, const char *body)
 {
+    if (model->undoes_files)
+        body = format("%s%s", PYTHON_FILE, body);
     /* The marks are put together at run time, so that a traceback's source line is not one. */
     return format("old, v = globals().get('v', 0), %ld\n"
                   "print('<' + f'begin {v} {old}>', flush=True)\n%s\nprint('<' + f'end {v}>')",
@@ -34,6 +52,8 @@ const char *model_python(struct model *model, const char *body)
 
 const char *model_shell(struct model *model, const char *body)
 {
+    if (model->undoes_files)
+        body = format(SHELL_FILE, model->token + 1, body);
     return format("echo '<begin %1$ld -1>'\n%2$s\necho '<end %1$ld>'", ++model->token, body);
 }
 
@@ -55,17 +75,40 @@ static void check_own_output(const struct model *model, const cellkeep_result *r
 }
 
 /* The value that the block found, or -1 if it did not say. */
-static long value_found(const struct model *model, const cellkeep_result *result)
+static long value_found(const struct model *model, const cellkeep_result *result, const char *word)
 {
-    const char *mark = format("<begin %ld ", model->token), *line = strstr(output(result), mark);
+    const char *mark = format("<%s %ld ", word, model->token), *line = strstr(output(result), mark);
     char *end = NULL;
     long value = line ? strtol(line + strlen(mark), &end, 10) : -1;
     return end && *end == '>' ? value : -1;
 }
 
+static void check_file(struct model *model, const cellkeep_result *result)
+{
+    long found = value_found(model, result, "file");
+    if (found >= 0) {
+        REQUIRE(holds(&model->file, found), "the file had %ld, and should have had %ld: %s", found,
+                model->file.possible[0], excerpt(output(result)));
+        model->file = only(found);
+    }
+    const json_t *undo = json_object_get(fields(result), "file_undo");
+    bool is_undone = json_is_null(json_object_get(undo, "problem"));
+    /* A place that shares no folder takes its files with it. */
+    bool is_sure = (profile_shares_folders() || !model->wounded) &&
+                   !json_array_size(json_object_get(fields(result), "copy_problems"));
+    if (cellkeep_result_state(result) == CELLKEEP_STATE_RESTORED && !model->wounded)
+        REQUIRE(is_undone, "the files did not follow: %s", excerpt(output(result)));
+    if (!is_undone && found >= 0 && is_sure)
+        model->file = only(model->token);
+    else if (!is_undone)
+        add(&model->file, model->token);
+}
+
 void model_check(struct model *model, const cellkeep_result *result)
 {
     check_own_output(model, result);
+    if (model->undoes_files)
+        check_file(model, result);
     assert_true(cellkeep_result_index(result) > model->index);
     model->index = cellkeep_result_index(result);
     cellkeep_state state = cellkeep_result_state(result);
@@ -77,7 +120,7 @@ void model_check(struct model *model, const cellkeep_result *result)
         assert_int_equal(state, CELLKEEP_STATE_LOST);
         model_forget(model);
     }
-    long found = value_found(model, result);
+    long found = value_found(model, result, "begin");
     if (found >= 0) {
         REQUIRE(holds(&model->v, found), "v was %ld, and should have been %ld: %s", found,
                 model->v.possible[0], excerpt(output(result)));

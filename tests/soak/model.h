@@ -1,7 +1,8 @@
 /* What a session must hold, going by the results that it has given.
  *
  * Each Python block prints the value that the variable `v` had, and sets it to the block's own
- * token. So every result's `state` is a claim that the next block puts to the test. */
+ * token. So every result's `state` is a claim that the next block puts to the test. Where files
+ * are undone, each block does the same with a file, for the claim in `file_undo`. */
 #pragma once
 
 #include "tests/harness/session.h"
@@ -18,6 +19,8 @@ struct values {
 
 struct model {
     struct values v;
+    bool undoes_files;
+    struct values file;
     /* The latest block's. */
     long token;
     size_t index;
@@ -26,6 +29,7 @@ struct model {
 };
 
 void model_forget(struct model *model);
+void model_roll_back(struct model *model, const struct model *then);
 /* Python code for the next block: `body` between lines that tell the model what it needs. */
 const char *model_python(struct model *model, const char *body);
 const char *model_shell(struct model *model, const char *body);

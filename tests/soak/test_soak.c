@@ -1,5 +1,6 @@
 /* A seeded mix of blocks and faults in one executor, with every result checked against a model.
  * CELLKEEP_SOAK_BLOCKS and CELLKEEP_SOAK_SEED set its length and its seed. */
+#include "tests/harness/file_tree.h"
 #include "tests/harness/random.h"
 #include "tests/soak/drive.h"
 #include "tests/soak/holdings.h"
@@ -73,6 +74,7 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
     soak.model.index = 0;
     assert_no_leftovers(0.1 + slack());
     assert_lacks(list_folder("work"), "tmp_code");
+    assert_lacks(exists("undo") ? list_folder("undo") : "", ".copies");
     WAIT_FOR(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD,
              0.1 + slack(), "a child was not collected");
     WAIT_FOR(count_descriptors() <= descriptors, 0.1 + slack(), "descriptors leak");
@@ -83,6 +85,18 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
     assert_in_range(heap_in_use(), 0, *heap + MOST_HEAP_GROWTH);
 }
 
+static cellkeep_executor *create_for_soak(bool undoes_files)
+{
+    cellkeep_options *options = session_options(
+        profile, SETTINGS(format("grace=%g", SOAK_GRACE),
+                          profile_has(DOCKER) || profile_has(KUBERNETES) ? "memory=256m" : NULL));
+    if (undoes_files)
+        apply_settings(options, SETTINGS(UNDOING));
+    cellkeep_executor *executor = keep_executor(cellkeep_executor_new(options, NULL));
+    assert_non_null(executor);
+    return executor;
+}
+
 TEST(no_hang_no_wrong_result_and_no_leak)
 {
     size_t blocks = number_from("CELLKEEP_SOAK_BLOCKS", 100), heap = 0, number = 0;
@@ -90,16 +104,21 @@ TEST(no_hang_no_wrong_result_and_no_leak)
     random_seed(seed << 8 | profile->traits);
     add_steps(block_steps);
     add_steps(fault_steps);
+    add_steps(file_steps);
     add_steps(holding_steps);
     soak.endings = parse("{}");
-    soak.executor =
-        create(SETTINGS(format("grace=%g", SOAK_GRACE),
-                        profile_has(DOCKER) || profile_has(KUBERNETES) ? "memory=256m" : NULL));
+    cellkeep_executor *executors[] = {create_for_soak(false), create_for_soak(true)};
+    /* Every other session undoes files. A short run has only one, so profiles begin differently. */
+    soak.model = (struct model){.undoes_files = profile_has(BUNDLED) == profile_has(DOCKER),
+                                .file = {{NO_VALUE}, 1}};
     model_forget(&soak.model);
-    /* The output directory stays open from the first start on. */
-    size_t descriptors = count_descriptors() + 1;
+    size_t descriptors = count_descriptors(), sessions = 0;
 
     while (soak.blocks < blocks || number < step_count) {
+        soak.model.undoes_files = !soak.model.undoes_files;
+        soak.executor = executors[soak.model.undoes_files];
+        /* An executor's output directory stays open from its first start on. */
+        descriptors += sessions++ < COUNT(executors);
         assert_succeeds(cellkeep_executor_start, soak.executor);
         for (size_t end = soak.blocks + BLOCKS_PER_SESSION;
              number < step_count || (soak.blocks < end && soak.blocks < blocks); number++) {
@@ -115,6 +134,7 @@ TEST(no_hang_no_wrong_result_and_no_leak)
             keep_release(mark);
         }
         check_for_leaks(descriptors, &heap);
+        remove_tree(in_scratch("undo"));
     }
     print_message("%s, seed %lu: %zu blocks: %s\n", profile->name, seed, soak.blocks,
                   (char *)keep(json_dumps(soak.endings, JSON_SORT_KEYS), free));

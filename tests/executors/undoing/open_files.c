@@ -152,12 +152,12 @@ TEST_ON(BUNDLED | HOST, duckdb_goes_on)
         assert_runs(executor, "db.execute('insert into t values (1)')");
         const json_t *answer = (i % 2 ? by_a_crash : by_an_error)(executor, duck_harms[i / 2]);
         assert_json(json_object_get(answer, "not_restored"), "[]");
-        assert_prints(executor, "print(*db.sql('select sum(x) from t').fetchone())",
+        assert_prints(executor, "print(*db.execute('select sum(x) from t').fetchone())",
                       format("%zu", i + 1));
     }
     assert_prints(
         executor,
-        "db.close(); print(*duckdb.connect('a.duckdb').sql('select sum(x) from t').fetchone())",
+        "db.close(); print(*duckdb.connect('a.duckdb').execute('select sum(x) from t').fetchone())",
         "6");
 }
 
