@@ -24,10 +24,10 @@ from ..served import (
     over_stdio,
     printed,
 )
-from ..stage import BUNDLED, Skipped, Stage
+from ..stage import BUNDLED, STOCK, Skipped, Stage
 from .crowds import ROOM_FOR_A_SESSION
 
-HTTP, STDIO, GATEWAY = "cellkeep serve", "cellkeep mcp", "Jupyter Kernel Gateway"
+GATEWAY = "Jupyter Kernel Gateway"
 LONGEST_PAUSE = 0.5
 
 
@@ -43,19 +43,18 @@ def time_trivial(name: str, run: Run, repeat: int) -> float:
 
 
 def trivial(stage: Stage) -> Iterator[Row]:
-    runs = {
-        HTTP: over_http(stage, stage.flags(BUNDLED)),
-        STDIO: over_stdio(stage, stage.flags(BUNDLED)),
-        GATEWAY: over_gateway(stage),
-    }
-    repeat = stage.size(300, 30)
-    http, stdio, gateway = interleave(
+    runs = {GATEWAY: over_gateway(stage)}
+    for kernel in (BUNDLED, STOCK):
+        runs[kernel] = over_http(stage, stage.flags(kernel))
+        runs[f"{kernel}, over stdio"] = over_stdio(stage, stage.flags(kernel))
+    repeat = stage.size(100, 20)
+    gateway, *ours = interleave(
         list(runs), stage.size(7, 2), lambda name: time_trivial(name, runs[name], repeat)
     )
-    yield Row("A trivial call over HTTP", http, [gateway], ratio=2)
-    yield Row(
-        "What HTTP adds to the same call over stdio", difference(http, stdio, HTTP), under=1e-3
-    )
+    for http, stdio in zip(ours[::2], ours[1::2], strict=True):
+        yield Row("A trivial call over HTTP", http, [gateway], ratio=2)
+        added = difference(http, stdio, http.name)
+        yield Row("What HTTP adds to the same call over stdio", added, under=1e-3)
 
 
 class Member:
@@ -153,6 +152,6 @@ def team(stage: Stage) -> Iterator[Row]:
     yield Row(
         f"{count} sessions of {owners} owners for {seconds:g} s among faults, all {steps} steps "
         "right: the server's peak memory",
-        Figure(HTTP, [peak_resident(server.pid)], "bytes"),
+        Figure(BUNDLED, [peak_resident(server.pid)], "bytes"),
         under=100e6,
     )
