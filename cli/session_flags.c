@@ -5,6 +5,8 @@
 #include <string.h>
 
 #define DEFAULT_BACKGROUND_SECONDS 3600
+#define DEFAULT_STATE_QUOTA (10 * GIB)
+#define DEFAULT_STATE_SECONDS (30 * 24 * 3600)
 
 /* Reads the flag as the executor's `option`, which is called `like`. */
 static cellkeep_status read_number(const struct arguments *arguments, const char *name,
@@ -70,4 +72,22 @@ cellkeep_status session_flags_read_background(const struct arguments *arguments,
                                        : DEFAULT_BACKGROUND_SECONDS;
     return session_flags_read_seconds(arguments, "background-timeout",
                                       &settings->background_timeout, error);
+}
+
+cellkeep_status session_flags_read_store(const struct arguments *arguments,
+                                         struct session_settings *settings, cellkeep_error **error)
+{
+    struct store_settings *store = &settings->store;
+    *store = (struct store_settings){arguments_value(arguments, "state-dir"), DEFAULT_STATE_QUOTA,
+                                     DEFAULT_STATE_SECONDS};
+    if (!store->dir &&
+        (arguments_have(arguments, "state-quota") || arguments_have(arguments, "state-expiry")))
+        return fail(error, CELLKEEP_INVALID, "--state-quota and --state-expiry need --state-dir");
+    if (store->dir && cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_CONNECTION_FILE))
+        return fail(
+            error, CELLKEEP_INVALID,
+            "--state-dir does not go with --connection-file: that kernel lives on by itself");
+    TRY(session_flags_read_size(arguments, "state-quota", &store->quota, error));
+    TRY(session_flags_read_seconds(arguments, "state-expiry", &store->expiry, error));
+    return store->dir ? store_prepare(store, error) : CELLKEEP_OK;
 }

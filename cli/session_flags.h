@@ -10,6 +10,20 @@
             "the longest for a block in the background; 0 is none (--timeout if given, else 3600)" \
     }
 
+#define STATE_DIR_FLAG                                                                             \
+    {                                                                                              \
+        "state-dir", "DIR", "save a session there as it ends, and resume it at its next use"       \
+    }
+#define STATE_QUOTA_FLAG                                                                           \
+    {                                                                                              \
+        "state-quota", "BYTES", "the most that one owner's saved sessions may take (10g)"          \
+    }
+#define STATE_EXPIRY_FLAG                                                                          \
+    {                                                                                              \
+        "state-expiry", "SECONDS", "how long a saved session is kept; 0 is for good (30 days)"     \
+    }
+#define STORE_FLAGS STATE_DIR_FLAG, STATE_QUOTA_FLAG, STATE_EXPIRY_FLAG
+
 /* Reads a time that is spelled and bounded as --timeout is. Leaves `*seconds` as it is if the flag
  * was not given. */
 cellkeep_status session_flags_read_seconds(const struct arguments *arguments, const char *name,
@@ -23,3 +37,6 @@ cellkeep_status session_flags_read_count(const struct arguments *arguments, cons
 cellkeep_status session_flags_read_background(const struct arguments *arguments,
                                               struct session_settings *settings,
                                               cellkeep_error **error);
+/* The folder's name is borrowed from the arguments. */
+cellkeep_status session_flags_read_store(const struct arguments *arguments,
+                                         struct session_settings *settings, cellkeep_error **error);

@@ -21,6 +21,9 @@ enum call_operation {
     CALL_LIST_FILES,
     CALL_SET_VALUE,
     CALL_GET_VALUE,
+    /* To and from `local_path`. Only the session itself makes the second. */
+    CALL_SAVE,
+    CALL_RESUME,
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */
     CALL_CLOSE,
@@ -109,6 +112,9 @@ struct call {
     double timeout;
     /* For calls on files, as the library takes them; borrowed until `finish`. */
     const char *path, *local_path;
+    /* For CALL_SAVE, likewise. */
+    bool with_work_dir;
+    size_t max_size;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
     struct watch watch;

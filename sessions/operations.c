@@ -42,6 +42,10 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
                                                  &call->value_size, 1, call->timeout, error);
     case CALL_GET_VALUE:
         return cellkeep_executor_begin_get_value(executor, call->text, call->timeout, error);
+    case CALL_SAVE:
+        return saving_begin(session, call, error);
+    case CALL_RESUME:
+        return cellkeep_executor_begin_resume(executor, call->local_path, error);
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
     case CALL_HANDLER_ONLY:
@@ -70,15 +74,25 @@ static void end_start(struct session *session)
         record_add_preload(&session->record, preload);
     LOCK_SCOPE(&session->sessions->lock);
     session->is_started = true;
+    session->is_asleep = false;
+}
+
+static void end_resume(struct session *session, const cellkeep_event *done)
+{
+    saving_end_resume(session, done);
+    end_start(session);
 }
 
 static void end_close(struct session *session)
 {
     close_descriptor(&session->work_dir);
-    record_clear(&session->record);
+    if (!session->is_asleep) {
+        record_clear(&session->record);
+        saving_forget(session);
+    }
     LOCK_SCOPE(&session->sessions->lock);
     session->is_started = false;
-    session->blocks = 0;
+    session->blocks = session->is_asleep ? session->blocks : 0;
 }
 
 static char *end_block(struct session *session, const struct call *call, cellkeep_event *done)
@@ -124,8 +138,10 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
 {
     if (call->fork)
         end_fork(session, call->fork, done);
-    else if (done && call->operation == CALL_START)
+    else if (done && call->operation == CALL_START && !call->local_path)
         end_start(session);
+    else if (done && call->operation == CALL_RESUME)
+        end_resume(session, done);
     else if (done && call->operation == CALL_CLOSE)
         end_close(session);
     else if (done && call->operation == CALL_QUERY)

@@ -8,6 +8,10 @@ struct sessions {
     struct session_settings settings;
     cellkeep_options *options;
     cellkeep_pool *pool;
+    /* The option "resume", which a session's own file in the store takes the place of. */
+    char *first_file;
+    /* Held during a save to the store, so that two cannot count on the same room. */
+    pthread_mutex_t store_lock;
 
     /* Guards the rest, and each session's queue and phase. Nothing slow, and no handler, runs under
      * it. */
@@ -30,6 +34,8 @@ struct session {
     int bell;
     struct record record;
     int work_dir;
+    /* The thread's own: a stop waits for the save that is under way, or that was the last act. */
+    bool is_storing, is_stored;
 
     /* Held around each use of the executor. NULL until a fork has made it, and once it is freed. */
     pthread_mutex_t executor_lock;
@@ -49,6 +55,10 @@ struct session {
     bool has_copied_files;
     bool awaits_fork;
     bool is_started;
+    /* Its executor has stopped, and all that it had is in the store. */
+    bool is_asleep;
+    bool was_resumed;
+    char *store_note;
     struct call *running;
     struct call *waiting;
     /* Oldest first, ended or not; and the calls that look at them. */
@@ -96,6 +106,26 @@ struct call *queue_take_cancelled(struct session *session);
 cellkeep_status watchers_add(struct session *session, struct call *call, cellkeep_error **error);
 /* On the session's thread: finishes those that are due. */
 void watchers_advance(struct session *session);
+
+/* ---- saving.c: on the session's thread, but for the first two ---- */
+
+bool saving_has_store(const struct session *session);
+bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name);
+/* A CALL_SAVE, with the executor's lock held. */
+cellkeep_status saving_begin(struct session *session, const struct call *call,
+                             cellkeep_error **error);
+/* The file that a start is to resume, to free; or NULL. */
+char *saving_choose_file(struct session *session);
+void saving_end_resume(struct session *session, const cellkeep_event *done);
+/* If that file is the store's, sets it aside and makes an error that says so. */
+void saving_explain_refusal(struct session *session, const char *path, const cellkeep_error *cause,
+                            cellkeep_error **error);
+/* Before and after a save to the store. The first returns the path, to free. */
+char *saving_make_room(struct session *session, size_t *room);
+void saving_note_outcome(struct session *session, const char *path,
+                         const struct call_outcome *outcome);
+/* Removes its file from the store. */
+void saving_forget(struct session *session);
 
 /* ---- thread.c ---- */
 

@@ -54,6 +54,7 @@ void session_unref(struct session *session)
     close_descriptor(&session->work_dir);
     close_descriptor(&session->bell);
     pthread_mutex_destroy(&session->executor_lock);
+    free(session->store_note);
     free(session->reserved_for);
     free(session->owner);
     free(session->name);
@@ -107,6 +108,7 @@ json_t *session_status(struct session *session)
 {
     pthread_mutex_lock(&session->sessions->lock);
     bool is_started = session->is_started, is_busy = session->running;
+    const char *inactivity = session->is_asleep ? "saved" : "starting";
     json_int_t blocks = (json_int_t)session->blocks;
     json_int_t waiting = (json_int_t)queue_count_waiting(session);
     json_int_t idle_seconds = is_busy ? 0 : (clock_now() - session->last_used) / SECOND;
@@ -114,7 +116,7 @@ json_t *session_status(struct session *session)
 
     const char *activity = is_busy ? "busy" : "idle";
     json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status",
-                               is_started ? activity : "starting", "blocks", blocks, "waiting",
+                               is_started ? activity : inactivity, "blocks", blocks, "waiting",
                                waiting, "idle_seconds", idle_seconds, "idle_timeout",
                                session->sessions->settings.idle_timeout);
     json_object_set_new(status, "temporary_work_dir", json_boolean(has_temporary_files(session)));

@@ -9,6 +9,7 @@
 #include "sessions/call.h"
 #include "sessions/quota.h"
 #include "sessions/record.h"
+#include "sessions/store.h"
 
 #include <jansson.h>
 
@@ -38,6 +39,10 @@ struct session_settings {
     /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */
     bool starts_on_demand;
     struct record_settings record;
+    /* With a store, a session is saved as it expires or stops, and resumed as it starts. */
+    struct store_settings store;
+    /* One that was saved as it expired keeps its name, and any call starts it again. */
+    bool keeps_saved_names;
 
     /* Both may be NULL, and get the session's data. The first is called once its name is free, from
      * any thread. The second comes last, when its executor and its calls are gone. */
@@ -71,7 +76,7 @@ void sessions_list(struct sessions *sessions, const char *owner, struct buffer *
 /* How many have a call running or waiting, be it in the background. */
 size_t sessions_count_busy(struct sessions *sessions);
 /* As session_submit, by name. A session that is not there is opened if `may_open`, and is else
- * CELLKEEP_NOT_STARTED. */
+ * CELLKEEP_NOT_STARTED, unless it is in the store. */
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,
                                 bool may_open, struct call *call, cellkeep_error **error);
 /* As session_cancel, in whichever of the owner's sessions the caller has calls. */
@@ -109,6 +114,9 @@ void session_list_others(struct session *session, struct buffer *names);
  * calls may close the session, this is only for handlers. */
 void session_tell_discarded(struct session *session, struct buffer *out);
 bool session_is_started(struct session *session);
+bool session_was_resumed(struct session *session);
+/* Appends what came of its latest save to the store; at its start, only of one that failed. */
+void session_tell_of_store(struct session *session, struct buffer *out);
 struct record *session_record(struct session *session);
 
 /* These three wait for the executor to end a dispatch, so serve no other session from their

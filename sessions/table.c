@@ -20,6 +20,14 @@ static cellkeep_status make_pool(struct sessions *sessions, cellkeep_error **err
     return sessions->pool ? CELLKEEP_OK : fail_with(error, &cause);
 }
 
+static cellkeep_status take_over_resuming(struct sessions *sessions, cellkeep_error **error)
+{
+    const char *file = cellkeep_options_text(sessions->options, CELLKEEP_OPTION_RESUME);
+    if (file && !(sessions->first_file = strdup(file)))
+        return fail_memory(error);
+    return cellkeep_options_set_text(sessions->options, CELLKEEP_OPTION_RESUME, NULL, error);
+}
+
 struct sessions *sessions_new(const struct session_settings *settings, cellkeep_error **error)
 {
     AUTO(cellkeep_executor) *trial = cellkeep_executor_new(settings->options, error);
@@ -35,9 +43,12 @@ struct sessions *sessions_new(const struct session_settings *settings, cellkeep_
         .settings = *settings,
         .options = TAKE(options),
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .store_lock = PTHREAD_MUTEX_INITIALIZER,
         .thread_ended = PTHREAD_COND_INITIALIZER,
     };
     sessions->settings.options = sessions->options;
+    if (take_over_resuming(sessions, error) != CELLKEEP_OK)
+        return NULL;
     if (settings->pool_size && make_pool(sessions, error) != CELLKEEP_OK)
         return NULL;
     return TAKE(sessions);
@@ -70,6 +81,8 @@ void sessions_free(struct sessions *sessions)
     cellkeep_pool_free(sessions->pool);
     cellkeep_options_free(sessions->options);
     pthread_cond_destroy(&sessions->thread_ended);
+    free(sessions->first_file);
+    pthread_mutex_destroy(&sessions->store_lock);
     pthread_mutex_destroy(&sessions->lock);
     free(sessions);
 }
@@ -254,6 +267,7 @@ bool table_shares_place(struct session *session)
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,
                                 bool may_open, struct call *call, cellkeep_error **error)
 {
+    may_open = may_open || saving_is_in_store(sessions, owner, name);
     LOCK_SCOPE(&sessions->lock);
     struct session *session = find(sessions, owner, name);
     if (!session && !may_open)

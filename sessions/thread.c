@@ -109,6 +109,17 @@ static void tell_discarded(struct session *session)
         session->sessions->settings.on_discard(session->name, message.data);
 }
 
+static bool cut_operation_short(struct session *session)
+{
+    if (saving_has_store(session) && session_is_started(session)) {
+        cellkeep_executor_cancel(session->executor);
+        return true;
+    }
+    tell_discarded(session);
+    LOCK_SCOPE(&session->executor_lock);
+    return cellkeep_executor_begin_stop(session->executor, NULL) == CELLKEEP_OK;
+}
+
 /* Returns the DONE of the operation under way. A stop cuts that short, and says so. */
 static cellkeep_event *await_done(struct session *session, bool *cut_short)
 {
@@ -120,13 +131,10 @@ static cellkeep_event *await_done(struct session *session, bool *cut_short)
                        session->running ? session->running : follow(session, &session->waiting),
                        event);
         }
-        if (!*cut_short && is_stopping(session)) {
-            tell_discarded(session);
-            LOCK_SCOPE(&session->executor_lock);
-            *cut_short = cellkeep_executor_begin_stop(session->executor, NULL) == CELLKEEP_OK;
-        } else {
+        if (!*cut_short && !session->is_storing && is_stopping(session))
+            *cut_short = cut_operation_short(session);
+        else
             sleep_until(session, NEVER);
-        }
     }
 }
 
@@ -145,7 +153,7 @@ static void attempt_free(struct attempt *attempt)
     free(attempt->result);
 }
 
-static struct attempt perform(struct session *session, struct call *call)
+static struct attempt perform_once(struct session *session, struct call *call)
 {
     struct attempt attempt = {.outcome = {.end = CALL_SERVED, .json = ""}};
     struct call_outcome *outcome = &attempt.outcome;
@@ -164,10 +172,68 @@ static struct attempt perform(struct session *session, struct call *call)
     return attempt;
 }
 
+/* A start is not over until the session's file, if it has one, has been resumed. */
+static struct attempt perform(struct session *session, struct call *call)
+{
+    bool is_first_start = call->operation == CALL_START && !session_is_started(session);
+    AUTO_FREE char *file = is_first_start ? saving_choose_file(session) : NULL;
+    if (!file)
+        return perform_once(session, call);
+    call->local_path = file;
+    struct attempt attempt = perform_once(session, call);
+    call->local_path = NULL;
+    if (attempt.outcome.error || attempt.outcome.cut_short)
+        return attempt;
+    attempt_free(&attempt);
+    attempt = perform_once(session, &(struct call){.operation = CALL_RESUME, .local_path = file});
+    if (attempt.outcome.error && !attempt.refusal && !attempt.outcome.cut_short)
+        saving_explain_refusal(session, file, attempt.outcome.error, &attempt.refusal);
+    if (attempt.refusal)
+        attempt.outcome.error = attempt.refusal;
+    attempt.outcome.json = "";
+    attempt.outcome.size = 0;
+    return attempt;
+}
+
+static bool save_to_store(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->store_lock);
+    struct call save = {.operation = CALL_SAVE};
+    AUTO_FREE char *path = saving_make_room(session, &save.max_size);
+    save.local_path = path;
+    session->is_storing = true;
+    CLEANUP(attempt_free) struct attempt attempt = perform(session, &save);
+    session->is_storing = false;
+    saving_note_outcome(session, path, &attempt.outcome);
+    return !attempt.outcome.error;
+}
+
+/* It keeps its name during the save, so that a call which comes meanwhile finds it alive. Where
+ * names are kept, one that could not be saved lives on. */
+static void save_and_expire(struct session *session)
+{
+    bool is_saved = save_to_store(session);
+    bool keeps_name = session->sessions->settings.keeps_saved_names;
+    pthread_mutex_lock(&session->sessions->lock);
+    bool is_unused = !queue_count_waiting(session);
+    bool ends = is_unused && !keeps_name && table_remove(session);
+    bool sleeps = session->is_asleep = is_unused && keeps_name && is_saved;
+    session->last_used = clock_now();
+    pthread_mutex_unlock(&session->sessions->lock);
+    session->is_stored = ends;
+    if (ends)
+        session_complete_stop(session);
+    if (sleeps) {
+        struct attempt attempt = perform(session, &(struct call){.operation = CALL_CLOSE});
+        attempt_free(&attempt);
+    }
+}
+
 /* With the lock held. */
 static bool wants_start(const struct session *session)
 {
-    return !session->is_started && session->sessions->settings.starts_on_demand &&
+    return !session->is_started &&
+           (session->sessions->settings.starts_on_demand || session->is_asleep) &&
            queue_count_waiting(session);
 }
 
@@ -211,6 +277,8 @@ static int64_t expiry(const struct session *session)
     const struct session_settings *settings = &session->sessions->settings;
     if (session->phase != SESSION_NAMED)
         return NEVER;
+    if (session->is_asleep && settings->store.expiry > 0)
+        return session->last_used + (int64_t)(settings->store.expiry * SECOND);
     if (!session->is_started)
         return settings->starts_on_demand ? 0 : NEVER;
     if (settings->idle_timeout == 0)
@@ -226,13 +294,17 @@ static void take_step(struct session *session)
     struct call *call = is_named ? queue_take_next(session) : NULL;
     bool starts = is_named && !call && wants_start(session);
     int64_t deadline = call || starts ? NEVER : expiry(session);
-    bool expires = deadline <= clock_now() && table_remove(session);
+    bool is_due = deadline <= clock_now();
+    bool saves = is_due && session->is_started && saving_has_store(session);
+    bool expires = is_due && !saves && table_remove(session);
     pthread_mutex_unlock(&session->sessions->lock);
 
     if (call) {
         serve_call(session, call);
     } else if (starts) {
         start_on_demand(session);
+    } else if (saves) {
+        save_and_expire(session);
     } else if (expires) {
         session_complete_stop(session);
     } else {
@@ -281,7 +353,10 @@ void *session_thread_run(void *session)
     await_executor(session);
     while (!is_stopping(session))
         take_step(session);
-    tell_discarded(session);
+    if (!saving_has_store(session))
+        tell_discarded(session);
+    else if (session_is_started(session) && !((struct session *)session)->is_stored)
+        save_to_store(session);
     wind_up(session);
     session_unref(session);
     table_note_thread_end(sessions);

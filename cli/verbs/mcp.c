@@ -19,6 +19,7 @@ static const struct usage usage = {
             {"max-sessions", "COUNT", "how many sessions may be open at once (8)"},
             {"pool", "COUNT", "how many sessions to keep started ahead of need (0)"},
             BACKGROUND_TIMEOUT_FLAG,
+            STORE_FLAGS,
             {0},
         },
     .executor_flags = true,
@@ -43,6 +44,7 @@ static cellkeep_status read_settings(const struct arguments *arguments,
     TRY(session_flags_read_count(arguments, "max-sessions", 1, MAX_SESSIONS,
                                  &settings->max_sessions, error));
     TRY(session_flags_read_count(arguments, "pool", 0, MAX_SESSIONS, &settings->pool_size, error));
+    TRY(session_flags_read_store(arguments, settings, error));
     TRY(session_flags_read_background(arguments, settings, error));
     if (single && settings->max_sessions + settings->pool_size > 1)
         return fail(error, CELLKEEP_INVALID,

@@ -48,6 +48,7 @@ static const struct usage usage = {
             {"connection-timeout", "SECONDS", "close a connection that is idle or stalled (120)"},
             {"drain-timeout", "SECONDS", "how long work may go on after SIGTERM (20)"},
             BACKGROUND_TIMEOUT_FLAG,
+            STORE_FLAGS,
             {0},
         },
     .executor_flags = true,
@@ -148,6 +149,7 @@ static cellkeep_status read_sessions(const struct arguments *arguments,
     settings->idle_timeout = 3600;
     TRY(session_flags_read_count(arguments, "pool", 0, MAX_POOL, &settings->pool_size, error));
     TRY(session_flags_read_seconds(arguments, "idle-timeout", &settings->idle_timeout, error));
+    TRY(session_flags_read_store(arguments, settings, error));
     return session_flags_read_background(arguments, settings, error);
 }
 

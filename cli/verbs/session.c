@@ -59,6 +59,7 @@ static json_t *start(struct invocation *invocation, cellkeep_error **error)
     settings.idle_timeout = DEFAULT_IDLE_SECONDS;
     if (session_flags_read_seconds(invocation->arguments, "idle-timeout", &settings.idle_timeout,
                                    error) ||
+        session_flags_read_store(invocation->arguments, &settings, error) ||
         session_flags_read_background(invocation->arguments, &settings, error))
         return NULL;
 
@@ -71,11 +72,14 @@ static json_t *start(struct invocation *invocation, cellkeep_error **error)
     signals_catch();
     AUTO(client) *client = client_new(invocation->name, fd, invocation->view, error);
     json_t *status = client ? client_request(client, "start", NULL, NULL, error) : NULL;
-    buffer_printf(&invocation->text, "Started %s in %s. It ends when stopped", invocation->name,
-                  json_text_or(status, "work_dir", "?"));
+    buffer_printf(&invocation->text, "Started %s in %s. It %s when stopped", invocation->name,
+                  json_text_or(status, "work_dir", "?"), settings.store.dir ? "is saved" : "ends");
     if (settings.idle_timeout > 0)
         buffer_printf(&invocation->text, ", or after %g s idle", settings.idle_timeout);
     buffer_add(&invocation->text, ".\n");
+    const char *resumed = json_text_or(json_object_get(status, "resumed"), "note", NULL);
+    if (resumed)
+        buffer_printf(&invocation->text, "%s\n", resumed);
     return status;
 }
 
@@ -188,6 +192,27 @@ static json_t *transfer(struct invocation *invocation, cellkeep_error **error)
     return answer;
 }
 
+static json_t *save(struct invocation *invocation, cellkeep_error **error)
+{
+    /* As for a put or a get, with no path in the work directory. */
+    AUTO_FREE char *file = path_absolute(invocation->detail);
+    AUTO_BUFFER body = BUFFER(GIB);
+    if (!file || !buffer_append(&body, "", 1) || !buffer_add(&body, file)) {
+        fail_memory(error);
+        return NULL;
+    }
+    signals_catch();
+    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
+    if (!client)
+        return NULL;
+    json_t *header =
+        json_pack("{sb}", "with_work_dir", arguments_have(invocation->arguments, "with-work-dir"));
+    json_t *answer = client_request_bytes(client, "save", header, body.data, body.size, error);
+    invocation->was_refused = client->was_refused;
+    buffer_printf(&invocation->text, "%s\n", json_text_or(answer, "note", ""));
+    return answer;
+}
+
 static json_t *files(struct invocation *invocation, cellkeep_error **error)
 {
     json_t *answer = order(invocation, error);
@@ -221,6 +246,7 @@ static const struct action actions[] = {
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one", order, "Forked as",
      listing_not_restored},
     {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
+    {"save", "NAME FILE", 2, "save the session to a file, for --resume", save},
     {"put", "NAME FILE [PATH]", 2, "copy a file into the work directory", transfer,
      .optional_count = 1},
     {"get", "NAME PATH [FILE]", 2, "copy a file out of the work directory", transfer,
@@ -232,6 +258,12 @@ static const struct action actions[] = {
 static const struct flag start_flags[] = {
     {"idle-timeout", "SECONDS", "end the session after this long unused; 0 is never (3600)"},
     BACKGROUND_TIMEOUT_FLAG,
+    STORE_FLAGS,
+    JSON_FLAG,
+    {0},
+};
+static const struct flag save_flags[] = {
+    {"with-work-dir", NULL, "also save a work directory that is not a temporary one"},
     JSON_FLAG,
     {0},
 };
@@ -267,7 +299,9 @@ static int perform(const struct action *action, int argc, char **argv)
     bool is_start = action->run == start;
     struct usage usage = {synopsis ? synopsis : "",
                           about ? about : "",
-                          is_start ? start_flags : common_flags,
+                          is_start              ? start_flags
+                          : action->run == save ? save_flags
+                                                : common_flags,
                           is_start,
                           action->operand_count,
                           action->operand_count + action->optional_count};

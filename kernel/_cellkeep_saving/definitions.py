@@ -39,6 +39,8 @@ CLASS_MACHINERY = (
     "__dataclass_fields__",
     "__dataclass_params__",
 )
+KEYS = ("__required_keys__", "__optional_keys__", "__readonly_keys__", "__mutable_keys__")
+TYPED_DICT_NAMES = ("__module__", "__qualname__", "__doc__", "__annotations__", "__total__")
 FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "hash", "compare", "kw_only")
 DATACLASS_OPTIONS = ("init", "repr", "eq", "order", "unsafe_hash", "frozen")
 
@@ -146,9 +148,11 @@ class Definitions:
             if name not in CLASS_MACHINERY
             and not isinstance(value, (GetSetDescriptorType, MemberDescriptorType))
         }
-        attributes.update(annotations_of(kind), __qualname__=kind.__qualname__)
+        attributes.update(
+            annotations_of(kind), __qualname__=kind.__qualname__, __doc__=kind.__doc__
+        )
         state: dict[str, Any] = {"attributes": attributes}
-        body = {name: own[name] for name in CLASS_BODY if name in own}
+        body = {name: attributes.get(name, own[name]) for name in CLASS_BODY if name in own}
         make: Any = rebuild.plain_class
         arguments: tuple[Any, ...] = (type(kind), kind.__name__, kind.__bases__, body)
         left_out: list[str] = []
@@ -166,6 +170,8 @@ class Definitions:
             ]
         elif type(kind).__name__ == "_TypedDictMeta":
             make, arguments = rebuild.typed_dict, (type(kind).__module__, kind.__name__)
+            attributes.update({name: getattr(kind, name) for name in KEYS if hasattr(kind, name)})
+            left_out = [name for name in attributes if name not in (*KEYS, *TYPED_DICT_NAMES)]
         elif "__dataclass_fields__" in own:
             left_out = [
                 name for name in own if name[:2] == "__" and not self.is_from_a_block(own[name])

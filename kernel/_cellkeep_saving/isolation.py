@@ -6,7 +6,6 @@ import ctypes
 import fcntl
 import functools
 import gc
-import io
 import json
 import mmap
 import os
@@ -76,9 +75,10 @@ def disconnect(kept: list[int]) -> None:
             os.dup2(own, number)
             if own != nothing:
                 os.close(own)
-    for stream in (sys.stdout, sys.stderr):
+    streams: tuple[Any, ...] = sys.stdout, sys.stderr
+    for stream in streams:  # A stock kernel's would connect anew.
         with suppress(AttributeError):
-            stream.write, stream.flush = len, io.StringIO().flush  # type: ignore[method-assign,assignment]
+            stream.write, stream.flush = len, lambda: None
 
 
 def be_the_copy(work: Callable[[Any], Any], step: Any, kept: list[int], answers: int) -> NoReturn:

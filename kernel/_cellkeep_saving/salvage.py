@@ -95,7 +95,8 @@ def checking_text(opcode: bytes) -> Callable[[Salvager], None]:
 def pop(self: Salvager) -> None:
     """A state's setter gets a pair of the object and its state, and its result is dropped."""
     if len(self.stack) > 1 and self.latest_pair[0] is self.stack[-2]:
-        self.note_holder(self.stack[-1], self.stack[-2])
+        for part in (self.latest_pair[1], self.stack[-1]):
+            self.note_holder(part, self.stack[-2])
     Base.dispatch[pickle.POP[0]](self)
 
 

@@ -118,11 +118,9 @@ class Save:
         for each in vars(rebuild).values():
             if isinstance(each, FunctionType) and each.__module__ == rebuild.__name__:
                 each.__module__ = rebuild.NAME_IN_FILE
-        entries = None
-        while entries is None:
-            entries = self.pickle_all(step)
-            if self.wanted:
-                return {"wanted": self.wanted}
+        entries = self.pickle_all(step)
+        if entries is None or self.wanted:
+            return {"wanted": self.wanted, "failures": list(self.failures.items())}
         for entry in entries:
             layout.find_secrets(entry, self.secrets)
         facts = {
@@ -161,7 +159,10 @@ class Save:
                 continue
             if "wanted" not in answer:
                 return answer
-            self.reduce_here(set(answer["wanted"]))
+            # The next copy is a fresh one, since this one's objects may have been changed.
+            self.failures.update(answer["failures"])
+            if answer["wanted"]:
+                self.reduce_here(set(answer["wanted"]))
 
 
 def save(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -53,6 +53,13 @@ void news_add_cancelled(struct session *session, enum tool tool, const char *wha
 static void tell_of_start(struct session *session, const struct request *request,
                           struct buffer *remarks)
 {
+    AUTO_BUFFER failure = BUFFER(MIB);
+    session_tell_of_store(session, &failure);
+    remarks_add(remarks, "%s", buffer_text(&failure));
+    if (session_was_resumed(session)) {
+        remarks_add(remarks, "resumed the saved session '%s'", session_name(session));
+        return;
+    }
     AUTO_BUFFER others = BUFFER(MIB);
     /* Those would be other people's chats. */
     if (!request->client->own_session)
@@ -82,7 +89,7 @@ void news_tell(struct session *session, const struct request *request, struct bu
 void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer *remarks)
 {
     struct news *news = news_of(session);
-    if (!news || (news->told_of_work_dir && !repeats) ||
+    if (!news || (news->told_of_work_dir && !repeats) || session_settings(session)->store.dir ||
         !work_dir_is_temporary(session_settings(session)->options))
         return;
     news->told_of_work_dir = true;

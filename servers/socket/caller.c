@@ -57,7 +57,8 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
         reply_json(peer, status_of(session));
     } else if (text_equals(type, "stop")) {
         caller->awaits_stop = true;
-        session_tell_discarded(session, &caller->discarded);
+        if (!session_settings(session)->store.dir)
+            session_tell_discarded(session, &caller->discarded);
         if (caller->discarded.size)
             buffer_add(&caller->discarded, ", as does 'cellkeep session get' before a stop");
         session_stop(session);
@@ -133,6 +134,8 @@ void caller_dismiss(struct caller *caller)
 {
     if (caller->close_at != NEVER)
         return;
+    if (caller->awaits_stop)
+        session_tell_of_store(caller->session, &caller->discarded);
     if (caller->discarded.size)
         reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, caller->discarded.data,
                     caller->discarded.size, NULL);

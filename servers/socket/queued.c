@@ -23,7 +23,7 @@ static const struct {
     {"restart", CALL_RESTART},   {"fork", CALL_FORK},           {"join", CALL_HANDLER_ONLY},
     {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},        {"files", CALL_LIST_FILES},
     {"detach", CALL_BACKGROUND}, {"set-value", CALL_SET_VALUE}, {"get-value", CALL_GET_VALUE},
-    {"wait", CALL_WAIT},
+    {"wait", CALL_WAIT},         {"save", CALL_SAVE},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -83,6 +83,12 @@ static void reply_to(struct peer *peer, const struct call *call, struct session 
         reply_json(peer, json_pack("{ss}", "handle", call->watch.handle));
     } else if (outcome->size) {
         peer_queue(peer, "done", NULL, outcome->json, outcome->size);
+    } else if (call->operation == CALL_START) {
+        AUTO_BUFFER failure = BUFFER(MIB);
+        session_tell_of_store(session, &failure);
+        if (failure.size)
+            reply_event(peer, CELLKEEP_EVENT_PROGRESS, failure.data, failure.size, NULL);
+        reply_json(peer, status_of(session));
     } else {
         reply_json(peer, status_of(session));
     }
@@ -193,7 +199,8 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     }
     if (call->operation == CALL_EXECUTE && make_block(call, request, error) != CELLKEEP_OK)
         return NULL;
-    if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE) &&
+    if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE ||
+         call->operation == CALL_SAVE) &&
         read_local_path(call, request, error) != CELLKEEP_OK)
         return NULL;
     if (call_is_beside_queue(call) && read_watch(call, request, error) != CELLKEEP_OK)
@@ -205,6 +212,7 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     call->text = request->body;
     call->cursor = (size_t)frame_integer(request, "cursor");
     call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
+    call->with_work_dir = frame_flag(request, "with_work_dir");
     call->answers_input = frame_flag(request, "input");
     return TAKE(call);
 }

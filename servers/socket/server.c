@@ -12,6 +12,7 @@ struct session_settings socket_session_settings(const cellkeep_options *options)
         .options = options,
         .max_sessions = SIZE_MAX,
         .max_calls = SIZE_MAX,
+        .keeps_saved_names = true,
         .record =
             {
                 .open_file = address_private_file,
