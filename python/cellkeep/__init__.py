@@ -17,7 +17,7 @@ from ._files import FileInfo, FileList
 from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
-from ._results import CodeError, Event, Result, ToolCall
+from ._results import CodeError, Event, Result, Rollback, ToolCall
 from ._saving import SaveReport
 from ._sync import Executor
 from ._tools import Tool
@@ -42,6 +42,7 @@ __all__ = [
     "Options",
     "Pool",
     "Result",
+    "Rollback",
     "SaveReport",
     "SkippedCodeWarning",
     "Tool",

@@ -13,7 +13,7 @@ from ._blocks import Block, native_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle, Operation, Query, execute, fork, plain, query
 from ._native import lib
-from ._results import Event, Result
+from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
 
@@ -174,8 +174,8 @@ class AsyncExecutor(BaseExecutor):
     async def checkpoints(self) -> list[dict[str, Any]]:
         return list((await self._perform(query(Query.CHECKPOINTS)))["checkpoints"])
 
-    async def rollback(self, label: str) -> list[str]:
-        return list((await self._perform(query(Query.ROLLBACK, label)))["not_restored"])
+    async def rollback(self, label: str) -> Rollback:
+        return Rollback(await self._perform(query(Query.ROLLBACK, label)))
 
     async def drop_checkpoint(self, label: str) -> None:
         await self._perform(query(Query.DROP_CHECKPOINT, label))

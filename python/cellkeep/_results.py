@@ -58,6 +58,8 @@ class Result:
     copy_problems: list[dict[str, str]] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     tool_calls_omitted: int = 0
+    file_undo: dict[str, Any] | None = None
+    files_unprotected: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -66,6 +68,15 @@ class Result:
     def to_json(self) -> str:
         """Every field, as `cellkeep run --json` prints it."""
         return json.dumps(self._fields)
+
+
+class Rollback(list[str]):
+    """What a rollback did not bring back. With `undo_files`, it also tells of the files."""
+
+    def __init__(self, answer: dict[str, Any]) -> None:
+        super().__init__(answer["not_restored"])
+        self.note: str | None = answer.get("note")
+        self.file_undo: dict[str, Any] | None = answer.get("file_undo")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ._blocks import Block, native_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Operation, Query, execute, fork, plain, query
 from ._native import lib
-from ._results import Event, Result
+from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
 
@@ -121,15 +121,15 @@ class Executor(BaseExecutor):
         """The named checkpoints, each with `label`, `execution_count` and `created`."""
         return list(self._perform(query(Query.CHECKPOINTS))["checkpoints"])
 
-    def rollback(self, label: str) -> list[str]:
-        """Return memory, never the disk, to a checkpoint. Gives what did not come back."""
-        return list(self._perform(query(Query.ROLLBACK, label))["not_restored"])
+    def rollback(self, label: str) -> Rollback:
+        """Return memory, and with `undo_files` the work directory, to a checkpoint."""
+        return Rollback(self._perform(query(Query.ROLLBACK, label)))
 
     def drop_checkpoint(self, label: str) -> None:
         self._perform(query(Query.DROP_CHECKPOINT, label))
 
     def fork(self) -> Self:
-        """A started, independent executor with a copy of this one's memory, and the same files."""
+        """A started, independent executor with a copy of this one's memory. See `undo_files`."""
         return self._adopt(self._perform(fork()), self._toolbox)
 
     def save(self, path: AnyPath, *, with_work_dir: bool = False) -> SaveReport:

@@ -1,0 +1,33 @@
+import sys
+from pathlib import Path
+
+import cellkeep
+import pytest
+
+
+@pytest.fixture
+def options(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/input").write_text("good")
+    folders = {"work_dir": tmp_path / "work", "undo_dir": tmp_path / "undo"}
+    return {"python": sys.executable, "undo_files": True, **folders}
+
+
+def test_a_result_and_a_rollback_tell_of_the_files(options):
+    with cellkeep.Executor(**options) as executor:
+        executor.checkpoint("start")
+        result = executor.execute("open('input', 'w').close(); 1 / 0", atomic=True)
+        assert (result.file_undo["put_back"], result.files_unprotected) == (["input"], None)
+        Path("work/input").write_text("mine")
+        rollback = executor.rollback("start")
+    assert rollback == []
+    assert rollback.file_undo["kept_in"] in rollback.note
+    assert Path(rollback.file_undo["kept_in"], "input").read_text() == "mine"
+    assert Path("work/input").read_text() == "good"
+
+
+async def test_forks_try_things_side_by_side(options):
+    async with cellkeep.AsyncExecutor(**options) as executor, await executor.fork() as fork:
+        await fork.execute("open('input', 'w').write('fork')")
+        assert (fork.work_dir / "input").read_text() == "fork"
+        assert (await executor.execute("print(open('input').read())")).output == "good\n"
