@@ -36,6 +36,8 @@ struct session_settings {
     double background_timeout;
     /* While such a block has not ended, a call that would stand behind it is CELLKEEP_BUSY. */
     bool refuses_behind_background;
+    /* One owner may be many people, so no message tells the names of its other sessions. */
+    bool hides_names;
     /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */
     bool starts_on_demand;
     struct record_settings record;

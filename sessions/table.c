@@ -140,7 +140,13 @@ static cellkeep_status take_room(struct sessions *sessions, const char *owner, c
     if (find(sessions, owner, name))
         return fail(error, CELLKEEP_INVALID, "there is a session '%s' already", name);
     AUTO_BUFFER names = BUFFER(MIB);
-    if (list(sessions, owner, NULL, &names) >= sessions->settings.max_sessions)
+    bool is_full = list(sessions, owner, NULL, &names) >= sessions->settings.max_sessions;
+    if (is_full && sessions->settings.hides_names)
+        return fail(
+            error, CELLKEEP_BUSY,
+            "this server's limit on sessions is %zu; close one of yours, or try again later",
+            sessions->settings.max_sessions);
+    if (is_full)
         return fail(error, CELLKEEP_BUSY,
                     "this server's limit on sessions is %zu; use or close one that is open: %s",
                     sessions->settings.max_sessions, buffer_text(&names));

@@ -50,6 +50,8 @@ static bool begin(struct exchange *exchange, const char *url)
         file_call->operation = is_folder ? CALL_LIST_FILES : CALL_GET_FILE;
     } else if (is_folder) {
         return refuse(&exchange->refusal, MHD_HTTP_BAD_REQUEST, "path", "the path names no file");
+    } else if (exchange_header(exchange, "Content-Range")) {
+        return refuse(&exchange->refusal, MHD_HTTP_BAD_REQUEST, "request", "a file is put whole");
     } else {
         file_call->operation = CALL_PUT_FILE;
         exchange->keeps_body = BODY_IN_FILE;

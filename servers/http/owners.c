@@ -69,6 +69,7 @@ static struct owner *owner_new(struct owners *owners, const char *name, cellkeep
     settings.options = options;
     settings.max_sessions = owner->quotas[LIMIT_SESSIONS].limit;
     settings.max_calls = owner->quotas[LIMIT_CALLS].limit;
+    settings.hides_names = owners->settings->session_header;
     settings.record.open_file = spool_new;
     settings.all_sessions = &owners->totals[LIMIT_SESSIONS];
     if (make_own(owners->settings, options, name, error) == CELLKEEP_OK)
@@ -160,9 +161,12 @@ cellkeep_status owners_load(struct owners *owners, cellkeep_error **error)
     free(owners->tokens);
     owners->tokens = TAKE(tokens);
     struct owner_list former = owners->list;
-    owners->list = list;
+    /* A file that is being written may be empty. That shuts all out, but costs them nothing. */
+    if (list.count) {
+        owners->list = list;
+        list = former;
+    }
     pthread_mutex_unlock(&owners->lock);
-    list = former;
     stop_all_but(&former, &owners->list);
     return CELLKEEP_OK;
 }

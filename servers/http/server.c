@@ -25,7 +25,7 @@ static void reload(struct http_server *server)
     if (owners_load(&server->owners, &error) != CELLKEEP_OK)
         server->settings->notice("the tokens stay as they were: %s", cellkeep_error_message(error));
     else
-        server->settings->notice("read the tokens again; owners: %zu", server->owners.list.count);
+        server->settings->notice("read the tokens again: %zu", server->owners.tokens->count);
 }
 
 /* Sends the log and heeds signals, for one wait at most. False once it is told to stop. */
@@ -78,7 +78,7 @@ static cellkeep_status run(struct http_server *server, const struct bells *bells
 {
     const struct http_settings *settings = server->settings;
     TRY(owners_load(&server->owners, error));
-    if (!server->owners.list.count)
+    if (!server->owners.tokens->count)
         return fail(error, CELLKEEP_INVALID, "%s has no line of OWNER TOKEN",
                     settings->tokens_file);
     TRY(exposure_check(settings, error));

@@ -61,8 +61,7 @@ static void tell_of_start(struct session *session, const struct request *request
         return;
     }
     AUTO_BUFFER others = BUFFER(MIB);
-    /* Those would be other people's chats. */
-    if (!request->client->own_session)
+    if (!session_settings(session)->hides_names)
         session_list_others(session, &others);
     remarks_add(remarks,
                 others.size ? "began the new session '%s' (also open: %s)"

@@ -228,6 +228,8 @@ static char *caller_of(const struct mcp_client *client, const json_t *id)
 static cellkeep_status refuse_unknown(struct sessions *sessions, const char *owner,
                                       const char *name, cellkeep_error **error)
 {
+    if (sessions_settings(sessions)->hides_names)
+        return fail(error, CELLKEEP_INVALID, "there is no session '%s'; execute starts one", name);
     AUTO_BUFFER names = BUFFER(MIB);
     sessions_list(sessions, owner, &names);
     return fail(error, CELLKEEP_INVALID,

@@ -61,6 +61,8 @@ def test_a_large_file_is_streamed(serve):
 
 def test_an_upload_that_breaks_off_changes_nothing(server):
     server.alice.request("PUT", FILES + "kept", b"before")
+    rest = {"Content-Range": "bytes 2-4/5"}
+    assert server.alice.request("PUT", FILES + "kept", b"ter", rest).status == 400
     connection = server.alice.begin("PUT", FILES + "kept", b"af", {"Content-Length": "5"})
     server.await_use("upload-size", 5)
     assert server.alice.run("open('kept').read()") == "'before'"

@@ -95,10 +95,14 @@ def test_tokens_are_read_again(serve, tmp_path):
     assert "stay as they were: tokens: line 2" in server.reload()
     assert server.in_use("sessions") == 2
 
+    server.write_tokens({})
+    assert "again: 0" in server.reload()
+    assert server.alice.request("GET", "/metrics").status == 401
+
     # As an editor on Windows might save it.
     text = "\ufeff# Ours\r\n\r\n alice\tthe-new-token-of-alice # laptop\r\ncarol the-token-of-carol"
     (server.folder / "tokens").write_bytes(text.encode())
-    assert "owners: 2" in server.reload()
+    assert "again: 2" in server.reload()
     assert "stopped the session" in finish(running).json()["error"]["message"]
     for former in (server.alice, server.bob):
         assert former.request("GET", "/metrics").status == 401
@@ -199,7 +203,7 @@ def test_owners_share_no_place_and_no_folder_even_from_a_pool(serve, request, pl
 
 
 def test_a_header_gives_each_chat_its_own_session(serve):
-    server = serve("--session-header=X-Chat")
+    server = serve("--session-header=X-Chat", "--max-sessions=2")
     one, two = (server.caller("alice", HANDSHAKE, {"x-chat": name}) for name in ("one", "two"))
     one.run("x = 1")
     began = text_of(two.call("execute", code="x = 2", session="default"))
@@ -208,6 +212,11 @@ def test_a_header_gives_each_chat_its_own_session(serve):
     two.request("PUT", "/sessions/default/files/a", b"2")
     assert server.alice.request("GET", "/sessions/two/files/a").body == b"2"
     assert "NameError" in server.caller("bob", headers={"X-Chat": "one"}).fail("execute", code="x")
+    for refusal in (
+        one.fail("execute", code="1", session="third"),
+        one.fail("variables", session="third"),
+    ):
+        assert "'two'" not in refusal
 
     def is_asked_for_a_name(caller):
         return "Choose a session name" in caller.post(caller.message("tools/list")).text
