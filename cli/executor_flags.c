@@ -15,6 +15,7 @@ const struct flag_group executor_flag_groups[] = {
         {"inherit-env", NULL, "pass on your whole environment"},
         {"allow-host", "NAME[:PORT]", "a host that closed code may reach, or pypi; repeatable"},
         {"init", "COMMAND", "a shell command to run once, before any block"},
+        {"tools", "FILE", "start the MCP servers listed there, and let code call their tools"},
         {"preload", "CODE", "code to run in each fresh kernel"},
         {"resume", "FILE", "begin with a saved session; this runs code from the file"},
         {"allow-input", NULL, "let input() ask for a line"},

@@ -80,6 +80,7 @@ library_sources += files(
   'core/saving/secrets.c',
   'core/saving/unpacking.c',
   'core/saving/writing.c',
+  'core/server_tools.c',
   'core/summary.c',
   'core/tool_calls.c',
   'core/tool_log.c',
@@ -94,6 +95,7 @@ library_sources += files(
   'model/options.c',
   'model/result.c',
   'model/tools.c',
+  'model/tools_file.c',
   'output/capped_text.c',
   'output/charts.c',
   'output/display_text.c',
@@ -126,6 +128,7 @@ library_sources += files(
   'places/environment.c',
   'places/forked/forked.c',
   'places/host/host.c',
+  'places/host_program.c',
   'places/host_supervisor.c',
   'places/inlet.c',
   'places/interpreters.c',
@@ -189,6 +192,10 @@ library_sources += files(
   'runners/kernel/spec_search.c',
   'runners/python.c',
   'runners/runner.c',
+  'tool_servers/conversion.c',
+  'tool_servers/link.c',
+  'tool_servers/server.c',
+  'tool_servers/signatures.c',
 )
 
 subdir('places/network')

@@ -181,6 +181,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_HIDE,
     /* text FILE: begin with a saved session; this runs code from the file */
     CELLKEEP_OPTION_RESUME,
+    /* text FILE: MCP servers whose tools code may call; the file is read when this is set */
+    CELLKEEP_OPTION_TOOLS,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -528,6 +530,14 @@ cellkeep_status cellkeep_executor_fail_call(cellkeep_executor *executor, size_t 
 /* Raises PermissionError, and records that the tool did not run. `reason` may be NULL. */
 cellkeep_status cellkeep_executor_refuse_call(cellkeep_executor *executor, size_t id,
                                               const char *reason, cellkeep_error **error);
+/* The library itself answers calls to the tools of the option TOOLS. With `hold`, they are events
+ * like any other call, and one reaches its server only when it is passed on, from any thread. */
+void cellkeep_options_hold_server_calls(cellkeep_options *options, bool hold);
+cellkeep_status cellkeep_executor_pass_call(cellkeep_executor *executor, size_t id,
+                                            cellkeep_error **error);
+/* Blocks, to start the servers of the option TOOLS and stop them again. JSON: their tools, as
+ * [{"name", "signature", "doc"}]. A started executor describes the same as "tools". */
+char *cellkeep_tools_list(const cellkeep_options *options, cellkeep_error **error);
 
 /* ---- Pools ---- */
 

@@ -4,6 +4,7 @@
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lease.h"
+#include "supervisor/one_program.h"
 #include "supervisor/requests.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
@@ -130,7 +131,8 @@ int main(int argc, char **argv)
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;
-    pid_t given = host || forked || keeper ? (pid_t)strtol(argv[2], NULL, 10) : 0;
+    bool program = argc > 4 && strcmp(argv[1], "program") == 0;
+    pid_t given = host || forked || keeper || program ? (pid_t)strtol(argv[2], NULL, 10) : 0;
     prctl(PR_SET_NAME, forked ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (chdir("/") < 0)
@@ -139,10 +141,16 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     if (host && argc > 4)
         start_enclosure(argv + 4);
+    if (program)
+        one_program_take_descriptors();
     close_from(STDERR_FILENO + 1);
     if (argc == 4 && strcmp(argv[1], "sandbox") == 0 &&
         !confine(argv[2], strcmp(argv[3], "required") == 0))
         return 1;
+    if (program) {
+        one_program_run(watch_owner(given), argv[3], argv + 4);
+        return 0;
+    }
     if (keeper) {
         keeper_serve(watch_owner(given));
         return 0;

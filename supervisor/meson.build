@@ -24,6 +24,7 @@ supervisor = executable(
   'listeners.c',
   'main.c',
   'memory.c',
+  'one_program.c',
   'processes.c',
   'requests.c',
   'sockets.c',

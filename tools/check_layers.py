@@ -14,6 +14,7 @@ ORDER = [
     "executors/output/",
     "executors/places/",
     "executors/runners/",
+    "executors/tool_servers/",
     "executors/core/",
     "formats/",
     "sessions/",
@@ -28,6 +29,7 @@ FACES = {
     "supervisor/": ("supervisor/common/",),
     "executors/places/": (
         "executors/places/place.h",
+        "executors/places/host_program.h",
         "executors/places/listening.h",
         "executors/places/file_undo.h",
         "executors/places/interpreters.h",

@@ -1,8 +1,10 @@
 /* The executor object, its rounds, and how operations begin and end. */
 #include "executors/core/executor.h"
 
+#include "executors/core/server_tools.h"
 #include "executors/core/unseen.h"
 #include "executors/model/options.h"
+#include "executors/model/tools_file.h"
 #include "executors/places/listening.h"
 #include "executors/runners/command/command.h"
 #include "executors/runners/kernel/kernel.h"
@@ -31,10 +33,12 @@ static cellkeep_status assemble(cellkeep_executor *executor, const cellkeep_opti
     if (!executor->options)
         return fail_memory(error);
     TRY(options_check(executor->options, error));
+    TRY(tools_file_check_hidden(executor->options, error));
     executor->place = place_new(&executor->loop, &executor->events, executor->options, error);
     if (!executor->place)
         return CELLKEEP_INVALID;
     TRY(loop_open(&executor->loop, error));
+    TRY(server_tools_make(executor, error));
     struct runner_context context = {executor->place, &executor->loop, &executor->events,
                                      executor->options};
     if (options_are_command(executor->options)) {
@@ -65,6 +69,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
         executor->operation.kind != OPERATION_NONE)
         cellkeep_executor_stop(executor);
     tool_calls_free(&executor->tool_calls);
+    server_tools_free(executor->server_tools);
     place_listener_free(executor->tools_listener);
     runner_free(executor->runner);
     runner_free(executor->shell);
@@ -144,6 +149,7 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
     json_object_set_new(description, "kernelspec", json_null());
     json_object_set_new(description, "language_info", json_null());
     json_object_set(description, "resumed", executor->resumed ? executor->resumed : json_null());
+    json_object_set_new(description, "tools", server_tools_list(executor->server_tools));
     const char *gap = executor_unprotected(executor);
     json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());
     if (runner->ops->state)
@@ -192,6 +198,7 @@ void cellkeep_executor_dispatch(cellkeep_executor *executor)
             executor->shell->ops->advance(executor->shell);
         tools_advance(executor);
         advance_operation(executor, false);
+        server_tools_advance(executor->server_tools, executor->operation.kind != OPERATION_NONE);
     } while (loop_wants_again(&executor->loop) && ++rounds < MAX_ROUNDS && clock_now() < until);
     loop_end_round(&executor->loop);
 }

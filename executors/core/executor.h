@@ -83,6 +83,7 @@ struct cellkeep_executor {
     /* It rises with each change to them. */
     size_t tools_version;
     struct tool_calls tool_calls;
+    struct server_tools *server_tools;
     struct undo_news undo_news;
     /* The answer to the latest resume, or NULL. The next block's note repeats it. */
     json_t *resumed;

@@ -1,6 +1,7 @@
 /* Forking a session: the kernel is asked for a copy of itself, and a new executor takes it up. */
 #include "executors/core/executor.h"
 
+#include "executors/core/server_tools.h"
 #include "support/handles.h"
 
 #include <string.h>
@@ -34,6 +35,7 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **err
     if (!fork)
         return CELLKEEP_UNAVAILABLE;
     TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
+    server_tools_inherit(fork->server_tools, executor->server_tools);
     operation->query.type = "cellkeep_fork_request";
     json_t *order = operation->query.content = json_pack("{sb}", "fresh", operation->fresh);
     if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))

@@ -1,6 +1,7 @@
 /* Start, restart and stop, and bringing back a kernel or a place that was lost. */
 #include "executors/core/executor.h"
 
+#include "executors/core/server_tools.h"
 #include "executors/model/options.h"
 #include "support/handles.h"
 
@@ -124,6 +125,7 @@ static bool take_down(cellkeep_executor *executor)
 {
     struct runner *runner = executor->runner;
     executor->started = executor->replacing = false;
+    bool servers_are_down = server_tools_stop(executor->server_tools);
     if (runner->phase != RUNNER_DOWN)
         runner->ops->stop(runner);
     if (runner->phase != RUNNER_DOWN)
@@ -134,7 +136,8 @@ static bool take_down(cellkeep_executor *executor)
     cellkeep_error_free(TAKE(runner->error));
     ending_clear(&runner->before);
     undo_forget_news(&executor->undo_news);
-    return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED;
+    return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED &&
+           servers_are_down;
 }
 
 static cellkeep_status check_started(cellkeep_executor *executor, cellkeep_error **error)
@@ -155,6 +158,8 @@ static enum readiness become_ready(cellkeep_executor *executor)
     if (executor->operation.saving)
         return saving_resume_at_start(executor);
     enum readiness readiness = lifecycle_prepare(executor);
+    if (readiness == READY)
+        readiness = server_tools_await(executor->server_tools, error);
     if (readiness == NOT_YET && executor_is_cancelled(executor)) {
         fail(error, CELLKEEP_CANCELLED, "the start was cancelled");
         return FAILED;
@@ -183,6 +188,7 @@ static void advance_start(cellkeep_executor *executor)
             json_decref(TAKE(executor->resumed));
             place_reset(place);
         }
+        server_tools_start(executor->server_tools);
         operation->step = OPERATION_RUNNING;
     }
     if (operation->step == OPERATION_RUNNING) {

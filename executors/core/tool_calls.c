@@ -34,6 +34,9 @@ struct tool_call {
     size_t id;
     size_t number_in_log;
     int64_t began_at;
+    /* Only while the caller may pass it on. */
+    json_t *arguments;
+    bool is_passed_on;
 };
 
 struct tool_answer {
@@ -98,7 +101,8 @@ static cellkeep_event *add_event(struct tool_calls *calls, const struct tool_cal
                                  cellkeep_event_type type)
 {
     const char *name = call->socket.head.name;
-    cellkeep_event *event = events_add(calls->events, type, name, strlen(name));
+    struct events *events = call->is_passed_on ? &calls->server_events : calls->events;
+    cellkeep_event *event = events_add(events, type, name, strlen(name));
     if (event)
         event->call_id = call->id;
     return event;
@@ -149,6 +153,11 @@ static void announce(struct tool_calls *calls, struct tool_call *call, json_t *a
 {
     struct tool_socket *socket = &call->socket;
     call->id = ++calls->last_id;
+    bool is_for_server = json_object_get(calls->server_routes, socket->head.name);
+    if (is_for_server && options_hold_server_calls(calls->options))
+        call->arguments = json_incref(arguments);
+    else
+        call->is_passed_on = is_for_server;
     cellkeep_event *event = add_event(calls, call, CELLKEEP_EVENT_TOOL_CALL);
     if (!event) {
         move_to(calls, call, OVER);
@@ -228,6 +237,7 @@ static void remove_ended(struct tool_calls *calls)
         tool_socket_close(&call->socket);
         *link = call->next;
         calls->count--;
+        json_decref(call->arguments);
         free(call);
     }
 }
@@ -238,6 +248,17 @@ static struct tool_answer *take_answers(struct tool_calls *calls)
     return TAKE(calls->answers);
 }
 
+/* The servers refuse a call that has no arguments here, as one to the caller's own tool has not. */
+static void pass_on(struct tool_calls *calls, struct tool_call *call)
+{
+    if (call->is_passed_on)
+        return;
+    call->is_passed_on = true;
+    cellkeep_event *event = add_event(calls, call, CELLKEEP_EVENT_TOOL_CALL);
+    if (event)
+        event->detail = TAKE(call->arguments);
+}
+
 static void deliver_answers(struct tool_calls *calls)
 {
     for (struct tool_answer *rest = take_answers(calls); rest;) {
@@ -246,7 +267,9 @@ static void deliver_answers(struct tool_calls *calls)
         struct tool_call *call = calls->first;
         while (call && (call->step != AWAITING_ANSWER || call->id != answer->id))
             call = call->next;
-        if (call) {
+        if (call && answer->outcome == TOOL_UNANSWERED) {
+            pass_on(calls, call);
+        } else if (call) {
             log_end(calls, call, answer->outcome);
             begin_answer(calls, call, answer->frame);
         } else {
@@ -334,6 +357,7 @@ void tool_calls_free(struct tool_calls *calls)
 {
     tool_calls_end_block(calls);
     deliver_answers(calls);
+    events_clear(&calls->server_events);
     tool_log_clear(&calls->log);
     pthread_mutex_destroy(&calls->lock);
 }

@@ -29,6 +29,9 @@ struct tool_calls {
     size_t held;
     size_t last_id;
     struct tool_log log;
+    /* Calls to the keys of this object, which is lent or NULL, go to these events instead. */
+    const json_t *server_routes;
+    struct events server_events;
 
     /* It guards `answers`, which is all that other threads touch. */
     pthread_mutex_t lock;
@@ -50,6 +53,6 @@ void tool_calls_end_block(struct tool_calls *calls);
 /* Takes over a non-blocking socket. */
 void tool_calls_admit(struct tool_calls *calls, int fd);
 void tool_calls_advance(struct tool_calls *calls);
-/* Takes over `frame`. Safe from any thread. */
+/* Takes over `frame`. TOOL_UNANSWERED passes the call on to the servers. Safe from any thread. */
 cellkeep_status tool_calls_answer(struct tool_calls *calls, size_t id, enum tool_outcome outcome,
                                   struct buffer frame, cellkeep_error **error);

@@ -69,6 +69,12 @@ cellkeep_status cellkeep_executor_refuse_call(cellkeep_executor *executor, size_
                              tool_frame("PermissionError", message, strlen(message)), error);
 }
 
+cellkeep_status cellkeep_executor_pass_call(cellkeep_executor *executor, size_t id,
+                                            cellkeep_error **error)
+{
+    return tool_calls_answer(&executor->tool_calls, id, TOOL_UNANSWERED, BUFFER(0), error);
+}
+
 cellkeep_status tools_listen(cellkeep_executor *executor, cellkeep_error **error)
 {
     /* Even with no tool left, since the kernel may still have some. */

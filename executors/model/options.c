@@ -1,5 +1,6 @@
 #include "executors/model/options.h"
 
+#include "executors/model/tools_file.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -106,6 +107,7 @@ static const struct rule rules[] = {
     OPTION(UNDO_BUDGET) = {"undo-budget", BYTES, .fallback = 2 * GIB},
     OPTION(HIDE) = {"hide", LIST, .needs = NEEDS_SANDBOX},
     OPTION(RESUME) = {"resume", TEXT},
+    OPTION(TOOLS) = {"tools", TEXT, .needs = NEEDS_KERNEL},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -113,6 +115,8 @@ static const struct rule rules[] = {
 struct cellkeep_options {
     json_t *values[COUNT(rules)];
     json_t *tools;
+    json_t *tools_file;
+    bool holds_server_calls;
 };
 
 cellkeep_options *cellkeep_options_new(void)
@@ -128,6 +132,11 @@ cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
             return NULL;
     if (copy && options && options->tools && !(copy->tools = json_deep_copy(options->tools)))
         return NULL;
+    if (copy && options && options->tools_file &&
+        !(copy->tools_file = json_deep_copy(options->tools_file)))
+        return NULL;
+    if (copy && options)
+        copy->holds_server_calls = options->holds_server_calls;
     return TAKE(copy);
 }
 
@@ -138,12 +147,28 @@ void cellkeep_options_free(cellkeep_options *options)
     for (size_t i = 0; i < COUNT(rules); i++)
         json_decref(options->values[i]);
     json_decref(options->tools);
+    json_decref(options->tools_file);
     free(options);
 }
 
 json_t *options_tools(const cellkeep_options *options)
 {
     return options->tools;
+}
+
+const json_t *options_tools_file(const cellkeep_options *options)
+{
+    return cellkeep_options_is_set(options, CELLKEEP_OPTION_TOOLS) ? options->tools_file : NULL;
+}
+
+void cellkeep_options_hold_server_calls(cellkeep_options *options, bool hold)
+{
+    options->holds_server_calls = hold;
+}
+
+bool options_hold_server_calls(const cellkeep_options *options)
+{
+    return options->holds_server_calls;
 }
 
 bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool)
@@ -203,6 +228,14 @@ cellkeep_status cellkeep_options_set_text(cellkeep_options *options, cellkeep_op
         return CELLKEEP_OK;
     }
     TRY(check_text(option, value, error));
+    /* Now and only now, so that no later session runs what has been written there since. */
+    if (option == CELLKEEP_OPTION_TOOLS) {
+        json_t *file = tools_file_read(value, error);
+        if (!file)
+            return CELLKEEP_INVALID;
+        json_decref(options->tools_file);
+        options->tools_file = file;
+    }
     if (rules[option].kind == TEXT)
         return store(options, option, json_string(value), error);
     if (!*slot)

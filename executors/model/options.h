@@ -12,5 +12,8 @@ cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep
 bool options_are_command(const cellkeep_options *options);
 /* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
 json_t *options_tools(const cellkeep_options *options);
+/* What tools_file_read made of the option's file, or NULL. */
+const json_t *options_tools_file(const cellkeep_options *options);
+bool options_hold_server_calls(const cellkeep_options *options);
 /* Takes over `tool`. False when out of memory. */
 bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool);

@@ -3,18 +3,16 @@
 #include "executors/model/options.h"
 #include "support/text.h"
 
-#define MAX_TOOLS 1024
 #define MAX_TEXT_SIZE (64 * KIB)
 #define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 #define KEYWORDS                                                                                   \
     "False None True and as assert async await break class continue def del elif else except "     \
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "  \
     "with yield"
 
-static bool is_identifier(const char *word)
+bool tools_is_identifier(const char *word)
 {
-    return *word && !strchr(DIGITS, *word) && !word[strspn(word, NAME_CHARACTERS)] &&
+    return *word && !strchr(DIGITS, *word) && !word[strspn(word, TOOL_NAME_CHARACTERS)] &&
            !text_among(word, KEYWORDS);
 }
 
@@ -25,7 +23,7 @@ static cellkeep_status check_name(const char *name, cellkeep_error **error)
         return fail(error, CELLKEEP_INVALID, "a tool needs a name of 1 to %d ASCII characters",
                     TOOL_NAME_SIZE - 1);
     for (char *rest = copy; rest;)
-        if (!is_identifier(strsep(&rest, ".")))
+        if (!tools_is_identifier(strsep(&rest, ".")))
             return fail(error, CELLKEEP_INVALID,
                         "'%s' cannot name a tool; use ASCII identifiers that are not Python's "
                         "keywords, with dots between them",

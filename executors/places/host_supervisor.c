@@ -65,24 +65,8 @@ int host_supervisor_spawn(pid_t *pid, int program, int stream, char *const *argv
 }
 
 /* It goes by copies of the descriptors, clear of the numbers that they are moved to. */
-static int spawn_enclosing(pid_t *pid, int program, int stream, char *const *argv,
-                           char *const *envp, const struct enclosure *enclosure)
-{
-    const int clear = FIRST_ENCLOSED_DESCRIPTOR + ENCLOSED_DESCRIPTORS;
-    AUTO_CLOSE int moved_program = fcntl(program, F_DUPFD_CLOEXEC, clear);
-    int passed[ENCLOSED_DESCRIPTORS], failure = moved_program < 0 ? errno : 0;
-    for (int i = 0; i < ENCLOSED_DESCRIPTORS; i++)
-        if ((passed[i] = fcntl(enclosure->descriptors[i], F_DUPFD_CLOEXEC, clear)) < 0)
-            failure = errno;
-    if (!failure)
-        failure = spawn(pid, moved_program, stream, argv, envp, passed, ENCLOSED_DESCRIPTORS);
-    for (int i = 0; i < ENCLOSED_DESCRIPTORS; i++)
-        close_descriptor(&passed[i]);
-    return failure;
-}
-
-static cellkeep_status start_supervisor(struct host_supervisor *supervisor, const json_t *env,
-                                        const struct enclosure *enclosure, cellkeep_error **error)
+int host_supervisor_spawn_with(pid_t *pid, int program, int stream, char *const *argv,
+                               const json_t *env, const int *descriptors, int count)
 {
     json_auto_t *entries = json_array();
     AUTO_FREE char **envp = calloc(json_object_size(env) + 1, sizeof *envp);
@@ -91,9 +75,27 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
     json_object_foreach((json_t *)env, name, value) {
         size_t index = json_array_size(entries);
         if (!envp || !json_add_raw(entries, "%s=%s", name, json_string_value(value)))
-            return fail_memory(error);
+            return ENOMEM;
         envp[index] = (char *)json_string_value(json_array_get(entries, index));
     }
+    if (!count)
+        return spawn(pid, program, stream, argv, envp, NULL, 0);
+    const int clear = FIRST_ENCLOSED_DESCRIPTOR + ENCLOSED_DESCRIPTORS;
+    AUTO_CLOSE int moved_program = fcntl(program, F_DUPFD_CLOEXEC, clear);
+    int passed[ENCLOSED_DESCRIPTORS], failure = moved_program < 0 ? errno : 0;
+    for (int i = 0; i < count; i++)
+        if ((passed[i] = fcntl(descriptors[i], F_DUPFD_CLOEXEC, clear)) < 0)
+            failure = errno;
+    if (!failure)
+        failure = spawn(pid, moved_program, stream, argv, envp, passed, count);
+    for (int i = 0; i < count; i++)
+        close_descriptor(&passed[i]);
+    return failure;
+}
+
+static cellkeep_status start_supervisor(struct host_supervisor *supervisor, const json_t *env,
+                                        const struct enclosure *enclosure, cellkeep_error **error)
+{
     char owner[16];
     snprintf(owner, sizeof owner, "%d", (int)getpid());
     char *argv[OWN_WORDS + ENCLOSED_WORDS + 1] = {"cellkeep-supervisor", "host", owner,
@@ -108,9 +110,9 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    errno = enclosure ? spawn_enclosing(&supervisor->pid, supervisor->program, theirs, argv, envp,
-                                        enclosure)
-                      : spawn(&supervisor->pid, supervisor->program, theirs, argv, envp, NULL, 0);
+    errno = host_supervisor_spawn_with(&supervisor->pid, supervisor->program, theirs, argv, env,
+                                       enclosure ? enclosure->descriptors : NULL,
+                                       enclosure ? ENCLOSED_DESCRIPTORS : 0);
     if (errno)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the supervisor");
     supervisor->fd = take_descriptor(&ours);

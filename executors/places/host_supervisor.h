@@ -63,6 +63,10 @@ bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop
 /* Runs the supervisor's program in a session of its own, on `stream`. Returns an errno. */
 int host_supervisor_spawn(pid_t *pid, int program, int stream, char *const *argv,
                           char *const *envp);
+/* The same, with an object of strings as its environment, and with up to ENCLOSED_DESCRIPTORS more
+ * descriptors, from FIRST_ENCLOSED_DESCRIPTOR on. */
+int host_supervisor_spawn_with(pid_t *pid, int program, int stream, char *const *argv,
+                               const json_t *env, const int *descriptors, int count);
 /* Nobody may wait for a child that is slow to end, yet it must not stay a zombie. */
 void reap_later(pid_t pid);
 /* Returns the parent, still to be released. A supervisor that has not finished does so alone. */

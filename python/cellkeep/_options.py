@@ -73,6 +73,7 @@ class Options(TypedDict, total=False):
     undo_budget: int | str
     hide: Sequence[StrPath]
     resume: StrPath | None
+    tools_file: StrPath | None
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -118,7 +119,9 @@ def native_options(options: Mapping[str, Any]) -> Owned:
         given.setdefault("python", sys.executable)
     native = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
     for name, value in given.items():
-        flag = c_string(name.replace("_", "-"), "an option's name")
+        flag = c_string(
+            "tools" if name == "tools_file" else name.replace("_", "-"), "an option's name"
+        )
         for text in spell_all(name, value):
             call(lib.cellkeep_options_parse, native, flag, c_string(text, name))
     return native

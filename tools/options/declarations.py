@@ -25,6 +25,7 @@ class Option:
     may_be_empty: bool = False
     separator: str = ""
     python: str = ""
+    python_name: str = ""
     header: str = ""
     manual: str = ""
     manual_default: str = ""

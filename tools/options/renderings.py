@@ -135,7 +135,7 @@ def python_type(option: Option) -> str:
 def python_keywords(options: list[Option]) -> Iterator[str]:
     yield PYTHON_CLASS
     for option in by_number(options):
-        yield f"    {option.keyword}: {python_type(option)}"
+        yield f"    {option.python_name or option.keyword}: {python_type(option)}"
     yield "\n"
     yield "# The options that take several values, with what joins a mapping's key to its value."
     yield "LIST_SEPARATORS = {"

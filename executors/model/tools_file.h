@@ -1,0 +1,17 @@
+/* The file of --tools: MCP servers, as the clients that share the `mcpServers` layout save them. */
+#pragma once
+
+#include "support/error.h"
+
+#include <jansson.h>
+
+/* Returns an object with:
+ *   "path"      the file's real path, unless it is such as a pipe
+ *   "servers"   by name: "argv", "env", "folder", and the lists "only" (if any) and "except"
+ *   "remote"    the names of those that are left out, since they are not stdio's
+ * Variables are filled in, so it may hold secrets. */
+json_t *tools_file_read(const char *path, cellkeep_error **error);
+/* The same without "path", from the file's text. Relative paths start at `folder`. */
+json_t *tools_file_parse(const char *text, size_t size, const char *folder, cellkeep_error **error);
+/* Refuses a file that the options would show to code in a closed place. */
+cellkeep_status tools_file_check_hidden(const cellkeep_options *options, cellkeep_error **error);
