@@ -142,7 +142,8 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
 {
     const struct place_traits *place = place_traits(executor->place);
     /* On the host the count covers other programs too, so only a SIGKILL is put down to it. */
-    if (place_ran_out_of_memory(executor->place) && executor->operation.runner &&
+    if ((place_ran_out_of_memory(executor->place) || executor->operation.undo.ran_out_of_memory) &&
+        executor->operation.runner &&
         (ending->signal == SIGKILL || (place->has_own_memory && ending->exit_code))) {
         buffer_add(note, " It ran out of memory");
         if (place->memory_limit)

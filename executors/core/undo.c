@@ -103,6 +103,8 @@ static bool rewind_files(cellkeep_executor *executor)
     struct undo *undo = &operation->undo;
     struct place *place = executor->place;
     if (undo->step == UNDO_NOT_BEGUN) {
+        undo->ran_out_of_memory =
+            operation->step == OPERATION_CLOSING && place_ran_out_of_memory(place);
         if (operation->kind == OPERATION_BLOCK)
             runner_signal(operation->runner, STOP_SWEEP);
         begin_step(operation, UNDO_SWEEPING);
@@ -111,6 +113,7 @@ static bool rewind_files(cellkeep_executor *executor)
     if (undo->step == UNDO_SWEEPING &&
         (place_has_caught_up(place) ||
          loop_due(&executor->loop, undo->since + WAIT_FOR_SWEEP + margin))) {
+        undo->ran_out_of_memory |= place_ran_out_of_memory(place);
         /* Over a link that is cut, the answer would only keep the result waiting. */
         bool is_cut_off = margin && !place_has_caught_up(place) && !operation->runner->awaits_files;
         if (!is_cut_off)

@@ -17,6 +17,8 @@ struct undo {
         UNDO_OVER,
     } step;
     bool has_marked_before, has_concluded;
+    /* What the place knew around the undo's own sweep, which makes it forget. */
+    bool ran_out_of_memory;
     /* When the step began, and the time that has gone in steps and is not the block's. */
     int64_t since, spent;
     /* A result's "file_undo"; NULL if the files were left alone. */

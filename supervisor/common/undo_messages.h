@@ -9,10 +9,13 @@
 #define KEEPER_NAME "cellkeep-undo"
 #define MAX_UNDO_ENTRIES 500000
 #define MAX_NAMED_MARKS 30
+/* A device and an inode. */
+#define FILE_IDENTITY "%ju:%ju"
 
 enum undo_message {
     /* The work directory; the undo folder; the budget in bytes; and "own"
-     * if the work directory is to go with the keeper. Finishes an undo that was killed. */
+     * if the work directory is to go with the keeper. Then a FILE_IDENTITY for each file that is to
+     * be left alone. Finishes an undo that was killed. */
     UNDO_OPEN,
     /* The paths that are mapped for writing, whose changes no event tells of. */
     UNDO_MAPPED,

@@ -15,8 +15,7 @@
 
 static char ours[CHUNK], theirs[CHUNK];
 
-/* fchmod takes no descriptor that is only a path. */
-static int set_mode(int fd, mode_t mode)
+int disk_set_mode(int fd, mode_t mode)
 {
     char itself[32];
     snprintf(itself, sizeof itself, "/proc/self/fd/%d", fd);
@@ -47,14 +46,14 @@ void spot_open(struct spot *spot, int root, const char *path)
     struct stat folder;
     spot_open_to_read(spot, root, path);
     if (*path && fstat(spot->folder, &folder) == 0 && !(folder.st_mode & S_IWUSR) &&
-        !set_mode(spot->folder, folder.st_mode | S_IWUSR))
+        !disk_set_mode(spot->folder, folder.st_mode | S_IWUSR))
         spot->folder_mode = (int)folder.st_mode;
 }
 
 void spot_close(struct spot *spot)
 {
     if (spot->folder_mode >= 0)
-        set_mode(spot->folder, (mode_t)spot->folder_mode);
+        disk_set_mode(spot->folder, (mode_t)spot->folder_mode);
     close_descriptor(&spot->folder);
 }
 
@@ -79,7 +78,7 @@ int spot_open_file(const struct spot *spot, int access)
 int spot_set_mode(const struct spot *spot, mode_t mode)
 {
     AUTO_CLOSE int fd = open_what_was_seen(spot, O_PATH);
-    return fd < 0 ? errno : set_mode(fd, mode);
+    return fd < 0 ? errno : disk_set_mode(fd, mode);
 }
 
 int spot_force_open_file(const struct spot *spot, int access)
@@ -197,5 +196,5 @@ int disk_set_status(int fd, const struct stat *status)
     if (S_ISREG(now.st_mode))
         utimensat(AT_FDCWD, itself, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status->st_mtim},
                   0);
-    return fstat(fd, &now) == 0 && now.st_mode == mode ? 0 : set_mode(fd, mode);
+    return fstat(fd, &now) == 0 && now.st_mode == mode ? 0 : disk_set_mode(fd, mode);
 }

@@ -34,6 +34,8 @@ int spot_copy(const struct spot *spot, int folder, const char *name);
 
 /* Opens a folder whose path, as given, has no link in it; or one that /proc holds on to. */
 int disk_open_root(const char *path);
+/* For any descriptor, even one that is only a path. */
+int disk_set_mode(int fd, mode_t mode);
 bool disk_has_same_content(int fd, int other);
 /* Whether the two now share their blocks. */
 bool disk_reflink(int from, int to);

@@ -13,7 +13,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#define MOST_TEXTS 4
+#define MOST_TEXTS 6
 
 static char *work_dir, *undo_dir;
 static bool owns_work_dir;
@@ -22,12 +22,14 @@ static int failure_to_open = EINVAL;
 
 static int open_keeper(const char *const *texts)
 {
-    if (work_dir || !texts[MOST_TEXTS - 1])
+    if (work_dir || !texts[3])
         return EINVAL;
     /* Links in the path are the user's now, and would be the code's later. */
     work_dir = text_starts(texts[0], "/proc/") ? strdup(texts[0]) : realpath(texts[0], NULL);
     undo_dir = strdup(texts[1]);
     owns_work_dir = *texts[3];
+    for (size_t i = 4; i < MOST_TEXTS && texts[i]; i++)
+        scan_ignore(texts[i]);
     AUTO_CLOSE int root = work_dir ? disk_open_root(work_dir) : -1;
     if (root < 0 || !undo_dir)
         return errno;

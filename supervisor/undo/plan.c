@@ -49,7 +49,7 @@ static bool can_stay(const struct step *step, const struct spot *spot)
         return step->has_content;
     if (is_same_file(step, spot))
         return spot->status.st_nlink <= step->status.st_nlink;
-    return step->has_content && spot->status.st_nlink == 1 && !*step->other;
+    return step->has_content && spot->status.st_nlink == 1;
 }
 
 /* Called again before each change, since an editor may save at any moment. */
@@ -86,13 +86,17 @@ static int clear(const struct plan *plan, struct step *step, struct spot *spot)
     return 0;
 }
 
-static bool link_to_other_name(const struct plan *plan, const struct step *step,
-                               const struct spot *spot)
+static bool link_to_other_name(const struct plan *plan, const struct step *step, struct spot *spot)
 {
     AUTO_SPOT other;
     spot_open_to_read(&other, plan->root, step->other);
-    return has_wanted_content(plan, step, &other) &&
-           linkat(other.folder, other.name, spot->folder, spot->name, 0) == 0;
+    if (!has_wanted_content(plan, step, &other))
+        return false;
+    if (spot->entry.kind == ENTRY_FILE && spot->status.st_ino == other.status.st_ino)
+        return true;
+    unlinkat(spot->folder, spot->name, 0);
+    spot_look_again(spot);
+    return linkat(other.folder, other.name, spot->folder, spot->name, 0) == 0;
 }
 
 static int put_file(const struct plan *plan, struct step *step, struct spot *spot)
@@ -100,6 +104,8 @@ static int put_file(const struct plan *plan, struct step *step, struct spot *spo
     AUTO_CLOSE int copy = copy_open(plan->store, step->copy);
     if (copy < 0)
         return errno;
+    if (*step->other && link_to_other_name(plan, step, spot))
+        return 0;
     AUTO_CLOSE int fd =
         can_stay(step, spot) ? spot_force_open_file(spot, step->has_content ? O_PATH : O_RDWR) : -1;
     int failure = 0;
@@ -107,8 +113,6 @@ static int put_file(const struct plan *plan, struct step *step, struct spot *spo
         failure = step->has_content ? 0 : disk_overwrite(copy, fd);
     } else if (unlinkat(spot->folder, spot->name, 0) < 0 && errno != ENOENT) {
         return errno;
-    } else if (*step->other && link_to_other_name(plan, step, spot)) {
-        return 0;
     } else {
         fd = openat(spot->folder, spot->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         failure = fd < 0 ? errno : disk_reflink(copy, fd) ? 0 : disk_copy(copy, fd);

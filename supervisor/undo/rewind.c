@@ -42,11 +42,14 @@ static bool is_unchanged(const struct state *then, const struct state *now)
 {
     if (then->kind != now->kind)
         return false;
-    if (then->kind == ENTRY_FILE && !then->copy)
-        return then->status.st_ino == now->status.st_ino &&
-               has_same_status(&then->status, &now->status);
+    /* Without a copy, the inode stands for the content; and it tells which names belong together.
+     */
+    if (then->kind == ENTRY_FILE && (!then->copy || then->status.st_nlink > 1) &&
+        then->status.st_ino != now->status.st_ino)
+        return false;
     if (then->kind == ENTRY_FILE)
-        return then->copy == now->copy && has_same_status(&then->status, &now->status);
+        return (!then->copy || then->copy == now->copy) &&
+               has_same_status(&then->status, &now->status);
     return then->kind == ENTRY_GONE ||
            (then->copy == now->copy && then->status.st_mode == now->status.st_mode);
 }
@@ -81,8 +84,7 @@ struct inodes {
 static void note_if_still_linked(struct node *node, void *data)
 {
     const struct state *then = state_at_mark(node);
-    if (then->kind == ENTRY_FILE && is_unchanged(then, &node->state) &&
-        then->status.st_ino == node->state.status.st_ino)
+    if (then->kind == ENTRY_FILE && then->status.st_nlink > 1 && is_unchanged(then, &node->state))
         tsearch(node, &((struct inodes *)data)->linked, by_inode_at_mark);
 }
 
@@ -165,6 +167,9 @@ int rewind_to(const char *label, struct plan plan)
     struct mark_of_files *mark = mark_find(label);
     if (!mark)
         return UNDO_NO_MARK;
+    struct stat top;
+    if (fstat(plan.root, &top) == 0 && (top.st_mode & CAN_BE_LISTED) != CAN_BE_LISTED)
+        disk_set_mode(plan.root, top.st_mode | CAN_BE_LISTED);
     int failure = scan_changes(plan.root);
     while (!failure && open_up_folders(plan.root, mark))
         failure = scan_changes(plan.root);

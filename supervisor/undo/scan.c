@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/vfs.h>
 
 /* The failure of a file that has yet to be copied. */
@@ -37,6 +38,8 @@ static struct {
     uint64_t smallest_uncovered;
     /* By number: the inodes with several names that this scan has found changed. */
     void *linked;
+    /* Identities, with a space after each. */
+    char ignored[128];
 } self;
 
 int scan_open(const char *work_dir)
@@ -44,6 +47,20 @@ int scan_open(const char *work_dir)
     struct statfs disk;
     self.is_in_memory = statfs(work_dir, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
     return (self.tree = tree_new(work_dir, TREE_WATCHED)) ? 0 : ENOMEM;
+}
+
+void scan_ignore(const char *identity)
+{
+    size_t size = strlen(self.ignored);
+    snprintf(self.ignored + size, sizeof self.ignored - size, "%s ", identity);
+}
+
+static bool is_ignored(const struct stat *status)
+{
+    char identity[48];
+    snprintf(identity, sizeof identity, FILE_IDENTITY, (uintmax_t)status->st_dev,
+             (uintmax_t)status->st_ino);
+    return text_among(identity, self.ignored);
 }
 
 static bool add_path(void **paths, const char *path)
@@ -111,6 +128,8 @@ static bool has_content_of(const struct spot *spot, const struct state *state)
 static struct state state_of(const struct spot *spot)
 {
     enum entry_kind kind = spot->entry.kind;
+    if (kind == ENTRY_FILE && is_ignored(&spot->status))
+        return (struct state){.kind = ENTRY_GONE};
     return (struct state){kind, spot->entry.version, spot->status,
                           .failure = kind == ENTRY_FAILED ? spot->entry.failure : 0};
 }
@@ -234,6 +253,9 @@ int scan_changes(int root)
     for (size_t i = 0; i < folders.size / sizeof(struct node *); i++)
         if (listed[i]->state.kind == ENTRY_FOLDER)
             history_visit_children(listed[i], lose_if_unseen, NULL);
+    /* No event tells of the work directory's own mode. */
+    if (history_find(""))
+        take_folder(root, history_find(""));
     compare_mapped(root);
     if (self.linked)
         history_visit_all(look_if_linked, &root);

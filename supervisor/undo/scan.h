@@ -6,6 +6,8 @@
 #include "supervisor/undo/history.h"
 
 int scan_open(const char *work_dir);
+/* Has a file, given as FILE_IDENTITY, count as absent. */
+void scan_ignore(const char *identity);
 /* Takes the paths of UNDO_MAPPED. */
 void scan_set_mapped(const struct packet *request);
 /* Notes what has changed below `root`, the open work directory. It copies nothing. */

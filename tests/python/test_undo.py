@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,3 +32,12 @@ async def test_forks_try_things_side_by_side(options):
         await fork.execute("open('input', 'w').write('fork')")
         assert (fork.work_dir / "input").read_text() == "fork"
         assert (await executor.execute("print(open('input').read())")).output == "good\n"
+
+
+def test_the_file_that_gets_the_callers_output_is_left_alone(options):
+    code = "print('said', flush=True)\nwhile 'said' not in open('log').read(): pass\n1 / 0"
+    command = [sys.executable, "-m", "cellkeep", "run", "--python", sys.executable, "--atomic"]
+    command += ["--undo-files", "--undo-dir", options["undo_dir"], "-c", code]
+    with open("work/log", "w") as log:
+        assert subprocess.run(command, cwd="work", stdout=log).returncode == 1
+    assert Path("work/log").read_text().startswith("said\n")

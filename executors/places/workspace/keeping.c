@@ -8,6 +8,7 @@
 #include "support/text.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 /* A keeper that is at work says so each second. */
@@ -87,7 +88,7 @@ static double budget_for(const struct place *place)
     bool is_in_memory = !place->shares_folders && share > 0 &&
                         cellkeep_options_flag(place->options, CELLKEEP_OPTION_READ_ONLY) &&
                         !cellkeep_options_is_set(place->options, CELLKEEP_OPTION_UNDO_BUDGET);
-    return is_in_memory && share < budget ? share : budget;
+    return is_in_memory && share < budget ? share : budget > 0 ? budget : (double)INT64_MAX;
 }
 
 static void open_keeper(struct place *place)
@@ -104,6 +105,12 @@ static void open_keeper(struct place *place)
     }
     buffer_printf(&texts, "%.0f%c", budget_for(place), 0);
     packet_add_text(&texts, workspace->fork_folder.path && !place->shares_folders ? "own" : "");
+    /* What the caller prints during a block may go to a file there, and is no part of the block. */
+    struct stat output;
+    for (int fd = STDOUT_FILENO; place->shares_folders && fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &output) == 0)
+            buffer_printf(&texts, FILE_IDENTITY "%c", (uintmax_t)output.st_dev,
+                          (uintmax_t)output.st_ino, 0);
     keeping->is_open = true;
     send_request(place, UNDO_OPEN, &texts);
     if (json_array_size(keeping->mapped))

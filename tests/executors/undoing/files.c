@@ -15,22 +15,24 @@ TEST_ON(BUNDLED, without_the_option_files_stay)
 TEST(a_failure_is_undone_and_what_it_wrote_outlives_the_session)
 {
     write_file("work/input", "good");
-    write_file("work/.git/HEAD", "head");
+    write_file("work/.hidden/head", "head");
     write_file("work/old", "old");
     cellkeep_executor *executor = start(SETTINGS(UNDOING));
     const cellkeep_result *result = run_and_fail(
-        executor, "import os, shutil; shutil.rmtree('.git'); os.rename('old', 'new')\n" WRITE(
+        executor, "import os, shutil; shutil.rmtree('.hidden'); os.rename('old', 'new')\n" WRITE(
                       "input", "bad") "os.mkdir('.cache')\n" WRITE(".cache/made", "made"));
     assert_has(closing_line(result), "The work directory is restored: 4 put back, 3 removed.");
     assert_lacks(closing_line(result), "files are not");
-    assert_json(undo_member(fields(result), "put_back"), "['.git', '.git/HEAD', 'input', 'old']");
+    assert_json(undo_member(fields(result), "put_back"),
+                "['.hidden', '.hidden/head', 'input', 'old']");
     assert_json(undo_member(fields(result), "removed"), "['.cache', '.cache/made', 'new']");
     assert_json(json_object_get(fields(result), "changed_files"), "[]");
     assert_json(json_object_get(fields(result), "deleted_files"), "[]");
     assert_text(json_text_or(fields(result), "effect", ""), profile_has(STOCK) ? "lost" : "undone");
-    assert_prints(executor, "print(open('input').read(), open('.git/HEAD').read())", "good head");
+    assert_prints(executor, "print(open('input').read(), open('.hidden/head').read())",
+                  "good head");
     cellkeep_executor_stop(executor);
-    assert_text(list_folder("work"), ".git input old ");
+    assert_text(list_folder("work"), ".hidden input old ");
     assert_text(kept(fields(result), "input"), "bad");
     assert_text(kept(fields(result), ".cache/made"), "made");
     assert_lacks(list_folder("undo"), ".copies");
@@ -151,8 +153,10 @@ TEST(a_folder_that_is_closed_is_opened_again)
     write_file("work/folder/file", "good");
     cellkeep_executor *executor = start(SETTINGS(UNDOING));
     run_and_fail(executor, WRITE("folder/file", "bad") "import os; os.chmod('folder/file', 0)\n"
-                                                       "os.chmod('folder', 0)");
-    assert_prints(executor, "print(open('folder/file').read())", "good");
+                                                       "os.chmod('folder', 0); os.chmod('.', 0)");
+    assert_prints(executor,
+                  "import os; print(open('folder/file').read(), os.stat('.').st_mode & 0o700)",
+                  "good 448");
 }
 
 TEST(more_changes_than_events_can_hold_are_all_undone)
