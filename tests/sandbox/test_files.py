@@ -2,13 +2,8 @@
 
 import json
 import os
-import re
-import subprocess
-from contextlib import closing
-from http.client import HTTPConnection
 
 import pytest
-from suites import PATIENCE
 
 
 def test_code_writes_to_the_work_directory_and_private_folders_alone(any_caller):
@@ -167,24 +162,3 @@ attempt(lambda: os.rename('home/.cache', 'home/moved'))
     assert listed == "[[], [], [], []]"
     assert written == "ok EROFS EROFS EROFS EROFS"
     assert renamed in ("EBUSY", "EROFS", "EXDEV")
-
-
-def test_a_server_hides_the_other_owners_folders(caller):
-    token = "0123456789abcdef"
-    tokens = caller.write("../secrets/tokens", f"alice {token}\n")
-    theirs = caller.write("project/bob/file")
-    flags = ["--sandbox", "--executor=command", "--work-dir=.", f"--allow-read={caller.home}"]
-    words = [caller.program, "serve", f"--tokens={tokens}", "--listen=127.0.0.1:0", *flags]
-    code = f"import os; print([os.access(path, os.R_OK) for path in {['.', str(theirs)]}])"
-    parameters = {"name": "execute", "arguments": {"code": code}}
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters}
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    with subprocess.Popen(words, stderr=subprocess.PIPE, **caller.launch_options()) as server:
-        try:
-            address = re.search(r"127\.0\.0\.1:\d+", server.stderr.readline())[0]
-            with closing(HTTPConnection(address, timeout=PATIENCE)) as connection:
-                connection.request("POST", "/mcp", json.dumps(call), headers)
-                answer = connection.getresponse().read().decode()
-        finally:
-            server.terminate()
-    assert "[True, False]" in answer

@@ -82,6 +82,8 @@ def test_variables_that_lead_nowhere_are_left_out(caller):
     assert caller.printed(code) == ""
     assert caller.printed(code, "--env=HF_HOME") == "HF_HOME"
     assert caller.printed(code, f"--allow-read={models}") == "PIP_CACHE_DIR HF_HOME"
+    caller.env["HF_HOME"] = str(caller.work / "yet-to-be-made")
+    assert caller.printed(code) == "HF_HOME"
 
 
 def test_what_code_is_given_acts_on_nothing_outside_and_is_in_no_command_line(caller):

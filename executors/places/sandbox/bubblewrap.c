@@ -97,7 +97,7 @@ cellkeep_status bubblewrap_start(struct place *place, struct layout *layout, int
     return host_supervisor_enclose(place->host_supervisor, place->env, &enclosure, error);
 }
 
-cellkeep_status bubblewrap_explain(const char *log, cellkeep_error **error)
+static const char *remedy_for(const char *log)
 {
     static const struct {
         const char *sign;
@@ -111,11 +111,15 @@ cellkeep_status bubblewrap_explain(const char *log, cellkeep_error **error)
                        "`--security-opt systempaths=unconfined`"},
         {"Unknown option", INSTALL},
     };
-    const char *remedy = "--docker is the other closed place on this machine";
-    for (size_t i = COUNT(causes); i-- > 0;)
+    for (size_t i = 0; i < COUNT(causes); i++)
         if (strstr(log, causes[i].sign))
-            remedy = causes[i].remedy;
+            return causes[i].remedy;
+    return "--docker is the other closed place on this machine";
+}
+
+cellkeep_status bubblewrap_explain(const char *log, cellkeep_error **error)
+{
     return fail(error, CELLKEEP_UNAVAILABLE,
-                "the sandbox could not be made, so nothing ran; %s%s%s", remedy, *log ? "\n" : "",
-                log);
+                "the sandbox could not be made, so nothing ran; %s%s%s", remedy_for(log),
+                *log ? "\n" : "", log);
 }

@@ -40,17 +40,18 @@ static bool sandbox_abort(struct place *place)
     return true;
 }
 
-static cellkeep_status set_up(struct place *place, cellkeep_error **error)
+static struct sandbox *sandbox_new(const struct place *place, cellkeep_error **error)
 {
-    const char *work_dir = place->workspace.outer[WORK_FOLDER];
     AUTO_FREE struct sandbox *sandbox = malloc(sizeof *sandbox);
-    if (!sandbox)
-        return fail_memory(error);
+    if (!sandbox) {
+        fail_memory(error);
+        return NULL;
+    }
     *sandbox = (struct sandbox){.stream = -1, .log = -1};
-    TRY(workspace_set_folders(&place->workspace, work_dir, SANDBOX_RUN_DIR, error));
-    TRY(programs_find(&sandbox->programs, place->options, place->env, work_dir, error));
-    place->state = TAKE(sandbox);
-    return CELLKEEP_OK;
+    return programs_find(&sandbox->programs, place->options, place->env,
+                         place_folder(place, WORK_FOLDER), error) == CELLKEEP_OK
+               ? TAKE(sandbox)
+               : NULL;
 }
 
 static bool ask_for_sender(int socket, int is_wanted)
@@ -60,8 +61,10 @@ static bool ask_for_sender(int socket, int is_wanted)
 
 static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
 {
-    if (!place->state)
-        TRY(set_up(place, error));
+    TRY(workspace_set_folders(&place->workspace, place->workspace.outer[WORK_FOLDER],
+                              SANDBOX_RUN_DIR, error));
+    if (!place->state && !(place->state = sandbox_new(place, error)))
+        return CELLKEEP_UNAVAILABLE;
     struct sandbox *sandbox = place->state;
     stop_waiting(place);
     workspace_remake(place, WORK_FOLDER);

@@ -21,7 +21,7 @@ static bool is_asked_for(const cellkeep_options *options, const char *name)
 static bool names_hidden_file(struct mounts *mounts, const char *value)
 {
     AUTO_FREE char *real = *value == '/' ? mounts_resolve(mounts, value) : NULL;
-    return *value == '/' && !strchr(value, ':') && !(real && mounts_show(mounts, real));
+    return real && !mounts_show(mounts, real);
 }
 
 static bool passes(const cellkeep_options *options, struct mounts *mounts, const char *name,
