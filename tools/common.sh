@@ -78,7 +78,7 @@ need_requirements() {
 need_build_packages() {
     need_packages gcc libc6-dev meson ninja-build pkg-config libzmq3-dev libjansson-dev \
         libsodium-dev libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev \
-        libarchive-dev libmicrohttpd-dev python3-pip-whl
+        libarchive-dev libzstd-dev libmicrohttpd-dev python3-pip-whl
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, again whenever the options change or

@@ -36,6 +36,7 @@ CLASS_MACHINERY = (
     "__annotate__",
     "__annotate_func__",
     "__annotations_cache__",
+    "__classdictcell__",
     "__dataclass_fields__",
     "__dataclass_params__",
 )

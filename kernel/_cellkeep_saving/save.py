@@ -32,7 +32,7 @@ def turn_of(value: Any) -> int:
 
 
 def variables_of(shell: Any) -> list[tuple[str, Any]]:
-    hidden = shell.user_ns_hidden
+    hidden = {**shell.user_ns_hidden, "_": getattr(shell.displayhook, "_", None)}
     found = [
         (name, value)
         for name, value in list(shell.user_ns.items())

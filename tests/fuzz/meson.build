@@ -14,6 +14,7 @@ targets = {
   'options': [],
   'progress': [],
   'proxy': [],
+  'saved_file': [],
   'screen': [],
   'terminal': files('../../cli/terminal/terminal.c'),
   'tool_calls': [],

@@ -6,6 +6,7 @@ program = executable(
   'files.c',
   'holdings.c',
   'model.c',
+  'saving.c',
   'test_soak.c',
   c_args: '-DHOLDINGS_SOURCE="@0@"'.format(meson.current_source_dir() / 'holdings.py'),
   dependencies: harness,

@@ -18,7 +18,7 @@
  * And the first flood loads libcrypto, which keeps about 150 KB for good. */
 #define MOST_HEAP_GROWTH ((getenv("GLIBC_TUNABLES") ? 200 : 1200) * KIB)
 
-static const struct step *steps[32];
+static const struct step *steps[48];
 static size_t step_count, total_weight;
 
 static unsigned long number_from(const char *variable, unsigned long fallback)
@@ -106,6 +106,7 @@ TEST(no_hang_no_wrong_result_and_no_leak)
     add_steps(fault_steps);
     add_steps(file_steps);
     add_steps(holding_steps);
+    add_steps(saving_steps);
     soak.endings = parse("{}");
     cellkeep_executor *executors[] = {create_for_soak(false), create_for_soak(true)};
     /* Every other session undoes files. A short run has only one, so profiles begin differently. */

@@ -1,0 +1,108 @@
+"""Saving and resuming arrays and frames, beside a plain copy of as many bytes, and dill."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+
+from ..clients import expect
+from ..figures import Figure, Row, in_rotation
+from ..processes import is_alive, private_memory
+from ..stage import BUILD, BUNDLED, Stage
+
+IMPORTS = "import numpy as np, pandas as pd"
+# 32 bytes a row. Half of it would compress, and half not.
+DATA = """
+rng = np.random.default_rng(0)
+noise, counts = rng.random({rows}), np.arange({rows})
+frame = pd.DataFrame({{"x": rng.random({rows}), "k": rng.integers(0, 99, {rows})}})
+"""
+TOTAL = "print(noise.sum() + counts.sum() + frame.sum().sum())"
+TIMED = "import dill, time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
+OURS, COPY, DILL = "cellkeep", "a plain copy", "dill"
+
+
+def command(*words: str) -> str:
+    return subprocess.check_output([BUILD / "cellkeep", *words], text=True)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def time_dill(setup: str, call: str) -> float:
+    code = f"{IMPORTS}\n{setup}\n{TIMED.format(call)}"
+    return float(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def memory_of(known: set[int]) -> int:
+    """Of the named sessions' processes, but for the servers that are `known`."""
+    listed = [json.loads(line) for line in command("session", "list", "--json").splitlines()]
+    servers = [psutil.Process(each["pid"]) for each in listed if each["pid"] not in known]
+    family = [each for server in servers for each in (server, *server.children(recursive=True))]
+    return private_memory(filter(is_alive, family))
+
+
+def extra_memory(work: Callable[[], object], known: set[int]) -> float:
+    """The peak during the work, in percent above what the session holds after it."""
+    with ThreadPoolExecutor(1) as pool:
+        working, peak = pool.submit(work), 0
+        while not working.done():
+            peak = max(peak, memory_of(known))
+        working.result()
+    return max(0, 100 * (peak / memory_of(known) - 1))
+
+
+def saving(stage: Stage) -> Iterator[Row]:
+    size, rounds = stage.size(10**9, 64 * 10**6), stage.size(3, 1)
+    folder, data = stage.folder(), DATA.format(rows=size // 32)
+    ours, dills, plain = (str(folder / name) for name in ("ours", "dill", "plain"))
+    flags = [*stage.flags(BUNDLED), "--temporary-work-dir", "--preload", IMPORTS]
+    source = json.loads(command("session", "start", "source", *flags, "--json"))["pid"]
+    stage.callback(command, "session", "stop", "source")
+    total = command("run", "--session", "source", "-c", data + TOTAL)
+    with open(plain, "wb") as file:
+        file.write(os.urandom(10**6) * (size // 10**6))
+
+    save = partial(command, "session", "save", "source", ours)
+    start = partial(command, "session", "start", "resumed", *flags)
+    stop = partial(command, "session", "stop", "resumed")
+    saves = {name: Figure(name, []) for name in (OURS, COPY, DILL)}
+    resumes = {OURS: Figure(OURS, []), COPY: saves[COPY], DILL: Figure(DILL, [])}
+    for name in in_rotation(list(saves), rounds):
+        if name == COPY:
+            saves[name].samples.append(seconds_of(partial(shutil.copyfile, plain, plain + "2")))
+            os.unlink(plain + "2")
+        elif name == DILL:
+            saves[name].samples.append(time_dill(data, f"dill.dump_module({dills!r})"))
+            resumes[name].samples.append(time_dill("", f"dill.load_module({dills!r})"))
+            os.unlink(dills)
+        else:
+            saves[name].samples.append(seconds_of(save))
+            empty_start = seconds_of(start)
+            stop()
+            resumes[name].samples.append(seconds_of(partial(start, "--resume", ours)) - empty_start)
+            found = command("run", "--session", "resumed", "-c", TOTAL)
+            expect(OURS, "the total", found.splitlines()[0], total.strip())
+            stop()
+            os.unlink(ours)
+
+    extra = {
+        "Saving": extra_memory(save, set()),
+        "Resuming": extra_memory(partial(start, "--resume", ours), {source}),
+    }
+    stop()
+    for verb, figures in (("Saving", saves), ("Resuming", resumes)):
+        work = f"{verb} {size // 10**6:,} MB of arrays and frames"
+        yield Row(work, figures[OURS], [figures[COPY]], 1 / 2)
+        yield Row(work, figures[OURS], [figures[DILL]], 1)
+        yield Row(f"{work}: more memory", Figure(OURS, [extra[verb]], "percent"), under=25)

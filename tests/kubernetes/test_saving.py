@@ -1,0 +1,31 @@
+import json
+import subprocess
+
+from saved_session import CHECKS, DEFINITIONS
+from suites import PATIENCE, PYTHON
+
+LARGE = "import numpy; large = numpy.arange(3e6)"
+
+
+def test_saved_on_the_host_resumed_in_a_pod_and_back(namespace, cellkeep, tmp_path):
+    env = {**namespace.env, "CELLKEEP_SESSION_DIR": str(tmp_path / "sessions")}
+
+    def command(*words):
+        printed = subprocess.check_output([cellkeep, *words, "--json"], env=env, timeout=PATIENCE)
+        return json.loads(printed)
+
+    host = ("--python", PYTHON, "--temporary-work-dir")
+    pod = ("--kubernetes", "--image=cellkeep-test", "--namespace", namespace.name)
+    first, second = tmp_path / "first", tmp_path / "second"
+    command("session", "start", "host", *host)
+    try:
+        command("run", "--session", "host", "-c", DEFINITIONS + LARGE)
+        command("session", "save", "host", first)
+        command("session", "start", "pod", *pod, "--resume", first)
+        assert command("session", "save", "pod", second)["not_saved"] == []
+        command("run", "--session", "pod", "-c", CHECKS)
+    finally:
+        for name in ("host", "pod"):
+            subprocess.run([cellkeep, "session", "stop", name], env=env)
+    command("run", *host, "--resume", second, "-c", CHECKS + "assert large[-1] == 3e6 - 1")
+    namespace.await_nothing_left()
