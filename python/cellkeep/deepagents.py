@@ -81,7 +81,9 @@ class LoopThread:
 
     def __init__(self) -> None:
         self._loop = loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(None, self._serve, "cellkeep-loop", [loop], daemon=True)
+        self._thread = threading.Thread(
+            None, self._serve, "cellkeep-deepagents", [loop], daemon=True
+        )
         self._end = weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
         self._lock = threading.Lock()
         self._thread.start()

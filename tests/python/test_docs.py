@@ -7,7 +7,8 @@ import cellkeep
 import pytest
 from cellkeep import autogen
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs/agents.md").read_text()
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+PAGE = (DOCS / "agents.md").read_text() + (DOCS / "autogen.md").read_text()
 EXAMPLES = [
     block for block in cellkeep.extract_blocks(PAGE, language="text") if block.language == "python"
 ]

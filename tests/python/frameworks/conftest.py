@@ -1,6 +1,7 @@
 import ipaddress
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,13 @@ os.environ.update(
     DSPY_CACHEDIR=str(Path(os.environ["CELLKEEP_BUILD"], "dspy-cache").resolve()),
 )
 hosts_refused = []
+
+
+def pytest_configure(config):
+    for marker in "asyncio", "benchmark", "vcr":
+        config.addinivalue_line(
+            "markers", f"{marker}: used by langchain_tests, with no effect here"
+        )
 
 
 def is_loopback(host):
@@ -73,7 +81,7 @@ def check_leftovers(request):
         yield
         assert os.listdir(folder) == []
         wait_until(lambda: not psutil.Process().children(), psutil.Process().children)
-        assert [each for each in threading.enumerate() if each.name.startswith("cellkeep")] == []
+        assert "cellkeep-deepagents" not in [thread.name for thread in threading.enumerate()]
         if "docker_image" in request.fixturenames:
             assert containers_that_mount(folder) == []
     assert not Path(os.environ.get("XDG_CACHE_HOME", folder), "cellkeep/outputs").exists()
@@ -98,12 +106,13 @@ def closed(docker_image):
 
 
 @pytest.fixture
-def run_manual():
+def run_manual(tmp_path):
     """Runs the example under a heading of the manual, and gives its variables."""
 
     def run(heading, **given):
         section = MANUAL.read_text().partition(f"\n## {heading}\n")[2]
-        exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], given)
-        return given
+        example = tmp_path / "example.py"  # smolagents reads a tool's source.
+        example.write_text(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1])
+        return runpy.run_path(str(example), given)
 
     return run

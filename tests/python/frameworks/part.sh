@@ -12,5 +12,13 @@ test_frameworks() {
         --ignore "$folder/test_mcp_examples.py" --numprocesses $(($(nproc) + 1)) --dist loadfile ||
         status=1
     counted "$state/mcp-clients/bin/python" "${pytest[@]}" "$folder/test_mcp_examples.py" || status=1
+    ! is_quick || return $status
+
+    # The release that LangChain's suite is written for, where none of it is expected to fail.
+    local older=$state/adapters/older
+    "$state/adapters/bin/uv" pip install --quiet --python "$state/adapters/bin/python" --no-deps \
+        --target "$older" deepagents==0.6.12
+    PYTHONPATH=$older counted "$state/adapters/bin/python" "${pytest[@]}" \
+        "$folder/test_deepagents_suite.py" || status=1
     return $status
 }

@@ -1,0 +1,60 @@
+"""A kernel for frameworks whose code ends a task by calling a function with the answer."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from ._adapters import leaving_nothing
+from ._errors import BusyError
+from ._results import Result
+from ._sync import Executor
+from ._tools import Tools
+
+# To cellkeep, SystemExit is a good end, which `atomic` keeps. It also passes `except Exception`.
+DEFINITION = """
+def {name}(*args, **kwargs):
+    "Give the final answer. No code after this call runs."
+    global _cellkeep_answer
+    _cellkeep_answer = args, kwargs
+    raise SystemExit
+"""
+TAKE_ANSWER = "globals().pop('_cellkeep_answer', None)"
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+# Those that are waiting for the current call. A tool runs in a copy of its caller's context.
+waiting: ContextVar[tuple["AnsweringKernel", ...]] = ContextVar("waiting", default=())
+
+
+class AnsweringKernel:
+    def __init__(self, function: str, options: Mapping[str, Any]) -> None:
+        preload = (options.get("preload") or "") + DEFINITION.format(name=function)
+        self.executor = Executor(**{**leaving_nothing(options), "preload": preload})
+        self._own_tools = dict(options.get("tools") or {})
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def turn(self) -> Iterator[Executor]:
+        """The started executor, once other threads are done with it."""
+        if self in waiting.get():
+            raise BusyError("this executor is waiting for a tool: give each agent its own")
+        token = waiting.set((*waiting.get(), self))
+        try:
+            with self._turn:
+                self.executor.start()
+                yield self.executor
+        finally:
+            waiting.reset(token)
+
+    def offer(self, tools: Tools) -> None:
+        """A framework's tools, beside those of the option `tools`."""
+        self.executor.set_tools({**self._own_tools, **tools})
+
+    def answer_of(self, result: Result) -> Arguments | None:
+        """What the block that just ran gave the function. InvalidError if that cannot cross."""
+        match self.executor.get(TAKE_ANSWER) if result.ok and result.exited else None:
+            case (tuple() as args, dict() as kwargs):
+                return args, kwargs
+        return None
