@@ -89,5 +89,10 @@ cellkeep_status session_flags_read_store(const struct arguments *arguments,
             "--state-dir does not go with --connection-file: that kernel lives on by itself");
     TRY(session_flags_read_size(arguments, "state-quota", &store->quota, error));
     TRY(session_flags_read_seconds(arguments, "state-expiry", &store->expiry, error));
-    return store->dir ? store_prepare(store, error) : CELLKEEP_OK;
+    if (!store->dir)
+        return CELLKEEP_OK;
+    /* Whoever can change a saved session can run code in it. */
+    if (cellkeep_options_flag(arguments->options, CELLKEEP_OPTION_SANDBOX))
+        TRY(cellkeep_options_set_text(arguments->options, CELLKEEP_OPTION_HIDE, store->dir, error));
+    return store_prepare(store, error);
 }

@@ -162,3 +162,10 @@ attempt(lambda: os.rename('home/.cache', 'home/moved'))
     assert listed == "[[], [], [], []]"
     assert written == "ok EROFS EROFS EROFS EROFS"
     assert renamed in ("EBUSY", "EROFS", "EXDEV")
+
+
+def test_a_state_directory_in_the_work_directory_is_hidden(caller):
+    caller.write("project/state/saved")
+    caller.cellkeep("session", "start", "s", "--sandbox", "--work-dir=.", "--state-dir=state")
+    code = "import os; print(os.listdir('state'), os.access('state', os.W_OK))"
+    assert caller.cellkeep("run", "--session=s", "-c", code).stdout == "[] False\n"
