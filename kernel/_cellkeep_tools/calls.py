@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, Iterator
 from weakref import WeakKeyDictionary
@@ -33,6 +33,7 @@ class Line:
     def start_afresh(self) -> None:
         """A child process does not learn when blocks end; the library then hangs up on it."""
         self.is_open = True
+        self.lock = threading.RLock()  # A signal handler may call a tool.
         self.connections: set[socket.socket] = set()
         self.room = threading.Semaphore(MOST_AT_ONCE)
         self.room_by_loop: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -41,23 +42,24 @@ class Line:
         self.is_open = True
 
     def close(self) -> None:
-        self.is_open = False
+        with self.lock:
+            self.is_open = False
         for connection in self.connections.copy():
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
     @contextmanager
     def connect(self) -> Iterator[socket.socket]:
-        with socket.socket(socket.AF_UNIX) as connection:
-            try:
-                self.connections.add(connection)
+        with ExitStack() as cleanup:
+            with self.lock:
                 if not self.is_open:
                     raise ConnectionError
+                connection = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+                cleanup.callback(self.connections.discard, connection)
+                self.connections.add(connection)
                 connection.settimeout(None)  # Whatever default a block has set.
                 connection.connect(self.path)
-                yield connection
-            finally:
-                self.connections.discard(connection)
+            yield connection
 
 
 line = Line()

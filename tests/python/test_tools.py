@@ -207,6 +207,8 @@ def test_a_traceback_ends_at_the_call(executor):
     result = executor.run("add(1, 'a')")
     assert result.error.name == "TypeError"
     assert "cellkeep" not in result.output
+    chained = executor.run("try: add(1, 'a')\nexcept TypeError: 1/0")
+    assert "cellkeep" not in chained.output
     assert "add(a: int, b: int = 1) -> int: missing" in executor.run("add()").error.value
 
 
