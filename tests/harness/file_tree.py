@@ -107,7 +107,6 @@ def scramble(root, seed, count):
         lambda: os.truncate(a_file(), rng.choice([0, 5, 1 << 20])),
         lambda: os.utime(a_file(), ns=(0, rng.getrandbits(60))),
         lambda: os.symlink(rng.choice([*NAMES, "nowhere"]), new_name()),
-        lambda: os.link(a_file(), new_name()),
         lambda: os.mkfifo(new_name()),
         *[lambda: os.rename(pick(), new_name())] * 2,
         lambda: remove(pick()),
@@ -119,3 +118,9 @@ def scramble(root, seed, count):
     for _ in range(count):
         with contextlib.suppress(OSError):
             rng.choice(operations)()
+    # Last, since no event shows a change through a hard link that is made and then removed.
+    with contextlib.suppress(OSError):
+        if count and rng.random() < 0.7:
+            name = new_name()
+            os.link(a_file(), name)
+            write(name, "ab")

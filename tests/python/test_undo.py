@@ -17,7 +17,7 @@ def options(tmp_path):
 def test_a_result_and_a_rollback_tell_of_the_files(options):
     with cellkeep.Executor(**options) as executor:
         executor.checkpoint("start")
-        result = executor.execute("open('input', 'w').close(); 1 / 0", atomic=True)
+        result = executor.run("open('input', 'w').close(); 1 / 0", atomic=True)
         assert (result.file_undo["put_back"], result.files_unprotected) == (["input"], None)
         Path("work/input").write_text("mine")
         rollback = executor.rollback("start")
@@ -29,15 +29,15 @@ def test_a_result_and_a_rollback_tell_of_the_files(options):
 
 async def test_forks_try_things_side_by_side(options):
     async with cellkeep.AsyncExecutor(**options) as executor, await executor.fork() as fork:
-        await fork.execute("open('input', 'w').write('fork')")
+        await fork.run("open('input', 'w').write('fork')")
         assert (fork.work_dir / "input").read_text() == "fork"
-        assert (await executor.execute("print(open('input').read())")).output == "good\n"
+        assert (await executor.run("print(open('input').read())")).output == "good\n"
 
 
 def test_the_file_that_gets_the_callers_output_is_left_alone(options):
-    code = "print('said', flush=True)\nwhile 'said' not in open('log').read(): pass\n1 / 0"
+    code = "print('said', file=open('log', 'a'), flush=True); 1 / 0"
     command = [sys.executable, "-m", "cellkeep", "run", "--python", sys.executable, "--atomic"]
     command += ["--undo-files", "--undo-dir", options["undo_dir"], "-c", code]
-    with open("work/log", "w") as log:
+    with open("work/log", "a") as log:
         assert subprocess.run(command, cwd="work", stdout=log).returncode == 1
     assert Path("work/log").read_text().startswith("said\n")
