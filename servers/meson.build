@@ -18,6 +18,7 @@ servers_library = static_library(
   'http/tokens.c',
   'mcp/answers.c',
   'mcp/background.c',
+  'mcp/code_tools.c',
   'mcp/export.c',
   'mcp/file_list.c',
   'mcp/file_read.c',

@@ -41,6 +41,8 @@ struct session_settings {
     /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */
     bool starts_on_demand;
     struct record_settings record;
+    /* For a server to tell a model: the tools that code can call. Borrowed, or NULL. */
+    const char *code_tools;
     /* With a store, a session is saved as it expires or stops, and resumed as it starts. */
     struct store_settings store;
     /* One that was saved as it expired keeps its name, and any call starts it again. */

@@ -3,6 +3,7 @@
 #include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/verbs.h"
+#include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
 #include "servers/mcp/transport.h"
 #include "support/handles.h"
@@ -64,6 +65,10 @@ int verb_mcp(int argc, char **argv)
     struct session_settings settings;
     if (read_settings(&arguments, &settings, &error) != CELLKEEP_OK)
         return report_error(error);
+    AUTO_FREE char *code_tools = NULL;
+    if (code_tools_describe(arguments.options, &code_tools, &error) != CELLKEEP_OK)
+        return report_error(error);
+    settings.code_tools = code_tools;
     AUTO(sessions) *sessions = sessions_new(&settings, &error);
     if (!sessions)
         return report_error(error);

@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 #include "cli/verbs/verbs.h"
 #include "servers/http/server.h"
+#include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
 #include "support/bell.h"
 #include "support/handles.h"
@@ -203,6 +204,9 @@ static cellkeep_status serve(const struct arguments *arguments, cellkeep_error *
     TRY(check_place(arguments, error));
     TRY(read_sessions(arguments, &settings.sessions, error));
     TRY(read_limits(arguments, &settings, error));
+    AUTO_FREE char *code_tools = NULL;
+    TRY(code_tools_describe(arguments->options, &code_tools, error));
+    settings.sessions.code_tools = code_tools;
 
     reload_bell = bell_new();
     stop_bell = bell_new();

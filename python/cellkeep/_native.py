@@ -75,6 +75,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
         ERROR,
     ),
     "executor_begin_get_value": (c_int, c_void_p, c_char_p, c_double, ERROR),
+    "options_hold_server_calls": (None, c_void_p, c_bool),
+    "executor_pass_call": (c_int, c_void_p, c_size_t, ERROR),
     "executor_begin_restart": (c_int, c_void_p, ERROR),
     "executor_begin_stop": (c_int, c_void_p, ERROR),
     "executor_send_input": (c_int, c_void_p, c_char_p, ERROR),

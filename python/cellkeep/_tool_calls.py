@@ -86,28 +86,33 @@ class PendingCall:
             raise error
         return value
 
-    def run(self) -> bytes:
+    def run(self) -> bytes | None:
+        """None for a call that is approved, and is to go on to an MCP server."""
         from _cellkeep_values import decode, encode
 
-        if not self.tool:
+        if not (self.tool or self.approve):
             raise NameError("this tool is not offered now")
         size = ctypes.c_size_t()
         start = lib.cellkeep_event_value(self.event, ctypes.byref(size))
         arguments = decode(bytearray((ctypes.c_char * size.value).from_address(start)))
         if not (isinstance(arguments, dict) and isinstance(arguments.get(UNNAMED, []), list)):
             raise TypeError("the arguments are not given by name")
-        function = self.tool.function
+        function = self.tool.function if self.tool else None
         if isinstance(function, partial) and (fixed := function.keywords.keys() & arguments.keys()):
             raise TypeError(f"got an unexpected keyword argument {min(fixed)!r}")
         if self.approve and not self.invoke(partial(self.approve, self.name, arguments)):
             raise ToolRefusedError
+        if function is None:
+            return None
         unnamed = arguments.pop(UNNAMED, [])
         return b"".join(encode(self.invoke(lambda: function(*unnamed, **arguments)), pickles=True))
 
     def serve(self, executor: Owned) -> None:
         try:
-            answer = self.context.run(self.run)
-            call(lib.cellkeep_executor_answer_call, executor, self.id, answer, len(answer))
+            if (answer := self.context.run(self.run)) is None:
+                call(lib.cellkeep_executor_pass_call, executor, self.id)
+            else:
+                call(lib.cellkeep_executor_answer_call, executor, self.id, answer, len(answer))
         except ToolRefusedError as refusal:
             call(lib.cellkeep_executor_refuse_call, executor, self.id, lenient_text(str(refusal)))
         except BaseException as error:

@@ -113,6 +113,7 @@ class Toolbox:
         completed = {name: complete(name, tool) for name, tool in (tools or {}).items()}
         for name, tool in completed.items():
             call(lib.cellkeep_options_set_tool, options, *native_definition(name, tool))
+        lib.cellkeep_options_hold_server_calls(options, approve is not None)
         return cls(completed, approve)
 
     def replaced(self, executor: Owned, tools: Tools) -> Toolbox:

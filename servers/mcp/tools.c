@@ -299,6 +299,8 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
                       settings->idle_timeout);
     if (wants_names)
         buffer_add(&text, " " NAME_YOUR_SESSION);
+    if (settings->code_tools)
+        buffer_add(&text, settings->code_tools);
     return json_string(buffer_text(&text));
 }
 
