@@ -24,7 +24,7 @@ static const struct {
 static int print_help(void)
 {
     print_format("Usage: cellkeep VERB [OPTIONS]\n\n"
-                 "Runs code block by block in a live Jupyter kernel, on the host or in Docker.\n\n"
+                 "Runs code block by block in a live Jupyter kernel, on the host or closed in.\n\n"
                  "Verbs:\n");
     for (size_t i = 0; i < COUNT(verbs); i++)
         print_format("  %-10s%s\n", verbs[i].name, verbs[i].help);

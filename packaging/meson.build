@@ -55,7 +55,7 @@ meson.override_dependency('cellkeep', cellkeep_dep)
 install_headers('../include/cellkeep.h')
 import('pkgconfig').generate(
   name: 'cellkeep',
-  description: 'Run code block by block in a live Jupyter kernel, on the host or in Docker',
+  description: 'Run code block by block in a live Jupyter kernel, on the host, in a sandbox, a container or a Pod',
   libraries: ['-L${libdir}', '-lcellkeep'],
   libraries_private: library_dependencies,
 )

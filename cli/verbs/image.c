@@ -9,7 +9,7 @@
 static const struct usage usage = {
     "image build [OPTIONS] [data|minimal]",
     "Builds one of cellkeep's images, as cellkeep-data or cellkeep-minimal. The minimal one has\n"
-    "ipykernel; data, the default, adds numpy, pandas, matplotlib, scipy and Altair.",
+    "ipykernel; data, the default, adds numpy, pandas, pyarrow, matplotlib, scipy and Altair.",
     (const struct flag[]){
         {"base", "IMAGE", "build on this image, which has Python and pip (python:3.14-slim)"},
         {"tag", "NAME", "give the image this name instead"},

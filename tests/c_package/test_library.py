@@ -19,6 +19,7 @@ int main(void)
     offer_pid(executor, NULL);
     fputs(cellkeep_result_output(cellkeep_executor_run(executor, "caller_pid() > 1", NULL), NULL),
           stdout);
+    ok = ok && save_with_limit(executor, "saved", NULL);
     cellkeep_pool *pool = make_pool(NULL);
     fputs(cellkeep_result_output(run_alone(pool, "json.dumps([9])", NULL), NULL), stdout);
     cellkeep_pool_free(pool);

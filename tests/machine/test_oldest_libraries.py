@@ -1,4 +1,4 @@
-"""The build keeps to the oldest libraries that it accepts, and the README names them."""
+"""The build keeps to the oldest libraries that it accepts, and the manual names them."""
 
 import re
 import subprocess
@@ -10,12 +10,12 @@ NEWER_THAN_JANSSON_2_13 = re.compile(
 )
 
 
-def test_the_readme_names_the_versions_that_the_build_demands():
+def test_the_manual_names_the_versions_that_the_build_demands():
     build = (ROOT / "meson.build").read_text().replace("yaml-0.1", "libyaml")
     demanded = re.findall(r"^  '(\w+)(?:': '| )([\d.]+)'", build, re.MULTILINE)
-    readme = " ".join((ROOT / "README.md").read_text().split())
+    manual = " ".join((ROOT / "docs/installing.md").read_text().split())
     assert ("jansson", "2.13") in demanded and ("glibc", "2.34") in demanded
-    assert [each for each in demanded if " ".join(each) not in readme] == []
+    assert [each for each in demanded if " ".join(each) not in manual] == []
 
 
 def test_nothing_newer_than_jansson_2_13_is_called(cellkeep):

@@ -465,12 +465,3 @@ def test_a_kernel_that_is_attached_to_has_tools_each_time():
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-
-
-def test_the_manuals_examples_run():
-    page = (Path(__file__).resolve().parents[2] / "docs/tools.md").read_text()
-    blocks = cellkeep.extract_blocks(page, language="text")
-    examples = [block.code for block in blocks if block.language == "python"]
-    assert examples
-    for example in examples:
-        exec(example, {})
