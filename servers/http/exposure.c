@@ -24,6 +24,8 @@ cellkeep_status exposure_check_folder(const struct http_settings *settings, cons
         settings->key_file,
         cellkeep_options_text(options, CELLKEEP_OPTION_WORK_DIR),
         cellkeep_options_text(options, CELLKEEP_OPTION_OUTPUT_DIR),
+        cellkeep_options_text(options, CELLKEEP_OPTION_UNDO_DIR),
+        settings->sessions.store.dir,
         spool_folder(),
     };
     AUTO_FREE char *real = realpath(folder, NULL);

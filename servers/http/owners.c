@@ -31,7 +31,7 @@ static cellkeep_status make_own(const struct http_settings *settings, cellkeep_o
                                 const char *name, cellkeep_error **error)
 {
     static const cellkeep_option folders[] = {CELLKEEP_OPTION_WORK_DIR, CELLKEEP_OPTION_OUTPUT_DIR,
-                                              CELLKEEP_OPTION_BIND_DIR};
+                                              CELLKEEP_OPTION_UNDO_DIR, CELLKEEP_OPTION_BIND_DIR};
     for (size_t i = 0; i < COUNT(folders); i++) {
         if (!cellkeep_options_is_set(options, folders[i]))
             continue;

@@ -167,6 +167,13 @@ def test_no_owners_folder_may_hold_the_tokens(refusal):
     assert "could read" in refusal("--docker", "--work-dir=work", at="work/alice/tokens")
 
 
+@pytest.mark.parametrize("flags", ["--state-dir={}", "--undo-files --undo-dir={}"])
+def test_no_volume_may_hold_what_is_kept_for_other_owners(refusal, tmp_path_factory, flags):
+    kept = tmp_path_factory.mktemp("data") / "kept"
+    volume = f"--volume={kept.parent}:/data:ro"
+    assert f"could read {kept}" in refusal("--docker", volume, *flags.format(kept).split())
+
+
 def test_a_sandbox_that_sees_around_the_owners_folders_sees_only_its_own(serve, tmp_path):
     work = tmp_path / "work"
     server = serve("--sandbox", "--python", PYTHON, "--allow-read", tmp_path, "--work-dir", work)
