@@ -4,6 +4,6 @@ FROM ${BASE}
 # The usual base ships no bytecode, and a user other than root cannot save any.
 RUN PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
     python3 -m pip install --no-cache-dir ipykernel numpy pandas matplotlib scipy \
-        altair vl-convert-python \
+        pyarrow altair vl-convert-python \
     && python3 -m compileall -qq -x '/(test|site-packages|lib2to3)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"

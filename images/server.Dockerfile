@@ -15,10 +15,10 @@ RUN apt-get update && apt-get install --yes --no-install-recommends \
     ca-certificates curl kubectl libarchive13t64 libcurl4t64 libedit2 libjansson4 \
     libmicrohttpd12t64 libsodium23 libunistring5 libyaml-0-2 libzmq5 libzstd1 tini \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 1000 --no-create-home --home-dir /tmp cellkeep \
-    && install --directory --owner cellkeep --mode 700 /data
+    && install --directory --owner 1000 --mode 700 /data
 COPY --from=build /build/cellkeep /usr/local/bin/
 USER 1000
+ENV HOME=/tmp
 WORKDIR /data
 EXPOSE 8765
 HEALTHCHECK --interval=10s CMD ["curl", "--fail", "--silent", "http://127.0.0.1:8765/healthz"]
