@@ -35,11 +35,17 @@ FACES = {
         "executors/places/interpreters.h",
     ),
 }
+# A transport, and the protocol that it carries.
+CARRIED = {Path("servers/http"): Path("servers/mcp")}
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
 def layer(path: str) -> str | None:
     return next((folder for folder in ORDER if path.startswith(folder)), None)
+
+
+def may_use_server(file: Path, server: Path) -> bool:
+    return server in file.parents or CARRIED.get(file.parent) == server
 
 
 def objection(file: str, header: str) -> str | None:
@@ -54,7 +60,7 @@ def objection(file: str, header: str) -> str | None:
         return f"{own} may use only the library's public API"
     if own != other and not header.startswith(FACES.get(other, "")):
         return f"of {other}, only {', '.join(FACES[other])} is for others"
-    if own == other == "servers/" and Path(header).parent not in Path(file).parents:
+    if own == other == "servers/" and not may_use_server(Path(file), Path(header).parent):
         return "one server may not use another"
     return None
 

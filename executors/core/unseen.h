@@ -1,5 +1,6 @@
 /* A call of the library's own Python in a kernel, with a stream to it, as a step of any operation.
- * To the kernel it is a block outside the history: a checkpoint follows it, and a crash in it restores. */
+ * To the kernel it is a block outside the history: a checkpoint follows it, and a crash in it
+ * restores. */
 #pragma once
 
 #include "executors/core/executor.h"

@@ -18,6 +18,7 @@ targets = {
   'screen': [],
   'terminal': files('../../cli/terminal/terminal.c'),
   'tool_calls': [],
+  'tool_servers': [],
   'traceback': [],
   'transcript': [],
   'wire': [],

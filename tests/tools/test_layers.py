@@ -20,6 +20,8 @@ CHECK = Path(__file__).resolve().parents[2] / "tools/check_layers.py"
         ("executors/places/a.c", "supervisor/jobs.h", "only supervisor/common/"),
         ("servers/mcp/a.c", "executors/model/block.h", "public API"),
         ("servers/mcp/a.c", "servers/socket/a.h", "another"),
+        ("servers/http/a.c", "servers/mcp/a.h", ""),
+        ("servers/mcp/a.c", "servers/http/a.h", "another"),
         ("support/a.c", "../cli/a.h", "not named"),
         ("executors/loose.c", "support/text.h", "not named"),
     ],

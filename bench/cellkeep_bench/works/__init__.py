@@ -20,6 +20,7 @@ from . import (
     server,
     tools,
     undo,
+    values,
 )
 
 Works = dict[str, Callable[[Stage], Iterable[Row]]]
@@ -33,6 +34,7 @@ LOCAL: Works = {
     "changed-files": blocks.changed_files,
     "tool-call": tools.round_trip,
     "tool-call-peer": tools.beside_ipybox,
+    "frames": values.frames,
     "undo-files": undo.undo_files,
     "saving": saving.saving,
     "prints": output.prints,
