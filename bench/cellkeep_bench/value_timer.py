@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import cellkeep
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
 import polars as pl
-
-import cellkeep
 
 BYTES_IN_A_ROW = 50
 

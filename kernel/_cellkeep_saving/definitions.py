@@ -159,7 +159,8 @@ class Definitions:
         left_out: list[str] = []
         if isinstance(kind, enum.EnumMeta):
             body.update(enum_values(kind))
-            state["members"] = {name: extras(each) for name, each in kind.__members__.items()}
+            members: dict[str, Any] = dict(kind.__members__)
+            state["members"] = {name: extras(each) for name, each in members.items()}
             left_out = [name for name in own if self.is_enum_machinery(name, own[name])]
             left_out += kind.__members__
         elif tuple in kind.__bases__ and "_field_defaults" in own:

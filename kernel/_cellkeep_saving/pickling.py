@@ -129,7 +129,7 @@ class Pickler(pickle.Pickler):
         self.pieces: list[list[Any]] = []
         super().__init__(self, 5, buffer_callback=self.take_buffer)
         # The namespace is the first thing remembered, so that a reference to it is never a copy.
-        self.memo = {id(namespace): (0, namespace)}  # type: ignore[assignment]
+        self.memo = {id(namespace): (0, namespace)}
         self.definitions = Definitions(namespace)
         self.arrays = arrays
         self.reduced_outside = reduced_outside
@@ -139,7 +139,7 @@ class Pickler(pickle.Pickler):
             for name in SINGLETONS[module]
         }
 
-    def pickle(self, label: str, value: Any) -> list[list[Any]]:
+    def pieces_of(self, label: str, value: Any) -> list[list[Any]]:
         """The label marks where this value's part of the memo begins."""
         self.pieces = [[]]
         self.dump((label, value))

@@ -76,7 +76,7 @@ class Loader:
     def salvager_from(self, label: str) -> Salvager:
         """It remembers what was loaded before the entry with that label."""
         if not self.salvager:
-            memo = self.unpickler.memo.copy()  # type: ignore[attr-defined]
+            memo: dict[int, Any] = self.unpickler.memo.copy()
             ends = (key for key, each in memo.items() if type(each) is str and each == label)
             end = max(ends, default=len(memo))
             self.salvager = Salvager(self.source, self.source)

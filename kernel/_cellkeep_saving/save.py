@@ -83,13 +83,14 @@ class Save:
         """None after a failure, which spoils the memo. The rest is tried, to find them all."""
         arrays = Arrays([value for _, value in self.values])
         pickler = Pickler(self.namespace, arrays, self.reduced_outside)
-        entries, known_failures = [], len(self.failures)
+        entries: list[layout.Entry] = []
+        known_failures = len(self.failures)
         for number, (name, value) in enumerate(self.values):
             if number in self.failures:
                 continue
             step[0] = number
             try:
-                pieces = pickler.pickle(f"\0{len(entries)}", value)
+                pieces = pickler.pieces_of(f"\0{len(entries)}", value)
                 entries.append(layout.Entry(name, number < self.variable_count, pieces))
             except BaseException as error:
                 self.failures[number] = explain(error)

@@ -99,7 +99,7 @@ class Call:
                 f"the arguments of {name}() are {size} bytes, and --max-tool-arguments allows"
                 f" {line.limit}"
             )
-        self.request = [HEAD.pack(size, name.encode()), *pieces]
+        self.request = [memoryview(HEAD.pack(size, name.encode())), *pieces]
         self.exception: str | None = None  # Known once the head has come; empty for none.
         self.expect(HEAD.size)
 

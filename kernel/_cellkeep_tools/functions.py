@@ -34,7 +34,8 @@ def parse_signature(text: str) -> Signature:
         value = default.value if is_plain else shown(default)
         return Parameter(node.arg, kind, default=value, annotation=shown(node.annotation))
 
-    positional = [(node, Parameter.POSITIONAL_ONLY) for node in given.posonlyargs]
+    positional: list[tuple[ast.arg, Any]] = []
+    positional += [(node, Parameter.POSITIONAL_ONLY) for node in given.posonlyargs]
     positional += [(node, Parameter.POSITIONAL_OR_KEYWORD) for node in given.args]
     defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults
     parameters = [parameter(*each, default) for each, default in zip(positional, defaults)]

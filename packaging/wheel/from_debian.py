@@ -41,7 +41,7 @@ def keep_links_inside(root: Path, folder: Path) -> None:
 
 def packages_in(root: Path) -> Iterator[Package]:
     for archive in sorted(root.glob("var/cache/apt/archives/*.deb")):
-        show = ["dpkg-deb", "--show", archive]
+        show = ["dpkg-deb", "--show", str(archive)]
         name, version = subprocess.check_output(show, text=True).split()
         name = name.partition(":")[0]
         listing = subprocess.check_output(["dpkg-deb", "--contents", archive], text=True)

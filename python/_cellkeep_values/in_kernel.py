@@ -52,7 +52,7 @@ def get_value(shell: Any, connection: socket.socket, arguments: Fields) -> Field
     if size > arguments["limit"]:
         kind, limit = type(value).__name__, arguments["limit"] >> 20
         return refusal(f"the {kind} takes {size >> 20} MiB, and a value may take {limit}")
-    for piece in (size.to_bytes(8, "big"), *pieces):
+    for piece in (memoryview(size.to_bytes(8, "big")), *pieces):
         connection.sendall(piece, socket.MSG_NOSIGNAL)
     connection.recv(1)  # The caller hangs up when it has it all, so the deadline covers that too.
     return {}

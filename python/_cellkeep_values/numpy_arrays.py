@@ -54,7 +54,8 @@ def write_scalar(scalar: Any, writer: Writer) -> Fields:
 def read_scalar(fields: Fields, reader: Reader) -> Any:
     if "array" in fields:
         return fields["array"][()]
-    dtype, value = np.dtype(fields["dtype"]), fields["value"]
+    dtype: Any = np.dtype(fields["dtype"])
+    value = fields["value"]
     if dtype.kind not in "biufc" or not isinstance(value, (int, float, complex)):
         raise ValueError("it is not a number")
     return dtype.type(value)

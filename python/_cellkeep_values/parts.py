@@ -37,7 +37,8 @@ class Writer:
     def part(self, *buffers: Any) -> Fields:
         """Adds buffers of bytes, uncopied, as one part. Gives the fields that locate it."""
         start = self.size + padding_after(self.size)
-        for piece in map(memoryview, (bytes(start - self.size), *buffers)):
+        for buffer in (bytes(start - self.size), *buffers):
+            piece = memoryview(buffer)
             if piece.nbytes:
                 self.pieces.append(piece.cast("B"))
                 self.size += piece.nbytes

@@ -19,7 +19,7 @@ def address_of(piece: memoryview) -> int:
     """Good while the view lives. ctypes has a way of its own only for memory that is writable."""
     buffer = (c_void_p * PY_BUFFER_WORDS)()
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(piece), buffer, 0)
-    address: int = buffer[0]
+    address = buffer[0] or 0
     ctypes.pythonapi.PyBuffer_Release(buffer)
     return address
 

@@ -235,7 +235,7 @@ endless = Endless()""",
         assert not list(tmp_path.glob("tmp_code_*"))
         assert "took too long" in executor.save("s.cellkeep").left_out["endless"]
         assert run(executor, "x").state == "kept"
-        with pytest.raises(cellkeep.InvalidError, match="cannot save to .*nowhere/s: No such"):
+        with pytest.raises(cellkeep.InvalidError, match=r"cannot save to .*nowhere/s: No such"):
             executor.save("nowhere/s")
 
 

@@ -7,12 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cellkeep
 import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from suites import PATIENCE, wait_until
-
-import cellkeep
 
 SDK = str(Path(__file__).with_name("sdk_server.py"))
 SCRIPTED = str(Path(__file__).with_name("scripted_server.py"))
@@ -219,7 +218,8 @@ def test_secrets_stay_out_of_a_closed_place(place, request, monkeypatch):
 
 def test_nothing_is_left_after_sigkill(cellkeep):
     file = listing(shop=SHOP, s=scripted("stubborn"))
-    code = "print(tools.shop.start_daemon()); open('began', 'w').close(); __import__('time').sleep(600)"
+    code = "print(tools.shop.start_daemon()); open('began', 'w').close()\n"
+    code += "import time; time.sleep(600)"
     words = [cellkeep, "run", "--python", sys.executable, "--tools", file, "-c", code]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL) as command:
         try:

@@ -4,12 +4,11 @@ import asyncio
 import gc
 from fractions import Fraction
 
+import cellkeep
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
-import cellkeep
 
 
 @pytest.fixture(scope="module", params=[{}, {"kernel": "python3"}], ids=["bundled", "stock"])

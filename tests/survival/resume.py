@@ -27,7 +27,8 @@ def command(*words):
 def endings(name, code):
     results = [command("run", "--session", name, "-c", code) for _ in range(2)]
     texts = [re.sub(r"(?m)^\[cellkeep:.*", "", each["output"]).strip() for each in results]
-    return [(each["status"], text.splitlines()[-1:]) for each, text in zip(results, texts)]
+    pairs = zip(results, texts, strict=True)
+    return [(each["status"], text.splitlines()[-1:]) for each, text in pairs]
 
 
 def check(case, file):

@@ -274,7 +274,7 @@ class Protection:
             return None
         files.request.has_files_back = True
         with self.timed():
-            return self.automatic and self.wake(self.automatic, files)
+            return self.wake(self.automatic, files) if self.automatic else None
 
     def mapped_files(self, files: WorkDir) -> list[str]:
         """Call after after_block. Any checkpoint may become the worker again."""
