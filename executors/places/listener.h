@@ -14,7 +14,7 @@ struct listener {
 
 /* `loop` may be NULL. False, with errno, on failure. */
 bool listener_open(struct listener *listener, struct loop *loop, const char *path);
-/* -1, with errno, if nobody has called. */
+/* A socket that does not block; or -1, with errno, if nobody has called. */
 int listener_accept(struct listener *listener);
 /* Also removes its file. */
 void listener_close(struct listener *listener);

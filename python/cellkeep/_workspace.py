@@ -63,6 +63,7 @@ class Workspace:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._kernel = AsyncExecutor(**leaving_nothing(options))
         self._started = self._stopped = False
+        self._forks_share_files = not options.get("undo_files")
         # It never runs anything, so it can always be forked. None where there are no forks.
         self._source: AsyncExecutor | None = None
         # Forks are kept until the end, since stopping one would end its background processes.
@@ -87,8 +88,9 @@ class Workspace:
             self._check_running()
             if not self._started:
                 await self._kernel.start()
-                with suppress(UnsupportedError):
-                    self._source = await self._fork(self._kernel)
+                if self._forks_share_files:
+                    with suppress(UnsupportedError):
+                        self._source = await self._fork(self._kernel)
                 self._started = True
 
     async def stop(self) -> None:

@@ -6,6 +6,7 @@
 #include "tests/harness/processes.h"
 #include "tests/harness/scratch.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -146,6 +147,7 @@ TEST(a_socket_that_is_stuck_both_ways_holds_up_no_job)
     assert_int_equal(WEXITSTATUS(await_report(REPORT_EXIT).value), 7);
 
     char *all = keep(malloc(WINDOW), free);
+    assert_int_equal(fcntl(kernel, F_SETFL, 0), 0);
     assert_int_equal(recv(kernel, all, WINDOW, MSG_WAITALL), WINDOW);
     assert_memory_equal(all, repeat("z", WINDOW), WINDOW);
 }

@@ -120,6 +120,13 @@ def test_without_forks_calls_take_turns(options):
         assert [each.output for each in responses] == [f"{number}\n" for number in range(6)]
 
 
+def test_commands_and_python_have_the_same_files_when_files_are_undone(closed):
+    with CellkeepExecutor(**closed, undo_files=True, undo_dir="undo") as sandbox:
+        sandbox.execute("echo from the shell > note")
+        sandbox.run_python("open('note', 'w').close(); import os; os.abort()")
+        assert sandbox.run_python("print(open('note').read())").startswith("from the shell")
+
+
 def test_commands_go_on_in_a_new_container_when_theirs_is_lost(closed):
     with CellkeepExecutor(**closed) as sandbox:
         sandbox.run_python("kept = 1")
