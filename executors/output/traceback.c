@@ -9,8 +9,8 @@
 
 static bool is_library_frame(const char *entry)
 {
-    static const char *const signs[] = {"-packages/", "/lib/python", "/lib64/python", "<frozen ",
-                                        ".pyx",       ".pxi",        "<cellkeep_"};
+    static const char *const signs[] = {"-packages/", "/lib/python", "/lib64/python",
+                                        "<frozen ",   ".pyx",        ".pxi"};
     /* IPython 7 begins a frame with the bare path. */
     if (!text_starts(entry, "File ") && !text_starts(entry, FRAME) && *entry != '/' &&
         *entry != '~')

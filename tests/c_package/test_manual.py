@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 COMPLETIONS = {
-    "se": "session",
+    "ses": "session",
     "session sta": "session start",
     "session start a --idle": "session start a --idle-timeout",
     "session export a rep": "session export a reply.md",

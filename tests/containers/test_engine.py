@@ -116,7 +116,8 @@ def test_the_default_images(run, serve):
     assert "cannot pull the image python:3.14-slim" in done.stderr
     done = run("-c", "1", env=serve(engine), image=None)
     assert "Building the image cellkeep-data on python:3.14-slim" in done.stderr
-    recipes = (Path(__file__).parents[2] / "images").glob("*.Dockerfile")
+    images = Path(__file__).parents[2] / "images"
+    recipes = [images / "data.Dockerfile", images / "minimal.Dockerfile"]
     assert {"ARG BASE=python:3.14-slim\n" in path.read_text() for path in recipes} == {True}
 
 

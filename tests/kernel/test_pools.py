@@ -1,7 +1,10 @@
 """multiprocessing, concurrent.futures and joblib, in a copy."""
 
+import contextlib
+import threading
 from pathlib import Path
 
+import psutil
 import pytest
 from suites import wait_until
 
@@ -32,6 +35,22 @@ def test_an_idle_pool_works_again(each_kernel, fork, kind, method):
     assert child.text(f"with pool: n = {use}\nn") == "45"
     assert own and all(map(alive, own))
     assert kernel.text(f"with pool: n = {use}\nn") == "45"
+
+
+def test_a_block_waits_for_the_old_tracker_to_clear_up(kernel):
+    kernel.text("import joblib; joblib.Parallel(2)([joblib.delayed(abs)(1)])")
+    pid = kernel.text("joblib.externals.loky.backend.resource_tracker._resource_tracker._pid")
+    tracker = psutil.Process(int(pid))
+    tracker.suspend()
+    try:
+        kernel.restore()
+    finally:
+        resumption = threading.Timer(0.1, tracker.resume)
+        resumption.start()
+    kernel.text("1")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert tracker.status() != psutil.STATUS_STOPPED
+    resumption.join()
 
 
 def test_joblib(kernel, fork):

@@ -19,6 +19,8 @@ def enum(name, prefix):
 
 def test_enums_match_the_header():
     options = [name.lower() for name in enum("cellkeep_option", "CELLKEEP_OPTION_")]
+    # In Python, `tools` is the functions.
+    options[options.index("tools")] = "tools_file"
     assert list(cellkeep.Options.__annotations__) == options
     assert [each.name for each in _handle.Query] == enum("cellkeep_query", "CELLKEEP_QUERY_")
     events = [name.upper() for name in _results.EVENT_TYPES.values()]
@@ -35,7 +37,8 @@ def test_a_signature_matches_the_header(name):
         if "size_t *" in declaration:
             return [_native.SIZE]
         if "*" in declaration:
-            return [_native.c_void_p, *[_native.c_char_p] * ("const char" in declaration)]
+            takes_bytes = re.search("const (char|void)", declaration)
+            return [_native.c_void_p, _native.c_char_p] if takes_bytes else [_native.c_void_p]
         plain = {"void": None, "bool": _native.c_bool, "double": _native.c_double}
         return [(plain | {"size_t": _native.c_size_t}).get(declaration.split()[0], _native.c_int)]
 

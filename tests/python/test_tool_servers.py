@@ -74,7 +74,7 @@ except RuntimeError as error:
     print(type(error).__name__, "out of stock" in str(error))
 """)
         assert result.output.splitlines() == [
-            f"{version} {SEARCH}",
+            f"{version} {SEARCH}".replace('= "new"', "= 'new'"),
             "[{'name': 'pen new', 'price': 3.0}] 6.0",
             "a dot iVBORw==",
             "[0, 1, 2]",

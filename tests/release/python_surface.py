@@ -38,6 +38,11 @@ def signature_facts(name, function):
     yield f"{name} is async", inspect.iscoroutinefunction(function)
     if signature.return_annotation is not signature.empty:
         yield from type_facts(f"{name} return", signature.return_annotation)
+        returned = function.__globals__.get(
+            signature.return_annotation, signature.return_annotation
+        )
+        for base in getattr(returned, "__orig_bases__", ()):
+            yield f"{name} return type is also {inspect.formatannotation(base)}", True
 
 
 def class_facts(name, kind):

@@ -41,11 +41,12 @@ def read_surface(source, build):
 
 
 def breaks(released, present):
-    """A line for each released fact that no longer holds."""
+    """A line for each released fact that no longer holds. A subclass may be returned."""
     return [
         f"{name}: was {value}, is {present.get(name, 'gone')}"
         for name, value in released.items()
-        if name not in present or present[name] != value
+        if (name not in present or present[name] != value)
+        and f"{name} is also {value}" not in present
     ]
 
 

@@ -30,6 +30,14 @@ def hide_our_frames(traceback: TracebackType | None) -> None:
         traceback = after
 
 
+def chain_of(error: BaseException | None) -> list[BaseException]:
+    chain: dict[int, BaseException] = {}
+    while error is not None and id(error) not in chain:
+        chain[id(error)] = error
+        error = error.__context__ if error.__cause__ is None else error.__cause__
+    return list(chain.values())
+
+
 def swallows(frame: FrameType) -> bool:
     """Whether this caller of showtraceback ran the user's code. A broken repr is no failure."""
     from IPython.core.magic import Magics
@@ -90,6 +98,8 @@ class Failures:
         shown, self.shown = self.shown, None
         if error is None or error is not shown:
             hide_our_frames(traceback)
+            for earlier in chain_of(error)[1:]:
+                hide_our_frames(earlier.__traceback__)
             self.show(exc_tuple, *arguments, **options)
         if error is not None and swallows(sys._getframe(1)):
             self.pass_up(error)

@@ -16,10 +16,14 @@ from ..shared.system import loaded, read_file
 OWN_FINALIZERS = ("_terminate_pool", "_finalize_close", "_finalize_join", "close_fds", "close")
 BUSY_POOL = "process pool (it had tasks under way)"
 RESTART_SECONDS = 5.0
+# A tracker lives on if a background process has its pipe, so the wait for it is short.
+TRACKER_SECONDS = 1.0
 START_TIME_FIELD = 19  # In /proc/PID/stat, after the name.
 
 # Each Pool's list of workers, and its old workers with the pipe that keeps each looking alive.
 waiting_pools: list[tuple[list[Any], list[tuple[Any, int]]]] = []
+# The trackers of the worker that was replaced, each with a time before which it began.
+old_trackers: list[tuple[int, float]] = []
 
 
 class PoolParts(NamedTuple):
@@ -70,11 +74,18 @@ def pool_workers() -> list[Any]:
     return workers + [each for pool in pool_parts() for each in pool.workers]
 
 
+def is_running(pid: int, begun_before: float) -> bool:
+    """The time guards against a pid that was reused."""
+    fields = read_file(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    if not fields or fields[0] == "Z":
+        return False
+    return int(fields[START_TIME_FIELD]) / os.sysconf("SC_CLK_TCK") <= begun_before
+
+
 def end_workers(begun_before: float) -> None:
-    """With no owner they would wait for ever. The time guards against a pid that was reused."""
+    """With no owner they would wait for ever."""
     for worker in pool_workers():
-        fields = read_file(f"/proc/{worker.pid}/stat").rpartition(")")[2].split()
-        if fields and int(fields[START_TIME_FIELD]) / os.sysconf("SC_CLK_TCK") <= begun_before:
+        if is_running(worker.pid, begun_before):
             with suppress(OSError):
                 os.kill(worker.pid, signal.SIGKILL)
 
@@ -137,7 +148,17 @@ def adopt_pool(pool: PoolParts, notes: dict[Any, str]) -> None:
     waiting_pools.append((pool.workers, old))
 
 
+def await_old_trackers() -> None:
+    """As it ends, a tracker removes folders whose names this copy is about to use again."""
+    deadline = time.monotonic() + TRACKER_SECONDS
+    while old_trackers:
+        tracker = old_trackers.pop()
+        while is_running(*tracker) and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
 def restart_workers() -> None:
+    await_old_trackers()
     while waiting_pools:
         workers, old = waiting_pools.pop()
         for process, _ in old:
@@ -173,6 +194,8 @@ def adopt(notes: dict[Any, str], taken_at: float | None) -> None:
         return
     if taken_at is not None:
         end_workers(taken_at)
+        pids = [each._pid for each in from_each(".resource_tracker", "_resource_tracker")]
+        old_trackers.extend((pid, taken_at) for pid in pids if pid)
     for finalizer in finalizers():
         if getattr(finalizer._callback, "__name__", "") in OWN_FINALIZERS:
             finalizer._pid = os.getpid()
