@@ -94,8 +94,8 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     runner->ops->run(runner, block, operation->transcript);
 }
 
-/* A block that was cut short takes its processes with it. The supervisor's answer also tells
- * whether memory ran out, which is worth waiting for after any failure. */
+/* A block that is cut short or undone takes its processes with it. The supervisor's answer also
+ * tells whether memory ran out, which is worth waiting for after any failure. */
 static void begin_closing(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
@@ -106,7 +106,7 @@ static void begin_closing(cellkeep_executor *executor)
     tool_calls_end_block(&executor->tool_calls);
     bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
                      ending->outcome == CELLKEEP_OUTCOME_DIED;
-    if (cut_short)
+    if (cut_short || undo_is_due(executor))
         runner_signal(operation->runner, STOP_SWEEP);
     else if (ending->outcome != CELLKEEP_OUTCOME_OK)
         place_mark(executor->place);

@@ -145,8 +145,10 @@ bool undo_holds_runner(cellkeep_executor *executor)
 }
 
 /* Files follow memory. Where there is none to go back to, a crash or an atomic failure decides. */
-static bool is_to_be_undone(const cellkeep_executor *executor)
+bool undo_is_due(const cellkeep_executor *executor)
 {
+    if (!place_undoes_files(executor->place))
+        return false;
     const struct operation *operation = &executor->operation;
     const struct ending *ending = &operation->runner->ending;
     bool was_stopped = operation->ladder.verdict != CELLKEEP_OUTCOME_OK;
@@ -197,7 +199,7 @@ bool undo_conclude_block(cellkeep_executor *executor)
     struct undo *undo = &operation->undo;
     if (!place_undoes_files(executor->place))
         return true;
-    if ((undo->step != UNDO_NOT_BEGUN || is_to_be_undone(executor)) &&
+    if ((undo->step != UNDO_NOT_BEGUN || undo_is_due(executor)) &&
         (!rewind_files(executor) || !reopen_files(executor)))
         return false;
     operation->runner->waited += undo->spent;

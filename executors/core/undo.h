@@ -40,6 +40,8 @@ bool undo_concerns_query(const cellkeep_executor *executor);
 bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending);
 /* Whether the kernel is waiting for files to be put back, which this sees to. */
 bool undo_holds_runner(cellkeep_executor *executor);
+/* Whether the files of a block that has just ended are yet to be put back. */
+bool undo_is_due(const cellkeep_executor *executor);
 /* After a block: puts files back if that is still to do, and begins the next mark. */
 bool undo_conclude_block(cellkeep_executor *executor);
 /* Waits for that mark, which tells what the next block could not undo. */

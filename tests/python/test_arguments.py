@@ -24,7 +24,10 @@ def test_enums_match_the_header():
     assert list(cellkeep.Options.__annotations__) == options
     assert [each.name for each in _handle.Query] == enum("cellkeep_query", "CELLKEEP_QUERY_")
     events = [name.upper() for name in _results.EVENT_TYPES.values()]
-    assert events == enum("cellkeep_event_type", "CELLKEEP_EVENT_")
+    declared = enum("cellkeep_event_type", "CELLKEEP_EVENT_")
+    assert [*events, "TOOL_CALL", "TOOL_DROPPED"] == declared
+    assert declared[_handle.TOOL_CALL] == "TOOL_CALL"
+    assert declared[_handle.TOOL_DROPPED] == "TOOL_DROPPED"
     for number, name in list(enumerate(enum("cellkeep_status", "CELLKEEP_")))[1:]:
         assert name.split("_")[-1] in _errors.BY_STATUS[number].__name__.upper()
 

@@ -68,6 +68,19 @@ TEST(the_processes_of_an_undone_block_write_no_more)
     assert_false(exists("work/log"));
 }
 
+TEST(nor_do_those_of_an_undone_shell_block)
+{
+    cellkeep_executor *executor = start(SETTINGS(UNDOING));
+    const char *script = "sh -c 'while :; do echo 704 >> log; done' >/dev/null 2>&1 &\n"
+                         "until [ -e log ]; do sleep 0.01; done\n";
+    if (profile_has(STOCK))
+        run_in(executor, "sh", format("%skill -9 $$", script));
+    else
+        run_atomic_in(executor, "sh", format("%sfalse", script));
+    assert_int_equal(count_processes("echo 704"), 0);
+    assert_false(exists("work/log"));
+}
+
 TEST_ON(BUNDLED, a_block_that_is_killed_for_time_is_undone)
 {
     write_file("work/input", "good");
