@@ -12,6 +12,8 @@
 
 /* As in runners/kernel/unseen.py. */
 #define SIZE_DIGITS 16
+/* With the usual room, the two ends of a large transfer would take turns. */
+#define SEND_ROOM (2 * MIB)
 
 struct unseen_call {
     struct loop *loop;
@@ -85,8 +87,10 @@ void unseen_begin(cellkeep_executor *executor, const char *module, const char *f
 
 static void send_order(struct unseen_call *unseen)
 {
-    if (unseen->listener && (unseen->socket = place_listener_accept(unseen->listener)) >= 0)
+    if (unseen->listener && (unseen->socket = place_listener_accept(unseen->listener)) >= 0) {
         place_listener_free(TAKE(unseen->listener));
+        setsockopt(unseen->socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_ROOM}, sizeof(int));
+    }
     if (unseen->socket < 0 || !unseen->order.size)
         return;
     ssize_t sent = send(unseen->socket, unseen->order.data, unseen->order.size, MSG_NOSIGNAL);

@@ -1,6 +1,7 @@
 """Saving and resuming arrays and frames, beside a plain copy of as many bytes, and dill."""
 
 import json
+import mmap
 import os
 import shutil
 import subprocess
@@ -26,6 +27,7 @@ frame = pd.DataFrame({{"x": rng.random({rows}), "k": rng.integers(0, 99, {rows})
 """
 TOTAL = "print(noise.sum() + counts.sum() + frame.sum().sum())"
 TIMED = "import dill, time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
+WARM_BYTES = 3 << 30
 OURS, COPY, DILL = "cellkeep", "a plain copy", "dill"
 
 
@@ -33,7 +35,16 @@ def command(*words: str) -> str:
     return subprocess.check_output([BUILD / "cellkeep", *words], text=True)
 
 
+def warm_free_memory() -> None:
+    """A virtual machine hands free memory to its host, and takes seconds to touch it again."""
+    with mmap.mmap(-1, WARM_BYTES, mmap.MAP_PRIVATE) as room:
+        room.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, WARM_BYTES, mmap.PAGESIZE):
+            room[offset] = 1
+
+
 def seconds_of(work: Callable[[], object]) -> float:
+    warm_free_memory()
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
@@ -41,6 +52,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 def time_dill(setup: str, call: str) -> float:
     code = f"{IMPORTS}\n{setup}\n{TIMED.format(call)}"
+    warm_free_memory()
     return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
@@ -63,7 +75,7 @@ def extra_memory(work: Callable[[], object], known: set[int]) -> float:
 
 
 def saving(stage: Stage) -> Iterator[Row]:
-    size, rounds = stage.size(10**9, 64 * 10**6), stage.size(3, 1)
+    size, rounds = stage.size(10**9, 64 * 10**6), stage.size(5, 1)
     folder, data = stage.folder(), DATA.format(rows=size // 32)
     ours, dills, plain = (str(folder / name) for name in ("ours", "dill", "plain"))
     flags = [*stage.flags(BUNDLED), "--temporary-work-dir", "--preload", IMPORTS]

@@ -24,11 +24,12 @@ from ..served import (
     over_stdio,
     printed,
 )
-from ..stage import BUNDLED, STOCK, Skipped, Stage
+from ..stage import BUNDLED, STOCK, UNCHECKED, Skipped, Stage
 from .crowds import ROOM_FOR_A_SESSION
 
 GATEWAY = "Jupyter Kernel Gateway"
 LONGEST_PAUSE = 0.5
+CALLS_IN_A_ROUND = 20
 
 
 def time_trivial(name: str, run: Run, repeat: int) -> float:
@@ -44,12 +45,11 @@ def time_trivial(name: str, run: Run, repeat: int) -> float:
 
 def trivial(stage: Stage) -> Iterator[Row]:
     runs = {GATEWAY: over_gateway(stage)}
-    for kernel in (BUNDLED, STOCK):
+    for kernel in (BUNDLED, UNCHECKED, STOCK):
         runs[kernel] = over_http(stage, stage.flags(kernel))
         runs[f"{kernel}, over stdio"] = over_stdio(stage, stage.flags(kernel))
-    repeat = stage.size(100, 20)
     gateway, *ours = interleave(
-        list(runs), stage.size(7, 2), lambda name: time_trivial(name, runs[name], repeat)
+        list(runs), stage.size(35, 2), lambda name: time_trivial(name, runs[name], CALLS_IN_A_ROUND)
     )
     for http, stdio in zip(ours[::2], ours[1::2], strict=True):
         yield Row("A trivial call over HTTP", http, [gateway], ratio=2)

@@ -70,7 +70,7 @@ struct packer {
     uint64_t taken, written, max_size;
     /* The errno of the first write that failed. */
     int failure;
-    char out[CHUNK_SIZE];
+    char out[ZSTD_COMPRESSBOUND(PACKER_PIECE_SIZE)];
 };
 
 static bool compress(struct packer *packer, const void *data, size_t size, ZSTD_EndDirective step)
@@ -98,7 +98,10 @@ static la_ssize_t take_bytes(struct archive *archive, void *data, const void *by
     bool was_early = packer->taken < WELL_COMPRESSED_SIZE;
     packer->taken += size;
     bool ends_frame = was_early && packer->taken >= WELL_COMPRESSED_SIZE;
-    if (!compress(packer, bytes, size, ends_frame ? ZSTD_e_end : ZSTD_e_continue))
+    /* zstd makes no copy of what it gets as a whole frame. */
+    bool is_own_frame = !was_early && size == PACKER_PIECE_SIZE;
+    if ((is_own_frame && !compress(packer, "", 0, ZSTD_e_end)) ||
+        !compress(packer, bytes, size, ends_frame || is_own_frame ? ZSTD_e_end : ZSTD_e_continue))
         return -1;
     if (ends_frame)
         zstd.CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, BULK_LEVEL);

@@ -9,6 +9,9 @@ cellkeep_status container_load_libraries(cellkeep_error **error);
 
 /* ---- Writing. A failure returns false, with errno. ---- */
 
+/* The size of write that is fastest. */
+#define PACKER_PIECE_SIZE MIB
+
 /* Past `max_size` bytes, unless that is 0, errno is EFBIG. */
 struct packer *packer_new(int fd, uint64_t max_size);
 void packer_free(struct packer *packer);

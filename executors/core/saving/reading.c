@@ -121,17 +121,17 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
     if (!entry_of_open_file(file->fd, &entry))
         return refuse(file, explain_file_failure(entry.failure), error);
     TRY(read_header(file, error));
-    bool has_files = json_is_true(json_object_get(file->header, "has_files"));
-    /* Without files, the one pass that sends the variables also checks them. */
-    if (has_files) {
+    file->record = take_text(file, RECORD_MEMBER, MAX_RECORD_MEMBER);
+    /* With nothing to unpack, the one pass that sends the variables also checks them. */
+    if (text_starts(file->member.path, FILES_PREFIX)) {
         TRY(check_all(file, error));
         TRY(read_header(file, error));
+        free(take_text(file, RECORD_MEMBER, MAX_RECORD_MEMBER));
     }
     json_auto_t *all_secrets = file->secrets;
     file->secrets = secrets_that_match(all_secrets, json_text_or(file->header, "salt", ""),
                                        json_object_get(file->header, "secrets"));
-    file->record = take_text(file, RECORD_MEMBER, MAX_RECORD_MEMBER);
-    if (has_files)
+    if (json_is_true(json_object_get(file->header, "has_files")))
         TRY(unpack_files(file, error));
     return text_starts(file->member.path, VARIABLES_PREFIX) ? CELLKEEP_OK : check_end(file, error);
 }

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#define PIECE_SIZE MIB
+#define PIECE_SIZE PACKER_PIECE_SIZE
 #define MAX_BLANKS 100000
 
 static cellkeep_status fail_to_write(const struct saved_file *file, cellkeep_error **error)

@@ -8,6 +8,7 @@ from typing import Any, Callable
 from IPython.core.getipython import get_ipython
 
 SIZE_DIGITS = 16
+SEND_ROOM = 2 << 20  # As in core/unseen.c.
 MOST_CHARACTERS = 2000
 
 
@@ -23,6 +24,7 @@ def receive(connection: socket.socket, size: int) -> bytes:
 def call(shell: Any, path: bytes, offer: Callable[[Any], None]) -> Any:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.setblocking(True)  # Whatever default the user's code has set.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_ROOM)
         connection.connect(path)
         order = json.loads(receive(connection, int(receive(connection, SIZE_DIGITS))))
         offer(order["sources"])
