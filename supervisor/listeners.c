@@ -140,7 +140,7 @@ void listeners_open(const struct packet *request)
         return;
     }
     *listener = (struct listener){{admit}, listeners, request->channel, fd, port};
-    memcpy(listener->path, path, strlen(path));
+    memcpy(listener->path, path, strlen(path) + 1);
     listeners = TAKE(listener);
     review_listeners();
 }

@@ -15,8 +15,8 @@
 bool library_load(const char *file, const char *const *names, void *table)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%s", *file == '/' ? "" : NAME_PREFIX, file);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL), *function;
+    snprintf(path, sizeof path, NAME_PREFIX "%s", file);
+    void *library = dlopen(*file == '/' ? file : path, RTLD_NOW | RTLD_LOCAL), *function;
     for (; library && *names && (function = dlsym(library, *names)); names++)
         table = mempcpy(table, &function, sizeof function);
     return !*names;

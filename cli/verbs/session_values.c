@@ -79,7 +79,7 @@ int session_get_value(int argc, char **argv)
     buffer_add(&body, arguments_operand(&arguments, 1));
     AUTO_FRAME reply = {0};
     int code = request(&arguments, "get-value", &body, &reply);
-    if (code)
+    if (code || !reply.body)
         return code;
     bool is_all_json = strlen(reply.body) == reply.size;
     if (!is_all_json && isatty(STDOUT_FILENO))

@@ -391,7 +391,8 @@ void carrier_stop_listening(struct carrier *carrier, uint32_t channel)
     pthread_mutex_lock(&carrier->lock);
     struct far_listener **at = find_listener(carrier, channel);
     AUTO_FREE struct far_listener *listener = *at;
-    *at = listener->next;
+    if (listener)
+        *at = listener->next;
     packet_write(&carrier->to_link, (struct packet){REQUEST_STOP_LISTENING, channel});
     bell_ring(carrier->bell);
     pthread_mutex_unlock(&carrier->lock);

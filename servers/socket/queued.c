@@ -197,6 +197,8 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
         fail_memory(error);
         return NULL;
     }
+    if (call->operation == CALL_SET_VALUE || call->operation == CALL_GET_VALUE)
+        read_value(call, request);
     if (call->operation == CALL_EXECUTE && make_block(call, request, error) != CELLKEEP_OK)
         return NULL;
     if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE ||
@@ -205,8 +207,6 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
         return NULL;
     if (call_is_beside_queue(call) && read_watch(call, request, error) != CELLKEEP_OK)
         return NULL;
-    if (call->operation == CALL_SET_VALUE || call->operation == CALL_GET_VALUE)
-        read_value(call, request);
     call->path = request->body;
     call->query = (cellkeep_query)frame_integer(request, "query");
     call->text = request->body;

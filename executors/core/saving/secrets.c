@@ -101,10 +101,11 @@ void secrets_blank(json_t *secrets, char *data, size_t size, size_t from, size_t
         size_t length = json_string_length(value);
         for (char *at = data; (at = memmem(at, size - (size_t)(at - data), secret, length)); at++) {
             size_t offset = (size_t)(at - data);
+            uint64_t position = base + offset;
             buffer_append(&spans, (size_t[]){offset, length}, 2 * sizeof(size_t));
             if (offset >= from && offset < to)
-                json_array_append_new(blanks, json_pack("{ss sI}", "name", name, "offset",
-                                                        (json_int_t)(base + offset)));
+                json_array_append_new(
+                    blanks, json_pack("{ss sI}", "name", name, "offset", (json_int_t)position));
         }
     }
     const size_t *span = (const size_t *)spans.data;
