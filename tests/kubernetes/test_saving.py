@@ -4,7 +4,8 @@ import subprocess
 from saved_session import CHECKS, DEFINITIONS
 from suites import PATIENCE, PYTHON
 
-LARGE = "import numpy; large = numpy.arange(3e6)"
+# No NumPy: the image's is older than the host's, and cannot load its arrays.
+LARGE = "bytearray(range(256)) * 100_000"
 
 
 def test_saved_on_the_host_resumed_in_a_pod_and_back(namespace, cellkeep, tmp_path):
@@ -19,7 +20,7 @@ def test_saved_on_the_host_resumed_in_a_pod_and_back(namespace, cellkeep, tmp_pa
     first, second = tmp_path / "first", tmp_path / "second"
     command("session", "start", "host", *host)
     try:
-        command("run", "--session", "host", "-c", DEFINITIONS + LARGE)
+        command("run", "--session", "host", "-c", f"{DEFINITIONS}large = {LARGE}")
         command("session", "save", "host", first)
         command("session", "start", "pod", *pod, "--resume", first)
         assert command("session", "save", "pod", second)["not_saved"] == []
@@ -27,5 +28,5 @@ def test_saved_on_the_host_resumed_in_a_pod_and_back(namespace, cellkeep, tmp_pa
     finally:
         for name in ("host", "pod"):
             subprocess.run([cellkeep, "session", "stop", name], env=env)
-    command("run", *host, "--resume", second, "-c", CHECKS + "assert large[-1] == 3e6 - 1")
+    command("run", *host, "--resume", second, "-c", f"{CHECKS}assert large == {LARGE}")
     namespace.await_nothing_left()
