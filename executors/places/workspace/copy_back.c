@@ -126,9 +126,9 @@ static void tell_failure(struct mirror *mirror, const char *path, int failure)
                 explain_file_failure(failure));
 }
 
-static void make_folder_or_link(struct transfer *transfer, const struct file_entry *wanted)
+/* Returns an errno. */
+static int try_folder_or_link(struct transfer *transfer, const struct file_entry *wanted)
 {
-    struct mirror *mirror = transfer->plan.mirror;
     CLEANUP(spot_close) struct spot spot;
     spot_open(&spot, transfer, wanted->path, true);
     bool is_there =
@@ -139,11 +139,20 @@ static void make_folder_or_link(struct transfer *transfer, const struct file_ent
         (wanted->kind == ENTRY_FOLDER ? mkdirat(spot.folder, spot.name, 0777)
                                       : symlinkat(wanted->target, spot.folder, spot.name)) < 0)
         failure = errno;
+    if (!failure)
+        ledger_set(transfer->plan.mirror->ledger, wanted->path,
+                   entry_look(spot.folder, spot.name, NULL).version, wanted->version);
+    return failure;
+}
+
+static void make_folder_or_link(struct transfer *transfer, const struct file_entry *wanted)
+{
+    int failure = try_folder_or_link(transfer, wanted);
+    /* Another session with this work directory may have just made the same. */
+    if (failure == EEXIST)
+        failure = try_folder_or_link(transfer, wanted);
     if (failure)
-        tell_failure(mirror, wanted->path, failure);
-    else
-        ledger_set(mirror->ledger, wanted->path, entry_look(spot.folder, spot.name, NULL).version,
-                   wanted->version);
+        tell_failure(transfer->plan.mirror, wanted->path, failure);
 }
 
 /* Does all but fetch a file, and returns whether one is to be. `count` is of the paths here. */
