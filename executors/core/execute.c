@@ -104,6 +104,9 @@ static void begin_closing(cellkeep_executor *executor)
     if (ending->stands && !executor->tool_calls.has_hung_up)
         operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
     tool_calls_end_block(&executor->tool_calls);
+    operation->kernel_outlived_block = operation->runner == executor->runner &&
+                                       executor->runner->ops->state &&
+                                       executor->runner->phase == RUNNER_IDLE;
     bool cut_short = operation->ladder.verdict != CELLKEEP_OUTCOME_OK ||
                      ending->outcome == CELLKEEP_OUTCOME_DIED;
     if (cut_short || undo_is_due(executor))

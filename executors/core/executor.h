@@ -56,6 +56,8 @@ struct operation {
     /* For the step that it is in. */
     int64_t deadline;
     int64_t ended_at;
+    /* The kernel that ran the block was still there when that ended. */
+    bool kernel_outlived_block;
     struct query query;
     cellkeep_executor *fork;
     bool fresh;

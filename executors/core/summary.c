@@ -74,6 +74,20 @@ static void tell_before(struct buffer *note, struct ending *before, struct endin
     ending_clear(before);
 }
 
+/* A kernel may be lost while the block's files are listed or copied, with the block's variables. */
+static void tell_after(struct buffer *note, const cellkeep_executor *executor,
+                       struct ending *ending)
+{
+    struct ending *loss = &executor->runner->before;
+    if (!executor->operation.kernel_outlived_block || executor->runner->phase != RUNNER_DOWN ||
+        !*loss->cause)
+        return;
+    buffer_printf(note, " After this block: %s", loss->cause);
+    ending->state = CELLKEEP_STATE_LOST;
+    *ending->reason = '\0';
+    ending_clear(loss);
+}
+
 static void tell_cause(struct buffer *note, const struct operation *operation,
                        const struct ending *ending)
 {
@@ -177,10 +191,11 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     int exit_code = verdict == CELLKEEP_OUTCOME_TIMEOUT     ? EXIT_TIMEOUT
                     : verdict == CELLKEEP_OUTCOME_CANCELLED ? EXIT_CANCELLED
                                                             : ending->exit_code;
-    const char *effect = name_effect(operation, ending);
     AUTO_BUFFER note = BUFFER(16 * KIB);
     tell_cause(&note, operation, ending);
     tell_limits(&note, executor, ending);
+    tell_after(&note, executor, ending);
+    const char *effect = name_effect(operation, ending);
     if (!*before->cause || before->state != CELLKEEP_STATE_LOST ||
         ending->state == CELLKEEP_STATE_RESTORED)
         tell_state(&note, executor, ending, outcome);

@@ -3,6 +3,8 @@
 #include "tests/harness/session.h"
 #include "tests/harness/unshared_place.h"
 
+#include <poll.h>
+
 static const cellkeep_result *shell(cellkeep_executor *executor, const char *code)
 {
     return run_in(executor, "sh", code);
@@ -112,6 +114,26 @@ TEST_ON(COMMAND, a_cut_ends_a_transfer_and_a_new_place_is_filled_again)
     assert_text(list_folder("work"), "made ");
     WAIT_FOR(!count_processes("/proc/self/fd/3 container"), PATIENCE, "the far end is still there");
     assert_printed(shell(executor, "cat made"), "kept");
+}
+
+TEST_ON(BUNDLED, a_place_lost_while_files_come_back_takes_the_blocks_own_variables)
+{
+    cellkeep_executor *executor = start(SETTINGS("link-timeout=2"));
+    const char *code = "import os; os.mkdir('a'); x = open('a/b', 'wb').write(os.urandom(10**8))";
+    assert_succeeds(cellkeep_executor_begin_execute, executor, new_block(NULL, code));
+    /* Folders come back before their files are asked for. */
+    for (int64_t give_up = clock_after(PATIENCE); !*list_folder("work");) {
+        REQUIRE(clock_now() < give_up, "the folder did not come back");
+        poll(&(struct pollfd){cellkeep_executor_fd(executor), POLLIN}, 1, 10);
+        cellkeep_executor_dispatch(executor);
+    }
+    unshared_cut_links();
+    const cellkeep_result *result = await_result(executor);
+    assert_ends(result, "ok 0 lost");
+    assert_text(json_text_or(fields(result), "effect", ""), "lost");
+    assert_has(closing_line(result), "After this block: ");
+    assert_lacks(closing_line(result), "Before this block");
+    assert_prints(executor, "print('x' in dir())", "False");
 }
 
 TEST_ON(COMMAND, what_could_not_go_in_is_not_replaced_by_what_comes_back)

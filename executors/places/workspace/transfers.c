@@ -25,8 +25,9 @@ static struct transfer *begin(struct place *place, struct transfer_plan plan)
     plan.mirror = transfers->mirror;
     transfers->number = (transfers->number + 1) % TRANSFER_NUMBERS;
     transfers->tell_at = clock_now() + TELL_EVERY;
-    transfers->current =
-        transfer_new(&plan, transfers->number, place->loop, remote_patience(place->options));
+    /* A cut link is noticed first, so that it is told as a lost place and not as a slow copy. */
+    int64_t patience = remote_patience(place->options) + place->traits.network_margin;
+    transfers->current = transfer_new(&plan, transfers->number, place->loop, patience);
     if (!transfers->current)
         fail_memory(&transfers->error);
     loop_again(place->loop);
