@@ -133,6 +133,7 @@ def test_the_minimal_image_builds(build, run, tag):
 def test_the_data_image_builds_and_draws_charts_without_a_network(build, run, tag):
     assert "pip install --no-cache-dir ipykernel numpy pandas matplotlib scipy " in build("data")
     code = """import altair, matplotlib, numpy, pandas, pyarrow, scipy
+pyarrow.table(pandas.DataFrame({'n': numpy.arange(2)}))
 altair.Chart(pandas.DataFrame({'n': [1, 2]})).mark_bar().encode(x='n')"""
     [line] = run("-c", code, image=tag).outputs
     assert line.startswith("[Vega chart (bar), saved ") and ".png and " in line
