@@ -73,6 +73,13 @@ static bool take_turn(struct exchange *exchange, struct admitted_call *call,
     return call->holds_quota = owner_take(exchange->owner, LIMIT_CALLS, 1, refusal);
 }
 
+/* No other POST's cancel then reaches its calls, and its own reaches no other's. */
+static void keep_ids_apart(struct post *post)
+{
+    static atomic_size_t posts_so_far;
+    snprintf(post->id_prefix, sizeof post->id_prefix, "post %zu\n", ++posts_so_far);
+}
+
 static void admit_call(struct post *post, struct request *request, enum tool tool,
                        const json_t *arguments)
 {
@@ -88,6 +95,9 @@ static void admit_call(struct post *post, struct request *request, enum tool too
                                         .tool = tool_name(tool),
                                         .began_at = clock_now()};
     post->needs_reader = !request->batch && (post->is_stateless || tool_only_reads(tool));
+    /* Clients that name no session share their ids, and this one cancels by going away. */
+    if (post->needs_reader && !exchange_header(post->exchange, SESSION_ID_HEADER))
+        keep_ids_apart(post);
     pthread_mutex_lock(&post->lock);
     post->open_calls++;
     pthread_mutex_unlock(&post->lock);
@@ -155,10 +165,9 @@ static bool accepts_events(const struct exchange *exchange)
 
 static void set_id_prefix(struct post *post)
 {
-    static atomic_size_t posts_so_far;
     const char *session_id = exchange_header(post->exchange, SESSION_ID_HEADER);
     if (post->is_stateless)
-        snprintf(post->id_prefix, sizeof post->id_prefix, "post %zu\n", ++posts_so_far);
+        keep_ids_apart(post);
     else
         snprintf(post->id_prefix, sizeof post->id_prefix, "client %.128s\n",
                  session_id ? session_id : "");

@@ -186,6 +186,20 @@ def test_a_dropped_connection_cancels_only_without_a_handshake(server, tmp_path,
 
 
 @pytest.mark.parametrize("version", [STATELESS, HANDSHAKE])
+def test_a_dropped_connection_spares_another_call_with_the_same_id(serve, tmp_path, version):
+    server, gate = serve(), Gate(tmp_path)
+    stays, leaves = (server.caller("alice", version) for _ in range(2))
+    running = stays.begin_call("execute", code=gate.code + "6 * 7")
+    gate.await_block()
+    waiting = leaves.begin_call("variables")
+    server.await_use("calls", 2)
+    waiting.close()
+    server.await_log(tool="variables", outcome="cancelled")
+    gate.open()
+    assert text_of(finish(running).json()["result"]).startswith("42")
+
+
+@pytest.mark.parametrize("version", [STATELESS, HANDSHAKE])
 def test_a_dropped_connection_loses_no_background_block(serve, tmp_path, version):
     server, gate = serve(), Gate(tmp_path)
     client = server.caller("alice", version)
