@@ -1,0 +1,13 @@
+library_sources += files(
+  'capped_text.c',
+  'charts.c',
+  'display_text.c',
+  'displays.c',
+  'html.c',
+  'html_tokens.c',
+  'outputs.c',
+  'screen.c',
+  'store.c',
+  'traceback.c',
+  'transcript.c',
+)

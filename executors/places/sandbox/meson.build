@@ -1,0 +1,10 @@
+library_sources += files(
+  'bubblewrap.c',
+  'identities.c',
+  'layout.c',
+  'mounts.c',
+  'packages.c',
+  'programs.c',
+  'sandbox.c',
+  'variables.c',
+)

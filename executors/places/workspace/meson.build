@@ -1,0 +1,17 @@
+library_sources += files(
+  'copy_back.c',
+  'copy_in.c',
+  'fetch_displaced.c',
+  'fork_folder.c',
+  'keeper_process.c',
+  'keeper_report.c',
+  'keeping.c',
+  'ledger.c',
+  'mirror.c',
+  'orders.c',
+  'shared.c',
+  'streamed.c',
+  'transfer.c',
+  'transfers.c',
+  'workspace.c',
+)

@@ -1,0 +1,17 @@
+library_sources += files(
+  'command/code_file.c',
+  'command/command.c',
+  'kernel/bundle.c',
+  'kernel/exchange.c',
+  'kernel/install.c',
+  'kernel/kernel.c',
+  'kernel/launch.c',
+  'kernel/life.c',
+  'kernel/list.c',
+  'kernel/packages.c',
+  'kernel/query.c',
+  'kernel/retry.c',
+  'kernel/spec_search.c',
+  'python.c',
+  'runner.c',
+)

@@ -1,0 +1,6 @@
+library_sources += files(
+  'conversion.c',
+  'link.c',
+  'server.c',
+  'signatures.c',
+)
