@@ -22,8 +22,10 @@ def stage_package():
     }
     for name, target in links.items():
         (STAGE / name).parent.mkdir(parents=True, exist_ok=True)
-        (STAGE / name).unlink(missing_ok=True)
-        (STAGE / name).symlink_to(target)
+        # Every worker does this, while others import: a link must never be missing.
+        draft = STAGE / f"link-{os.getpid()}"
+        draft.symlink_to(target)
+        draft.replace(STAGE / name)
     sys.path.insert(0, str(STAGE))
 
 
