@@ -32,7 +32,7 @@ extern "C" {
 /* The largest value that can be set or got. */
 #define CELLKEEP_MAX_VALUE_SIZE ((size_t)2 << 30)
 
-/* The version of the library in use, such as "0.1.0". */
+/* The version of the library in use, such as "0.2.0". */
 const char *cellkeep_version(void);
 
 /* Frees text that the library handed over as `char *`. */
@@ -124,9 +124,11 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_ADD_HOST,
     /* text all|COUNT|device=ID: the GPUs to pass in; needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_GPUS,
-    /* text none|bridge|NAME: the container's network (none); needs DOCKER */
+    /* text none|bridge|NAME: the container's network; for a Pod, any but none opens it (none);
+     * needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_NETWORK,
-    /* bytes: the memory limit; 0 is none (half the engine's); needs DOCKER or KUBERNETES */
+    /* bytes: the memory limit; 0 is none (half the engine's); needs DOCKER or KUBERNETES or
+     * SANDBOX */
     CELLKEEP_OPTION_MEMORY,
     /* number: processor time, in cores (no limit); needs DOCKER or KUBERNETES */
     CELLKEEP_OPTION_CPUS,
@@ -160,9 +162,11 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_POD_TEMPLATE,
     /* flag: run your own Python, closed off from your files and the network */
     CELLKEEP_OPTION_SANDBOX,
-    /* list PATH: a further file or folder that code may read; needs SANDBOX */
+    /* list PATH: a further file or folder that code may read; needs DOCKER or KUBERNETES or
+     * SANDBOX */
     CELLKEEP_OPTION_ALLOW_READ,
-    /* list PATH: a further file or folder that code may change; needs SANDBOX */
+    /* list PATH: a further file or folder that code may change; needs DOCKER or KUBERNETES or
+     * SANDBOX */
     CELLKEEP_OPTION_ALLOW_WRITE,
     /* flag: with no output-dir, save in a folder that goes at the stop */
     CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR,
@@ -177,12 +181,17 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_UNDO_DIR,
     /* bytes: the most disk that copies of files may take (2g) */
     CELLKEEP_OPTION_UNDO_BUDGET,
-    /* list PATH: a file or folder that code may not see; needs SANDBOX */
+    /* list PATH: a file or folder that code may not see; needs DOCKER or KUBERNETES or SANDBOX */
     CELLKEEP_OPTION_HIDE,
     /* text FILE: begin with a saved session; this runs code from the file */
     CELLKEEP_OPTION_RESUME,
     /* text FILE: MCP servers whose tools code may call; the file is read when this is set */
     CELLKEEP_OPTION_TOOLS,
+    /* list NAME[=VALUE]: as env, and the value is kept out of saves and exports */
+    CELLKEEP_OPTION_SECRET,
+    /* bytes: the most that code may write to disk; 0 is no limit (no limit); needs DOCKER or
+     * KUBERNETES or SANDBOX */
+    CELLKEEP_OPTION_DISK,
     /* End of what is generated. */
 } cellkeep_option;
 

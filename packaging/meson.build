@@ -8,7 +8,7 @@ shared = shared_library(
   link_args: '-Wl,--version-script=' + version_script,
   link_depends: version_script,
   # The first number is the soname's. A wheel cannot hold the links that come with a version.
-  kwargs: for_system ? {'version': '0.1.0'} : {},
+  kwargs: for_system ? {'version': meson.project_version()} : {},
   install: for_system,
 )
 cellkeep_dep = declare_dependency(link_with: shared, include_directories: '../include')

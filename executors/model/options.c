@@ -79,8 +79,8 @@ static const struct rule rules[] = {
     OPTION(VOLUME) = {"volume", LIST, .needs = NEEDS_DOCKER},
     OPTION(ADD_HOST) = {"add-host", LIST, .needs = NEEDS_DOCKER},
     OPTION(GPUS) = {"gpus", TEXT, .needs = NEEDS_CONTAINER},
-    OPTION(NETWORK) = {"network", TEXT, .needs = NEEDS_DOCKER},
-    OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_CONTAINER},
+    OPTION(NETWORK) = {"network", TEXT, .needs = NEEDS_CONTAINER},
+    OPTION(MEMORY) = {"memory", BYTES, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(CPUS) = {"cpus", NUMBER, .needs = NEEDS_CONTAINER},
     OPTION(PIDS_LIMIT) = {"pids-limit", NUMBER, .fallback = 1024, .needs = NEEDS_DOCKER | NEEDS_SANDBOX},
     OPTION(USER) = {"user", TEXT, .needs = NEEDS_DOCKER, .may_be_empty = true},
@@ -97,17 +97,19 @@ static const struct rule rules[] = {
     OPTION(NAMESPACE) = {"namespace", TEXT, .needs = NEEDS_KUBERNETES},
     OPTION(POD_TEMPLATE) = {"pod-template", TEXT, .needs = NEEDS_KUBERNETES},
     OPTION(SANDBOX) = {"sandbox", FLAG, .needs = NEEDS_LAUNCH},
-    OPTION(ALLOW_READ) = {"allow-read", LIST, .needs = NEEDS_SANDBOX},
-    OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_SANDBOX},
+    OPTION(ALLOW_READ) = {"allow-read", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
+    OPTION(ALLOW_WRITE) = {"allow-write", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(TEMPORARY_OUTPUT_DIR) = {"temporary-output-dir", FLAG},
     OPTION(ALLOW_HOST) = {"allow-host", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(MAX_TOOL_ARGUMENTS) = {"max-tool-arguments", BYTES, .fallback = 256 * MIB},
     OPTION(UNDO_FILES) = {"undo-files", FLAG, .needs = NEEDS_LAUNCH},
     OPTION(UNDO_DIR) = {"undo-dir", TEXT},
     OPTION(UNDO_BUDGET) = {"undo-budget", BYTES, .fallback = 2 * GIB},
-    OPTION(HIDE) = {"hide", LIST, .needs = NEEDS_SANDBOX},
+    OPTION(HIDE) = {"hide", LIST, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(RESUME) = {"resume", TEXT},
     OPTION(TOOLS) = {"tools", TEXT, .needs = NEEDS_KERNEL},
+    OPTION(SECRET) = {"secret", LIST},
+    OPTION(DISK) = {"disk", BYTES, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -213,8 +215,9 @@ static cellkeep_status check_text(cellkeep_option option, const char *value, cel
                     rule->choices[0], rule->choices[1], value);
     if (!*value && !rule->may_be_empty)
         return fail(error, CELLKEEP_INVALID, "%s is empty", rule->name);
-    if (option == CELLKEEP_OPTION_ENV && *value == '=')
-        return fail(error, CELLKEEP_INVALID, "env is NAME or NAME=VALUE, and the name is missing");
+    if ((option == CELLKEEP_OPTION_ENV || option == CELLKEEP_OPTION_SECRET) && *value == '=')
+        return fail(error, CELLKEEP_INVALID, "%s is NAME or NAME=VALUE, and the name is missing",
+                    rule->name);
     return CELLKEEP_OK;
 }
 

@@ -74,6 +74,8 @@ class Options(TypedDict, total=False):
     hide: Sequence[StrPath]
     resume: StrPath | None
     tools_file: StrPath | None
+    secret: Mapping[str, StrPath] | Sequence[str]
+    disk: int | str | None
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -86,6 +88,7 @@ LIST_SEPARATORS = {
     "allow_write": "",
     "allow_host": "",
     "hide": "",
+    "secret": "=",
 }
 # End of what is generated.
 
