@@ -1,5 +1,6 @@
 #include "supervisor/jobs.h"
 
+#include "supervisor/late_output.h"
 #include "supervisor/stream.h"
 #include "supervisor/watch.h"
 #include "support/files.h"
@@ -37,6 +38,7 @@ struct job {
     pid_t pid;
     struct mark settled;
     bool ended;
+    bool is_muted;
     unsigned writes;
     struct output outputs[2];
 };
@@ -70,7 +72,7 @@ static struct job *find_job(uint32_t id)
     return job;
 }
 
-/* After its end a job's output is thrown away, which takes no credit. */
+/* After its end a job's output is late output, which never waits for credit. */
 static bool heed_credit(struct job *job)
 {
     return job->pipes < 0 ||
@@ -131,6 +133,8 @@ static ssize_t forward(struct output *output)
         enum packet_type type = output == job->outputs ? REPORT_STDOUT : REPORT_STDERR;
         stream_report((struct packet){type, job->id, 0, (uint32_t)size, data});
         job->credit -= size;
+    } else if (size > 0 && !job->is_muted) {
+        late_output_write(data, (size_t)size);
     }
     return size;
 }
@@ -246,6 +250,12 @@ void jobs_settle(uint32_t id)
         job->settled = mark_now();
         stop_keeping_order(job);
     }
+}
+
+void jobs_mute_ended(void)
+{
+    for (struct job *job = jobs; job; job = job->next)
+        job->is_muted = job->ended;
 }
 
 struct runner_processes jobs_processes(uint32_t id)

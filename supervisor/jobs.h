@@ -7,6 +7,8 @@
 void jobs_spawn(const struct packet *request);
 void jobs_adopt(uint32_t id, pid_t pid);
 void jobs_settle(uint32_t id);
+/* What their background processes print is thrown away from here on. */
+void jobs_mute_ended(void);
 /* The job's own processes; none if it is unknown. */
 struct runner_processes jobs_processes(uint32_t id);
 /* False if the packet is not credit for a job. */

@@ -20,6 +20,7 @@ supervisor = executable(
   'container_removal.c',
   'jobs.c',
   'keeper_link.c',
+  'late_output.c',
   'lease.c',
   'listeners.c',
   'main.c',

@@ -2,6 +2,7 @@
 
 #include "supervisor/container_removal.h"
 #include "supervisor/jobs.h"
+#include "supervisor/late_output.h"
 #include "supervisor/lease.h"
 #include "supervisor/listeners.h"
 #include "supervisor/memory.h"
@@ -66,6 +67,7 @@ void requests_serve(const struct packet *request)
         break;
     case REQUEST_BASELINE:
         baseline = mark_now();
+        jobs_mute_ended();
         break;
     case REQUEST_END:
         processes_kill_all(true);
@@ -94,6 +96,8 @@ void requests_serve(const struct packet *request)
     default:
         if (request->channel == FILES_CHANNEL)
             workspace_serve(request);
+        else if (request->channel == LATE_OUTPUT_CHANNEL)
+            late_output_add_credit(request->value);
         else if (!jobs_take_credit(request))
             sockets_take(request);
     }

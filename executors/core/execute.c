@@ -104,6 +104,8 @@ static void begin_closing(cellkeep_executor *executor)
     if (ending->stands && !executor->tool_calls.has_hung_up)
         operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
     tool_calls_end_block(&executor->tool_calls);
+    place_take_late_output(executor->place, &executor->runner->earlier.text);
+    transcript_take_earlier(operation->transcript, &executor->runner->earlier);
     operation->kernel_outlived_block = operation->runner == executor->runner &&
                                        executor->runner->ops->state &&
                                        executor->runner->phase == RUNNER_IDLE;

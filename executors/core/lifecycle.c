@@ -135,6 +135,7 @@ static bool take_down(cellkeep_executor *executor)
     place_close(executor->place);
     cellkeep_error_free(TAKE(runner->error));
     ending_clear(&runner->before);
+    earlier_output_clear(&runner->earlier);
     undo_forget_news(&executor->undo_news);
     return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED &&
            servers_are_down;

@@ -3,6 +3,7 @@ library_sources += files(
   'charts.c',
   'display_text.c',
   'displays.c',
+  'earlier.c',
   'html.c',
   'html_tokens.c',
   'outputs.c',

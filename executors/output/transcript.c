@@ -10,6 +10,7 @@
 #include "support/text.h"
 
 #define MAX_ERROR_TEXT (16 * KIB)
+#define MAX_EARLIER_DISPLAY KIB
 #define STDERR_TAIL (64 * KIB)
 
 struct transcript {
@@ -29,6 +30,7 @@ struct transcript {
 
     json_t *error;
     struct buffer traceback;
+    struct buffer earlier;
     struct buffer notes;
 };
 
@@ -47,6 +49,7 @@ struct transcript *transcript_new(const cellkeep_options *options, struct store 
         .last_frame = BUFFER(2 * MAX_ERROR_TEXT),
         .displays = displays_new(store, index),
         .traceback = BUFFER(GIB),
+        .earlier = BUFFER(64 * KIB),
         .notes = BUFFER(64 * KIB),
     };
     capped_text_init(&transcript->output, store, index,
@@ -69,6 +72,7 @@ void transcript_free(struct transcript *transcript)
     displays_free(&transcript->displays);
     json_decref(transcript->error);
     buffer_free(&transcript->traceback);
+    buffer_free(&transcript->earlier);
     buffer_free(&transcript->notes);
     free(transcript);
 }
@@ -270,6 +274,25 @@ bool transcript_mentions(const struct transcript *transcript, const char *text)
     return false;
 }
 
+void transcript_take_earlier(struct transcript *transcript, struct earlier_output *earlier)
+{
+    earlier_output_render(earlier, &transcript->earlier);
+    size_t index;
+    json_t *content;
+    json_array_foreach(earlier->displays, index, content) {
+        json_auto_t *paths = save_display(transcript, json_object_get(content, "data"), NULL);
+        AUTO_BUFFER text = BUFFER(GIB);
+        display_describe(&text, content, paths);
+        size_t size = text.size < MAX_EARLIER_DISPLAY ? text.size : MAX_EARLIER_DISPLAY;
+        size = text_whole_size(buffer_text(&text), size);
+        buffer_printf(&transcript->earlier, "%.*s%s", (int)size, buffer_text(&text),
+                      size < text.size                      ? "...\n"
+                      : size && text.data[size - 1] != '\n' ? "\n"
+                                                            : "");
+    }
+    earlier_output_clear(earlier);
+}
+
 void transcript_note(struct transcript *transcript, const char *note)
 {
     if (transcript->notes.size)
@@ -291,9 +314,21 @@ static void name_hidden_error(struct transcript *transcript, const struct buffer
         transcript_note(transcript, note);
 }
 
+static void tell_earlier(struct transcript *transcript, json_t *result, struct buffer *text)
+{
+    const struct buffer *earlier = &transcript->earlier;
+    if (!earlier->size)
+        return;
+    buffer_printf(text, "[earlier output, from the background]\n%s[end of earlier output]\n",
+                  earlier->data);
+    events_add(transcript->events, CELLKEEP_EVENT_NOTE, buffer_text(text), text->size);
+    json_object_set_new(result, "earlier_output", json_string(earlier->data));
+}
+
 static void finish_text(struct transcript *transcript, json_t *result, bool *truncated)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
+    tell_earlier(transcript, result, &text);
     if (transcript->traceback.size)
         capped_text_show(&transcript->output, NULL, &transcript->traceback);
     *truncated = capped_text_finish(&transcript->output, &text);

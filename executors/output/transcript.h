@@ -3,6 +3,7 @@
 #pragma once
 
 #include "executors/model/event.h"
+#include "executors/output/earlier.h"
 #include "executors/output/store.h"
 #include "support/cleanup.h"
 
@@ -25,8 +26,11 @@ void transcript_adopt_traceback(struct transcript *transcript);
 bool transcript_mentions(const struct transcript *transcript, const char *text);
 /* Says in the output that something is missing from it. */
 void transcript_omit(struct transcript *transcript, const char *what);
+/* Takes all that `earlier` holds, for the start of the output. */
+void transcript_take_earlier(struct transcript *transcript, struct earlier_output *earlier);
 /* A line of cellkeep's own, for the end of the output. */
 void transcript_note(struct transcript *transcript, const char *note);
 
-/* Sets "output", "truncated", "files", "error", "note", and the structured outputs. */
+/* Sets "output", "earlier_output", "truncated", "files", "error", "note", and the structured
+ * outputs. */
 void transcript_finish(struct transcript *transcript, json_t *result);

@@ -7,6 +7,7 @@
 #include "kernel_client/connection.h"
 #include "support/buffer.h"
 #include "support/loop.h"
+#include "support/tail.h"
 
 struct place;
 
@@ -174,6 +175,8 @@ void place_spawn(struct place *place, struct job *job, enum place_folder folder,
                  const json_t *env);
 /* Stops following a job, which becomes JOB_NONE. */
 void place_forget(struct place *place, struct job *job);
+/* Moves over what the background processes of ended jobs have printed. */
+void place_take_late_output(struct place *place, struct tail *into);
 /* The job's process group, as it is now, is the kernel itself and belongs to no block. */
 void place_settle(struct place *place, const struct job *job);
 

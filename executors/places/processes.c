@@ -39,6 +39,14 @@ void place_forget(struct place *place, struct job *job)
     stream_forget(&place->stream, job);
 }
 
+void place_take_late_output(struct place *place, struct tail *into)
+{
+    struct tail *late = &place->stream.late_output;
+    into->dropped += late->dropped;
+    tail_add(into, buffer_text(&late->bytes), late->bytes.size);
+    tail_clear(late);
+}
+
 void place_settle(struct place *place, const struct job *job)
 {
     stream_send(&place->stream, (struct packet){REQUEST_SETTLE, job->channel});

@@ -15,6 +15,7 @@ void stream_open(struct stream *stream, int fd)
         .take_other = stream->take_other,
         .owner = stream->owner,
         .fd = fd,
+        .late_output = TAIL(LATE_OUTPUT_SIZE),
         .next_channel = FIRST_FREE_CHANNEL,
         .outgoing = BUFFER(8 * MIB),
         .incoming = BUFFER(PACKET_MAX_SIZE + 2 * READ_SIZE),
@@ -39,6 +40,7 @@ void stream_close(struct stream *stream)
     stream->unacknowledged = 0;
     for (struct job *job = TAKE(stream->jobs); job; job = job->next)
         job->phase = JOB_LOST;
+    tail_clear(&stream->late_output);
     buffer_free(&stream->outgoing);
     buffer_free(&stream->incoming);
 }
@@ -122,6 +124,15 @@ static void take_output(struct stream *stream, const struct packet *report)
     job->on_output(job->owner, report->type == REPORT_STDERR, report->payload, report->size);
 }
 
+static void take_late_output(struct stream *stream, const struct packet *report)
+{
+    credit_return(&stream->late_output_consumed, report->size, LATE_OUTPUT_CHANNEL,
+                  &stream->outgoing);
+    if (report->value > 0)
+        stream->late_output.dropped += (size_t)report->value;
+    tail_add(&stream->late_output, report->payload, report->size);
+}
+
 static void end_job(struct stream *stream, const struct packet *report, enum job_phase phase)
 {
     struct job *job = find_job(stream, report->channel);
@@ -155,6 +166,9 @@ static bool take_report(struct stream *stream, const struct packet *report)
     case REPORT_STDOUT:
     case REPORT_STDERR:
         take_output(stream, report);
+        return true;
+    case REPORT_LATE_OUTPUT:
+        take_late_output(stream, report);
         return true;
     case REPORT_EXIT:
         end_job(stream, report, JOB_EXITED);

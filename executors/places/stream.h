@@ -5,6 +5,7 @@
 #include "executors/places/job.h"
 #include "supervisor/common/packet.h"
 #include "support/loop.h"
+#include "support/tail.h"
 
 struct stream {
     struct loop *loop;
@@ -30,6 +31,9 @@ struct stream {
     int refused_port, port_failure;
 
     struct job *jobs;
+    /* From the background processes of jobs that have ended; and how much of it is owed credit. */
+    struct tail late_output;
+    size_t late_output_consumed;
     uint32_t next_channel;
     /* Packets that are written here go out with the next stream_flush. */
     struct buffer outgoing;

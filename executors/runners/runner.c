@@ -17,7 +17,8 @@ void runner_init(struct runner *runner, const struct runner_ops *ops, struct run
                               .options = context.options,
                               .language = "python",
                               .pids = BUFFER(MAX_PIDS * sizeof(int32_t)),
-                              .log = BUFFER(4 * KIB)};
+                              .log = BUFFER(4 * KIB),
+                              .earlier = EARLIER_OUTPUT};
 }
 
 void runner_free(struct runner *runner)
@@ -31,6 +32,7 @@ void runner_free(struct runner *runner)
     buffer_free(&runner->log);
     ending_clear(&runner->ending);
     ending_clear(&runner->before);
+    earlier_output_clear(&runner->earlier);
     runner->ops->free(runner);
 }
 

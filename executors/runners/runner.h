@@ -125,6 +125,8 @@ struct runner {
     struct ending ending;
     /* What became of the state between blocks, until the next result tells; no cause if nothing. */
     struct ending before;
+    /* Likewise, what was printed and shown then. */
+    struct earlier_output earlier;
 };
 
 void runner_init(struct runner *runner, const struct runner_ops *ops,

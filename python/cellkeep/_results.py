@@ -60,6 +60,7 @@ class Result:
     tool_calls_omitted: int = 0
     file_undo: dict[str, Any] | None = None
     files_unprotected: str | None = None
+    earlier_output: str | None = None
 
     @property
     def ok(self) -> bool:

@@ -33,8 +33,11 @@
 
 #define FILES_CHANNEL 0
 #define FORKED_JOB 1
+#define LATE_OUTPUT_CHANNEL 2
+/* How much of that either end holds. */
+#define LATE_OUTPUT_SIZE (8 * KIB)
 /* The library numbers other jobs and sockets from here. */
-#define FIRST_FREE_CHANNEL 2
+#define FIRST_FREE_CHANNEL 3
 /* Over a remote link, each of these is a fork's whole stream. */
 #define FIRST_FORK_CHANNEL 0x80000000U
 /* And the supervisor numbers the connections to its listeners from here. */
@@ -82,7 +85,8 @@ enum packet_type {
     REQUEST_INTERRUPT, /* SIGINT to the job and the block's processes */
     REQUEST_KILL,      /* SIGKILL to the job and the kernel's processes */
     REQUEST_SWEEP,     /* SIGKILL to the block's processes, then a mark. Acknowledged. */
-    /* What runs now belongs to the place, as the init command's daemons do. */
+    /* What runs now belongs to the place, as the init command's daemons do, and what that
+     * prints is no block's. */
     REQUEST_BASELINE,
     /* Kills all but that and forked sessions. Acknowledged. */
     REQUEST_RESET,
@@ -130,6 +134,10 @@ enum packet_type {
 
     /* Either way, on FILES_CHANNEL: one of the messages in undo_messages.h. */
     PACKET_UNDO,
+
+    /* What ended jobs' background processes print, for which credit is due. value: how many bytes
+     * were dropped before these. */
+    REPORT_LATE_OUTPUT,
 };
 
 /* On the stream: these four as 32-bit big-endian numbers, and then `size` bytes. */

@@ -54,14 +54,14 @@ static void take_output(struct exchange *exchange, const struct message *message
         transcript_error(transcript, message->content);
 }
 
-void exchange_take(struct exchange *exchange, const struct kernel_news *news)
+bool exchange_take(struct exchange *exchange, const struct kernel_news *news)
 {
     const struct message *message = news->message;
     exchange->probe_answered |= *exchange->probe_id && text_ends(message->type, "_reply") &&
                                 text_equals(message->parent_id, exchange->probe_id);
     bool ours = *exchange->id && text_equals(message->parent_id, exchange->id);
     if (!ours && !(exchange->takes_all_output && exchange->busy_at && !exchange->idle))
-        return;
+        return false;
     exchange->heard_at = clock_now();
     const char *state = json_text_or(message->content, "execution_state", NULL);
     if (ours && text_equals(message->type, "status")) {
@@ -75,7 +75,10 @@ void exchange_take(struct exchange *exchange, const struct kernel_news *news)
         take_text(exchange, news);
     } else if (exchange->transcript) {
         take_output(exchange, message);
+    } else {
+        return false;
     }
+    return true;
 }
 
 bool exchange_await(struct exchange *exchange, struct kernel_client *client, struct loop *loop)

@@ -25,7 +25,8 @@ struct exchange {
 };
 
 void exchange_clear(struct exchange *exchange);
-void exchange_take(struct exchange *exchange, const struct kernel_news *news);
+/* False for a message that it has no use for: another's, or output when it shows none. */
+bool exchange_take(struct exchange *exchange, const struct kernel_news *news);
 /* True once the reply and the idle message have both come, or one has and the other will not. */
 bool exchange_await(struct exchange *exchange, struct kernel_client *client, struct loop *loop);
 /* Reads an execute_request's end. True if it asked for the kernel to exit. */

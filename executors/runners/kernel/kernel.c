@@ -199,6 +199,18 @@ static void note_pids(struct kernel_runner *self, const struct message *message)
         buffer_append(&runner->pids, &(int32_t){(int32_t)json_integer_value(pid)}, sizeof(int32_t));
 }
 
+/* With an attached kernel it may be someone else's, and the preload code's output is nobody's. */
+static void hold_for_next_block(struct kernel_runner *self, const struct kernel_news *news)
+{
+    struct runner *runner = &self->base;
+    if (self->attached || (runner->phase == RUNNER_STARTING && self->step < STEP_RECONNECT))
+        return;
+    if (news->type == KERNEL_TEXT)
+        earlier_output_write(&runner->earlier, news->text, news->size);
+    else if (text_among(news->message->type, "display_data update_display_data"))
+        earlier_output_display(&runner->earlier, news->message->content);
+}
+
 static void take_news(struct kernel_runner *self, const struct kernel_news *news)
 {
     struct runner *runner = &self->base;
@@ -218,7 +230,8 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
             text_equals(state, "starting") && kernel_has_checkpoints(runner) && !self->attached;
         note_pids(self, news->message);
         note_checkpoint_time(self, news->message);
-        exchange_take(&self->exchange, news);
+        if (!exchange_take(&self->exchange, news))
+            hold_for_next_block(self, news);
     }
 }
 
@@ -422,6 +435,8 @@ static void take_job_output(void *owner, bool is_stderr, const char *data, size_
         buffer_keep_tail(&self->base.log, data, size);
     else if (self->exchange.transcript && !kernel_is_ipykernel(self))
         transcript_write(self->exchange.transcript, is_stderr, data, size);
+    else if (!kernel_is_ipykernel(self))
+        earlier_output_write(&self->base.earlier, data, size);
 }
 
 static void kernel_describe(const struct runner *runner, json_t *description)
