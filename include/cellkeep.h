@@ -201,6 +201,8 @@ typedef struct cellkeep_options cellkeep_options;
 cellkeep_options *cellkeep_options_new(void);
 cellkeep_options *cellkeep_options_copy(const cellkeep_options *options);
 void cellkeep_options_free(cellkeep_options *options);
+/* JSON: by name, the secrets that these options give to code. NULL when out of memory. */
+char *cellkeep_options_secrets(const cellkeep_options *options);
 
 /* Sets a text or adds to a list. NULL puts the default back. */
 cellkeep_status cellkeep_options_set_text(cellkeep_options *options, cellkeep_option option,
@@ -542,6 +544,10 @@ cellkeep_status cellkeep_executor_refuse_call(cellkeep_executor *executor, size_
 /* The library itself answers calls to the tools of the option TOOLS. With `hold`, they are events
  * like any other call, and one reaches its server only when it is passed on, from any thread. */
 void cellkeep_options_hold_server_calls(cellkeep_options *options, bool hold);
+/* For a program that runs code for others; call it once CELLKEEP_OPTION_TOOLS is set. A server that
+ * fails is then no error, which would quote its stderr: executors start without its tools, and its
+ * stderr is written to `fd`, which must stay open. */
+void cellkeep_options_log_tool_servers(cellkeep_options *options, int fd);
 cellkeep_status cellkeep_executor_pass_call(cellkeep_executor *executor, size_t id,
                                             cellkeep_error **error);
 /* Blocks, to start the servers of the option TOOLS and stop them again. JSON: their tools, as
@@ -638,6 +644,9 @@ cellkeep_status cellkeep_notebook_add_markdown(cellkeep_notebook *notebook, cons
 cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                                             const cellkeep_block *block,
                                             const cellkeep_result *result, cellkeep_error **error);
+/* Keeps these, from cellkeep_options_secrets, out of all that the notebook writes from now on. */
+cellkeep_status cellkeep_notebook_hide_secrets(cellkeep_notebook *notebook, const char *secrets,
+                                               cellkeep_error **error);
 /* Adds a copy of each cell of `other`. */
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
                                             const cellkeep_notebook *other, cellkeep_error **error);
