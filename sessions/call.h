@@ -98,6 +98,8 @@ struct call {
     enum call_operation operation;
     /* The name under which it can be cancelled. */
     char *caller;
+    /* May be NULL. What sent it, where callers' names can be the same. */
+    const void *sender;
     void *data;
 
     /* For CALL_EXECUTE; the call's own. */

@@ -128,6 +128,18 @@ void queue_cancel(struct session *session, const char *caller)
     cancel_among(session, session->watchers, caller);
 }
 
+void sessions_cancel_sent_by(struct sessions *sessions, const void *sender)
+{
+    LOCK_SCOPE(&sessions->lock);
+    for (struct session *session = sessions->named; session; session = session->next) {
+        struct call *lists[] = {session->running, session->waiting, session->watchers};
+        for (size_t i = 0; i < COUNT(lists); i++)
+            for (struct call *call = lists[i]; call; call = call->next)
+                if (call->sender == sender)
+                    cancel_call(session, call);
+    }
+}
+
 void session_cancel(struct session *session, const char *caller)
 {
     LOCK_SCOPE(&session->sessions->lock);

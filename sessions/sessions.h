@@ -3,7 +3,10 @@
  *
  * Each session has a thread of its own, which alone drives its executor and runs the handlers of
  * its calls. So whatever is slow in one session, a handler included, holds up no other. The
- * functions here may be called from any thread, and from handlers, unless they say otherwise. */
+ * functions here may be called from any thread, and from handlers, unless they say otherwise.
+ *
+ * An owner that is written OWNER/CHAT is one of OWNER's chats. It has sessions and names of its
+ * own, which count towards OWNER's limits. Both parts must be fit to name a folder. */
 #pragma once
 
 #include "sessions/call.h"
@@ -54,6 +57,9 @@ struct session_settings {
     void (*on_ended)(void *data);
     /* May be NULL. Gets what session_tell_discarded says, if anything, of a session that stops. */
     void (*on_discard)(const char *name, const char *message);
+    /* May be NULL. Changes a copy of the options for a chat's session, which then has no pool. */
+    cellkeep_status (*fit_to_chat)(cellkeep_options *options, const char *chat,
+                                   cellkeep_error **error);
     /* Gets each event of the tools that the options have, on the session's thread. It may answer
      * from any thread, until the call is dropped. */
     void (*on_tool_event)(void *data, cellkeep_executor *executor, cellkeep_event *event);
@@ -85,6 +91,8 @@ cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, co
                                 bool may_open, struct call *call, cellkeep_error **error);
 /* As session_cancel, in whichever of the owner's sessions the caller has calls. */
 void sessions_cancel(struct sessions *sessions, const char *owner, const char *caller);
+/* Cancels the calls that have this `sender`, whatever their callers. */
+void sessions_cancel_sent_by(struct sessions *sessions, const void *sender);
 
 /* ---- One session ---- */
 

@@ -121,14 +121,22 @@ static struct session *find(struct sessions *sessions, const char *owner, const 
     return NULL;
 }
 
-/* Returns how many there are. `left_out` may be NULL. */
-static size_t list(struct sessions *sessions, const char *owner, const struct session *left_out,
-                   struct buffer *names)
+/* `left_out` may be NULL. */
+static void list(struct sessions *sessions, const char *owner, const struct session *left_out,
+                 struct buffer *names)
 {
     size_t count = 0;
     for (struct session *session = sessions->named; session; session = session->next)
         if (session != left_out && text_equals(session->owner, owner))
             buffer_printf(names, "%s'%s'", count++ ? ", " : "", session->name);
+}
+
+/* Those of an owner and of all its chats. */
+static size_t count_with_chats(const struct sessions *sessions, const char *owner)
+{
+    size_t count = 0, size = strcspn(owner, "/");
+    for (const struct session *session = sessions->named; session; session = session->next)
+        count += strcspn(session->owner, "/") == size && strncmp(session->owner, owner, size) == 0;
     return count;
 }
 
@@ -140,12 +148,13 @@ static cellkeep_status take_room(struct sessions *sessions, const char *owner, c
     if (find(sessions, owner, name))
         return fail(error, CELLKEEP_INVALID, "there is a session '%s' already", name);
     AUTO_BUFFER names = BUFFER(MIB);
-    bool is_full = list(sessions, owner, NULL, &names) >= sessions->settings.max_sessions;
-    if (is_full && sessions->settings.hides_names)
-        return fail(
-            error, CELLKEEP_BUSY,
-            "this server's limit on sessions is %zu; close one of yours, or try again later",
-            sessions->settings.max_sessions);
+    list(sessions, owner, NULL, &names);
+    bool is_full = count_with_chats(sessions, owner) >= sessions->settings.max_sessions;
+    if (is_full && !names.size)
+        return fail(error, CELLKEEP_BUSY,
+                    "this server's limit on sessions is %zu, and other chats have them all; try "
+                    "again later",
+                    sessions->settings.max_sessions);
     if (is_full)
         return fail(error, CELLKEEP_BUSY,
                     "this server's limit on sessions is %zu; use or close one that is open: %s",
@@ -163,10 +172,17 @@ static cellkeep_status give_executor(struct session *session, cellkeep_error **e
 {
     struct sessions *sessions = session->sessions;
     AUTO(cellkeep_error) *cause = NULL;
-    if (sessions->pool)
+    AUTO(cellkeep_options) *own = NULL;
+    const char *slash = strchr(session->owner, '/');
+    if (slash && sessions->settings.fit_to_chat) {
+        if (!(own = cellkeep_options_copy(sessions->options)))
+            return fail_memory(error);
+        TRY(sessions->settings.fit_to_chat(own, slash + 1, error));
+    } else if (sessions->pool) {
         session->executor = cellkeep_pool_take(sessions->pool, 0, NULL);
+    }
     if (!session->executor)
-        session->executor = cellkeep_executor_new(sessions->options, &cause);
+        session->executor = cellkeep_executor_new(own ? own : sessions->options, &cause);
     return session->executor ? CELLKEEP_OK : fail_with(error, &cause);
 }
 
