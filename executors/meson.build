@@ -57,6 +57,7 @@ library_sources += custom_target(
     tools_package,
     saving_package,
     checkpoint_library,
+    termination_library,
   ],
   output: 'embedded_files.c',
   command: [find_program('../tools/embed'), '@OUTPUT@', '@INPUT@'],

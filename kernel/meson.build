@@ -1,4 +1,9 @@
+# These two take libc's functions from the Python that loads them, all at once, and so have no
+# sanitizers.
+unlinked_c_args = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
+unlinked_link_args = ['-nostdlib', '-s', '-fno-sanitize=all', '-Wl,-z,now', '-Wl,-z,noexecstack']
 subdir('checkpoint')
+subdir('termination')
 
 bundled_kernel = files(
   'cellkeep_kernel/__init__.py',
@@ -50,6 +55,7 @@ bundled_kernel = files(
   'cellkeep_kernel/worker/semaphores.py',
   'cellkeep_kernel/worker/shell.py',
   'cellkeep_kernel/worker/streams.py',
+  'cellkeep_kernel/worker/termination.py',
   'cellkeep_kernel/worker/tools.py',
   'cellkeep_kernel/worker/variables.py',
   'cellkeep_kernel/worker/waking.py',

@@ -43,8 +43,9 @@ static void close_from(int first)
 }
 
 /* Blocked rather than ignored, which children would inherit. Only SIGKILL ends the supervisor
- * without a clean-up. */
-static int catch_signals(void)
+ * without a clean-up. SIGTERM is how an engine stops a container. Anywhere else it may have been
+ * sent to a whole service, whose server still needs its sessions in order to save them. */
+static int catch_signals(bool is_container)
 {
     sigset_t all, heeded;
     sigfillset(&all);
@@ -53,7 +54,8 @@ static int catch_signals(void)
         signal(number, SIG_DFL);
     sigemptyset(&heeded);
     sigaddset(&heeded, SIGCHLD);
-    sigaddset(&heeded, SIGTERM);
+    if (is_container)
+        sigaddset(&heeded, SIGTERM);
     return signalfd(-1, &heeded, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
@@ -72,10 +74,10 @@ static void take_owners_death(struct watch *watch)
     must_end = true;
 }
 
-static void serve(int owner)
+static void serve(int owner, bool is_container)
 {
     struct watch on_signal = {take_signal}, on_death = {take_owners_death};
-    signals = catch_signals();
+    signals = catch_signals(is_container);
     if (!watch_open() || !stream_open(requests_serve) || !watch_set(&on_signal, signals, EPOLLIN) ||
         (owner >= 0 && !watch_set(&on_death, owner, EPOLLIN)))
         return;
@@ -106,6 +108,11 @@ static void start_enclosure(char **argv)
     for (int fd = 0; fd < ENCLOSED_DESCRIPTORS; fd++)
         dup2(FIRST_ENCLOSED_DESCRIPTOR + fd, fd);
     close_from(ENCLOSED_DESCRIPTORS);
+    /* It would die of SIGTERM, and take the sandbox with it. */
+    sigset_t termination;
+    sigemptyset(&termination);
+    sigaddset(&termination, SIGTERM);
+    sigprocmask(SIG_BLOCK, &termination, NULL);
     execve(argv[0], argv, (char *[]){NULL});
     perror(argv[0]);
     _exit(127);
@@ -162,7 +169,7 @@ int main(int argc, char **argv)
     if (argc == 4 && strcmp(argv[1], "container") == 0)
         sharing_offer(argv[2], argv[3]);
 
-    serve(host ? watch_owner(given) : -1);
+    serve(host ? watch_owner(given) : -1, argc > 1 && strcmp(argv[1], "container") == 0);
 
     /* First, since the request may go through a proxy that runs below. */
     container_removal_send();

@@ -36,7 +36,7 @@ class MemoryImporter:
 
 
 def read_package(folder: str, package: str) -> "dict[str, bytes | CodeType]":
-    """Sources by their dotted names, and the native library by its file's."""
+    """Sources by their dotted names, and the native libraries by their files'."""
     modules: dict[str, bytes | CodeType] = {}
     for name in os.listdir(folder):
         path = os.path.join(folder, name)

@@ -15,7 +15,6 @@ USAGE = (
     "usage: cellkeep_kernel -f FILE [--checkpoints on|off] [--checkpoint-memory BYTES]"
     " [--standalone on|off]"
 )
-NATIVE_LIBRARY = "checkpoint.so"  # Its key in the table of modules.
 # Many sessions never import these.
 COMPILED_ON_USE = (".magics", ".moved_databases", ".queries", ".tools", ".variables")
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
@@ -73,7 +72,7 @@ class Launch:
     def compile_package(self) -> dict[str, bytes | CodeType]:
         """The front does this for the worker, which is still busy importing IPython."""
         for name, source in self.modules.items():
-            if isinstance(source, bytes) and not name.endswith((NATIVE_LIBRARY, *COMPILED_ON_USE)):
+            if isinstance(source, bytes) and not name.endswith((".so", *COMPILED_ON_USE)):
                 self.modules[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
         return self.modules
 
@@ -118,7 +117,7 @@ def run_worker(launch: Launch, socket: int, stdout: int, stderr: int, front: int
             launch.modules.update(compiled.body)
         from .worker.worker import Worker
 
-        worker = Worker(channel, launch.modules.get(NATIVE_LIBRARY))
+        worker = Worker(channel, launch.modules)
     except Exception as error:
         cannot_run(error)
     worker.serve()
@@ -153,6 +152,8 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
             run_worker(launch, far, ends[1], ends[3], front)
         os.close(far)
 
+    if not launch.standalone:  # The front ends with its client; see termination.c.
+        signal.signal(signal.SIGTERM, lambda number, frame: None)
     try:
         from .front.wire import Wire
     except Exception as error:

@@ -4,7 +4,6 @@ else
   thread_sources = files('threads_unproved.c')
 endif
 
-# It takes libc's functions from the Python that loads it, all at once, and so has no sanitizers.
 checkpoint_library = shared_module(
   'checkpoint',
   'order_socket.c',
@@ -15,7 +14,7 @@ checkpoint_library = shared_module(
   name_prefix: '',
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',
-  c_args: ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE'],
-  link_args: ['-nostdlib', '-s', '-fno-sanitize=all', '-Wl,-z,now', '-Wl,-z,noexecstack'],
+  c_args: unlinked_c_args,
+  link_args: unlinked_link_args,
   override_options: ['b_sanitize=none', 'b_coverage=false'],
 )

@@ -3,9 +3,8 @@
 import time
 from pathlib import Path
 
-import pytest
-
 import cellkeep
+import pytest
 
 MARKED = "[earlier output, from the background]\n{}[end of earlier output]\n"
 THREAD = """

@@ -157,15 +157,17 @@ static void preload(struct kernel_runner *self)
 
 static void add_stock_setup(struct buffer *code, const char *work_dir)
 {
-    static const char *const borrowed[] = {"cellkeep_kernel/worker/charts.py",
-                                           "cellkeep_kernel/worker/failures.py",
-                                           "cellkeep_kernel/worker/long_errors.py"};
+    static const char *const borrowed[] = {
+        "cellkeep_kernel/worker/charts.py", "cellkeep_kernel/worker/failures.py",
+        "cellkeep_kernel/worker/long_errors.py", "cellkeep_kernel/worker/termination.py"};
+    const struct embedded_file *library = embedded_find("termination/termination.so");
     buffer_add(code, "exec(");
     packages_add_bytes(code, embedded_find("kernel/setup_stock.py")->data);
-    buffer_add(
-        code,
-        " + b'set_up(os.fsdecode(folder) or os.getcwd(), *map(load, borrowed))', {'folder': ");
+    buffer_add(code, " + b'set_up(os.fsdecode(folder) or os.getcwd(), library, *map(load, "
+                     "borrowed))', {'folder': ");
     packages_add_bytes(code, work_dir);
+    buffer_add(code, ", 'library': ");
+    packages_add_data(code, library->data, embedded_size(library));
     buffer_add(code, ", 'borrowed': [");
     for (size_t i = 0; i < COUNT(borrowed); i++) {
         packages_add_bytes(code, embedded_find(borrowed[i])->data);

@@ -6,14 +6,18 @@
 
 #include <sodium.h>
 
-void packages_add_bytes(struct buffer *code, const char *text)
+void packages_add_data(struct buffer *code, const char *data, size_t size)
 {
-    size_t size = strlen(text);
     buffer_add(code, "b''.fromhex('");
     char *room = buffer_reserve(code, 2 * size);
-    if (room && sodium_bin2hex(room, 2 * size + 1, (const unsigned char *)text, size))
+    if (room && sodium_bin2hex(room, 2 * size + 1, (const unsigned char *)data, size))
         buffer_resize(code, code->size + 2 * size);
     buffer_add(code, "')");
+}
+
+void packages_add_bytes(struct buffer *code, const char *text)
+{
+    packages_add_data(code, text, strlen(text));
 }
 
 void packages_collect(json_t *sources, const char *package)

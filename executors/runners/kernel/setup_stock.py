@@ -191,11 +191,18 @@ def load(source: bytes) -> ModuleType:
 
 
 def set_up(
-    work_dir: str, charts: ModuleType, failures: ModuleType, long_errors: ModuleType
+    work_dir: str,
+    termination_library: bytes,
+    charts: ModuleType,
+    failures: ModuleType,
+    long_errors: ModuleType,
+    termination: ModuleType,
 ) -> None:
     """The modules are the bundled kernel's."""
     shell: Any = get_ipython()
     enter(shell, work_dir)
+    renew_shield = termination.shield_from_termination(termination_library)
+    shell.events.register("post_execute", lambda: renew_shield())
     shell.cellkeep_skipped = {}
     apply_each(
         shell,

@@ -14,7 +14,7 @@ import select
 import sys
 import threading
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, Mapping, NoReturn
 
 import IPython
 from IPython.core.error import StdinNotImplementedError
@@ -26,6 +26,7 @@ from .channel import Channel, encode, flush_streams
 from .exiting import finish
 from .pausing import Pauser
 from .shell import Shell, describe_error
+from .termination import shield_from_termination
 
 END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
 PLAIN_CONTENT = {"status": "ok", "user_expressions": {}, "payload": []}
@@ -65,9 +66,10 @@ def exit_code(code: object) -> int:
 
 
 class Worker:
-    def __init__(self, channel: Channel, native_library: object) -> None:
+    def __init__(self, channel: Channel, modules: Mapping[str, Any]) -> None:
         self.channel = channel
-        self.pauser = Pauser(channel, native_library)
+        self.pauser = Pauser(channel, modules.get("checkpoint.so"))
+        self.renew_shield = shield_from_termination(modules.get("termination.so", b""))
         self.poller = select.poll()
         self.poller.register(channel.socket.descriptor, select.POLLIN)
         self.armed = False  # Whether SIGINT raises, or is only remembered.
@@ -167,6 +169,7 @@ class Worker:
         if os.getpid() != self.channel.pid:  # A child that the block forked has run off its end.
             os._exit(content.get("cellkeep", {}).get("exit_code", content["status"] != "ok"))
         self.reclaim_interrupt()
+        self.renew_shield()
         if request.get("pauses"):
             self.reply_and_pause(reply)
         else:
