@@ -118,6 +118,7 @@ struct cellkeep_options {
     json_t *values[COUNT(rules)];
     json_t *tools;
     json_t *tools_file;
+    json_t *shared_limits;
     bool holds_server_calls;
 };
 
@@ -137,6 +138,9 @@ cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
     if (copy && options && options->tools_file &&
         !(copy->tools_file = json_deep_copy(options->tools_file)))
         return NULL;
+    if (copy && options && options->shared_limits &&
+        !(copy->shared_limits = json_deep_copy(options->shared_limits)))
+        return NULL;
     if (copy && options)
         copy->holds_server_calls = options->holds_server_calls;
     return TAKE(copy);
@@ -150,6 +154,7 @@ void cellkeep_options_free(cellkeep_options *options)
         json_decref(options->values[i]);
     json_decref(options->tools);
     json_decref(options->tools_file);
+    json_decref(options->shared_limits);
     free(options);
 }
 
@@ -171,6 +176,17 @@ void cellkeep_options_hold_server_calls(cellkeep_options *options, bool hold)
 bool options_hold_server_calls(const cellkeep_options *options)
 {
     return options->holds_server_calls;
+}
+
+const json_t *options_shared_limits(const cellkeep_options *options)
+{
+    return options->shared_limits;
+}
+
+void options_put_shared_limits(cellkeep_options *options, json_t *limits)
+{
+    json_decref(options->shared_limits);
+    options->shared_limits = limits;
 }
 
 bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool)

@@ -17,3 +17,8 @@ const json_t *options_tools_file(const cellkeep_options *options);
 bool options_hold_server_calls(const cellkeep_options *options);
 /* Takes over `tool`. False when out of memory. */
 bool options_put_tool(cellkeep_options *options, const char *name, json_t *tool);
+
+/* What the executor has in common with others of this program, or NULL. The second takes it over.
+ */
+const json_t *options_shared_limits(const cellkeep_options *options);
+void options_put_shared_limits(cellkeep_options *options, json_t *limits);
