@@ -108,11 +108,11 @@ build_strict() {
     ninja -C "$state/$1" --quiet ${targets-}
 }
 
-# Installs the kernels and the image that the core's tests run, and says where they are.
+# Installs the kernels, the libraries and the image that tests run, and says where they are.
 need_kernels() {
     # shellcheck disable=SC2046 # one package a word
     need_packages $(sed 's/#.*//' tests/packages.txt)
-    need_requirements tests/requirements.txt
+    need_test_requirements
     export CELLKEEP_TEST_PYTHON=$venv/bin/python
     if has_engine; then
         tools/test-image
@@ -144,7 +144,7 @@ need_newest_python() {
         "${install[@]}" ipykernel matplotlib
         while read -r package; do
             "${install[@]}" "$package" 2>/dev/null || say "$package has no wheel for it"
-        done <tests/survival/requirements.txt
+        done <tests/black_box/requirements.txt
         touch "$folder/complete"
     fi
     newest_python=$folder/bin/python

@@ -15,7 +15,6 @@ need_server_base() {
 test_deploy() {
     local base bed=$PWD/tests/beds/cluster pytest=("$venv/bin/python" -m pytest) status=0
     need_packages docker-compose
-    need_test_requirements
     need_server_base
     say "building the server's image"
     docker build --quiet --network host --build-arg "BASE=$base" --file images/server.Dockerfile \

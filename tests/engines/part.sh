@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # The part "engines" of tools/test, which sources this: Docker engines over TLS and ssh.
 
-check_on_engine() { # DOCKER_HOST PROFILE
-    local check=../shared/contract/check
-    [ ! -e "$check" ] || counted "$enter" env DOCKER_HOST="$1" DOCKER_TLS_VERIFY=1 \
-        "$venv/bin/python" "$check" "$state/c/cellkeep" "$2" -- --docker --image cellkeep-test
+check_on_engine() { # DOCKER_HOST
+    counted "$enter" env DOCKER_HOST="$1" DOCKER_TLS_VERIFY=1 \
+        CELLKEEP_TEST_REMOTE_FLAGS="--docker --image cellkeep-test" \
+        "$venv/bin/python" -m pytest tests/black_box/test_cases.py --numprocesses 2
 }
 
 # test_engine VERSION WAY DOCKER_HOST. Most of a contract's time is waiting, so two run at once.
@@ -20,7 +20,7 @@ test_engine() {
     counted_program "$enter" "$programs/executors/contract" "$2-bundled" || status=1
     wait $beside || status=1
     counted_program "$enter" "$programs/executors/tools" "$2-bundled" || status=1
-    check_on_engine "$3" bundled || status=1
+    check_on_engine "$3" || status=1
     CELLKEEP_SOAK_BLOCKS=100 counted_program "$enter" "$programs/soak/soak" "$2-bundled" || status=1
     return $status
 }
@@ -33,7 +33,6 @@ test_engines() {
         return
     fi
     build_strict c
-    need_test_requirements
     trap 'tests/beds/engine down' EXIT
     # The other parts have tested the machine's own engine, which is mostly the older.
     test_engine 28 tls tcp://10.249.0.2:2376 || status=1

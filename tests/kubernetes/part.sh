@@ -3,7 +3,7 @@
 
 test_kubernetes() {
     local bed=$PWD/tests/beds/cluster programs=$state/c/tests variables status=0
-    local check=../shared/contract/check pytest=("$venv/bin/python" -m pytest tests/kubernetes)
+    local pytest=("$venv/bin/python" -m pytest tests/kubernetes)
     if ! "$bed" usable; then
         [ "${CI-}" != true ] || return 1
         say "the tests of Kubernetes are skipped"
@@ -11,7 +11,6 @@ test_kubernetes() {
         return
     fi
     build_strict c
-    need_test_requirements
     # shellcheck disable=SC2064 # the variable is gone by then
     trap "$(printf %q "$bed") down" EXIT
     variables=$("$bed" up)
@@ -24,8 +23,8 @@ test_kubernetes() {
     counted "${pytest[@]}" --numprocesses 5 -m "not cuts" || status=1
     counted "${pytest[@]}" -m cuts || status=1
     # Its cases are timed, so nothing runs beside them.
-    [ ! -e "$check" ] || counted "$venv/bin/python" "$check" "$state/c/cellkeep" bundled \
-        -- --kubernetes --image "$CELLKEEP_TEST_IMAGE" || status=1
+    CELLKEEP_TEST_REMOTE_FLAGS="--kubernetes --image $CELLKEEP_TEST_IMAGE" \
+        counted "$venv/bin/python" -m pytest tests/black_box/test_cases.py --numprocesses 2 || status=1
     local contract=$programs/executors/contract
     counted_shares 4 "$contract" kubernetes-bundled || status=1
     counted_shares 4 "$contract" kubernetes-command || status=1
