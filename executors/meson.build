@@ -47,6 +47,7 @@ library_sources += custom_target(
   input: [
     supervisor,
     files('places/kubernetes/boot.py', 'places/kubernetes/hold.py'),
+    files('places/kubernetes/probe.py'),
     guard,
     files('runners/command/run_file.py'),
     files('runners/kernel/boot_stock.py', 'runners/kernel/setup_stock.py'),
