@@ -13,6 +13,8 @@ common_sources = files(
 )
 library_sources += common_sources
 
+subdir('undo')
+
 # Static, so that it runs in any image; and so without sanitizers.
 supervisor = executable(
   'cellkeep-supervisor',
@@ -31,17 +33,7 @@ supervisor = executable(
   'sockets.c',
   'stream.c',
   'transfer.c',
-  'undo/clone.c',
-  'undo/disk.c',
-  'undo/displaced.c',
-  'undo/history.c',
-  'undo/journal.c',
-  'undo/keeper.c',
-  'undo/plan.c',
-  'undo/report.c',
-  'undo/rewind.c',
-  'undo/scan.c',
-  'undo/store.c',
+  undo_sources,
   'watch.c',
   'workspace.c',
   common_sources,
