@@ -46,6 +46,8 @@ struct session_settings {
     struct record_settings record;
     /* For a server to tell a model: the tools that code can call. Borrowed, or NULL. */
     const char *code_tools;
+    /* Likewise: which work directory the server chose, where the user named none. */
+    const char *work_dir_note;
     /* With a store, a session is saved as it expires or stops, and resumed as it starts. */
     struct store_settings store;
     /* One that was saved as it expired keeps its name, and any call starts it again. */
