@@ -15,8 +15,31 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# alone NAME COMMAND...: waits until no other command runs under that name.
+alone() {
+    (
+        flock 9
+        "${@:2}" 9>&-
+    ) 9>"$state/$1.lock"
+}
+
+# Runs the commands named at the same time, and fails if any does.
+together() {
+    local command status=0 started=()
+    for command; do
+        $command &
+        started+=($!)
+    done
+    for command in "${started[@]}"; do wait "$command" || status=1; done
+    return $status
+}
+
 # Installs those of the Debian packages named that are missing.
 need_packages() {
+    alone apt install_missing_packages "$@"
+}
+
+install_missing_packages() {
     local package missing=()
     for package; do
         [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
@@ -26,14 +49,18 @@ need_packages() {
     say "installing ${missing[*]}"
     as_root apt-get update -qq || say "some package lists are stale; going on"
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 "${missing[@]}" >"$state/apt.log" </dev/null ||
+        -o DPkg::Lock::Timeout=300 "${missing[@]}" >"$state/apt.log" 2>&1 </dev/null ||
         { cat "$state/apt.log" >&2 && return 1; }
 }
 
-# The same, for the packages.txt files anywhere under the folders named.
+# The packages in the packages.txt files anywhere under the folders named.
+listed_packages() {
+    find "$@" -name packages.txt -exec sed 's/#.*//' {} + | sort -u
+}
+
 need_listed_packages() {
     # shellcheck disable=SC2046 # one package a word
-    need_packages $(find "$@" -name packages.txt -exec sed 's/#.*//' {} + | sort -u)
+    need_packages $(listed_packages "$@")
 }
 
 # Debian's own entries among this machine's apt sources, one a line.
@@ -62,8 +89,33 @@ need_arm_tree() {
     echo "$packages" >"$folder/unpacked"
 }
 
+make_uv() {
+    [ ! -x "$state/uv/bin/uv" ] || return 0
+    need_packages python3-venv
+    /usr/bin/python3 -m venv "$state/uv"
+    "$state/uv/bin/pip" install --quiet --disable-pip-version-check uv
+}
+
+# pip_install FOLDER ARGUMENT...: installs into that environment with uv, which is many times
+# faster than pip.
+pip_install() {
+    alone uv make_uv
+    "$state/uv/bin/uv" pip install --quiet --python "$1/bin/python" "${@:2}"
+}
+
+# A kernel in a sandbox cannot write the bytecode of what it imports, and would compile it at every
+# start. Libraries' own tests are half of their code, and some of it is not meant to compile.
+compile_environment() {
+    "$1/bin/python" -W ignore -m compileall -qq -j 0 -x '/tests/' "$1"/lib/python3*/site-packages ||
+        true
+}
+
 # Installs the requirements files named into the venv, unless that was done for the same content.
 need_requirements() {
+    alone venv install_requirements "$@"
+}
+
+install_requirements() {
     local file arguments=() stamp
     stamp=$venv/installed-$(cat "$@" | sha256sum | cut -c 1-16)
     [ ! -e "$stamp" ] || return 0
@@ -71,14 +123,17 @@ need_requirements() {
     [ -x "$venv/bin/pip" ] || /usr/bin/python3 -m venv "$venv"
     for file; do arguments+=(--requirement "$file"); done
     say "installing Python packages into .dev/venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check "${arguments[@]}"
+    pip_install "$venv" "${arguments[@]}"
+    compile_environment "$venv"
     touch "$stamp"
 }
 
+build_packages=(gcc libc6-dev meson ninja-build pkg-config libzmq3-dev libjansson-dev libsodium-dev
+    libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev libarchive-dev
+    libzstd-dev libmicrohttpd-dev python3-pip-whl)
+
 need_build_packages() {
-    need_packages gcc libc6-dev meson ninja-build pkg-config libzmq3-dev libjansson-dev \
-        libsodium-dev libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev \
-        libarchive-dev libzstd-dev libmicrohttpd-dev python3-pip-whl
+    need_packages "${build_packages[@]}"
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, again whenever the options change or
@@ -99,68 +154,12 @@ has_engine() {
 }
 
 # build_strict NAME [MESON OPTION...]: builds in .dev/NAME, with warnings as errors: everything, or
-# the Ninja targets in $targets.
+# the Ninja targets in $targets. Meson finds ccache by itself.
 build_strict() {
-    need_build_packages
-    need_packages libcmocka-dev
-    configure "$state/$1" -Dwerror=true "${@:2}"
+    need_packages "${build_packages[@]}" ccache libcmocka-dev
+    alone "build-$1" configure "$state/$1" -Dwerror=true "${@:2}"
     # shellcheck disable=SC2086 # one target a word
-    ninja -C "$state/$1" --quiet ${targets-}
-}
-
-# Installs the kernels, the libraries and the image that tests run, and says where they are.
-need_kernels() {
-    # shellcheck disable=SC2046 # one package a word
-    need_packages $(sed 's/#.*//' tests/packages.txt)
-    need_test_requirements
-    export CELLKEEP_TEST_PYTHON=$venv/bin/python
-    if has_engine; then
-        tools/test-image
-        export CELLKEEP_TEST_IMAGE=cellkeep-test
-    elif [ "${CI-}" = true ]; then
-        say "no Docker engine answers, and CI needs one"
-        return 1
-    else
-        say "no Docker engine answers: the tests that need one will be skipped"
-        unset CELLKEEP_TEST_IMAGE
-    fi
-}
-
-# The newest Python that conda-forge has, with those of the survival cases' packages that have a
-# wheel for it. Sets $newest_python, unless there is no micromamba.
-need_newest_python() {
-    local folder=$state/newest package
-    newest_python=
-    if ! command -v micromamba >/dev/null; then
-        say "there is no micromamba: the newest Python will not be tested"
-        return
-    fi
-    if [ ! -e "$folder/complete" ]; then
-        say "installing the newest Python into .dev/newest"
-        rm -rf "$folder"
-        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python pip
-        local install=("$folder/bin/python" -m pip install --quiet --only-binary :all:
-            --disable-pip-version-check --root-user-action ignore)
-        "${install[@]}" ipykernel matplotlib
-        while read -r package; do
-            "${install[@]}" "$package" 2>/dev/null || say "$package has no wheel for it"
-        done <tests/black_box/requirements.txt
-        touch "$folder/complete"
-    fi
-    newest_python=$folder/bin/python
-}
-
-# need_frameworks NAME: makes .dev/NAME from tests/python/frameworks/NAME.pins. Agent frameworks are
-# kept out of the venv, since they disagree about versions. uv installs them many times faster.
-need_frameworks() {
-    local folder=$state/$1 pins=tests/python/frameworks/$1.pins
-    ! cmp -s "$pins" "$folder/installed" || return 0
-    need_packages python3-venv
-    say "installing agent frameworks into .dev/$1"
-    /usr/bin/python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check uv
-    "$folder/bin/uv" pip install --quiet --python "$folder/bin/python" --requirement "$pins"
-    cp "$pins" "$folder/installed"
+    alone "build-$1" ninja -C "$state/$1" --quiet ${targets-}
 }
 
 need_test_requirements() {
@@ -169,9 +168,66 @@ need_test_requirements() {
     need_requirements "${files[@]}"
 }
 
+need_test_image() {
+    if has_engine; then
+        tools/test-image
+    elif [ "${CI-}" = true ]; then
+        say "no Docker engine answers, and CI needs one"
+        return 1
+    else
+        say "no Docker engine answers: the tests that need one will be skipped"
+    fi
+}
+
+# Installs the kernels, the libraries and the image that tests run, and says where they are.
+need_kernels() {
+    need_listed_packages tests/packages.txt
+    together need_test_requirements need_test_image
+    export CELLKEEP_TEST_PYTHON=$venv/bin/python CELLKEEP_TEST_IMAGE=cellkeep-test
+    has_engine || unset CELLKEEP_TEST_IMAGE
+}
+
+# The newest Python that conda-forge has, in .dev/newest, with those of the survival cases' packages
+# that have a wheel for it.
+need_newest_python() {
+    local folder=$state/newest package
+    [ ! -e "$folder/complete" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba: the newest Python will not be tested"
+        return
+    fi
+    say "installing the newest Python into .dev/newest"
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python pip
+    pip_install "$folder" --only-binary :all: ipykernel matplotlib
+    compile_environment "$folder"
+    while read -r package; do
+        pip_install "$folder" --only-binary :all: "$package" 2>/dev/null ||
+            say "$package has no wheel for it"
+    done <tests/black_box/requirements.txt
+    touch "$folder/complete"
+}
+
+# need_frameworks NAME: makes .dev/NAME from tests/python/frameworks/NAME.pins. Agent frameworks are
+# kept out of the venv, since they disagree about versions.
+need_frameworks() {
+    local folder=$state/$1 pins=tests/python/frameworks/$1.pins
+    ! cmp -s "$pins" "$folder/installed" || return 0
+    need_packages python3-venv
+    say "installing agent frameworks into .dev/$1"
+    /usr/bin/python3 -m venv --clear --without-pip "$folder"
+    pip_install "$folder" --requirement "$pins" pip
+    cp "$pins" "$folder/installed"
+}
+
+# The seconds for which the machine's processors have worked, all added up.
+processor_seconds() {
+    awk -v ticks="$(getconf CLK_TCK)" '/^cpu / { print int(($2 + $3 + $4 + $7 + $8) / ticks) }' /proc/stat
+}
+
 # run_parts KIND PART...: runs each function KIND_PART, and lists those that fail in failed_parts.
 run_parts() {
-    local kind=$1 part begun status
+    local kind=$1 part begun worked status
     shift
     for part; do
         declare -F "${kind}_$part" >/dev/null || { say "./dev $kind has no part $part" && exit 2; }
@@ -179,7 +235,7 @@ run_parts() {
     failed_parts=()
     for part; do
         say "$kind: $part"
-        begun=$SECONDS
+        begun=$SECONDS worked=$(processor_seconds)
         # Under `if` or `||`, Bash would ignore `set -e` inside the function.
         set +e
         (
@@ -188,7 +244,7 @@ run_parts() {
         )
         status=$?
         set -e
-        say "$kind: $part took $((SECONDS - begun)) s"
+        say "$kind: $part took $((SECONDS - begun)) s, and $(($(processor_seconds) - worked)) s of processor time"
         [ $status = 0 ] || failed_parts+=("$part")
     done
     [ ${#failed_parts[@]} = 0 ] || say "$kind failed in: ${failed_parts[*]}"

@@ -95,7 +95,8 @@ def from_git(pip, sources):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init"], ["add", "."], ["commit", "--no-verify", "--message=Sources"]):
         run("git", *identity, *step, cwd=sources)
-    run(*pip, "install", "--no-compile", f"git+{sources.as_uri()}")
+    quickly = f"--config-settings=setup-args={QUICK_BUILD}"
+    run(*pip, "install", "--no-compile", quickly, f"git+{sources.as_uri()}")
 
 
 @pytest.fixture(scope="module")

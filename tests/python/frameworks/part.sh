@@ -16,8 +16,7 @@ test_frameworks() {
 
     # The release that LangChain's suite is written for, where none of it is expected to fail.
     local older=$state/adapters/older
-    "$state/adapters/bin/uv" pip install --quiet --python "$state/adapters/bin/python" --no-deps \
-        --target "$older" deepagents==0.6.12
+    pip_install "$state/adapters" --no-deps --target "$older" deepagents==0.6.12
     PYTHONPATH=$older counted "$state/adapters/bin/python" "${pytest[@]}" \
         "$folder/test_deepagents_suite.py" || status=1
     return $status
