@@ -6,6 +6,7 @@
 #include "supervisor/lease.h"
 #include "supervisor/one_program.h"
 #include "supervisor/requests.h"
+#include "supervisor/shared_memory.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
 #include "supervisor/transfer.h"
@@ -135,6 +136,8 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], "clone") == 0)
         return clone_work_dir(argv[2], argv[3]);
+    if (argc == 4 && strcmp(argv[1], "cap") == 0)
+        return shared_memory_cap(argv[2], argv[3]);
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;

@@ -30,6 +30,7 @@ supervisor = executable(
   'one_program.c',
   'processes.c',
   'requests.c',
+  'shared_memory.c',
   'sockets.c',
   'stream.c',
   'transfer.c',

@@ -5,6 +5,7 @@ support_sources = plain_support_sources + files(
   'error.c',
   'escape.c',
   'files_paths.c',
+  'folder_size.c',
   'json.c',
   'json_scan.c',
   'library.c',

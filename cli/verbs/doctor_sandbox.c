@@ -4,6 +4,7 @@
 #include "support/handles.h"
 
 #define ANY_LIMIT 1024
+#define ANY_MEMORY 1e9
 
 static bool can_start(const char *python, double pids_limit, cellkeep_error **error)
 {
@@ -13,6 +14,7 @@ static bool can_start(const char *python, double pids_limit, cellkeep_error **er
     if (cellkeep_options_set_flag(options, CELLKEEP_OPTION_SANDBOX, true, error) ||
         cellkeep_options_set_text(options, CELLKEEP_OPTION_EXECUTOR, "command", error) ||
         cellkeep_options_set_text(options, CELLKEEP_OPTION_PYTHON, python, error) ||
+        cellkeep_options_set_number(options, CELLKEEP_OPTION_MEMORY, ANY_MEMORY, error) ||
         cellkeep_options_set_number(options, CELLKEEP_OPTION_PIDS_LIMIT, pids_limit, error))
         return false;
     AUTO(cellkeep_executor) *executor = cellkeep_executor_new(options, error);
@@ -27,7 +29,8 @@ json_t *doctor_sandbox(const char *python)
     bool holds_pids = can_start(python, ANY_LIMIT, NULL);
     return json_pack(
         "{sb ss sb sb}", "ok", true, "detail",
-        holds_pids ? "it holds --pids-limit, but not --memory"
-                   : "it holds neither --memory nor, for root or before Linux 5.14, --pids-limit",
-        "holds_pids_limit", holds_pids, "holds_memory", false);
+        holds_pids
+            ? "it holds --memory, --disk and --pids-limit"
+            : "it holds --memory and --disk, but for root or before Linux 5.14, not --pids-limit",
+        "holds_pids_limit", holds_pids, "holds_memory", true);
 }

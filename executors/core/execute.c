@@ -88,6 +88,7 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     struct runner *runner = executor->runner;
     if (!runner->ops->accepts(runner, block->language))
         runner = executor->shell;
+    place_begin_block(executor->place);
     executor_hand_over(executor, runner, block->timeout);
     if (runner == executor->runner)
         tools_begin_block(executor);
@@ -104,6 +105,7 @@ static void begin_closing(cellkeep_executor *executor)
     if (ending->stands && !executor->tool_calls.has_hung_up)
         operation->ladder.verdict = CELLKEEP_OUTCOME_OK;
     tool_calls_end_block(&executor->tool_calls);
+    place_end_block(executor->place);
     place_take_late_output(executor->place, &executor->runner->earlier.text);
     transcript_take_earlier(operation->transcript, &executor->runner->earlier);
     operation->kernel_outlived_block = operation->runner == executor->runner &&

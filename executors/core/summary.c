@@ -151,13 +151,14 @@ static bool seems_cut_off(const cellkeep_executor *executor)
            transcript_mentions(transcript, "No matching distribution found");
 }
 
-static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
+static void tell_memory(struct buffer *note, const cellkeep_executor *executor,
                         const struct ending *ending)
 {
     const struct place_traits *place = place_traits(executor->place);
+    if (place_tell_of_memory(executor->place, ending->exit_code, note))
+        return;
     /* On the host the count covers other programs too, so only a SIGKILL is put down to it. */
     if ((place_ran_out_of_memory(executor->place) || executor->operation.undo.ran_out_of_memory) &&
-        executor->operation.runner &&
         (ending->signal == SIGKILL || (place->has_own_memory && ending->exit_code))) {
         buffer_add(note, " It ran out of memory");
         if (place->memory_limit)
@@ -165,9 +166,20 @@ static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
                           place->memory_limit >> 20);
         buffer_add(note, ".");
     }
+}
+
+static void tell_limits(struct buffer *note, const cellkeep_executor *executor,
+                        const struct ending *ending)
+{
     const struct runner *runner = executor->operation.runner;
-    if (runner)
-        place_tell_of_network(executor->place, runner->began_at, seems_cut_off(executor), note);
+    if (!runner)
+        return;
+    tell_memory(note, executor, ending);
+    struct transcript *transcript = executor->operation.transcript;
+    bool had_no_room = ending->exit_code == 128 + SIGXFSZ ||
+                       (ending->exit_code && transcript_mentions(transcript, "File too large"));
+    place_tell_of_disk(executor->place, ending->exit_code, had_no_room, note);
+    place_tell_of_network(executor->place, runner->began_at, seems_cut_off(executor), note);
 }
 
 /* What became of the block's own changes, whatever was lost before it. */

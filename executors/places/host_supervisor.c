@@ -1,5 +1,6 @@
 #include "executors/places/host_supervisor.h"
 
+#include "executors/places/limits/watcher.h"
 #include "executors/places/supervisor_program.h"
 #include "supervisor/common/packet.h"
 #include "support/files.h"
@@ -269,6 +270,7 @@ bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop
 struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor)
 {
     struct host_supervisor *parent = supervisor->parent;
+    watcher_free(supervisor->watcher);
     close_descriptor(&supervisor->fd);
     close_descriptor(&supervisor->former_fd);
     close_descriptor(&supervisor->lifeline);

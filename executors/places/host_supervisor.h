@@ -24,6 +24,8 @@ struct host_supervisor {
     int lifeline;
     /* The one under which this one's processes run; or NULL. */
     struct host_supervisor *parent;
+    /* Holds the container or sandbox to its limits, for as long; or NULL. */
+    struct watcher *watcher;
     /* Removes the folder, if the supervisor did not live to. */
     struct task removal;
 };

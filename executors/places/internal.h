@@ -3,6 +3,7 @@
 
 #include "executors/places/host_supervisor.h"
 #include "executors/places/kernel_sockets.h"
+#include "executors/places/limits/limits.h"
 #include "executors/places/network/network.h"
 #include "executors/places/place.h"
 #include "executors/places/remote.h"
@@ -28,6 +29,8 @@ struct place_kind {
     cellkeep_status (*advance)(struct place *place, cellkeep_error **error);
     /* Gives up what open began and drops `state`; false if that takes more rounds. May be NULL. */
     bool (*abort)(struct place *place);
+    /* Its supervisor's pid on this machine, or 0. NULL where limits need no watcher. */
+    pid_t (*find_supervisor)(const struct place *place);
     /* As place_explain_loss, or NULL if it does not know. May be NULL. */
     const char *(*explain_loss)(const struct place *place);
 };
@@ -52,6 +55,7 @@ struct place {
     struct workspace workspace;
     struct kernel_sockets kernel_sockets;
     struct network network;
+    struct limits limits;
     /* Lent, and kept while the place is closed. */
     struct place_listener *listeners;
 

@@ -42,6 +42,7 @@ struct place *place_new(struct loop *loop, struct events *events, const cellkeep
 {
     const struct place_kind *kind = place_kind_for(options);
     if (policy_check(options, error) != CELLKEEP_OK ||
+        limits_check(kind, options, error) != CELLKEEP_OK ||
         (kind->check && kind->check(options, error) != CELLKEEP_OK))
         return NULL;
     struct place *place = malloc(sizeof *place);
@@ -76,6 +77,7 @@ static cellkeep_status begin_opening(struct place *place, cellkeep_error **error
     if (!place->network.is_inherited)
         network_let_go(place);
     remote_cut(place);
+    place->limits.has_begun = false;
     return place->kind->open(place, error);
 }
 
@@ -159,8 +161,8 @@ static void advance_opening(struct place *place)
     }
     stream_advance(&place->stream);
     network_check_ports(place);
-    if (place->phase == PLACE_GREETING && place->stream.pid && transfers_fill(place) &&
-        network_open(place))
+    if (place->phase == PLACE_GREETING && place->stream.pid && limits_open(place) &&
+        transfers_fill(place) && network_open(place))
         run_init(place);
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
@@ -234,6 +236,7 @@ void place_close(struct place *place)
 {
     if (place->phase == PLACE_CLOSED || place->phase >= PLACE_ENDING)
         return;
+    place_end_block(place);
     place_disconnect_kernel(place);
     listeners_stop(place);
     network_let_go(place);
@@ -261,7 +264,8 @@ cellkeep_error *place_take_error(struct place *place)
 
 bool place_is_preparing(const struct place *place)
 {
-    return place->is_preparing || place_is_transferring(place) || place_is_keeping_files(place);
+    return place->is_preparing || limits_are_preparing(place) || place_is_transferring(place) ||
+           place_is_keeping_files(place);
 }
 
 const char *place_explain_delay(const struct place *place, const char **printed)
@@ -278,7 +282,8 @@ const char *place_explain_loss(const struct place *place)
 
 bool place_has_caught_up(const struct place *place)
 {
-    return !place->stream.unacknowledged && !place->workspace.is_looking;
+    return !place->stream.unacknowledged && !place->workspace.is_looking &&
+           limits_have_caught_up(place);
 }
 
 const struct place_traits *place_traits(const struct place *place)

@@ -198,6 +198,18 @@ void place_reset(struct place *place);
 /* Whether the latest mark found that memory had run out since the one before. */
 bool place_ran_out_of_memory(const struct place *place);
 
+/* ---- Limits of memory and disk (limits/) ---- */
+
+/* Between these two, the place is watched closely. After the second, it has to catch up. */
+void place_begin_block(struct place *place);
+void place_end_block(struct place *place);
+/* These add sentences to a note, each after a space, on the limits that were met since the last
+ * call. The first returns whether it did. `had_no_room` is whether the block failed for a file
+ * that was too large. */
+bool place_tell_of_memory(struct place *place, bool has_failed, struct buffer *note);
+void place_tell_of_disk(struct place *place, bool has_failed, bool had_no_room,
+                        struct buffer *note);
+
 /* ---- A kernel's sockets (kernel_sockets.c) ---- */
 
 struct kernel_needs {

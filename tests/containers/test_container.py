@@ -199,3 +199,16 @@ def test_a_restart_keeps_the_containers_files(cellkeep, docker_image):
             assert call("run", "--session", "a", "-c", code) == "False here\n"
         finally:
             call("session", "stop", "a")
+
+
+@pytest.mark.parametrize("folder", ["/workspace", "/var/tmp"])
+def test_running_out_of_disk_is_named(run, folder):
+    fill = f"""
+import time
+for n in range(200):
+    open(f'{folder}/{{n}}', 'wb').write(bytes(2**19))
+    time.sleep(0.005)
+time.sleep(30)"""
+    done = run("--disk=20m", "-c", "x = 42", "-c", fill, "-c", "x")
+    assert "ran out of disk space (the limit is 20 MiB; see --disk)" in done.outputs[1]
+    assert done.outputs[2].startswith("42")

@@ -62,7 +62,7 @@ def test_a_folder_that_is_swapped_while_the_sandbox_is_made_is_noticed(any_calle
     assert f"{caller.work}/.git was replaced" in caller.refusal(code=UNAVAILABLE)
 
 
-@pytest.mark.parametrize("flag", ["--memory=1g", "--cpus=1", "--gpus=all", "--network=bridge"])
+@pytest.mark.parametrize("flag", ["--cpus=1", "--gpus=all", "--network=bridge"])
 def test_limits_that_it_cannot_hold_are_refused(caller, flag):
     assert "does not go with --sandbox; it needs --docker" in caller.refusal(flag)
 
@@ -85,7 +85,7 @@ print(count)
 """
     assert ordinary_caller.printed(code, "--pids-limit=20").split() == ["20", "20", "18"]
     check = sandbox_check(ordinary_caller, "--sandbox", code=0)
-    assert (check["holds_pids_limit"], check["holds_memory"]) == (True, False)
+    assert (check["holds_pids_limit"], check["holds_memory"]) == (True, True)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root is exempt")

@@ -6,7 +6,9 @@
 #include "executors/places/docker/container.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/docker/link.h"
+#include "executors/places/limits/process_list.h"
 #include "executors/places/progress_queue.h"
+#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -181,6 +183,36 @@ static cellkeep_status docker_advance(struct place *place, cellkeep_error **erro
     return finished ? take_up(place, opening, error) : CELLKEEP_OK;
 }
 
+struct search {
+    const char *container;
+    pid_t found;
+};
+
+static bool file_has(int folder, const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER content = BUFFER(MIB);
+    return fd >= 0 && file_read_all(fd, &content) && strstr(buffer_text(&content), text);
+}
+
+/* Engines name a container's control group after its id. */
+static void try_process(void *data, pid_t pid, int folder)
+{
+    struct search *search = data;
+    if (!search->found && file_has(folder, "comm", SUPERVISOR_NAME) &&
+        file_has(folder, "cgroup", search->container))
+        search->found = pid;
+}
+
+/* The pid that the engine tells may be another machine's, or a runtime's. */
+static pid_t docker_find_supervisor(const struct place *place)
+{
+    struct search search = {.container = place->container};
+    if (search.container && *search.container)
+        processes_visit_all(try_process, &search);
+    return search.found;
+}
+
 const struct place_kind docker_place = {
     .traits = {.has_own_memory = true, .lifeline = "container or the link to its engine"},
     .shares_folders = true,
@@ -190,4 +222,5 @@ const struct place_kind docker_place = {
     .open = docker_open,
     .advance = docker_advance,
     .abort = docker_abort,
+    .find_supervisor = docker_find_supervisor,
 };

@@ -82,6 +82,7 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
     place->traits = source->traits;
     place->shares_folders = source->shares_folders;
     network_inherit(place, source);
+    limits_inherit(place, source);
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->shares_pids = source->shares_pids;

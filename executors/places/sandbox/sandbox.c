@@ -13,6 +13,8 @@
 struct sandbox {
     /* Found once, before any code has run that could plant more. */
     struct programs programs;
+    /* Its supervisor, once that has spoken. */
+    pid_t pid;
     /* These three only until its supervisor has spoken. */
     int stream;
     int log;
@@ -143,6 +145,7 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
         stop_waiting(place);
         return status;
     }
+    sandbox->pid = sender.pid;
     ask_for_sender(sandbox->stream, false);
     /* The sandbox lasts as long as the stream, and so must outlive this place if a fork does. */
     int *lifeline = &place->host_supervisor->lifeline;
@@ -152,6 +155,11 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
     stop_waiting(place);
     stream_open(&place->stream, *lifeline);
     return stream_is_open(&place->stream) ? CELLKEEP_OK : fail_memory(error);
+}
+
+static pid_t sandbox_find_supervisor(const struct place *place)
+{
+    return ((const struct sandbox *)place->state)->pid;
 }
 
 const struct place_kind sandbox_place = {
@@ -168,4 +176,5 @@ const struct place_kind sandbox_place = {
     .open = sandbox_open,
     .advance = sandbox_advance,
     .abort = sandbox_abort,
+    .find_supervisor = sandbox_find_supervisor,
 };

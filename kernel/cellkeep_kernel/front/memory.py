@@ -21,6 +21,8 @@ CGROUP_LAYOUTS = {
         "total_(?:in)?active_file",
     ),
 }
+# Where cellkeep watches a place's memory itself, it keeps the figures of a Room here.
+WATCHERS_FILE = "/run/cellkeep/memory-room"
 NO_LIMIT = 2**60
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
@@ -63,6 +65,8 @@ def room() -> Room:
             used = int(read_file(folder + use_name) or 0)
             used -= total(cache, read_file(folder + "memory.stat"))
             rooms.append(Room(max(int(limit) - used, 0), int(limit)))
+    if watched := re.match(r" *(\d+) +(\d+)\n", read_file(WATCHERS_FILE)):
+        rooms.append(Room(*map(int, watched.groups())))
     return min(rooms)
 
 

@@ -1,0 +1,10 @@
+library_sources += files(
+  'account.c',
+  'control_group.c',
+  'disk_watch.c',
+  'limits.c',
+  'memory_use.c',
+  'memory_watch.c',
+  'process_list.c',
+  'watcher.c',
+)
