@@ -21,6 +21,7 @@ cli_sources = files(
   'verbs/image.c',
   'verbs/kernels.c',
   'verbs/mcp.c',
+  'verbs/mcp_place.c',
   'verbs/repl/completion.c',
   'verbs/repl/editor.c',
   'verbs/repl/repl.c',

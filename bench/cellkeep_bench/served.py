@@ -110,8 +110,9 @@ def over_http(stage: Stage, flags: list[str]) -> Run:
 
 def over_stdio(stage: Stage, flags: list[str]) -> Run:
     pipe, numbers = subprocess.PIPE, itertools.count()
+    command = [COMMAND, "mcp", "--unsafe-run-on-host", *flags]
     process = stage.enter_context(
-        subprocess.Popen([COMMAND, "mcp", *flags], cwd=stage.folder(), stdin=pipe, stdout=pipe)
+        subprocess.Popen(command, cwd=stage.folder(), stdin=pipe, stdout=pipe)
     )
 
     def run(code: str) -> str:

@@ -2,6 +2,7 @@
 #include "cli/report.h"
 #include "cli/session_flags.h"
 #include "cli/signals.h"
+#include "cli/verbs/mcp_place.h"
 #include "cli/verbs/verbs.h"
 #include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
@@ -14,9 +15,11 @@ static const struct usage usage = {
     .synopsis = "mcp [OPTIONS]",
     .about =
         "Serves the Model Context Protocol on stdin and stdout, so that an agent can run code.\n"
+        "Unless you give another place, code runs in a sandbox, on the current folder.\n"
         "The options apply to every session. A call can shorten --timeout, and loosen nothing.",
     .flags =
         (const struct flag[]){
+            {"unsafe-run-on-host", NULL, "run code on the bare host, with all that you can reach"},
             {"max-sessions", "COUNT", "how many sessions may be open at once (8)"},
             {"pool", "COUNT", "how many sessions to keep started ahead of need (0)"},
             BACKGROUND_TIMEOUT_FLAG,
@@ -63,8 +66,15 @@ int verb_mcp(int argc, char **argv)
         return arguments.exit_code;
     AUTO(cellkeep_error) *error = NULL;
     struct session_settings settings;
-    if (read_settings(&arguments, &settings, &error) != CELLKEEP_OK)
+    bool has_default_place;
+    AUTO_FREE char *note = NULL;
+    if (mcp_place_choose(&arguments, &has_default_place, &error) != CELLKEEP_OK ||
+        read_settings(&arguments, &settings, &error) != CELLKEEP_OK ||
+        (has_default_place && mcp_place_try(arguments.options, &note, &error) != CELLKEEP_OK))
         return report_error(error);
+    if (note)
+        report_notice("code runs in a sandbox, and %s", note);
+    settings.work_dir_note = note;
     AUTO_FREE char *code_tools = NULL;
     if (code_tools_describe(arguments.options, &code_tools, &error) != CELLKEEP_OK)
         return report_error(error);

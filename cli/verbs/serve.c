@@ -21,7 +21,7 @@ static const struct usage usage = {
     .synopsis = "serve --tokens FILE [OPTIONS]",
     .about = "Serves the Model Context Protocol and sessions' files over HTTP, to several owners.\n"
              "Give --sandbox, --docker or --kubernetes. Each owner gets a folder of their own in\n"
-             "--work-dir and --output-dir. SIGHUP reads the tokens again, and SIGTERM drains.",
+             "--work-dir and --output-dir. A change to the tokens holds at once. SIGTERM drains.",
     .flags =
         (const struct flag[]){
             {"tokens", "FILE", "lines of OWNER TOKEN"},
@@ -30,7 +30,7 @@ static const struct usage usage = {
             {"allow-origin", "ORIGIN", "a site whose pages may call, or *; repeatable"},
             {"tls-cert", "FILE", "serve TLS with this certificate chain, in PEM"},
             {"tls-key", "FILE", "the certificate's key, in PEM"},
-            {"session-header", "NAME", "a header that names the default session"},
+            {"session-header", "NAME", "a header whose value keeps chats apart"},
             {"unsafe-run-on-host", NULL, "run code on the bare host, with all that you can reach"},
             {"pool", "COUNT", "how many sessions to keep started for each owner (0)"},
             {"max-sessions", "COUNT", "open sessions of one owner (16)"},
@@ -168,7 +168,7 @@ static cellkeep_status read_access(const struct arguments *arguments,
     if (!settings->certificate_file != !settings->key_file)
         return fail(error, CELLKEEP_INVALID, "--tls-cert and --tls-key go together");
     const char *header = settings->session_header = arguments_value(arguments, "session-header");
-    /* Sessions' names are logged. */
+    /* Its values are logged. */
     if (header && (!*header || strpbrk(header, ": ") || strcasecmp(header, "Authorization") == 0))
         return fail(error, CELLKEEP_INVALID,
                     "--session-header takes the name of a header that holds no token, such as "

@@ -16,13 +16,6 @@ const char *exchange_header(const struct exchange *exchange, const char *name)
     return microhttpd.lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
-const char *exchange_own_session(const struct exchange *exchange)
-{
-    const char *header = exchange->server->settings->session_header;
-    const char *name = header ? exchange_header(exchange, header) : NULL;
-    return name && *name ? name : NULL;
-}
-
 bool exchange_hold(struct exchange *exchange, enum limit limit, size_t amount)
 {
     size_t held = exchange->held[limit], most = exchange->owner->quotas[limit].limit;

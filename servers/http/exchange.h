@@ -1,13 +1,16 @@
 /* One request and its response. Each connection has a thread, so all here may block. */
 #pragma once
 
+#include "servers/http/chats.h"
 #include "servers/http/connections.h"
 #include "servers/http/journal.h"
+#include "servers/http/tokens_watch.h"
 
 /* What all exchanges share. */
 struct http_server {
     const struct http_settings *settings;
     struct owners owners;
+    struct tokens_watch tokens_watch;
     struct connections connections;
     struct journal journal;
     atomic_bool is_draining;
@@ -39,6 +42,10 @@ struct exchange {
     const struct route *route;
     /* NULL until a token has named one. */
     struct owner *owner;
+    /* What --session-header has, or NULL. */
+    const char *chat;
+    /* Whose sessions the request can reach: the owner's own, or that chat's. */
+    char scope[SCOPE_SIZE];
     /* Set if the request came from a page that may read the response. */
     const char *origin;
     /* The route's own. */
@@ -67,8 +74,6 @@ struct header {
 
 /* NULL if there is none. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
-/* The session that --session-header names, or NULL. */
-const char *exchange_own_session(const struct exchange *exchange);
 
 /* Raises what the exchange holds of a limit to `amount`, or refuses. */
 bool exchange_hold(struct exchange *exchange, enum limit limit, size_t amount);

@@ -4,7 +4,6 @@
 #include "servers/http/routes.h"
 #include "servers/http/spool.h"
 #include "servers/mcp/files.h"
-#include "servers/mcp/tools.h"
 #include "sessions/work_dir.h"
 #include "support/bell.h"
 #include "support/clock.h"
@@ -135,29 +134,30 @@ static bool has_ended(struct file_call *file_call)
     return file_call->has_ended;
 }
 
-static bool submit(struct file_call *file_call, const char *name, const char *caller)
+static bool submit(struct file_call *file_call)
 {
     static const struct call_handlers handlers = {
         .prepare = prepare, .goes_on = goes_on, .finish = finish};
     struct refusal *refusal = &file_call->exchange->refusal;
     const struct owner *owner = file_call->exchange->owner;
+    const char *scope = file_call->exchange->scope, *name = file_call->target.session;
     bool puts = file_call->operation == CALL_PUT_FILE;
     struct call *call =
-        call_new(&handlers, puts ? CALL_PUT_FILE : CALL_LIST_FILES, caller, file_call);
+        call_new(&handlers, puts ? CALL_PUT_FILE : CALL_LIST_FILES, "file", file_call);
     if (!call)
         return refuse_for_errno(refusal, "cannot take the request");
+    call->sender = file_call;
     call->path = file_call->target.path;
     call->local_path = file_call->copy.local_path;
     /* A work directory that lasts is the same under every name. */
     bool may_open = puts || !work_dir_is_temporary(sessions_settings(owner->sessions)->options);
     AUTO(cellkeep_error) *error = NULL;
-    cellkeep_status status =
-        sessions_submit(owner->sessions, owner->name, name, may_open, call, &error);
+    cellkeep_status status = sessions_submit(owner->sessions, scope, name, may_open, call, &error);
     if (status == CELLKEEP_OK)
         return true;
     call_free(call);
     refuse_for_error(refusal, error, MHD_HTTP_BAD_REQUEST);
-    struct session *session = sessions_find(owner->sessions, owner->name, name);
+    struct session *session = sessions_find(owner->sessions, scope, name);
     if (!session && status == CELLKEEP_NOT_STARTED)
         refusal->status = MHD_HTTP_NOT_FOUND;
     else if (!session && status == CELLKEEP_BUSY)
@@ -167,12 +167,12 @@ static bool submit(struct file_call *file_call, const char *name, const char *ca
 }
 
 /* False if the client went away first. */
-static bool await_end(struct file_call *file_call, const char *caller)
+static bool await_end(struct file_call *file_call)
 {
     const struct owner *owner = file_call->exchange->owner;
     while (!has_ended(file_call))
         if (!exchange_wait(file_call->exchange, file_call->bell, NEVER)) {
-            sessions_cancel(owner->sessions, owner->name, caller);
+            sessions_cancel_sent_by(owner->sessions, file_call);
             while (!has_ended(file_call))
                 exchange_wait_for_bell(file_call->bell);
             return false;
@@ -208,16 +208,14 @@ static bool respond(struct exchange *exchange, struct file_call *file_call)
 static bool serve(struct exchange *exchange)
 {
     struct file_call *file_call = exchange->data;
-    const char *name = file_call->target.session, *own = exchange_own_session(exchange);
     struct logged_call logged = {
         .owner = exchange->owner->name,
-        .session = own && text_equals(name, DEFAULT_SESSION) ? own : name,
+        .chat = exchange->chat,
+        .session = file_call->target.session,
         .tool = file_call->operation == CALL_PUT_FILE ? "PUT" : "GET",
         .began_at = clock_now(),
     };
-    char caller[33];
-    text_random(caller, sizeof caller);
-    bool is_cancelled = submit(file_call, logged.session, caller) && !await_end(file_call, caller);
+    bool is_cancelled = submit(file_call) && !await_end(file_call);
     exchange_release(exchange, LIMIT_CALLS);
     exchange_release(exchange, LIMIT_UPLOAD_SIZE);
     close_descriptor(&exchange->body_file);

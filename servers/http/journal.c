@@ -54,9 +54,9 @@ void journal_add_call(struct journal *journal, const struct logged_call *call)
 {
     int64_t duration = clock_now() - call->began_at;
     json_auto_t *entry =
-        json_pack("{so ss ss* ss ss sI}", "time", time_now(), "owner", call->owner, "session",
-                  call->session, "tool", call->tool, "outcome", call->outcome, "duration_ms",
-                  (json_int_t)(duration / MILLISECOND));
+        json_pack("{so ss ss* ss* ss ss sI}", "time", time_now(), "owner", call->owner, "chat",
+                  call->chat, "session", call->session, "tool", call->tool, "outcome",
+                  call->outcome, "duration_ms", (json_int_t)(duration / MILLISECOND));
     char labels[128];
     snprintf(labels, sizeof labels, "tool=\"%s\",outcome=\"%s\"", call->tool, call->outcome);
     double seconds = (double)duration / SECOND;

@@ -19,7 +19,9 @@ struct journal {
 };
 
 struct logged_call {
-    const char *owner, *session;
+    const char *owner;
+    /* These two may be NULL. */
+    const char *chat, *session;
     /* These two are labels, so each is one of a few fixed words. */
     const char *tool, *outcome;
     int64_t began_at;

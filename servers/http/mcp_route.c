@@ -5,7 +5,7 @@
 #include "servers/http/routes.h"
 #include "servers/mcp/answers.h"
 #include "servers/mcp/server.h"
-#include "servers/mcp/tool_calls.h"
+#include "servers/mcp/tools.h"
 #include "support/bell.h"
 #include "support/clock.h"
 #include "support/lock.h"
@@ -73,13 +73,6 @@ static bool take_turn(struct exchange *exchange, struct admitted_call *call,
     return call->holds_quota = owner_take(exchange->owner, LIMIT_CALLS, 1, refusal);
 }
 
-/* No other POST's cancel then reaches its calls, and its own reaches no other's. */
-static void keep_ids_apart(struct post *post)
-{
-    static atomic_size_t posts_so_far;
-    snprintf(post->id_prefix, sizeof post->id_prefix, "post %zu\n", ++posts_so_far);
-}
-
 static void admit_call(struct post *post, struct request *request, enum tool tool,
                        const json_t *arguments)
 {
@@ -88,16 +81,14 @@ static void admit_call(struct post *post, struct request *request, enum tool too
         request_reply(request, NULL);
         return;
     }
-    const char *session = request_session(request, arguments);
+    const char *session = tool_session(arguments);
     call->session = field_is_session_name(session) ? strdup(session) : NULL;
-    call->logged = (struct logged_call){.owner = post->client.owner,
+    call->logged = (struct logged_call){.owner = post->exchange->owner->name,
+                                        .chat = post->exchange->chat,
                                         .session = call->session,
                                         .tool = tool_name(tool),
                                         .began_at = clock_now()};
     post->needs_reader = !request->batch && (post->is_stateless || tool_only_reads(tool));
-    /* Clients that name no session share their ids, and this one cancels by going away. */
-    if (post->needs_reader && !exchange_header(post->exchange, SESSION_ID_HEADER))
-        keep_ids_apart(post);
     pthread_mutex_lock(&post->lock);
     post->open_calls++;
     pthread_mutex_unlock(&post->lock);
@@ -163,11 +154,13 @@ static bool accepts_events(const struct exchange *exchange)
     return accepted && strcasestr(accepted, "text/event-stream");
 }
 
+/* Without a handshake, each POST is a client of its own, which no other's cancel may reach. */
 static void set_id_prefix(struct post *post)
 {
+    static atomic_size_t posts_so_far;
     const char *session_id = exchange_header(post->exchange, SESSION_ID_HEADER);
     if (post->is_stateless)
-        keep_ids_apart(post);
+        snprintf(post->id_prefix, sizeof post->id_prefix, "post %zu\n", ++posts_so_far);
     else
         snprintf(post->id_prefix, sizeof post->id_prefix, "client %.128s\n",
                  session_id ? session_id : "");
@@ -187,9 +180,9 @@ static bool begin(struct exchange *exchange, const char *url)
     *post = (struct post){
         .client = {.transport = &transport,
                    .sessions = exchange->owner->sessions,
-                   .owner = exchange->owner->name,
+                   .owner = exchange->scope,
                    .id_prefix = post->id_prefix,
-                   .own_session = exchange_own_session(exchange),
+                   .is_chat = exchange->chat,
                    .shares_owner = true,
                    .handshake = is_stateless ? NULL : version},
         .exchange = exchange,
@@ -226,7 +219,7 @@ static void end(struct exchange *exchange)
 {
     AUTO_FREE struct post *post = exchange->data;
     if (post_has_open_calls(post) && post->needs_reader)
-        tool_calls_cancel(&post->client, post->id);
+        sessions_cancel_sent_by(post->client.sessions, &post->client);
     while (post_has_open_calls(post))
         exchange_wait_for_bell(post->bell);
     json_decref(post->id);

@@ -1,9 +1,8 @@
 #include "servers/http/owners.h"
 
-#include "servers/http/exposure.h"
+#include "servers/http/folders.h"
 #include "servers/http/microhttpd.h"
 #include "servers/http/spool.h"
-#include "support/files.h"
 #include "support/handles.h"
 #include "support/lock.h"
 #include "support/text.h"
@@ -26,33 +25,6 @@ static struct owner *owner_ref(struct owner *owner)
     return owner;
 }
 
-/* Gives the owner a folder in each that the server was given, and else temporary ones. */
-static cellkeep_status make_own(const struct http_settings *settings, cellkeep_options *options,
-                                const char *name, cellkeep_error **error)
-{
-    static const cellkeep_option folders[] = {CELLKEEP_OPTION_WORK_DIR, CELLKEEP_OPTION_OUTPUT_DIR,
-                                              CELLKEEP_OPTION_UNDO_DIR, CELLKEEP_OPTION_BIND_DIR};
-    for (size_t i = 0; i < COUNT(folders); i++) {
-        if (!cellkeep_options_is_set(options, folders[i]))
-            continue;
-        AUTO_FREE char *own =
-            text_format("%s/%s", cellkeep_options_text(options, folders[i]), name);
-        if (!own)
-            return fail_memory(error);
-        /* So that it has a real path to be checked and hidden by. A session reports a failure. */
-        if (folders[i] != CELLKEEP_OPTION_BIND_DIR)
-            folder_make(cellkeep_options_text(options, folders[i]), 0777);
-        TRY(exposure_check_folder(settings, own, error));
-        /* A sandbox sees much of this machine, such as /opt. */
-        if (cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX))
-            TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_HIDE,
-                                          cellkeep_options_text(options, folders[i]), error));
-        TRY(cellkeep_options_set_text(options, folders[i], own, error));
-    }
-    TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error));
-    return cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR, true, error);
-}
-
 static struct owner *owner_new(struct owners *owners, const char *name, cellkeep_error **error)
 {
     struct session_settings settings = owners->settings->sessions;
@@ -69,10 +41,10 @@ static struct owner *owner_new(struct owners *owners, const char *name, cellkeep
     settings.options = options;
     settings.max_sessions = owner->quotas[LIMIT_SESSIONS].limit;
     settings.max_calls = owner->quotas[LIMIT_CALLS].limit;
-    settings.hides_names = owners->settings->session_header;
+    settings.fit_to_chat = folders_are_given(options) ? folders_fit_to_chat : NULL;
     settings.record.open_file = spool_new;
     settings.all_sessions = &owners->totals[LIMIT_SESSIONS];
-    if (make_own(owners->settings, options, name, error) == CELLKEEP_OK)
+    if (folders_fit_to_owner(owners->settings, options, name, error) == CELLKEEP_OK)
         owner->sessions = sessions_new(&settings, error);
     return owner->sessions ? TAKE(owner) : NULL;
 }

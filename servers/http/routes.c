@@ -122,12 +122,23 @@ static enum MHD_Result check_single(void *data, enum MHD_ValueKind kind, const c
 static bool check_headers(struct exchange *exchange)
 {
     microhttpd.get_connection_values(exchange->connection, MHD_HEADER_KIND, check_single, exchange);
-    const char *session = exchange_own_session(exchange);
-    if (session && !field_is_session_name(session))
-        return refuse(&exchange->refusal, MHD_HTTP_BAD_REQUEST, "request",
-                      "the header %s must be 1 to 64 printable characters",
-                      exchange->server->settings->session_header);
     return !exchange->refusal.status;
+}
+
+static bool find_scope(struct exchange *exchange)
+{
+    const struct http_settings *settings = exchange->server->settings;
+    const char *header = settings->session_header;
+    const char *chat = header ? exchange_header(exchange, header) : NULL;
+    if (chat && *chat) {
+        if (!field_is_session_name(chat))
+            return refuse(&exchange->refusal, MHD_HTTP_BAD_REQUEST, "request",
+                          "the header %s must be 1 to 64 printable characters", header);
+        exchange->chat = chat;
+        chat_take_earlier_session(&settings->sessions.store, exchange->owner->name, chat);
+    }
+    chat_write_scope(exchange->scope, exchange->owner->name, exchange->chat);
+    return true;
 }
 
 static bool check_method(struct exchange *exchange)
@@ -171,6 +182,7 @@ static bool admit(struct exchange *exchange, const char *url)
                       "there are /mcp, /sessions/NAME/files/PATH, /healthz and /metrics");
     const char *length = exchange_header(exchange, "Content-Length");
     return check_method(exchange) && check_headers(exchange) &&
+           (route->is_public || find_scope(exchange)) &&
            (!route->begin || route->begin(exchange, url)) &&
            make_room_for_body(exchange, length ? strtoull(length, NULL, 10) : 0);
 }

@@ -19,10 +19,16 @@ struct bells {
     int reload, stop, log;
 };
 
+static cellkeep_status load_tokens(struct http_server *server, cellkeep_error **error)
+{
+    tokens_watch_begin(&server->tokens_watch, server->settings->tokens_file);
+    return owners_load(&server->owners, error);
+}
+
 static void reload(struct http_server *server)
 {
     AUTO(cellkeep_error) *error = NULL;
-    if (owners_load(&server->owners, &error) != CELLKEEP_OK)
+    if (load_tokens(server, &error) != CELLKEEP_OK)
         server->settings->notice("the tokens stay as they were: %s", cellkeep_error_message(error));
     else
         server->settings->notice("read the tokens again: %zu", server->owners.tokens->count);
@@ -77,7 +83,9 @@ static cellkeep_status run(struct http_server *server, const struct bells *bells
                            cellkeep_error **error)
 {
     const struct http_settings *settings = server->settings;
-    TRY(owners_load(&server->owners, error));
+    if (settings->session_header)
+        chats_mark_beginning(&settings->sessions.store);
+    TRY(load_tokens(server, error));
     if (!server->owners.tokens->count)
         return fail(error, CELLKEEP_INVALID, "%s has no line of OWNER TOKEN",
                     settings->tokens_file);
@@ -86,8 +94,9 @@ static cellkeep_status run(struct http_server *server, const struct bells *bells
     struct MHD_Daemon *daemon = listener_start(server, &cause);
     if (!daemon)
         return fail_with(error, &cause);
-    while (attend(server, bells, NEVER))
-        continue;
+    while (attend(server, bells, server->tokens_watch.next_look))
+        if (tokens_watch_has_changed(&server->tokens_watch))
+            reload(server);
 
     server->is_draining = true;
     settings->notice("stopping; work under way has %g s to end", settings->drain_timeout);

@@ -8,7 +8,6 @@
 #include <sodium.h>
 #include <strings.h>
 
-#define MAX_FILE_SIZE (4 * MIB)
 #define MAX_TOKENS 10000
 #define MIN_TOKEN_SIZE 16
 #define MAX_TOKEN_SIZE 1024
@@ -129,7 +128,7 @@ struct tokens *tokens_parse(const char *text, size_t size, cellkeep_error **erro
 
 struct tokens *tokens_read(const char *path, cellkeep_error **error)
 {
-    AUTO_BUFFER text = BUFFER(MAX_FILE_SIZE);
+    AUTO_BUFFER text = BUFFER(MAX_TOKENS_FILE_SIZE);
     if (!file_read(path, &text)) {
         fail_errno(error, CELLKEEP_INVALID, "cannot read the tokens in %s", path);
         return NULL;

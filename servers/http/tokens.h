@@ -6,6 +6,7 @@
 #include "support/error.h"
 
 #define MAX_OWNER_SIZE 64
+#define MAX_TOKENS_FILE_SIZE (4 * MIB)
 
 struct token {
     /* Fit to name a folder. */

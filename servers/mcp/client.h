@@ -26,9 +26,9 @@ struct mcp_client {
     const char *owner;
     /* Keeps its requests' ids apart from those of the owner's other clients. */
     const char *id_prefix;
-    /* The session of a conversation that the transport can tell from others, or NULL. */
-    const char *own_session;
-    /* Other conversations may have the same owner, whatever the era. */
+    /* The transport has told this conversation from others, and `owner` is its alone. */
+    bool is_chat;
+    /* If not, other conversations may have the same owner, whatever the era. */
     bool shares_owner;
     /* The version agreed by `initialize`, or NULL. */
     _Atomic(const char *) handshake;

@@ -61,8 +61,7 @@ static void tell_of_start(struct session *session, const struct request *request
         return;
     }
     AUTO_BUFFER others = BUFFER(MIB);
-    if (!session_settings(session)->hides_names)
-        session_list_others(session, &others);
+    session_list_others(session, &others);
     remarks_add(remarks,
                 others.size ? "began the new session '%s' (also open: %s)"
                             : "began the new session '%s'%s",
@@ -77,8 +76,12 @@ void news_tell(struct session *session, const struct request *request, struct bu
     struct news *news = news_of(session);
     if (!news || !session_is_started(session))
         return;
-    if (!news->told_of_start)
+    const struct session_settings *settings = session_settings(session);
+    if (!news->told_of_start) {
         tell_of_start(session, request, remarks);
+        if (settings->work_dir_note && work_dir_is_temporary(settings->options))
+            remarks_add(remarks, "%s", settings->work_dir_note);
+    }
     news->told_of_start = true;
     const char *cancelled = buffer_text(&news->cancelled);
     remarks_add(remarks, "%s", cancelled + strspn(cancelled, " "));

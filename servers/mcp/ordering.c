@@ -32,9 +32,7 @@ static bool has_method(const json_t *message, const char *method)
 
 static const char *session_of(const json_t *message)
 {
-    const json_t *arguments = json_object_get(json_object_get(message, "params"), "arguments");
-    const char *name = json_text_or(arguments, "session", "");
-    return *name ? name : DEFAULT_SESSION;
+    return tool_session(json_object_get(json_object_get(message, "params"), "arguments"));
 }
 
 bool ordering_must_follow(const json_t *later, const json_t *earlier)

@@ -1,10 +1,10 @@
 #include "servers/mcp/request.h"
 
-#include "servers/mcp/tools.h"
 #include "support/lock.h"
 #include "support/text.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #define MAX_MESSAGE_SIZE (2 * GIB)
@@ -87,14 +87,6 @@ static void answer(struct request *request, const char *kind, json_t *body)
     if (request_is_open(request))
         send_message(request, message, true);
     end(request, message);
-}
-
-const char *request_session(const struct request *request, const json_t *arguments)
-{
-    const char *name = json_text_or(arguments, "session", "");
-    if (*name && !text_equals(name, DEFAULT_SESSION))
-        return name;
-    return request->client->own_session ? request->client->own_session : DEFAULT_SESSION;
 }
 
 json_t *server_identity(void)

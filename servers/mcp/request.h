@@ -51,6 +51,4 @@ static inline bool request_is_open(const struct request *request)
     return request->client;
 }
 
-/* The session that a call with these arguments is for. */
-const char *request_session(const struct request *request, const json_t *arguments);
 json_t *server_identity(void);

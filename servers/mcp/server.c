@@ -179,7 +179,7 @@ static void serve_request(struct mcp_client *client, struct request *request, co
     }
     check_version(client, request, method, meta);
     /* Without a handshake, a process is no conversation. */
-    request->shares_default = !client->own_session && (request->stateless || client->shares_owner);
+    request->shares_default = !client->is_chat && (request->stateless || client->shares_owner);
     if (request_is_open(request) && client->transport->admit)
         client->transport->admit(request, name, params);
     if (request_is_open(request))

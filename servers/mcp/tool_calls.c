@@ -228,8 +228,6 @@ static char *caller_of(const struct mcp_client *client, const json_t *id)
 static cellkeep_status refuse_unknown(struct sessions *sessions, const char *owner,
                                       const char *name, cellkeep_error **error)
 {
-    if (sessions_settings(sessions)->hides_names)
-        return fail(error, CELLKEEP_INVALID, "there is no session '%s'; execute starts one", name);
     AUTO_BUFFER names = BUFFER(MIB);
     sessions_list(sessions, owner, &names);
     return fail(error, CELLKEEP_INVALID,
@@ -260,6 +258,7 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         caller ? call_new(&handlers, operations[tool].operation, caller, NULL) : NULL;
     if (!call)
         return fail_memory(error);
+    call->sender = request->client;
     if (tool == TOOL_EXECUTE)
         TRY(make_block(call, arguments, error));
     if (json_is_true(json_object_get(arguments, "background")))
@@ -278,9 +277,9 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
     /* The other operations are short, and better finished than left half done. */
     call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
 
-    const char *name = request_session(request, arguments);
+    const char *name = tool_session(arguments);
     bool may_open = tool != TOOL_WAIT && tool != TOOL_INTERRUPT &&
-                    (text_equals(name, request_session(request, NULL)) ||
+                    (text_equals(name, DEFAULT_SESSION) ||
                      opens_session(tool, sessions_settings(sessions)->options));
     AUTO(cellkeep_error) *cause = NULL;
     cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);

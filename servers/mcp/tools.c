@@ -195,6 +195,12 @@ bool tool_only_reads(enum tool tool)
     return definitions[tool].effect == READS;
 }
 
+const char *tool_session(const json_t *arguments)
+{
+    const char *name = json_text_or(arguments, "session", "");
+    return *name ? name : DEFAULT_SESSION;
+}
+
 static bool has_kernel(const cellkeep_options *options)
 {
     return text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_EXECUTOR), "kernel");
@@ -273,13 +279,14 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
                       " It runs in a sandbox on the user's machine, with their Python packages "
                       "and its work directory, but not their home folder%s.",
                       has_hosts ? "" : " or the network");
-    else if (cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES))
-        buffer_add(&text, " It runs in a container on a cluster, in /workspace.");
     else
-        buffer_printf(&text, " It runs in a container, in /workspace%s.",
-                      !has_hosts && (!network || text_equals(network, "none")) ? ", with no network"
-                                                                               : "");
+        buffer_printf(
+            &text, " It runs in a container%s, in /workspace%s.",
+            cellkeep_options_flag(options, CELLKEEP_OPTION_KUBERNETES) ? " on a cluster" : "",
+            !has_hosts && (!network || text_equals(network, "none")) ? ", with no network" : "");
     describe_allowed_hosts(&text, options);
+    if (settings->work_dir_note)
+        buffer_printf(&text, " On this server, %s.", settings->work_dir_note);
     if (work_dir_is_temporary(options))
         buffer_add(&text, " Its work directory is temporary: files go when the session ends.");
     if (cellkeep_options_flag(options, CELLKEEP_OPTION_ATOMIC))

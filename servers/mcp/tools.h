@@ -23,6 +23,8 @@ enum tool {
 
 const char *tool_name(enum tool tool);
 bool tool_only_reads(enum tool tool);
+/* The session that a call with these arguments is for. */
+const char *tool_session(const json_t *arguments);
 /* Finds only tools that are offered under these options. */
 bool tool_find(const cellkeep_options *options, const char *name, enum tool *tool);
 /* Whether a model is asked to name its session. `shares_default` is the request's. */

@@ -156,6 +156,9 @@ class Server:
     def await_log(self, **wanted):
         wait_until(lambda: any(wanted.items() <= line.items() for line in self.log))
 
+    def await_notice(self, text):
+        wait_until(lambda: text in self.notices, lambda: self.notices)
+
     def write_tokens(self, tokens):
         (self.folder / "tokens").write_text("".join(f"{k} {v}\n" for k, v in tokens.items()))
 

@@ -10,8 +10,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from serving import HANDSHAKE, TOKENS, finish, text_of
-from suites import PATIENCE, PYTHON
+from serving import TOKENS, finish
+from suites import PATIENCE, PYTHON, wait_until
 
 from .gate import Gate
 
@@ -92,23 +92,51 @@ def test_tokens_are_read_again(serve, tmp_path):
     running = server.bob.begin_call("execute", code=gate.code)
     gate.await_block()
     server.write_tokens({"alice": TOKENS["alice"], "bob": "short"})
-    assert "stay as they were: tokens: line 2" in server.reload()
+    server.await_notice("stay as they were: tokens: line 2")
     assert server.in_use("sessions") == 2
 
     server.write_tokens({})
-    assert "again: 0" in server.reload()
+    server.await_notice("again: 0")
     assert server.alice.request("GET", "/metrics").status == 401
 
     # As an editor on Windows might save it.
     text = "\ufeff# Ours\r\n\r\n alice\tthe-new-token-of-alice # laptop\r\ncarol the-token-of-carol"
     (server.folder / "tokens").write_bytes(text.encode())
-    assert "again: 2" in server.reload()
+    server.await_notice("again: 2")
     assert "stopped the session" in finish(running).json()["error"]["message"]
     for former in (server.alice, server.bob):
         assert former.request("GET", "/metrics").status == 401
     assert server.caller("the-new-token-of-alice").run("x") == "42"
     figures = server.caller("the-token-of-carol").request("GET", "/metrics").text
     assert 'cellkeep_in_use{limit="sessions"} 1\n' in figures
+
+
+def test_tokens_are_read_again_however_the_file_is_replaced(serve):
+    server = serve()
+    assert "again: 2" in server.reload()
+
+    def replace(path, make):
+        make(server.folder / "new")
+        (server.folder / "new").rename(server.folder / path)
+
+    def await_only(owner):
+        def status_of(name):
+            return server.caller(name).request("GET", "/metrics").status
+
+        wanted = {name: 200 if name == owner else 401 for name in TOKENS}
+        wait_until(lambda: {name: status_of(name) for name in TOKENS} == wanted)
+
+    # As an editor saves, and then as Kubernetes mounts a Secret and updates it.
+    replace("tokens", lambda new: new.write_text(f"bob {TOKENS['bob']}"))
+    await_only("bob")
+    for owner, token in TOKENS.items():
+        (server.folder / f"..{owner}").mkdir()
+        (server.folder / f"..{owner}/tokens").write_text(f"{owner} {token}")
+    (server.folder / "..data").symlink_to("..alice")
+    replace("tokens", lambda new: new.symlink_to("..data/tokens"))
+    await_only("alice")
+    replace("..data", lambda new: new.symlink_to("..bob"))
+    await_only("bob")
 
 
 @pytest.fixture
@@ -207,30 +235,6 @@ def test_owners_share_no_place_and_no_folder_even_from_a_pool(serve, request, pl
         found = {str(path.relative_to(server.folder)) for path in server.folder.glob("work/*/h*")}
         assert found == {"work/alice/hers", "work/bob/his"}
         assert [path.parent.name for path in server.folder.glob("shown/*/*")] == ["bob"]
-
-
-def test_a_header_gives_each_chat_its_own_session(serve):
-    server = serve("--session-header=X-Chat", "--max-sessions=2")
-    one, two = (server.caller("alice", HANDSHAKE, {"x-chat": name}) for name in ("one", "two"))
-    one.run("x = 1")
-    began = text_of(two.call("execute", code="x = 2", session="default"))
-    assert began.startswith("[cellkeep: began the new session 'two';")
-    assert (one.run("x"), two.run("x"), server.alice.run("x", session="one")) == ("1", "2", "1")
-    two.request("PUT", "/sessions/default/files/a", b"2")
-    assert server.alice.request("GET", "/sessions/two/files/a").body == b"2"
-    assert "NameError" in server.caller("bob", headers={"X-Chat": "one"}).fail("execute", code="x")
-    for refusal in (
-        one.fail("execute", code="1", session="third"),
-        one.fail("variables", session="third"),
-    ):
-        assert "'two'" not in refusal
-
-    def is_asked_for_a_name(caller):
-        return "Choose a session name" in caller.post(caller.message("tools/list")).text
-
-    assert not is_asked_for_a_name(one)
-    assert is_asked_for_a_name(server.caller("alice", HANDSHAKE))
-    assert one.post(one.message("ping"), {"x-chat": "x" * 65}).status == 400
 
 
 def write_certificate(folder):

@@ -67,7 +67,8 @@ def test_official_client(server, tmp_path, mode, version):
 
 def test_the_tools_are_those_of_stdio(server, cellkeep):
     async def over_stdio():
-        command = StdioServerParameters(command=str(cellkeep), args=["mcp", "--python", PYTHON])
+        words = ["mcp", "--unsafe-run-on-host", "--python", PYTHON]
+        command = StdioServerParameters(command=str(cellkeep), args=words)
         async with Client(command) as client:
             return await list_tools(client)
 
@@ -185,10 +186,15 @@ def test_a_dropped_connection_cancels_only_without_a_handshake(server, tmp_path,
     server.await_log(session=version, outcome=outcome)
 
 
-@pytest.mark.parametrize("version", [STATELESS, HANDSHAKE])
-def test_a_dropped_connection_spares_another_call_with_the_same_id(serve, tmp_path, version):
+@pytest.mark.parametrize(
+    ("version", "headers"),
+    [(STATELESS, {}), (HANDSHAKE, {}), (HANDSHAKE, {"Mcp-Session-Id": "of-both"})],
+)
+def test_a_dropped_connection_spares_another_call_with_the_same_id(
+    serve, tmp_path, version, headers
+):
     server, gate = serve(), Gate(tmp_path)
-    stays, leaves = (server.caller("alice", version) for _ in range(2))
+    stays, leaves = (server.caller("alice", version, headers) for _ in range(2))
     running = stays.begin_call("execute", code=gate.code + "6 * 7")
     gate.await_block()
     waiting = leaves.begin_call("variables")

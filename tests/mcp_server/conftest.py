@@ -9,7 +9,8 @@ def launch(cellkeep, folder, flags):
     work_dir.mkdir(exist_ok=True)
     python = [] if {"--docker", "--python"} & set(flags) else ["--python", PYTHON]
     places = ["--work-dir", work_dir, "--output-dir", folder / "output"]
-    return Client([cellkeep, "mcp", *python, *places, *flags], work_dir)
+    # A place among the flags wins. Tests watch the host's processes and files.
+    return Client([cellkeep, "mcp", "--unsafe-run-on-host", *python, *places, *flags], work_dir)
 
 
 @pytest.fixture

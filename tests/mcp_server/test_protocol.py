@@ -171,9 +171,9 @@ def test_last_line_needs_no_newline(cellkeep):
     [
         ("--max-sessions 0", "1 to 256"),
         ("--max-sessions 2x", "1 to 256"),
-        ("--max-sessions 2 --connection-file k.json", "only one session"),
+        ("--max-sessions 2 --unsafe-run-on-host --connection-file k.json", "only one session"),
         ("--pool -1", "0 to 256"),
-        ("--pool 1 --connection-file k.json", "no pool"),
+        ("--pool 1 --unsafe-run-on-host --connection-file k.json", "no pool"),
         ("--network bridge", "--docker"),
         ("--allow-input", "--allow-input"),
         ("file.py", "file.py"),
