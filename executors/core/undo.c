@@ -55,7 +55,7 @@ bool undo_prepare(cellkeep_executor *executor)
         (kind != OPERATION_START && kind != OPERATION_BLOCK && !is_checkpoint(operation)))
         return true;
     if (!operation->undo.has_marked_before)
-        place_mark_files(place);
+        place_mark_files_between_blocks(place);
     operation->undo.has_marked_before = true;
     if (place_is_keeping_files(place) || (kind == OPERATION_START && !fill_callers_copy(executor)))
         return false;
@@ -224,6 +224,7 @@ static void tell_of_rollback(cellkeep_executor *executor)
     json_auto_t *copies = json_pack("{s[]}", "copy_problems");
     AUTO_BUFFER note = BUFFER(16 * KIB);
     undo_tell(done, &note);
+    place_tell_of_removals(executor->place, &note);
     place_tell_of_copies(executor->place, copies, &note);
     if (event->error) {
         AUTO(cellkeep_error) *cause = TAKE(event->error);
@@ -239,6 +240,16 @@ static void tell_of_rollback(cellkeep_executor *executor)
     }
 }
 
+/* What the kernel wrote as it woke must not pass for a change between blocks. */
+static bool mark_after_rollback(cellkeep_executor *executor)
+{
+    struct undo *undo = &executor->operation.undo;
+    if (!undo->has_marked_after && place_phase(executor->place) == PLACE_OPEN)
+        place_mark_files(executor->place);
+    undo->has_marked_after = true;
+    return !place_is_keeping_files(executor->place);
+}
+
 bool undo_conclude_query(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
@@ -252,7 +263,8 @@ bool undo_conclude_query(cellkeep_executor *executor, bool now)
         place_forget_files(place, label_of(operation));
     if (undo->step == UNDO_NOT_BEGUN)
         return true;
-    if (!now && (!rewind_files(executor) || !fill_callers_copy(executor)))
+    if (!now &&
+        (!rewind_files(executor) || !fill_callers_copy(executor) || !mark_after_rollback(executor)))
         return false;
     if (undo->done)
         tell_of_rollback(executor);

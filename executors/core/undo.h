@@ -16,7 +16,7 @@ struct undo {
         UNDO_REOPENING,
         UNDO_OVER,
     } step;
-    bool has_marked_before, has_concluded;
+    bool has_marked_before, has_marked_after, has_concluded;
     /* What the place knew around the undo's own sweep, which makes it forget. */
     bool ran_out_of_memory;
     /* When the step began, and the time that has gone in steps and is not the block's. */
@@ -29,6 +29,8 @@ struct undo {
 struct undo_news {
     json_t *recovery;
     char *told_gap;
+    /* Sentences that only the start's progress has had. */
+    char *removals;
 };
 
 /* undo.c */

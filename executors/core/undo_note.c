@@ -3,9 +3,29 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#define NAMED_SPARED 5
+
 static json_int_t count_of(const json_t *done, const char *name)
 {
     return json_integer_value(json_object_get(done, name));
+}
+
+static void tell_spared(const json_t *done, struct buffer *note)
+{
+    const json_t *paths = json_object_get(done, "spared");
+    size_t named = json_array_size(paths) < NAMED_SPARED ? json_array_size(paths) : NAMED_SPARED;
+    if (!named)
+        return;
+    buffer_add(note, " Changes made between blocks, and commits, are not undone:");
+    for (size_t i = 0; i < named; i++) {
+        /* Quoted, since a path may have anything in it. */
+        AUTO_FREE char *path = json_to_text(json_array_get(paths, i));
+        buffer_printf(note, "%s %s", i ? "," : "", path ? path : "?");
+    }
+    json_int_t more = count_of(done, "spared_count") - (json_int_t)named;
+    if (more > 0)
+        buffer_printf(note, " and %lld more", (long long)more);
+    buffer_add(note, ".");
 }
 
 void undo_tell(const json_t *done, struct buffer *note)
@@ -18,10 +38,11 @@ void undo_tell(const json_t *done, struct buffer *note)
     if (put_back || removed)
         buffer_printf(note, " The work directory is %srestored: %lld put back, %lld removed.",
                       problem ? "partly " : "", (long long)put_back, (long long)removed);
-    else if (!problem)
+    else if (!problem && !count_of(done, "spared_count"))
         buffer_add(note, " The work directory had not changed.");
     if (problem)
         buffer_printf(note, " Not put back: %s.", problem);
+    tell_spared(done, note);
     if (not_fetched)
         buffer_printf(note,
                       " What the undo displaced could not all be fetched, and ends with the "
@@ -47,6 +68,7 @@ void undo_forget_news(struct undo_news *news)
 {
     json_decref(TAKE(news->recovery));
     free(TAKE(news->told_gap));
+    free(TAKE(news->removals));
 }
 
 /* At the start, the news is a line of progress. A model never sees that, so a note repeats it. */
@@ -62,6 +84,12 @@ void undo_tell_news(cellkeep_executor *executor, struct buffer *note)
                    " An earlier undo in this work directory was killed, and is now finished.");
         undo_tell(news->recovery, note);
     }
+    AUTO_BUFFER removals = BUFFER(16 * KIB);
+    buffer_add(&removals, news->removals ? news->removals : "");
+    place_tell_of_removals(executor->place, &removals);
+    buffer_add(note, buffer_text(&removals));
+    free(news->removals);
+    news->removals = buffer_take(&removals);
     if (gap && !text_equals(gap, news->told_gap))
         buffer_printf(note, " From here on, an undo cannot put back %s.", gap);
     else if (!gap && news->told_gap)

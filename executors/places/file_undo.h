@@ -8,8 +8,11 @@ bool place_undoes_files(const struct place *place);
 /* Whether any order is still under way. */
 bool place_is_keeping_files(const struct place *place);
 
-/* Notes the work directory as it is, under the empty label. */
+/* Notes the work directory as it is, under the empty label. What has changed since the last time is
+ * the session's doing. */
 void place_mark_files(struct place *place);
+/* The same, where no block has run since then. No rewind takes those changes back. */
+void place_mark_files_between_blocks(struct place *place);
 /* Gives the latest mark a further label. */
 void place_name_files(struct place *place, const char *label);
 /* With NULL, all labels but the empty one. */
@@ -23,6 +26,8 @@ void place_rewind_files(struct place *place, const char *label);
 json_t *place_take_rewind(struct place *place);
 /* Likewise for an undo that an earlier process was killed in, or NULL. */
 json_t *place_take_recovery(struct place *place);
+/* Adds sentences on what has been removed from the undo folder, and forgets them. */
+void place_tell_of_removals(struct place *place, struct buffer *note);
 
 /* A phrase on what the latest mark lacks, or NULL. */
 const char *place_files_gap(const struct place *place);

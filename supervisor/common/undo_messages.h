@@ -6,11 +6,21 @@
 
 #include "supervisor/common/packet.h"
 
+#include <time.h>
+
 #define KEEPER_NAME "cellkeep-undo"
 #define MAX_UNDO_ENTRIES 500000
 #define MAX_NAMED_MARKS 30
 /* A device and an inode. */
 #define FILE_IDENTITY "%ju:%ju"
+
+/* For how long the undo folder keeps what was displaced, and an undo that nobody has finished. */
+#define KEPT_DAYS 30
+
+static inline bool has_expired(time_t made)
+{
+    return time(NULL) - made > (time_t)KEPT_DAYS * 24 * 60 * 60;
+}
 
 enum undo_message {
     /* The work directory; the undo folder; the budget in bytes; and "own"
@@ -19,7 +29,7 @@ enum undo_message {
     UNDO_OPEN,
     /* The paths that are mapped for writing, whose changes no event tells of. */
     UNDO_MAPPED,
-    /* Moves the next block's mark to now. */
+    /* Moves the next block's mark to now. With a text, no block has run since it was last set. */
     UNDO_MARK,
     /* A label, for the moment of the latest UNDO_MARK. */
     UNDO_NAME,
@@ -49,6 +59,10 @@ enum undo_fact {
     FACT_LEFT,
     /* The mark has no copy of it. */
     FACT_UNCOVERED,
+    /* It was changed between blocks or by a commit, and that change stays. */
+    FACT_SPARED,
+    /* The copies of a keeper that was killed have been removed. */
+    FACT_CLEARED,
     FACT_KINDS,
 };
 
@@ -61,5 +75,7 @@ enum undo_fact {
 #define UNDO_ROOT_IS_LINK EMLINK
 /* It belongs to a database of which another file is left. */
 #define UNDO_WITH_DATABASE EL2NSYNC
+/* Likewise for a repository. */
+#define UNDO_WITH_REPOSITORY EL3HLT
 /* It is a file that has no copy, under a new name. */
 #define UNDO_ONLY_COPY ENOTUNIQ

@@ -145,6 +145,13 @@ struct mark_of_files *mark_find(const char *label)
     return NULL;
 }
 
+void marks_visit(void (*visit)(struct mark_of_files *mark))
+{
+    for (size_t i = 0; i < COUNT(marks); i++)
+        if (marks[i].label)
+            visit(&marks[i]);
+}
+
 int mark_set(const char *label)
 {
     struct mark_of_files *mark = mark_find(label);

@@ -26,6 +26,10 @@ struct node {
     uint32_t saved_in;
     /* For the scan: the latest walk that came across it. */
     unsigned walk;
+    /* For outside.c: the latest search that found it changed, and that found a change below it; and
+     * for a repository, what has been done to it. */
+    unsigned found_in, needed_in, signs;
+    bool was_changed_by_block;
     /* For a rewind: its state at the mark, if it has changed since. */
     const struct state *wanted;
     /* The last part of the path. */
@@ -37,6 +41,9 @@ struct saved {
     struct saved *next;
     struct node *node;
     struct state state;
+    /* The state is from a change since the mark that is not the blocks' (outside.h); and then
+     * whether the path was absent before that. */
+    bool is_from_outside, was_absent;
 };
 
 struct mark_of_files {
@@ -57,6 +64,7 @@ void history_visit_children(struct node *folder, void (*visit)(struct node *node
 void history_visit_all(void (*visit)(struct node *node, void *data), void *data);
 
 struct mark_of_files *mark_find(const char *label);
+void marks_visit(void (*visit)(struct mark_of_files *mark));
 /* Sets or moves a mark. Returns an errno. */
 int mark_set(const char *label);
 /* With NULL, all but the next block's. */

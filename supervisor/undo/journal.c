@@ -1,6 +1,6 @@
 #include "supervisor/undo/journal.h"
 
-#include "supervisor/common/packet.h"
+#include "supervisor/common/undo_messages.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -73,7 +73,15 @@ bool journal_read(struct plan *plan, struct buffer *content)
     return true;
 }
 
+bool journal_has_expired(int store)
+{
+    struct stat status;
+    return fstatat(store, JOURNAL, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           has_expired(status.st_mtime);
+}
+
 void journal_remove(int store)
 {
     unlinkat(store, JOURNAL, 0);
+    unlinkat(store, DRAFT, 0);
 }

@@ -8,4 +8,5 @@ int journal_write(const struct plan *plan);
 /* Sets both folders and the steps, which are to be freed and borrow from `content`. False,
  * with errno, on failure. */
 bool journal_read(struct plan *plan, struct buffer *content);
+bool journal_has_expired(int store);
 void journal_remove(int store);

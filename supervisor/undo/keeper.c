@@ -38,10 +38,10 @@ static int open_keeper(const char *const *texts)
     return failure ? failure : scan_open(work_dir);
 }
 
-static int mark(int root, int failure)
+static int mark(int root, enum period period, int failure)
 {
     if (!failure)
-        failure = scan_and_mark(root);
+        failure = scan_and_mark(root, period);
     /* An older state must not pass for that before the next block. */
     if (failure)
         mark_forget("");
@@ -63,7 +63,7 @@ static int serve_open(const struct packet *request, const char *const *texts)
     const char *name = request->value == UNDO_REWIND ? texts[1] : texts[0];
     AUTO_FREE char *kept_dir = name ? text_format("%s/%s", undo_dir, name) : NULL;
     if (request->value == UNDO_MARK)
-        return mark(root, failure);
+        return mark(root, texts[0] ? BETWEEN_BLOCKS : DURING_BLOCK, failure);
     if (request->value == UNDO_MAPPED)
         scan_set_mapped(request);
     else if (request->value == UNDO_FORGET)

@@ -2,6 +2,7 @@
 
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/displaced.h"
+#include "supervisor/undo/groups.h"
 #include "supervisor/undo/journal.h"
 #include "supervisor/undo/report.h"
 #include "supervisor/undo/store.h"
@@ -10,9 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-
-/* What SQLite and DuckDB keep beside a database. */
-static const char *const companions[] = {"", "-journal", "-wal", "-shm", ".wal"};
 
 int plan_compare_paths(const void *left, const void *right)
 {
@@ -167,32 +165,51 @@ static void pass(const struct plan *plan, enum order order,
     }
 }
 
-static void leave_database(const struct plan *plan, const char *path, size_t size)
+static struct step *find_step(const struct plan *plan, const char *path)
 {
-    for (size_t i = 0; i < COUNT(companions); i++) {
-        AUTO_FREE char *name = text_format("%.*s%s", (int)size, path, companions[i]);
-        struct step *step = name ? bsearch(&(struct step){.path = name}, plan->steps, plan->count,
-                                           sizeof *step, plan_compare_paths)
-                                 : NULL;
-        if (step && !step->failure)
-            step->failure = UNDO_WITH_DATABASE;
-    }
+    return bsearch(&(struct step){.path = path}, plan->steps, plan->count, sizeof *plan->steps,
+                   plan_compare_paths);
 }
 
-/* A database with the log of another moment is corrupt. */
-static void leave_databases_whole(const struct plan *plan)
+static void leave_with_database(const char *path, void *plan)
 {
-    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++)
-        for (size_t i = 0; step->failure && i < COUNT(companions); i++)
-            if (text_ends(step->path, companions[i]))
-                leave_database(plan, step->path, strlen(step->path) - strlen(companions[i]));
+    struct step *step = find_step(plan, path);
+    if (step && !step->failure)
+        step->failure = UNDO_WITH_DATABASE;
+}
+
+static void leave_repository(const struct plan *plan, const char *path, size_t size)
+{
+    AUTO_FREE char *folder = strndup(path, size);
+    AUTO_SPOT spot;
+    spot_open_to_read(&spot, plan->root, folder ? folder : "");
+    /* Of one that is gone, a part is better than nothing. */
+    if (spot.entry.kind != ENTRY_FOLDER)
+        return;
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++)
+        if (!step->failure && strncmp(step->path, path, size) == 0 &&
+            repository_size(step->path) == size)
+            step->failure = UNDO_WITH_REPOSITORY;
+}
+
+/* A database with the log of another moment is corrupt, as is a repository with such objects. */
+static void leave_groups_whole(struct plan *plan)
+{
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (!step->failure || step->failure == UNDO_WITH_REPOSITORY)
+            continue;
+        size_t size = repository_size(step->path);
+        if (size)
+            leave_repository(plan, step->path, size);
+        database_visit(step->path, leave_with_database, plan);
+    }
 }
 
 static void finish(struct plan *plan)
 {
-    leave_databases_whole(plan);
+    leave_groups_whole(plan);
     pass(plan, FOLDERS_FIRST, make_safe);
-    leave_databases_whole(plan);
+    leave_groups_whole(plan);
     pass(plan, FOLDERS_LAST, clear);
     pass(plan, FOLDERS_FIRST, put);
     pass(plan, FOLDERS_LAST, set_mode);
@@ -215,6 +232,20 @@ int plan_carry_out(struct plan *plan)
     return failure;
 }
 
+static int by_copy(const void *left, const void *right)
+{
+    uint64_t one = ((const struct step *)left)->copy, other = ((const struct step *)right)->copy;
+    return (one > other) - (one < other);
+}
+
+/* For steps that are sorted by copy. */
+static bool is_needed(uint64_t copy, const void *data)
+{
+    const struct plan *plan = data;
+    return bsearch(&(struct step){.copy = copy}, plan->steps, plan->count, sizeof *plan->steps,
+                   by_copy);
+}
+
 bool plan_finish_abandoned(int store, void *data)
 {
     const struct plan *ours = data;
@@ -222,10 +253,15 @@ bool plan_finish_abandoned(int store, void *data)
     AUTO_BUFFER texts = BUFFER(GIB);
     plan.store = store;
     if (!journal_read(&plan, &texts))
-        return errno == ENOENT;
+        return errno == ENOENT || journal_has_expired(store);
     AUTO_FREE struct step *steps = plan.steps;
-    if (!text_equals(plan.work_dir, ours->work_dir))
-        return access(plan.work_dir, F_OK) < 0 && errno == ENOENT;
-    finish(&plan);
-    return true;
+    if (text_equals(plan.work_dir, ours->work_dir)) {
+        finish(&plan);
+        return true;
+    }
+    if (journal_has_expired(store) || (access(plan.work_dir, F_OK) < 0 && errno == ENOENT))
+        return true;
+    qsort(steps, plan.count, sizeof *steps, by_copy);
+    store_remove_copies(store, is_needed, &plan);
+    return false;
 }

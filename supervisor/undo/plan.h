@@ -38,6 +38,7 @@ struct plan {
 /* Reports what became of each step. Returns an errno if nothing could be done. */
 int plan_carry_out(struct plan *plan);
 /* For store_clear_abandoned. `data` is a plan with just a work directory. A store whose undo is of
- * another work directory stays, for as long as that exists. */
+ * another work directory keeps the copies which that needs, until it expires or the folder is gone.
+ */
 bool plan_finish_abandoned(int store, void *data);
 int plan_compare_paths(const void *left, const void *right);

@@ -150,12 +150,12 @@ static void note_steps(const struct plan *plan)
     }
 }
 
-/* The mark keeps only what is still to be put back. */
+/* The mark keeps only what is still to be put back, or to be told of. */
 static void settle(struct mark_of_files *mark)
 {
     for (struct saved **saved = &mark->saved; *saved;) {
         (*saved)->node->wanted = NULL;
-        if (is_unchanged(&(*saved)->state, &(*saved)->node->state))
+        if (!(*saved)->is_from_outside && is_unchanged(&(*saved)->state, &(*saved)->node->state))
             mark_drop(mark, saved);
         else
             saved = &(*saved)->next;
@@ -173,11 +173,18 @@ int rewind_to(const char *label, struct plan plan)
     int failure = scan_changes(plan.root);
     while (!failure && open_up_folders(plan.root, mark))
         failure = scan_changes(plan.root);
-    if (!failure)
+    if (!failure) {
+        outside_find(plan.root, *label ? BETWEEN_BLOCKS : DURING_BLOCK);
+        outside_add_to_marks();
+        outside_report(mark);
         failure = make_steps(&plan, mark);
+    }
     if (!failure && plan.count && !(failure = plan_carry_out(&plan)))
         note_steps(&plan);
     free(plan.steps);
     settle(mark);
+    /* What a rollback has written is nobody's change. */
+    if (*label && mark_find(""))
+        mark_set("");
     return failure;
 }

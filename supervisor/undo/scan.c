@@ -341,19 +341,25 @@ static void report_uncovered(void)
 
 /* A scan after the copying shows that all the copies are of one moment, as those of a database and
  * its log must be. With a writer that never rests, the last attempt stands. */
-int scan_and_mark(int root)
+int scan_and_mark(int root, enum period period)
 {
     int failure = 0;
     for (int attempt = 0; !failure && attempt < ATTEMPTS; attempt++) {
+        if ((failure = scan_changes(root)))
+            break;
+        outside_find(root, period);
         /* First, to free the copies that are no longer wanted. */
-        if (!(failure = scan_changes(root)))
-            failure = mark_set("");
+        outside_add_to_marks();
+        failure = mark_set("");
         if (failure || !self.uncovered_count ||
             (!self.has_untried &&
              (self.smallest_uncovered == UINT64_MAX || self.smallest_uncovered > store_room())))
             break;
         copy_uncovered(root);
     }
+    /* Again, now that those files have copies. */
+    outside_add_to_marks();
+    outside_forget();
     if (failure || (failure = self.failure))
         return failure;
     report_uncovered();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "supervisor/common/packet.h"
-#include "supervisor/undo/history.h"
+#include "supervisor/undo/outside.h"
 
 int scan_open(const char *work_dir);
 /* Has a file, given as FILE_IDENTITY, count as absent. */
@@ -15,4 +15,4 @@ int scan_changes(int root);
 /* Notes what an undo has made of a path, whose content is now `copy`. */
 void scan_note(int root, struct node *node, struct copy *copy);
 /* Does as UNDO_MARK says, and reports what has no copy. */
-int scan_and_mark(int root);
+int scan_and_mark(int root, enum period period);

@@ -1,6 +1,7 @@
 #include "supervisor/undo/store.h"
 
 #include "supervisor/undo/disk.h"
+#include "supervisor/undo/journal.h"
 #include "supervisor/undo/report.h"
 #include "support/files.h"
 #include "support/remove.h"
@@ -15,6 +16,7 @@
 #include <sys/statvfs.h>
 
 #define STORE_PREFIX ".copies-"
+#define STORE_TEMPLATE STORE_PREFIX "XXXXXX"
 #define NAME_SIZE 24
 #define BLOCK_SIZE (4 * KIB)
 /* Copies leave this much of the disk free, or a tenth of a small one. */
@@ -40,7 +42,7 @@ int store_open(const char *undo_dir, uint64_t budget)
     self.budget = budget;
     /* Until it is locked, a new store would pass for an abandoned one. */
     AUTO_CLOSE int guard = folder_make(undo_dir, 0700) ? open_locked(undo_dir, 0) : -1;
-    AUTO_FREE char *path = text_format("%s/" STORE_PREFIX "XXXXXX", undo_dir);
+    AUTO_FREE char *path = text_format("%s/" STORE_TEMPLATE, undo_dir);
     if (guard < 0 || !path || !mkdtemp(path))
         return errno;
     self.path = TAKE(path);
@@ -64,16 +66,40 @@ static int claim(const char *undo_dir, const char *path)
     return guard < 0 ? -1 : open_locked(path, LOCK_NB);
 }
 
+void store_remove_copies(int store, bool (*is_needed)(uint64_t copy, const void *data),
+                         const void *data)
+{
+    DIR *listing = fdopendir(openat(store, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!listing)
+        return;
+    for (const struct dirent *item; (item = readdir(listing)); report_working()) {
+        const char *name = item->d_name;
+        if (!name[strspn(name, "0123456789")] &&
+            !(is_needed && is_needed(strtoull(name, NULL, 10), data)))
+            unlinkat(store, name, 0);
+    }
+    closedir(listing);
+}
+
+/* Anything else that is in it stays. */
+static void remove_abandoned(int store, const char *path)
+{
+    journal_remove(store);
+    store_remove_copies(store, NULL, NULL);
+    if (rmdir(path) == 0)
+        report_add(FACT_CLEARED, 0, basename(path));
+}
+
 void store_clear_abandoned(const char *undo_dir, bool (*finish)(int store, void *data), void *data)
 {
     DIR *listing = opendir(undo_dir);
     for (const struct dirent *item; listing && (item = readdir(listing));) {
-        AUTO_FREE char *path = text_starts(item->d_name, STORE_PREFIX)
-                                   ? text_format("%s/%s", undo_dir, item->d_name)
-                                   : NULL;
+        bool is_store = text_starts(item->d_name, STORE_PREFIX) &&
+                        strlen(item->d_name) == strlen(STORE_TEMPLATE) && item->d_type != DT_LNK;
+        AUTO_FREE char *path = is_store ? text_format("%s/%s", undo_dir, item->d_name) : NULL;
         AUTO_CLOSE int store = path ? claim(undo_dir, path) : -1;
         if (store >= 0 && finish(store, data))
-            remove_tree(path);
+            remove_abandoned(store, path);
         report_working();
     }
     if (listing)

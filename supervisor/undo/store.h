@@ -24,6 +24,9 @@ int store_folder(void);
 uint64_t store_room(void);
 /* Gives `finish` each store whose keeper has gone, and removes those for which it returns true. */
 void store_clear_abandoned(const char *undo_dir, bool (*finish)(int store, void *data), void *data);
+/* Removes those that `is_needed`, which may be NULL, does not ask for. */
+void store_remove_copies(int store, bool (*is_needed)(uint64_t copy, const void *data),
+                         const void *data);
 
 /* NULL, with errno, on failure. */
 struct copy *copy_of_file(int fd, uint64_t size);

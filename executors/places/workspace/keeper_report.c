@@ -22,6 +22,8 @@ static const char *explain(int failure)
         return "a link or a file has taken the work directory's place";
     case UNDO_WITH_DATABASE:
         return "another file of its database is left";
+    case UNDO_WITH_REPOSITORY:
+        return "another file of its repository is left";
     case UNDO_ONLY_COPY:
         return "it is a renamed file of which there is no copy";
     case ENOSPC:
@@ -135,6 +137,7 @@ json_t *keeper_report_as_undo(const struct keeper_report *report)
         {FACT_PUT_BACK, "put_back", "put_back_count"},
         {FACT_REMOVED, "removed", "removed_count"},
         {FACT_LEFT, "left", "left_count"},
+        {FACT_SPARED, "spared", "spared_count"},
     };
     AUTO_FREE char *problem = tell_lack(report, FACT_LEFT);
     json_t *undo = json_pack("{sn ss?}", "kept_in", "problem", problem);

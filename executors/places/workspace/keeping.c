@@ -14,6 +14,8 @@
 /* A keeper that is at work says so each second. */
 #define LONGEST_SILENCE (30 * SECOND)
 #define MAX_MAPPED_SIZE (32 * KIB)
+/* A small budget is no reason to remove what was displaced in other work directories. */
+#define LEAST_FOR_ALL_KEPT ((uint64_t)2 * GIB)
 #define FAR_UNDO_DIR "%s/undo"
 
 bool place_undoes_files(const struct place *place)
@@ -24,7 +26,7 @@ bool place_undoes_files(const struct place *place)
 bool place_is_keeping_files(const struct place *place)
 {
     const struct keeping *keeping = &place->workspace.keeping;
-    return keeping->unanswered.size || keeping->rewind_step != REWIND_OVER;
+    return keeping->unanswered.size || keeping->rewind_step != REWIND_OVER || keeping->is_trimming;
 }
 
 cellkeep_status keeping_check(struct place *place, cellkeep_error **error)
@@ -51,6 +53,7 @@ cellkeep_status keeping_check(struct place *place, cellkeep_error **error)
                     "--undo-dir outside it, or a smaller --work-dir",
                     keeping->undo_dir);
     keeping->unanswered = BUFFER(KIB);
+    keeping->removals = BUFFER(16 * KIB);
     return CELLKEEP_OK;
 }
 
@@ -136,6 +139,11 @@ void place_mark_files(struct place *place)
     order(place, UNDO_MARK, NULL, NULL);
 }
 
+void place_mark_files_between_blocks(struct place *place)
+{
+    order(place, UNDO_MARK, "between", NULL);
+}
+
 void place_name_files(struct place *place, const char *label)
 {
     order(place, UNDO_NAME, label, NULL);
@@ -179,6 +187,13 @@ json_t *place_take_recovery(struct place *place)
     return TAKE(place->workspace.keeping.recovery);
 }
 
+void place_tell_of_removals(struct place *place, struct buffer *note)
+{
+    struct buffer *removals = &place->workspace.keeping.removals;
+    buffer_add(note, buffer_text(removals));
+    buffer_free(removals);
+}
+
 const char *place_files_gap(const struct place *place)
 {
     return place->workspace.keeping.gap;
@@ -192,12 +207,58 @@ json_t *place_describe_marked_files(const struct place *place)
                      place->workspace.keeping.uncovered);
 }
 
+static void trim(void *folders)
+{
+    kept_folders_trim(folders);
+}
+
+/* `undo` is the one that has just ended, or NULL. */
+static void begin_trimming(struct place *place, const json_t *undo)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    double budget = cellkeep_options_number(place->options, CELLKEEP_OPTION_UNDO_BUDGET);
+    uint64_t limit = budget > 0 ? (uint64_t)budget : UINT64_MAX;
+    if (keeping->is_trimming)
+        return;
+    snprintf(keeping->newest_folder, sizeof keeping->newest_folder, "%s",
+             basename(json_text_or(undo, "kept_in", "")));
+    keeping->folders = (struct kept_folders){
+        .undo_dir = keeping->undo_dir,
+        .work_dir = place->workspace.outer[WORK_FOLDER],
+        .own_limit = limit,
+        .whole_limit = limit > LEAST_FOR_ALL_KEPT ? limit : LEAST_FOR_ALL_KEPT,
+        .newest = keeping->newest_folder,
+    };
+    keeping->is_trimming = true;
+    task_start(&keeping->trimming, place->loop, trim, &keeping->folders);
+}
+
+static bool has_trimmed(struct keeping *keeping)
+{
+    if (!task_has_ended(&keeping->trimming))
+        return false;
+    AUTO_FREE char *news = TAKE(keeping->folders.news);
+    if (news)
+        buffer_printf(&keeping->removals, " %s", news);
+    keeping->is_trimming = false;
+    return true;
+}
+
 /* Sets "kept_in" if that folder is there. */
 static void find_kept(const struct keeping *keeping, json_t *undo, const char *name)
 {
     AUTO_FREE char *path = text_format("%s/%s", keeping->undo_dir, name);
     if (path && access(path, F_OK) == 0)
         json_object_set_new(undo, "kept_in", json_from_bytes(path, strlen(path)));
+}
+
+static void end_rewind(struct place *place)
+{
+    struct keeping *keeping = &place->workspace.keeping;
+    keeping->rewind_step = REWIND_OVER;
+    find_kept(keeping, keeping->rewind, keeping->kept_name);
+    if (json_text_or(keeping->rewind, "kept_in", NULL))
+        begin_trimming(place, keeping->rewind);
 }
 
 static void begin_fetching(struct place *place)
@@ -218,8 +279,7 @@ static void end_fetching(struct place *place)
     struct keeping *keeping = &place->workspace.keeping;
     struct mirror *mirror = place->workspace.transfers.mirror;
     AUTO(cellkeep_error) *error = NULL;
-    keeping->rewind_step = REWIND_OVER;
-    find_kept(keeping, keeping->rewind, keeping->kept_name);
+    end_rewind(place);
     if (place_take_transfer(place, NULL, &error) == CELLKEEP_OK) {
         order(place, UNDO_DISCARD, keeping->kept_name, NULL);
         return;
@@ -236,11 +296,10 @@ static void take_rewind(struct place *place, const struct keeper_report *report)
     struct keeping *keeping = &place->workspace.keeping;
     json_decref(keeping->rewind);
     keeping->rewind = keeper_report_as_undo(report);
-    keeping->rewind_step = REWIND_OVER;
-    if (place->shares_folders)
-        find_kept(keeping, keeping->rewind, keeping->kept_name);
-    else if (report->counts[FACT_KEPT])
+    if (!place->shares_folders && report->counts[FACT_KEPT])
         begin_fetching(place);
+    else
+        end_rewind(place);
 }
 
 static void take_opening(struct place *place, const struct keeper_report *report)
@@ -248,17 +307,25 @@ static void take_opening(struct place *place, const struct keeper_report *report
     struct keeping *keeping = &place->workspace.keeping;
     bool has_recovered = report->counts[FACT_PUT_BACK] || report->counts[FACT_REMOVED] ||
                          report->counts[FACT_KEPT] || report->counts[FACT_LEFT];
+    uint32_t cleared = report->counts[FACT_CLEARED];
+    if (cleared && !has_recovered && place->shares_folders)
+        buffer_printf(&keeping->removals,
+                      " Removed from %s: the copies that %u killed session%s left.",
+                      keeping->undo_dir, cleared, cleared == 1 ? "" : "s");
     if (keeping->rewind_step == REWIND_RESUMED) {
         CLEANUP(keeper_report_clear) struct keeper_report lost;
         keeper_report_fail(&lost, "the process that had the copies was killed");
         take_rewind(place, has_recovered ? report : &lost);
-    } else if (has_recovered && place->shares_folders) {
+        return;
+    }
+    if (has_recovered && place->shares_folders) {
         const char *name = json_text_or(json_array_get(report->facts[FACT_KEPT], 0), "path", NULL);
         json_decref(keeping->recovery);
         keeping->recovery = keeper_report_as_undo(report);
         if (name)
             find_kept(keeping, keeping->recovery, name);
     }
+    begin_trimming(place, keeping->recovery);
 }
 
 static void take_mark(struct keeping *keeping, const struct keeper_report *report)
@@ -337,6 +404,8 @@ void keeping_advance(struct place *place)
         lose_keeper(place, "the process that has the copies does not answer", false);
     if (keeping->rewind_step == REWIND_FETCHING && !place_is_transferring(place))
         end_fetching(place);
+    if (keeping->is_trimming && has_trimmed(keeping))
+        loop_again(place->loop);
 }
 
 void keeping_close(struct place *place)
@@ -349,6 +418,8 @@ bool keeping_has_closed(struct place *place)
 {
     struct keeping *keeping = &place->workspace.keeping;
     struct packet packet = {.value = UNDO_WORKING};
+    if (!has_trimmed(keeping))
+        return false;
     while (keeping->process.pid && packet.value != UNDO_LOST)
         if (!keeper_process_receive(&keeping->process, &packet)) {
             if (!loop_due(place->loop, place->deadline))
@@ -357,6 +428,7 @@ bool keeping_has_closed(struct place *place)
         }
     keeper_process_forget(&keeping->process, place->loop);
     buffer_free(&keeping->unanswered);
+    buffer_free(&keeping->removals);
     free(keeping->undo_dir);
     free(keeping->gap);
     json_decref(keeping->mapped);

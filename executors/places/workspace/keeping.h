@@ -3,6 +3,8 @@
 
 #include "executors/places/file_undo.h"
 #include "executors/places/workspace/keeper_process.h"
+#include "executors/places/workspace/kept_folders.h"
+#include "support/task.h"
 
 #define KEPT_NAME_SIZE 32
 
@@ -33,6 +35,14 @@ struct keeping {
     char kept_name[KEPT_NAME_SIZE];
     json_t *rewind;
     json_t *recovery;
+
+    /* Of the undo folder, at the start and after each undo that has displaced something. */
+    struct task trimming;
+    bool is_trimming;
+    struct kept_folders folders;
+    char newest_folder[KEPT_NAME_SIZE];
+    /* Sentences on what has been removed from there. */
+    struct buffer removals;
 };
 
 /* For a place whose work directory has been found. Without the option, it does nothing. */

@@ -6,6 +6,7 @@ library_sources += files(
   'keeper_process.c',
   'keeper_report.c',
   'keeping.c',
+  'kept_folders.c',
   'ledger.c',
   'mirror.c',
   'orders.c',

@@ -102,7 +102,7 @@ TEST(an_edit_between_blocks_is_not_the_next_blocks)
     assert_text(read_file("work/notes"), "edited");
 }
 
-TEST_ON(BUNDLED, a_rollback_keeps_the_users_own_edit)
+TEST_ON(BUNDLED, a_rollback_leaves_the_users_own_edit)
 {
     write_file("work/notes", "first");
     cellkeep_executor *executor = start(SETTINGS(UNDOING));
@@ -112,12 +112,15 @@ TEST_ON(BUNDLED, a_rollback_keeps_the_users_own_edit)
         write_file("work/notes", format("edit %d", round));
         write_file("work/mine", "mine");
         json_t *answer = query(executor, CELLKEEP_QUERY_ROLLBACK, "start");
-        assert_text(list_folder("work"), "notes ");
-        assert_text(read_file("work/notes"), "first");
-        assert_text(kept(answer, "notes"), format("edit %d", round));
-        assert_text(kept(answer, "mine"), "mine");
+        assert_text(list_folder("work"), "mine notes ");
+        assert_text(read_file("work/notes"), format("edit %d", round));
+        assert_json(undo_member(answer, "spared"), "['mine', 'notes']");
+        assert_has(json_text_or(answer, "note", ""), "are not undone: \"mine\", \"notes\".");
         assert_text(kept(answer, "made"), "made");
     }
+    assert_runs(executor, WRITE("notes", "bad"));
+    query(executor, CELLKEEP_QUERY_ROLLBACK, "start");
+    assert_text(read_file("work/notes"), "edit 1");
 }
 
 TEST(no_link_leads_an_undo_out_of_the_work_directory)

@@ -63,6 +63,9 @@ static struct child *stop_in_an_undo(pid_t *keeper)
 static void check_finished(void)
 {
     const char *folder = list_folder("undo");
+    /* Past the lists of what is in the folders. */
+    while (*folder == '.')
+        folder = strchr(folder, ' ') + 1;
     folder = format("undo/%.*s", (int)strcspn(folder, " "), folder);
     assert_lacks(list_folder("undo"), ".copies");
     assert_lacks(list_folder("work"), "new-");
