@@ -2,9 +2,10 @@
 
     pip install agent-framework-openai mcp tenacity
     export OPENAI_API_KEY=... OPENAI_MODEL=...
-    python agent_framework_mcp.py "What is the 1000th prime?" --docker
+    python agent_framework_mcp.py "What is the 1000th prime?"
 
-Arguments after the task are options of `cellkeep mcp`.
+Arguments after the task are options of `cellkeep mcp`. Without any, code runs in a sandbox, on the
+current folder.
 """
 
 import asyncio

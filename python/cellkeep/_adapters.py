@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from ._errors import InvalidError, UnavailableError
 from ._options import Options
 from ._results import Result
 from ._tools import Approve, Tools
+
+ON_THE_HOST = "sandbox=False, with which a model's code can reach all that you can"
 
 
 class Keywords(Options, total=False):
@@ -27,9 +30,29 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
-def leaving_nothing(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's options, with temporary folders in place of those that they do not name."""
-    return {"temporary_work_dir": True, "temporary_output_dir": True, **options}
+def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's options, with a sandbox and temporary folders unless they name others."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not ("sandbox" in given or given.get("docker") or given.get("kubernetes")):
+        if "connection_file" in given:
+            raise InvalidError(
+                f"no sandbox can close a kernel that is already running; it needs {ON_THE_HOST}"
+            )
+        given["sandbox"] = True
+    return {"temporary_work_dir": True, "temporary_output_dir": True, **given}
+
+
+@contextmanager
+def naming_other_places() -> Iterator[None]:
+    """Around a start. The user may not have asked for a sandbox, or know how to do without."""
+    try:
+        yield
+    except UnavailableError as error:
+        if "sandbox" not in str(error):
+            raise
+        raise UnavailableError(
+            f"{error}\nTo do without a sandbox, give docker=True, or else {ON_THE_HOST}."
+        ) from None
 
 
 def report(result: Result) -> str:

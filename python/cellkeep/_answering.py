@@ -4,23 +4,17 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
-from ._adapters import leaving_nothing
+from . import _answer_in_kernel
+from ._adapters import naming_other_places, with_defaults
 from ._errors import BusyError
 from ._results import Result
 from ._sync import Executor
 from ._tools import Tools
 
-# To cellkeep, SystemExit is a good end, which `atomic` keeps. It also passes `except Exception`.
-DEFINITION = """
-def {name}(*args, **kwargs):
-    "Give the final answer. No code after this call runs."
-    global _cellkeep_answer
-    _cellkeep_answer = args, kwargs
-    raise SystemExit
-"""
-TAKE_ANSWER = "globals().pop('_cellkeep_answer', None)"
+TAKE_ANSWER = f"globals().pop({_answer_in_kernel.ANSWER!r}, None)"
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -28,10 +22,16 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 waiting: ContextVar[tuple["AnsweringKernel", ...]] = ContextVar("waiting", default=())
 
 
+def definition_of(function: str) -> str:
+    """Code that defines the function, and no other name."""
+    source = Path(_answer_in_kernel.__file__).read_text() + f"define({function!r}, shell)"
+    return f"\nexec({source!r}, {{'shell': get_ipython()}})\n"
+
+
 class AnsweringKernel:
     def __init__(self, function: str, options: Mapping[str, Any]) -> None:
-        preload = (options.get("preload") or "") + DEFINITION.format(name=function)
-        self.executor = Executor(**{**leaving_nothing(options), "preload": preload})
+        preload = (options.get("preload") or "") + definition_of(function)
+        self.executor = Executor(**{**with_defaults(options), "preload": preload})
         self._own_tools = dict(options.get("tools") or {})
         self._turn = threading.Lock()
 
@@ -43,7 +43,8 @@ class AnsweringKernel:
         token = waiting.set((*waiting.get(), self))
         try:
             with self._turn:
-                self.executor.start()
+                with naming_other_places():
+                    self.executor.start()
                 yield self.executor
         finally:
             waiting.reset(token)
@@ -54,7 +55,7 @@ class AnsweringKernel:
 
     def answer_of(self, result: Result) -> Arguments | None:
         """What the block that just ran gave the function. InvalidError if that cannot cross."""
-        match self.executor.get(TAKE_ANSWER) if result.ok and result.exited else None:
+        match self.executor.get(TAKE_ANSWER) if result.ok else None:
             case (tuple() as args, dict() as kwargs):
                 return args, kwargs
         return None

@@ -6,62 +6,25 @@ is under way has a fork to itself, and the executor is left to Python.
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from ._adapters import leaving_nothing
+from ._adapters import naming_other_places, with_defaults
 from ._async import AsyncExecutor
 from ._blocks import Block
+from ._commands import Command, follow_async
 from ._errors import NotStartedError, UnavailableError, UnsupportedError
-from ._results import Event, Result
+from ._results import Result
 
 MAX_COMMANDS_AT_ONCE = 16
 MAX_COMMAND_OUTPUT = 16 * 2**20
-
-
-@dataclass(frozen=True)
-class Command:
-    """What a command printed, as it printed it. It has no result if it printed too much."""
-
-    printed: list[Event]
-    result: Result | None
-
-    def text(self, stream: str | None = None) -> str:
-        return "".join(event.text for event in self.printed if stream in (None, event.type))
-
-
-def remove_saved_output(executor: AsyncExecutor) -> None:
-    """Overlong output is also put in a file, which nobody is told of and would fill the disk."""
-    result = executor.last_result
-    if result and result.truncated and (folder := executor.describe()["output_dir"]):
-        for path in Path(folder).glob(f"cellkeep-{result.index}-*.txt"):
-            if str(path) in result.output:
-                path.unlink(missing_ok=True)
-
-
-async def follow(executor: AsyncExecutor, block: Block, limit: int) -> Command:
-    printed: list[Event] = []
-    size = 0
-    try:
-        async with aclosing(executor.stream(block)) as events:
-            async for event in events:
-                if event.type in ("stdout", "stderr"):
-                    printed.append(event)
-                    size += len(event.text)
-                if size > limit:
-                    break
-        return Command(printed, event.result)
-    finally:
-        remove_saved_output(executor)
 
 
 class Workspace:
     """It starts at its first use, and cannot be used after `stop`."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._kernel = AsyncExecutor(**leaving_nothing(options))
+        self._kernel = AsyncExecutor(**with_defaults(options))
         self._started = self._stopped = False
         self._forks_share_files = not options.get("undo_files")
         # It never runs anything, so it can always be forked. None where there are no forks.
@@ -87,7 +50,8 @@ class Workspace:
         async with self._changing:
             self._check_running()
             if not self._started:
-                await self._kernel.start()
+                with naming_other_places():
+                    await self._kernel.start()
                 if self._forks_share_files:
                     with suppress(UnsupportedError):
                         self._source = await self._fork(self._kernel)
@@ -119,10 +83,10 @@ class Workspace:
 
     async def _run_anywhere(self, block: Block, limit: int) -> Command:
         if not self._source:
-            return await follow(self._kernel, block, limit)
+            return await follow_async(self._kernel, block, limit)
         fork = self._idle.pop() if self._idle else await self._new_fork()
         try:
-            return await follow(fork, block, limit)
+            return await follow_async(fork, block, limit)
         finally:
             self._idle.append(fork)
 

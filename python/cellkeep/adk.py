@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import base64
 import mimetypes
+import shlex
 import tempfile
 import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ._adapters import leaving_nothing, needs_extra, report
+from ._adapters import naming_other_places, needs_extra, report, with_defaults
+from ._blocks import Block
+from ._commands import follow
 from ._results import Result
 from ._sync import Executor
 
@@ -32,6 +36,9 @@ if TYPE_CHECKING:
 __all__ = ["CellkeepExecutor"]
 
 NEW_KERNEL = "[cellkeep: This ran in a new kernel. All earlier variables are gone.]\n"
+# A script's output carries the files that it made, of which ADK takes up to 16 MiB.
+MAX_SCRIPT_OUTPUT = 64 * 2**20
+SKILL_WRAPPER_END = "_materialize_and_run()"
 
 SessionKey = tuple[str, str, str]
 
@@ -42,7 +49,7 @@ class Kernel:
     turn: threading.Lock = field(default_factory=threading.Lock)
     # Calls that are running or waiting. Only a kernel with none is stopped to make room.
     calls: int = 0
-    started: bool = False
+    has_run_block: bool = False
     # ADK sends every input file with every block, which must not undo what code did to them.
     files: set[File] = field(default_factory=set)
 
@@ -73,6 +80,24 @@ def displays(result: Result) -> list[File]:
     ]
 
 
+def run_script(executor: Executor, code: str, timeout: float | None) -> CodeExecutionResult:
+    """In a process of its own beside the kernel, and with the output whole, since ADK parses it."""
+    python = shlex.quote(executor.describe()["python"] or "python3")
+    end = uuid.uuid4().hex
+    script = f"PYTHONIOENCODING=utf-8 exec {python} -u - <<'{end}'\n{code}\n{end}\n"
+    command = follow(executor, Block(script, "sh", timeout=timeout), MAX_SCRIPT_OUTPUT)
+    result = command.result
+    if not result:
+        problem = f"[cellkeep: It was stopped after printing {MAX_SCRIPT_OUTPUT} characters.]"
+        return CodeExecutionResult(stderr=problem, exit_code=1)
+    # As in ADK's own executor, a script that ended well has no stderr, which would mean failure.
+    problem = ""
+    if not result.ok:
+        note = result.note or f"It ended with exit code {result.exit_code}."
+        problem = f"{command.text('stderr')}[cellkeep: {note}]"
+    return CodeExecutionResult(command.text("stdout"), problem, exit_code=result.exit_code)
+
+
 class CellkeepExecutor(BaseCodeExecutor):
     """Gives each of ADK's sessions a kernel. It takes ADK's fields and cellkeep's options."""
 
@@ -88,7 +113,7 @@ class CellkeepExecutor(BaseCodeExecutor):
     def __init__(self, **options: Any) -> None:
         fields = {name: options.pop(name) for name in type(self).model_fields if name in options}
         super().__init__(**fields)
-        self._options = leaving_nothing(options)
+        self._options = with_defaults(options)
         Executor(**self._options)  # A bad option is refused now, and not in the first run.
 
     def __enter__(self) -> Self:
@@ -124,27 +149,40 @@ class CellkeepExecutor(BaseCodeExecutor):
             with self._lock:
                 kernel.calls -= 1
 
+    @contextmanager
+    def _kernel_for_one_call(self) -> Iterator[Kernel]:
+        executor = Executor(**self._options)
+        try:
+            yield Kernel(executor)
+        finally:
+            executor.stop()
+
+    def _is_script(self, given: CodeExecutionInput) -> bool:
+        """Whether it is a skill's script, and no block of the model's."""
+        if self.stateful:  # ADK then gives an id to all code that is to keep its state.
+            return given.execution_id is None
+        return given.code.rstrip().endswith(SKILL_WRAPPER_END)
+
     def execute_code(
         self, invocation_context: InvocationContext, code_execution_input: CodeExecutionInput
     ) -> CodeExecutionResult:
-        if not self.stateful:
-            with Executor(**self._options) as executor:
-                return self._run(Kernel(executor), invocation_context, code_execution_input)
-        with self._kernel_of(invocation_context.session) as kernel:
-            note = ""
-            if not kernel.started:
+        session, given = invocation_context.session, code_execution_input
+        with self._kernel_of(session) if self.stateful else self._kernel_for_one_call() as kernel:
+            with naming_other_places():
                 kernel.executor.start()
-                kernel.started = True
-                note = NEW_KERNEL if has_run_code(invocation_context.session) else ""
-            return self._run(kernel, invocation_context, code_execution_input, note)
+            for file in given.input_files:
+                kernel.put(file)
+            if self._is_script(given):
+                return run_script(kernel.executor, given.code, self.timeout_seconds)
+            return self._run_block(kernel, invocation_context, given.code)
 
-    def _run(
-        self, kernel: Kernel, context: InvocationContext, given: CodeExecutionInput, note: str = ""
+    def _run_block(
+        self, kernel: Kernel, context: InvocationContext, code: str
     ) -> CodeExecutionResult:
-        for file in given.input_files:
-            kernel.put(file)
-        result = kernel.executor.run(given.code, timeout=self.timeout_seconds)
-        text = note + report(result)
+        has_forgotten = self.stateful and not kernel.has_run_block and has_run_code(context.session)
+        result = kernel.executor.run(code, timeout=self.timeout_seconds)
+        kernel.has_run_block = True
+        text = (NEW_KERNEL if has_forgotten else "") + report(result)
         # To ADK, any stderr means failure, and it then shows the model nothing else.
         return CodeExecutionResult(
             stdout=text if result.ok else "",

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._adapters import Keywords, needs_extra, report
 from ._blocks import Block
+from ._commands import Command
 from ._errors import NotStartedError
-from ._workspace import MAX_COMMAND_OUTPUT, Command, Workspace
+from ._workspace import MAX_COMMAND_OUTPUT, Workspace
 
 with needs_extra("deepagents"):
     from deepagents.backends.protocol import (

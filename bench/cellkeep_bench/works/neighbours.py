@@ -122,7 +122,13 @@ def time_beside(server: Server, seconds: int, files: int) -> list[float]:
 
 
 def neighbours(stage: Stage) -> Iterator[Row]:
-    command = [COMMAND, "mcp", "--unsafe-run-on-host", "--temporary-work-dir", *stage.flags(BUNDLED)]
+    command = [
+        COMMAND,
+        "mcp",
+        "--unsafe-run-on-host",
+        "--temporary-work-dir",
+        *stage.flags(BUNDLED),
+    ]
     server = Server(command, stage.folder())
     stage.callback(server.close)
     files = stage.size(100_000, 10_000)

@@ -65,7 +65,7 @@ async def test_sessions_are_apart_and_run_side_by_side(tmp_path):
         first = f"import os, time; name = '{user}'; open(name, 'w'); open('{tmp_path}/{user}', 'w')"
         return converse(runner, f"{first}\n{wait}", "name, os.listdir()", user=user)
 
-    with CellkeepExecutor() as executor:
+    with CellkeepExecutor(allow_write=[tmp_path]) as executor:
         runner = runner_for(executor)
         ann, bob = await asyncio.gather(meet("ann", "bob"), meet("bob", "ann"))
     assert (ann[1][1], bob[1][1]) == ("('ann', ['ann'])", "('bob', ['bob'])")

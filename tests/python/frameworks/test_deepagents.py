@@ -137,7 +137,7 @@ def test_commands_go_on_in_a_new_container_when_theirs_is_lost(closed):
 
 
 async def test_cancelling_a_task_ends_its_command(appears):
-    with CellkeepExecutor(work_dir=".") as sandbox:
+    with CellkeepExecutor(work_dir=".", sandbox=False) as sandbox:
         task = asyncio.create_task(sandbox.aexecute("echo $$ > new; mv new pid; exec sleep 600"))
         await appears("pid")
         task.cancel()

@@ -93,6 +93,8 @@ def test_the_interface():
         assert interpreter.execute("bills(), tip()") == "([{'total': 1}], 10)"
         assert interpreter.execute("x = price(item)", {"item": "tea"}) is None
         assert interpreter.execute("SUBMIT(x)") == FinalOutput({"output": 3})
+        guarded = "try: SUBMIT(1)\nexcept: SUBMIT(2)"
+        assert interpreter.execute(guarded) == FinalOutput({"output": 1})
         with pytest.raises(SyntaxError):
             interpreter.execute("x +")
         with pytest.raises(CodeExecutionError, match="type object"):

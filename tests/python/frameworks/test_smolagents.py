@@ -16,6 +16,7 @@ from smolagents import (
     Model,
     tool,
 )
+from smolagents.local_python_executor import InterpreterError
 
 pytestmark = pytest.mark.usefixtures("nothing_left")
 
@@ -150,6 +151,27 @@ def test_the_agents_own_final_answer_tool_is_used_and_needs_no_approval():
     ) as agent:
         assert agent.run("Shout.") == "DONE"
         assert "PermissionError" in seen(agent)[0]
+
+
+@pytest.mark.parametrize("kernel", [None, "python3"])
+def test_no_except_clause_swallows_the_answer(kernel):
+    with CellkeepExecutor(kernel=kernel, timeout=20) as executor:
+        executor("import contextlib, sys\nran = []")
+        executor("def give():\n try: final_answer(1)\n except: ran.append('in a function')")
+        for code in (
+            "try: final_answer(1)\nexcept: final_answer(2)",
+            "try: final_answer(1)\nexcept (OSError, BaseException): pass\nran.append('after')",
+            "while True:\n try: give()\n except SystemExit: continue",
+            "try: final_answer(1)\nfinally:\n try: 1 / 0\n except: pass\n ran.append('cleaned')",
+            "with contextlib.suppress(BaseException): final_answer(1)",
+            "with contextlib.suppress(BaseException): final_answer(1)\nfinal_answer(2)",
+        ):
+            given = executor(code)
+            assert (given.output, given.is_final_answer) == (1, True), code
+        with pytest.raises(InterpreterError, match="ZeroDivisionError"):
+            executor("try: final_answer(1)\nfinally: 1 / 0")
+        later = executor("try: sys.exit(3)\nexcept: ran.append('an exit')\nran")
+        assert (later.output, later.is_final_answer) == ("['cleaned', 'an exit']", False)
 
 
 def test_calls_from_threads_each_get_their_own_answer():
