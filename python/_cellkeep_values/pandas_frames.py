@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa  # type: ignore[import-untyped]
 
 from .arrow_streams import read_table, write_table
 from .pandas_columns import as_index, from_arrow, to_arrow
+from .pandas_scalars import is_own_offset
 from .parts import CannotCross, Fields, Reader, Writer
 from .standard import as_list, read_range, write_range
 
@@ -72,8 +72,18 @@ def read_series(fields: Fields, reader: Reader) -> Any:
 
 def write_index(index: Any, writer: Writer) -> Fields:
     has_step = isinstance(index, (pd.DatetimeIndex, pd.TimedeltaIndex))
-    labels = {"name": writer.nested(index.name), "freq": index.freqstr if has_step else None}
+    step = index.freq if has_step and is_own_offset(index.freq) else None
+    labels = {"name": writer.nested(index.name), "freq": writer.nested(step)}
     return {**labels, **write_columns([index], writer)}
+
+
+def set_frequency(index: Any, step: Any) -> None:
+    try:
+        index.freq = step
+    except ValueError:
+        # pandas' check refuses some ranges of its own making. Its versions differ on the holder.
+        if is_own_offset(step):
+            index._freq = index._data._freq = step
 
 
 def read_index(fields: Fields, reader: Reader) -> Any:
@@ -81,8 +91,7 @@ def read_index(fields: Fields, reader: Reader) -> Any:
     index = as_index(values)
     index.name = fields["name"]
     if fields["freq"]:
-        with suppress(ValueError):  # Versions of pandas spell some differently.
-            index.freq = fields["freq"]
+        set_frequency(index, fields["freq"])
     return index
 
 

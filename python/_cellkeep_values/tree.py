@@ -49,6 +49,7 @@ KINDS = {
     "pandas.Timedelta": ("pandas_scalars", "timedelta"),
     "pandas.Period": ("pandas_scalars", "period"),
     "pandas.Interval": ("pandas_scalars", "interval"),
+    "pandas.BaseOffset": ("pandas_scalars", "offset"),
     "pandas.NaTType": ("pandas_scalars", "not_a_time"),
     "pandas.NAType": ("pandas_scalars", "not_available"),
 }

@@ -21,6 +21,8 @@ import polars.testing
 import pyarrow as pa
 import pytest
 from _cellkeep_values import CannotCross, decode, encode
+from dateutil.relativedelta import MO
+from pandas.tseries.holiday import USFederalHolidayCalendar
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -177,6 +179,44 @@ def test_pandas_labels(labels):
     frame = pd.DataFrame([[1, "a"], [2, "b"]], labels, labels)
     for each in (frame, frame.iloc[:, :0]):
         pd.testing.assert_frame_equal(crossed(each), each, check_index_type=True)
+
+
+ABSTRACT_OFFSETS = ("BaseOffset", "Tick")
+HOLIDAYS = ["2024-01-03", "2024-01-31", "2024-12-25"]
+OFFSETS = [
+    *(getattr(pd.offsets, name)(2) for name in pd.offsets.__all__ if name not in ABSTRACT_OFFSETS),
+    pd.offsets.CustomBusinessDay(holidays=HOLIDAYS, weekmask="Sun Mon Tue Wed"),
+    pd.offsets.CustomBusinessDay(-1, calendar=USFederalHolidayCalendar()),
+    pd.offsets.CustomBusinessDay(calendar=np.busdaycalendar("1010100", HOLIDAYS)),
+    pd.offsets.CustomBusinessMonthEnd(holidays=HOLIDAYS),
+    pd.offsets.CustomBusinessHour(start=["08:00", "14:00"], end=["12:00", "15:00"]),
+    pd.offsets.BusinessHour(start="10:00"),
+    pd.offsets.BusinessDay(offset=dt.timedelta(hours=1)),
+    pd.offsets.MonthEnd(normalize=True),
+    pd.offsets.FY5253Quarter(weekday=2, startingMonth=3, variation="last"),
+    pd.DateOffset(months=1, days=2),
+    pd.DateOffset(months=1, day=1, weekday=MO(2)),
+]
+
+
+@pytest.mark.parametrize("offset", OFFSETS, ids=lambda offset: type(offset).__name__)
+def test_an_index_keeps_its_frequency(offset):
+    days = pd.date_range("2024", periods=12, freq=offset, unit="ns")
+    back = crossed(pd.Series(0, days[:3])).index
+    assert back.freq == offset == crossed(offset)
+    assert pd.date_range(back[0], periods=12, freq=back.freq, unit="ns").equals(days)
+
+
+def test_an_offset_of_another_class_is_not_taken_for_its_base():
+    class Shifts(pd.offsets.BusinessDay):
+        pass
+
+    days = pd.date_range("2024", periods=3, freq=Shifts())
+    assert crossed(days).equals(days) and crossed(days).freq is None
+    with pytest.raises(CannotCross, match="not one of pandas' own"):
+        encode(Shifts())
+    with pytest.raises(CannotCross, match="not an offset"):
+        decode(forged({"$cellkeep": "pandas.BaseOffset", "name": "__class__", "arguments": {}}))
 
 
 def test_polars_keeps_its_dtypes():
