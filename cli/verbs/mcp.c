@@ -76,6 +76,7 @@ int verb_mcp(int argc, char **argv)
         report_notice("code runs in a sandbox, and %s", note);
     settings.work_dir_note = note;
     AUTO_FREE char *code_tools = NULL;
+    cellkeep_options_log_tool_servers(arguments.options, STDERR_FILENO);
     if (code_tools_describe(arguments.options, &code_tools, &error) != CELLKEEP_OK)
         return report_error(error);
     settings.code_tools = code_tools;

@@ -205,6 +205,7 @@ static cellkeep_status serve(const struct arguments *arguments, cellkeep_error *
     TRY(read_sessions(arguments, &settings.sessions, error));
     TRY(read_limits(arguments, &settings, error));
     AUTO_FREE char *code_tools = NULL;
+    cellkeep_options_log_tool_servers(arguments->options, STDERR_FILENO);
     TRY(code_tools_describe(arguments->options, &code_tools, error));
     settings.sessions.code_tools = code_tools;
 

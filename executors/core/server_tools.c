@@ -4,6 +4,7 @@
 #include "executors/tool_servers/conversion.h"
 #include "executors/tool_servers/server.h"
 #include "executors/tool_servers/signatures.h"
+#include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -18,7 +19,10 @@ struct entry {
     struct tool_server server;
     /* Its name in Python. */
     const char *identifier;
+    /* Its tools are on offer, or it has been left out. */
     bool is_listed;
+    /* The log has its latest fault. */
+    bool is_logged;
 };
 
 struct server_tools {
@@ -31,7 +35,11 @@ struct server_tools {
     json_t *routes_of_calls;
     /* Why a tool could not be offered. */
     cellkeep_error *error;
-    bool has_told_of_remote;
+    bool has_made_remarks;
+    /* The operator's descriptor, or -1 if the caller is the operator. */
+    int log;
+    /* For the next block's note. Whoever runs code reads it, so it has nothing from a server. */
+    struct buffer missing;
     size_t count;
     struct entry entries[];
 };
@@ -60,7 +68,10 @@ cellkeep_status server_tools_make(cellkeep_executor *executor, cellkeep_error **
         malloc(sizeof *tools + json_object_size(servers) * sizeof *tools->entries);
     if (!tools)
         return fail_memory(error);
-    *tools = (struct server_tools){executor, json_object(), json_object(), json_object()};
+    *tools = (struct server_tools){executor, json_object(), json_object(), json_object(),
+                                   .missing = BUFFER(16 * KIB)};
+    const json_t *log = json_object_get(options_tools_file(executor->options), "log");
+    tools->log = log ? (int)json_integer_value(log) : -1;
     executor->tool_calls.server_routes = tools->routes;
     const char *name;
     json_object_foreach(servers, name, settings) {
@@ -86,6 +97,7 @@ void server_tools_free(struct server_tools *tools)
     json_decref(tools->routes);
     json_decref(tools->routes_of_calls);
     cellkeep_error_free(tools->error);
+    buffer_free(&tools->missing);
     free(tools);
 }
 
@@ -94,9 +106,46 @@ void server_tools_inherit(struct server_tools *tools, const struct server_tools 
     if (!tools)
         return;
     json_object_update_new(tools->routes, json_deep_copy(source->routes));
-    tools->has_told_of_remote = true;
+    tools->has_made_remarks = true;
     for (size_t i = 0; i < tools->count; i++)
         tools->entries[i].is_listed = true;
+}
+
+static void write_log(const struct server_tools *tools, const char *text)
+{
+    AUTO_FREE char *line = text_format("cellkeep: %s%s", text, text_ends(text, "\n") ? "" : "\n");
+    if (line && tools->log >= 0)
+        file_write_all(tools->log, line, strlen(line));
+}
+
+static void tell_missing(struct server_tools *tools, const char *sentence)
+{
+    if (sentence)
+        buffer_printf(&tools->missing, " %s", sentence);
+}
+
+void server_tools_tell_missing(struct server_tools *tools, struct buffer *note)
+{
+    if (!tools)
+        return;
+    buffer_add(note, buffer_text(&tools->missing));
+    buffer_free(&tools->missing);
+}
+
+/* For the operator alone. */
+static char *describe_fault(const struct tool_server *server)
+{
+    return text_format("the server '%s' of --tools %s%s%s\n%s", server->name, server->fault,
+                       *server->detail ? ": " : "", server->detail, buffer_text(&server->link.log));
+}
+
+static void log_fault(struct server_tools *tools, struct entry *entry)
+{
+    bool has_failed = entry->server.phase == SERVER_DOWN && *entry->server.fault;
+    AUTO_FREE char *text = has_failed && !entry->is_logged ? describe_fault(&entry->server) : NULL;
+    if (text)
+        write_log(tools, text);
+    entry->is_logged = has_failed;
 }
 
 static bool is_among(const json_t *name, const json_t *names)
@@ -140,26 +189,46 @@ static cellkeep_status offer_tool(struct server_tools *tools, size_t index, cons
     return json_object_set(tools->routes, name, route) < 0 ? fail_memory(error) : CELLKEEP_OK;
 }
 
+static void tell_of_unknown_names(struct server_tools *tools, const struct tool_server *server,
+                                  const json_t *list)
+{
+    json_auto_t *names = json_array();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_array_append(names, json_object_get(json_array_get(list, i), "name"));
+    const json_t *only = json_object_get(server->settings, "only");
+    for (size_t i = 0; i < json_array_size(only); i++) {
+        const json_t *name = json_array_get(only, i);
+        if (json_is_text(name) && !is_among(name, names))
+            buffer_printf(&tools->missing, " The server '%s' of --tools has no tool '%s'.",
+                          server->name, json_string_value(name));
+    }
+}
+
 static void take_new_tools(struct server_tools *tools, size_t index)
 {
     json_auto_t *list = TAKE(tools->entries[index].server.new_tools);
     json_auto_t *taken = json_object();
     withdraw_tools(tools, index);
+    if (!tools->entries[index].is_listed)
+        tell_of_unknown_names(tools, &tools->entries[index].server, list);
     for (size_t i = 0; i < json_array_size(list); i++)
         offer_tool(tools, index, json_array_get(list, i), taken,
                    tools->error ? NULL : &tools->error);
     tools->entries[index].is_listed = true;
 }
 
-static void tell_of_remote(cellkeep_executor *executor)
+static const json_t *remarks_of(const cellkeep_options *options)
 {
-    const json_t *names = json_object_get(options_tools_file(executor->options), "remote");
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        AUTO_FREE char *line = text_format("The server '%s' is left out: --tools takes only those "
-                                           "that have a \"command\"",
-                                           json_string_value(json_array_get(names, i)));
-        if (line)
-            events_add(&executor->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+    return json_object_get(options_tools_file(options), "remarks");
+}
+
+static void make_remarks(struct server_tools *tools)
+{
+    const json_t *remarks = remarks_of(tools->executor->options);
+    for (size_t i = 0; i < json_array_size(remarks); i++) {
+        const char *line = json_string_value(json_array_get(remarks, i));
+        events_add(&tools->executor->events, CELLKEEP_EVENT_PROGRESS, line, strlen(line));
+        tell_missing(tools, line);
     }
 }
 
@@ -167,33 +236,51 @@ void server_tools_start(struct server_tools *tools)
 {
     if (!tools)
         return;
-    if (!tools->has_told_of_remote)
-        tell_of_remote(tools->executor);
-    tools->has_told_of_remote = true;
+    if (!tools->has_made_remarks)
+        make_remarks(tools);
+    tools->has_made_remarks = true;
     cellkeep_error_free(TAKE(tools->error));
     for (size_t i = 0; i < tools->count; i++)
         if (!tools->entries[i].is_listed && tools->entries[i].server.phase == SERVER_DOWN)
             tool_server_start(&tools->entries[i].server);
 }
 
+static void leave_out(struct server_tools *tools, struct entry *entry)
+{
+    log_fault(tools, entry);
+    withdraw_tools(tools, (size_t)(entry - tools->entries));
+    buffer_printf(&tools->missing, " The tools in tools.%s are missing, since their server %s.",
+                  entry->identifier, entry->server.fault);
+    entry->is_listed = true;
+}
+
 enum readiness server_tools_await(struct server_tools *tools, cellkeep_error **error)
 {
     enum readiness readiness = READY;
     for (size_t i = 0; tools && i < tools->count; i++) {
-        const struct tool_server *server = &tools->entries[i].server;
-        if (tools->entries[i].is_listed)
+        struct entry *entry = &tools->entries[i];
+        if (entry->is_listed)
             continue;
-        readiness = NOT_YET;
-        if (server->phase != SERVER_DOWN)
-            continue;
-        fail(error, CELLKEEP_UNAVAILABLE, "the server '%s' of --tools %s\n%s", server->name,
-             server->fault, buffer_text(&server->link.log));
-        return FAILED;
+        if (entry->server.phase != SERVER_DOWN) {
+            readiness = NOT_YET;
+        } else if (tools->log >= 0) {
+            leave_out(tools, entry);
+        } else {
+            AUTO_FREE char *text = describe_fault(&entry->server);
+            fail(error, CELLKEEP_UNAVAILABLE, "%s", text ? text : entry->server.name);
+            return FAILED;
+        }
     }
     if (!tools || !tools->error)
         return readiness;
-    fail_with(error, &tools->error);
-    return FAILED;
+    if (tools->log < 0) {
+        fail_with(error, &tools->error);
+        return FAILED;
+    }
+    write_log(tools, cellkeep_error_message(tools->error));
+    tell_missing(tools, "Some tools of --tools could not be offered.");
+    cellkeep_error_free(TAKE(tools->error));
+    return readiness;
 }
 
 static void pass_on(struct server_tools *tools, const cellkeep_event *call)
@@ -241,6 +328,7 @@ void server_tools_advance(struct server_tools *tools, bool is_busy)
             tool_server_advance(server);
         else
             server_link_rest(&server->link);
+        log_fault(tools, &tools->entries[i]);
         if (server->new_tools)
             take_new_tools(tools, i);
     }
@@ -285,6 +373,10 @@ char *cellkeep_tools_list(const cellkeep_options *options, cellkeep_error **erro
         return NULL;
     struct server_tools *tools = executor->server_tools;
     enum readiness readiness;
+    for (size_t i = 0; i < json_array_size(remarks_of(options)); i++)
+        write_log(tools, json_string_value(json_array_get(remarks_of(options), i)));
+    if (tools)
+        tools->log = -1;
     server_tools_start(tools);
     while ((readiness = server_tools_await(tools, error)) == NOT_YET)
         run_round(executor);

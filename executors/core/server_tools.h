@@ -12,8 +12,10 @@ void server_tools_inherit(struct server_tools *tools, const struct server_tools 
 
 /* Starts the servers whose tools are not known yet. */
 void server_tools_start(struct server_tools *tools);
-/* READY once the tools of each are on offer. */
+/* READY once the tools of each are on offer, or, where there is a log, known to be missing. */
 enum readiness server_tools_await(struct server_tools *tools, cellkeep_error **error);
+/* Appends to a block's note what is missing, once. */
+void server_tools_tell_missing(struct server_tools *tools, struct buffer *note);
 /* In each round. Servers are heard only while the executor `is_busy`. */
 void server_tools_advance(struct server_tools *tools, bool is_busy);
 /* Call in each round until it is true. */

@@ -1,5 +1,6 @@
 /* Turns how a block ended into its result, and into the line that tells a model. */
 #include "executors/core/executor.h"
+#include "executors/core/server_tools.h"
 
 #include "executors/model/result.h"
 #include "support/json.h"
@@ -219,6 +220,7 @@ cellkeep_result *summary_make(cellkeep_executor *executor, struct ending *ending
     if (*before->cause)
         tell_before(&note, before, ending);
     saving_tell_of_resume(executor, &note);
+    server_tools_tell_missing(executor->server_tools, &note);
     tell_protection(&note, executor, ending);
     undo_tell_news(executor, &note);
     json_t *fields = result_fields_new(executor->blocks, operation->block->language);

@@ -151,8 +151,12 @@ static cellkeep_status read_environment(const json_t *entry, const char *folder,
 static cellkeep_status read_choice_of_tools(const json_t *entry, json_t *server,
                                             cellkeep_error **error)
 {
-    json_t *only, *disabled, *excluded;
-    TRY(find(entry, "includeTools", JSON_ARRAY, &only, error));
+    static const char *const spellings[] = {"includeTools", "enabledTools", "tools"};
+    json_t *only = NULL, *disabled, *excluded;
+    for (size_t i = 0; !only && i < COUNT(spellings); i++)
+        TRY(find(entry, spellings[i], JSON_ARRAY, &only, error));
+    if (text_equals(json_string_value(json_array_get(only, 0)), "*"))
+        only = NULL;
     TRY(find(entry, "disabledTools", JSON_ARRAY, &disabled, error));
     TRY(find(entry, "excludeTools", JSON_ARRAY, &excluded, error));
     json_object_set(server, "only", only);
@@ -168,16 +172,37 @@ static bool is_remote(const json_t *entry)
             json_object_get(entry, "httpUrl"));
 }
 
-static cellkeep_status read_entry(const char *name, const json_t *entry, const char *folder,
-                                  json_t *file, cellkeep_error **error)
+static void remark_on_unread(const char *name, json_t *entry, json_t *file)
+{
+    static const char read[] = "command args cwd env disabled enabled includeTools enabledTools "
+                               "tools disabledTools excludeTools";
+    /* These label a server, or spare it questions that are never asked here. */
+    static const char idle[] =
+        "type transport transportType name description autoApprove alwaysAllow trust";
+    const char *key;
+    json_t *value;
+    json_object_foreach(entry, key, value)
+        if (!text_among(key, read) && !text_among(key, idle) && !json_is_null(value))
+            json_array_append_new(
+                json_object_get(file, "remarks"),
+                json_sprintf("The server '%s' of --tools has \"%s\", which is not acted on.", name,
+                             key));
+}
+
+static cellkeep_status read_entry(const char *name, json_t *entry, const char *folder, json_t *file,
+                                  cellkeep_error **error)
 {
     if (json_is_true(json_object_get(entry, "disabled")) ||
         json_is_false(json_object_get(entry, "enabled")))
         return CELLKEEP_OK;
     if (is_remote(entry)) {
-        json_array_append_new(json_object_get(file, "remote"), json_string(name));
+        json_array_append_new(json_object_get(file, "remarks"),
+                              json_sprintf("The server '%s' of --tools is left out, since it has a "
+                                           "URL; only those with a \"command\" are started.",
+                                           name));
         return CELLKEEP_OK;
     }
+    remark_on_unread(name, entry, file);
     json_t *server = json_pack("{s[] s{} s[]}", "argv", "env", "except");
     if (json_object_set_new(json_object_get(file, "servers"), name, server) < 0)
         return fail_memory(error);
@@ -191,15 +216,17 @@ static cellkeep_status read_entry(const char *name, const json_t *entry, const c
     return CELLKEEP_OK;
 }
 
-/* VS Code has another name for them, and some files have none. */
-static json_t *find_entries(json_t *root)
+/* VS Code has another name for them, a file may have both, and some have none. */
+static json_t *gather_entries(json_t *root)
 {
-    if (json_object_get(root, "mcpServers"))
-        return json_object_get(root, "mcpServers");
-    if (json_object_get(root, "servers"))
-        return json_object_get(root, "servers");
+    json_t *usual = json_object_get(root, "mcpServers"), *other = json_object_get(root, "servers");
+    if (usual || other) {
+        json_t *entries = json_copy(usual ? usual : other);
+        json_object_update_missing(entries, other);
+        return entries;
+    }
     const json_t *first = json_object_iter_value(json_object_iter(root));
-    return json_object_get(first, "command") || is_remote(first) ? root : NULL;
+    return json_object_get(first, "command") || is_remote(first) ? json_incref(root) : NULL;
 }
 
 static cellkeep_status read_entries(const char *text, size_t size, const char *folder, json_t *file,
@@ -220,7 +247,8 @@ static cellkeep_status read_entries(const char *text, size_t size, const char *f
                               ? (size_t)(strstr(problem.text, " near ") - problem.text)
                               : strlen(problem.text)),
                     problem.text);
-    json_t *entries = find_entries(root), *entry;
+    json_auto_t *entries = gather_entries(root);
+    json_t *entry;
     if (!json_is_object(entries))
         return fail(error, CELLKEEP_INVALID, "it has no object \"mcpServers\"");
     if (json_object_size(entries) > MAX_SERVERS)
@@ -233,7 +261,7 @@ static cellkeep_status read_entries(const char *text, size_t size, const char *f
 
 json_t *tools_file_parse(const char *text, size_t size, const char *folder, cellkeep_error **error)
 {
-    json_auto_t *file = json_pack("{s{} s[]}", "servers", "remote");
+    json_auto_t *file = json_pack("{s{} s[]}", "servers", "remarks");
     return read_entries(text, size, folder, file, error) ? NULL : TAKE(file);
 }
 
@@ -263,6 +291,11 @@ json_t *tools_file_read(const char *path, cellkeep_error **error)
     else if (real)
         json_object_set_new(file, "path", json_string_nocheck(real));
     return file;
+}
+
+void cellkeep_options_log_tool_servers(cellkeep_options *options, int fd)
+{
+    json_object_set_new((json_t *)options_tools_file(options), "log", json_integer(fd));
 }
 
 static cellkeep_status check_outside(const char *path, const char *shown, size_t size,

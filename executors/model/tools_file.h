@@ -8,7 +8,8 @@
 /* Returns an object with:
  *   "path"      the file's real path, unless it is such as a pipe
  *   "servers"   by name: "argv", "env", "folder", and the lists "only" (if any) and "except"
- *   "remote"    the names of those that are left out, since they are not stdio's
+ *   "remarks"   a sentence for each thing in the file that is not acted on
+ *   "log"       the descriptor of cellkeep_options_log_tool_servers, if that was called
  * Variables are filled in, so it may hold secrets. */
 json_t *tools_file_read(const char *path, cellkeep_error **error);
 /* The same without "path", from the file's text. Relative paths start at `folder`. */

@@ -64,6 +64,13 @@ PRINTF(2) static void give_up(struct tool_server *server, const char *format, ..
     loop_again(server->link.loop);
 }
 
+static void give_up_for(struct tool_server *server, const char *fault, const char *detail)
+{
+    snprintf(server->detail, sizeof server->detail, "%s", detail);
+    server->detail[text_whole_size(server->detail, strlen(server->detail))] = '\0';
+    give_up(server, "%s", fault);
+}
+
 /* The handshake is tried first. A server of the later era refuses it at once, whereas some of the
  * earlier one die of any other first request. */
 void tool_server_start(struct tool_server *server)
@@ -72,9 +79,9 @@ void tool_server_start(struct tool_server *server)
     server->phase = SERVER_GREETING;
     server->is_stateless = false;
     server->deadline = clock_after(server->start_timeout);
-    *server->fault = '\0';
+    *server->fault = *server->detail = '\0';
     if (server_link_open(&server->link, server->settings, &error))
-        give_up(server, "did not start: %s", cellkeep_error_message(error));
+        give_up_for(server, "did not start", cellkeep_error_message(error));
     else
         server->greeting_id = request(server, "initialize",
                                       json_pack("{ss s{} so}", "protocolVersion", HANDSHAKE_VERSION,
@@ -111,7 +118,7 @@ static void take_greeting(struct tool_server *server, const json_t *message)
         return;
     }
     if (!result) {
-        give_up(server, "refused both versions of the protocol: %s", error_text(message));
+        give_up_for(server, "refused both versions of the protocol", error_text(message));
         return;
     }
     if (!server->is_stateless)
@@ -128,7 +135,7 @@ static void take_page(struct tool_server *server, const json_t *message)
     json_array_extend(server->pages, json_object_get(result, "tools"));
     /* One that offers only resources or prompts does not know the method. */
     if (!result && json_integer_value(code) != METHOD_NOT_FOUND) {
-        give_up(server, "did not list its tools: %s", error_text(message));
+        give_up_for(server, "did not list its tools", error_text(message));
     } else if (json_array_size(server->pages) > MAX_TOOLS || ++server->page_count > MAX_TOOLS) {
         give_up(server, "lists over %d tools or pages", MAX_TOOLS);
     } else if (json_is_text(cursor) && json_string_length(cursor)) {
@@ -285,8 +292,10 @@ void tool_server_advance(struct tool_server *server)
 void tool_server_stop(struct tool_server *server)
 {
     json_array_clear(server->calls);
-    if (server->phase != SERVER_DOWN)
-        give_up(server, "was stopped");
+    if (server->phase == SERVER_DOWN || server->phase == SERVER_ENDING)
+        return;
+    give_up(server, "was stopped");
+    *server->fault = '\0';
 }
 
 void tool_server_clear(struct tool_server *server)

@@ -24,8 +24,10 @@ struct tool_server {
 
     enum server_phase phase;
     struct server_link link;
-    /* As in "it ...": why it is ending, or ended. */
+    /* As in "it ...": why it is ending, or ended. It is empty after a stop. */
     char fault[256];
+    /* What the server or the system said of that. Like its log, it may hold secrets. */
+    char detail[512];
     /* For a step of the greeting, a probe or an end. */
     int64_t deadline;
     /* Of the era without a handshake. */

@@ -156,10 +156,25 @@ def test_a_server_that_cannot_start_fails_the_start(server, words):
 
 
 def test_mcp_ends_if_a_server_never_answers(cellkeep):
-    words = [cellkeep, "mcp", "--start-timeout=0.5", "--tools", listing(s=scripted("silent"))]
+    words = [
+        cellkeep,
+        "mcp",
+        "--unsafe-run-on-host",
+        "--start-timeout=0.5",
+        "--tools",
+        listing(s=scripted("silent")),
+    ]
     done = subprocess.run(words, input="", capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 126
     assert "'s' of --tools did not answer in 0.5 s" in done.stderr
+
+
+def test_a_server_with_a_url_is_told_of_in_the_first_result():
+    file = listing(far={"url": "http://127.0.0.1:9/?key=hunter2"}, s=scripted("plain", timeout=5))
+    with cellkeep.Executor(tools_file=file) as executor:
+        first = executor.run("1").output
+        assert "'far' of --tools is left out" in first and '"timeout"' in first
+        assert "hunter2" not in first and executor.run("1").output == "1\n"
 
 
 def test_tools_outlast_crashes_restarts_forks_and_stops():
@@ -232,7 +247,14 @@ def test_nothing_is_left_after_sigkill(cellkeep):
 
 
 async def test_mcp_tells_the_model_the_signatures(cellkeep):
-    words = ["mcp", "--python", sys.executable, "--tools", str(listing(shop=SHOP))]
+    words = [
+        "mcp",
+        "--unsafe-run-on-host",
+        "--python",
+        sys.executable,
+        "--tools",
+        str(listing(shop=SHOP)),
+    ]
     async with Client(StdioServerParameters(command=str(cellkeep), args=words)) as client:
         description = (await client.list_tools()).tools[0].description
         assert f"\ntools.shop.search{SEARCH}  # Find items.\n" in description
@@ -261,8 +283,8 @@ def test_a_file_as_an_editor_saves_it_in_a_named_session(cellkeep, tmp_path, mon
     flags = ["--python", sys.executable, "--tools", "project/.vscode/mcp.json"]
     started = run("session", "start", "s", *flags)
     try:
-        assert "'far' is left out" in started.stderr
-        assert run("run", "--session", "s", "-c", "print(tools.s.get_x())").stdout == "get-x\n"
+        assert "'far' of --tools is left out" in started.stderr
+        assert run("run", "--session", "s", "-c", "tools.s.get_x()").stdout.startswith("'get-x'\n")
     finally:
         run("session", "stop", "s")
 
