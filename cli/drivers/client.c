@@ -192,6 +192,16 @@ static json_t *settings_from(const cellkeep_options *options, bool wants_events)
     return settings;
 }
 
+cellkeep_status client_hide_secrets(struct driver *driver, cellkeep_notebook *notebook,
+                                    cellkeep_error **error)
+{
+    json_auto_t *answer = client_request((struct client *)driver, "secrets", NULL, NULL, error);
+    if (!answer)
+        return CELLKEEP_UNAVAILABLE;
+    AUTO_FREE char *secrets = json_to_text(answer);
+    return secrets ? cellkeep_notebook_hide_secrets(notebook, secrets, error) : fail_memory(error);
+}
+
 struct driver *driver_join(const char *name, const cellkeep_options *options, struct view *view,
                            enum joining joining, cellkeep_error **error)
 {

@@ -33,6 +33,9 @@ json_t *client_request_bytes(struct client *client, const char *type, json_t *he
 cellkeep_status client_exchange(struct client *client, const char *type, json_t *header,
                                 const char *body, size_t size, struct socket_frame *reply,
                                 cellkeep_error **error);
+/* Has a notebook hide the session's secrets. */
+cellkeep_status client_hide_secrets(struct driver *driver, cellkeep_notebook *notebook,
+                                    cellkeep_error **error);
 /* Has the session run the block in the background, and returns {"handle"}. With `after`, a handle,
  * it runs only if that block ends well; `may_fail` says that an error in this one counts as that.
  */

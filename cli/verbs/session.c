@@ -155,7 +155,8 @@ static json_t *export(struct invocation *invocation, cellkeep_error **error)
     AUTO_FREE char *description = json_to_text(status), *path = path_absolute(invocation->detail);
     if (!notebook || !description || !path)
         return fail_memory(error), NULL;
-    if (cellkeep_notebook_set_kernel(notebook, description, error))
+    if (cellkeep_notebook_set_kernel(notebook, description, error) ||
+        client_hide_secrets(&client->base, notebook, error))
         return NULL;
     client->notebook = notebook;
     json_auto_t *answer = client_request(client, "export", NULL, NULL, error);

@@ -52,8 +52,7 @@ void saving_free(struct saving *saving)
 }
 DEFINE_CLEANUP(saving)
 
-static struct saving *saving_new(const cellkeep_executor *executor, const char *path,
-                                 cellkeep_error **error)
+static struct saving *saving_new(const char *path, cellkeep_error **error)
 {
     if (!path || !*path) {
         fail(error, CELLKEEP_INVALID, "name the file of the saved session");
@@ -62,10 +61,9 @@ static struct saving *saving_new(const cellkeep_executor *executor, const char *
     AUTO(saving) *saving = calloc(1, sizeof *saving);
     if (saving) {
         saved_file_init(&saving->file);
-        saving->file.secrets = secrets_of(executor->options);
         saving->file.path = path_absolute(path);
     }
-    if (!saving || !saving->file.secrets || !saving->file.path) {
+    if (!saving || !saving->file.path) {
         fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot use %s", path);
         return NULL;
     }
@@ -85,7 +83,7 @@ cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const 
 {
     if (executor->runner->ops->state)
         TRY(unseen_check(executor, "saved sessions", error));
-    AUTO(saving) *saving = saving_new(executor, path, error);
+    AUTO(saving) *saving = saving_new(path, error);
     if (!saving)
         return CELLKEEP_INVALID;
     if (record && !(saving->file.record = strdup(record)))
@@ -100,7 +98,7 @@ cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const 
 cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
                                                cellkeep_error **error)
 {
-    AUTO(saving) *saving = saving_new(executor, path, error);
+    AUTO(saving) *saving = saving_new(path, error);
     if (!saving)
         return CELLKEEP_INVALID;
     saving->is_resume = saving->with_work_dir = true;
@@ -158,7 +156,8 @@ static enum readiness open_file(cellkeep_executor *executor)
     file->work_dir = saving->with_work_dir ? strdup(cellkeep_executor_work_dir(executor)) : NULL;
     file->header = json_pack("{ss sI sI}", "cellkeep", cellkeep_version(), "saved_at",
                              (json_int_t)time(NULL), "blocks", (json_int_t)executor->blocks);
-    if (!file->header || (saving->with_work_dir && !file->work_dir)) {
+    file->secrets = (saving->is_resume ? secrets_for_resume : secrets_of)(executor->options);
+    if (!file->header || !file->secrets || (saving->with_work_dir && !file->work_dir)) {
         fail_memory(&executor->operation.done->error);
         return FAILED;
     }
@@ -301,7 +300,7 @@ enum readiness saving_resume_at_start(cellkeep_executor *executor)
     struct operation *operation = &executor->operation;
     const char *path = cellkeep_options_text(executor->options, CELLKEEP_OPTION_RESUME);
     if (!operation->saving) {
-        if (!(operation->saving = saving_new(executor, path, &operation->done->error)))
+        if (!(operation->saving = saving_new(path, &operation->done->error)))
             return FAILED;
         operation->saving->is_resume = operation->saving->with_work_dir = true;
     }

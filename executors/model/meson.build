@@ -3,6 +3,8 @@ library_sources += files(
   'event.c',
   'options.c',
   'result.c',
+  'secrets.c',
+  'secrets_in_text.c',
   'tools.c',
   'tools_file.c',
 )

@@ -1,5 +1,6 @@
 #include "executors/model/options.h"
 
+#include "executors/model/secrets.h"
 #include "executors/model/tools_file.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -481,5 +482,6 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
         return fail(error, CELLKEEP_INVALID,
                     "--%s needs the bundled Python kernel with checkpoints on",
                     strict ? "strict-atomic" : "atomic");
+    TRY(secrets_check(options, error));
     return check_place(options, error);
 }

@@ -1,6 +1,7 @@
 #include "executors/places/environment.h"
 
 #include "executors/model/options.h"
+#include "executors/model/secrets.h"
 #include "executors/places/network/target.h"
 #include "executors/places/place.h"
 #include "support/text.h"
@@ -85,26 +86,74 @@ static bool names_callers_proxy(const char *name, const cellkeep_options *option
            (text_ends(name, "_proxy") || text_ends(name, "_PROXY"));
 }
 
-json_t *environment_for_code(const cellkeep_options *options)
+/* Of a variable that tells of a proxy, with any password left out; NULL if nothing is left. */
+static json_t *without_proxy_password(const char *name, json_t *value)
+{
+    const char *text = json_string_value(value);
+    /* Java takes it among its options. */
+    if (strcasestr(text, ".proxyPassword="))
+        return NULL;
+    if (!strcasestr(name, "proxy"))
+        return json_incref(value);
+    if (strcasestr(name, "proxy_pass") || strcasestr(name, "proxypass"))
+        return NULL;
+    return proxy_without_credentials(text);
+}
+
+json_t *proxy_without_credentials(const char *url)
+{
+    /* Tools differ on what a password may hold, so all up to the last @ goes. */
+    const char *at = strrchr(url, '@'), *scheme_end = strstr(url, "://");
+    int kept = at && scheme_end && scheme_end < at ? (int)(scheme_end + strlen("://") - url) : 0;
+    AUTO_FREE char *bare = text_format("%.*s%s", kept, url, at ? at + 1 : url);
+    return json_string_nocheck(bare);
+}
+
+/* What passes without being named, as the caller has it. */
+static json_t *passed_unnamed(const cellkeep_options *options)
 {
     bool contained = !place_would_have_our_programs(options);
     bool inherit = cellkeep_options_flag(options, CELLKEEP_OPTION_INHERIT_ENV);
-    json_auto_t *whole = environment_of_caller();
+    json_auto_t *whole = environment_of_caller(), *named = variables_named(options);
     json_t *env = json_object(), *value;
     const char *name;
     json_object_foreach(whole, name, value)
         if (passes(name, json_string_value(value), contained, inherit) &&
-            !names_callers_proxy(name, options))
+            !names_callers_proxy(name, options) && !json_object_get(named, name))
             json_object_set_nocheck(env, name, value);
-    const json_t *asked = options_list(options, CELLKEEP_OPTION_ENV);
-    for (size_t i = 0; i < json_array_size(asked); i++) {
-        const char *entry = json_string_value(json_array_get(asked, i));
-        if (strchr(entry, '='))
-            environment_put(env, entry);
-        else if (getenv(entry))
-            json_object_set_new(env, entry, json_string_nocheck(getenv(entry)));
-    }
     return env;
+}
+
+json_t *environment_for_own_program(void)
+{
+    return passed_unnamed(NULL);
+}
+
+json_t *environment_for_code(const cellkeep_options *options)
+{
+    json_auto_t *unnamed = passed_unnamed(options);
+    json_t *env = json_object(), *value;
+    const char *name;
+    json_object_foreach(unnamed, name, value)
+        json_object_set_new_nocheck(env, name, without_proxy_password(name, value));
+    json_auto_t *named = variables_named(options);
+    json_object_foreach(named, name, value)
+        json_object_set_nocheck(env, name, value);
+    return env;
+}
+
+void environment_tell_withheld(const cellkeep_options *options, struct buffer *out)
+{
+    json_auto_t *unnamed = passed_unnamed(options);
+    json_t *value;
+    const char *name;
+    json_object_foreach(unnamed, name, value) {
+        json_auto_t *passed = without_proxy_password(name, value);
+        if (!json_equal(passed, value))
+            buffer_printf(out, "%s%s", out->size ? ", " : "The proxy's password in ", name);
+    }
+    if (out->size)
+        buffer_add(out, " is kept from code; --secret NAME passes a variable whole");
 }
 
 json_t *place_variables_for_spec(const struct place *place)

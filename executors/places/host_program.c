@@ -16,7 +16,7 @@
 static int spawn(pid_t *pid, int supervisor, const char *folder, const json_t *words,
                  json_t *additions, const int *theirs)
 {
-    json_auto_t *env = environment_for_code(NULL);
+    json_auto_t *env = environment_for_own_program();
     AUTO_FREE char **argv = calloc(OWN_WORDS + json_array_size(words) + 1, sizeof *argv);
     if (!argv || json_object_update(env, additions) < 0)
         return ENOMEM;

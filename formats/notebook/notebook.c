@@ -20,9 +20,10 @@ cellkeep_notebook *notebook_wrap(json_t *root)
                             .ids = json_object(),
                             .displays = json_object(),
                             .parameters = json_object(),
+                            .secrets = json_object(),
                             .lineage = {.nodes = BUFFER(GIB), .checkpoints = json_object()}};
     bool is_whole = notebook->ids && notebook->displays && notebook->parameters &&
-                    notebook->lineage.checkpoints;
+                    notebook->secrets && notebook->lineage.checkpoints;
     return is_whole ? TAKE(notebook) : NULL;
 }
 
@@ -40,6 +41,7 @@ void cellkeep_notebook_free(cellkeep_notebook *notebook)
     json_decref(notebook->ids);
     json_decref(notebook->displays);
     json_decref(notebook->parameters);
+    json_decref(notebook->secrets);
     buffer_free(&notebook->lineage.nodes);
     json_decref(notebook->lineage.checkpoints);
     free(notebook);
@@ -214,6 +216,7 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
                                             const cellkeep_notebook *other, cellkeep_error **error)
 {
+    json_object_update_missing(notebook->secrets, other->secrets);
     for (size_t i = 0, count = cellkeep_notebook_count(other); i < count; i++) {
         json_t *cell = json_deep_copy(json_array_get(other->cells, i));
         notebook_claim_id(notebook, cell);

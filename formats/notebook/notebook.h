@@ -25,6 +25,8 @@ struct cellkeep_notebook {
     json_t *displays;
     /* From each parameter's name to its literal. */
     json_t *parameters;
+    /* As executors/model/secrets.h has them. */
+    json_t *secrets;
     struct lineage lineage;
     /* A cell's outputs have been replaced. */
     bool has_run;

@@ -5,11 +5,15 @@
 #include "formats/notebook/notebook.h"
 
 #include "formats/notebook/statements.h"
+#include "formats/notebook/writing.h"
+#include "formats/source.h"
 #include "support/handles.h"
 #include "support/text.h"
 
 #define SKIP_TAG "skip-execution"
 #define FINISHED_HEADING "# What the cell above had finished when it was interrupted.\n"
+#define UNREACHED_HEADING "# The block failed before it came to these lines.\n"
+#define PLAIN_EXITS "from sys import exit, exit as quit  # Jupyter's own would end the kernel.\n"
 
 /* Nodes count from 1, and a parent comes before its children. */
 #define EMPTY_KERNEL 0
@@ -38,6 +42,8 @@ static void set_tags(json_t *cell, enum effect effect, const char *skipped_as)
     json_t *metadata = json_object_get(cell, "metadata");
     if (!skipped_as && effect == INTERRUPTED)
         skipped_as = "interrupted";
+    json_object_del(cell, SKIPPED_AS);
+    json_object_set_new(cell, SKIPPED_AS, json_string(skipped_as));
     if (skipped_as)
         json_object_set_new(metadata, "tags", json_pack("[ss]", SKIP_TAG, skipped_as));
     else if (effect == RAISED)
@@ -88,6 +94,37 @@ static cellkeep_status add_finished_part(cellkeep_notebook *notebook, size_t ind
     return extend(&notebook->lineage, cell, RAN, error);
 }
 
+static bool calls_jupyters_exit(const char *code)
+{
+    for (const char *at = code; *at; at++)
+        if ((text_starts(at, "exit(") || text_starts(at, "quit(")) &&
+            (at == code || strchr(" \t\n;:", at[-1])))
+            return !text_starts(code, "%%");
+    return false;
+}
+
+/* A replay must go no further than the block did, even if what failed then works now. */
+static cellkeep_status limit_replay(cellkeep_notebook *notebook, size_t index, bool has_exited,
+                                    cellkeep_error **error)
+{
+    AUTO(cellkeep_block) *block = cellkeep_notebook_make_block(notebook, index, error);
+    if (!block)
+        return CELLKEEP_INVALID;
+    json_t *cell = json_array_get(notebook->cells, index);
+    const char *code = cellkeep_block_code(block, NULL);
+    size_t size = statements_begun(code, json_object_get(cell, "outputs"));
+    AUTO_BUFFER source = BUFFER(GIB);
+    buffer_add(&source, has_exited && calls_jupyters_exit(code) ? PLAIN_EXITS : "");
+    buffer_append(&source, code, size);
+    buffer_add(&source, code[size] ? UNREACHED_HEADING : "");
+    for (const char *line = code + size; *line; line = source_next_line(line))
+        buffer_printf(&source, "# %.*s", (int)(source_next_line(line) - line), line);
+    if (source.failed ||
+        json_object_set_new(cell, REPLAYED_AS, notebook_split_lines(source.data, source.size)) < 0)
+        return fail_memory(error);
+    return CELLKEEP_OK;
+}
+
 /* Why nothing of a block is in the state that followed it, or NULL. A result that 0.1.0 stored has
  * only its state to go by. */
 static const char *why_without_effect(const cellkeep_result *result, const json_t *fields)
@@ -117,6 +154,7 @@ cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
     json_t *cell = json_array_get(notebook->cells, index);
     if (cellkeep_result_state(result) == CELLKEEP_STATE_LOST)
         cellkeep_notebook_mark_restart(notebook);
+    json_object_del(cell, REPLAYED_AS);
     const char *skipped_as = why_without_effect(result, fields);
     const char *language = cellkeep_result_language(result);
     enum effect effect = effect_of(result);
@@ -126,9 +164,10 @@ cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
         return CELLKEEP_OK;
     }
     TRY(extend(&notebook->lineage, cell, effect, error));
-    return effect == INTERRUPTED && notebook_is_in(notebook, "python")
-               ? add_finished_part(notebook, index, error)
-               : CELLKEEP_OK;
+    if (effect == RAN || !notebook_is_in(notebook, "python"))
+        return CELLKEEP_OK;
+    return effect == RAISED ? limit_replay(notebook, index, cellkeep_result_exited(result), error)
+                            : add_finished_part(notebook, index, error);
 }
 
 cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, const char *label,

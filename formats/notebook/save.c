@@ -1,5 +1,6 @@
 #include "formats/notebook/notebook.h"
 
+#include "formats/notebook/writing.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -22,7 +23,8 @@ char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
     json_auto_t *root =
         notebook->has_run ? notebook_without_papermill_run(notebook) : json_incref(notebook->root);
-    if (!root || !json_write(&text, root, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
+    json_auto_t *written = root ? notebook_for_writing(notebook, root) : NULL;
+    if (!written || !json_write(&text, written, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
         return NULL;
     lower_escapes(text.data);
     return buffer_add(&text, "\n") ? buffer_take(&text) : NULL;

@@ -7,7 +7,7 @@
 
 #include <ctype.h>
 
-static void add_without_colours(struct buffer *out, const char *text)
+void add_without_colours(struct buffer *out, const char *text)
 {
     struct escape escape = {0};
     for (const char *end = text + strlen(text); text < end;) {
@@ -27,25 +27,42 @@ static size_t marked_line(const char *frame)
     return 0;
 }
 
-/* Of a chain of exceptions the interrupt is the last, and the cell is its first frame. */
+/* Of a chain of exceptions the last one counts, and the cell is its first frame. */
+static void add_outermost_frame(struct buffer *frame, const json_t *error)
+{
+    const json_t *traceback = json_object_get(error, "traceback");
+    bool follows_heading = false;
+    for (size_t i = 0; i < json_array_size(traceback); i++) {
+        AUTO_BUFFER entry = BUFFER(MIB);
+        add_without_colours(&entry, json_string_value(json_array_get(traceback, i)));
+        if (follows_heading)
+            buffer_splice(frame, 0, frame->size, buffer_text(&entry), entry.size);
+        follows_heading = text_ends(buffer_text(&entry), "Traceback (most recent call last)");
+    }
+}
+
 static size_t interrupted_line(const json_t *outputs)
 {
-    size_t index, line = 0;
+    AUTO_BUFFER frame = BUFFER(MIB);
+    size_t index;
+    const json_t *output;
+    json_array_foreach(outputs, index, output)
+        if (text_among(json_text_or(output, "ename", NULL), "KeyboardInterrupt CancelledError"))
+            add_outermost_frame(&frame, output);
+    return marked_line(buffer_text(&frame));
+}
+
+/* 0 unless there is one error, and it points at a cell. */
+static size_t failed_line(const json_t *outputs)
+{
+    AUTO_BUFFER frame = BUFFER(MIB);
+    size_t index, errors = 0;
     const json_t *output;
     json_array_foreach(outputs, index, output) {
-        if (!text_among(json_text_or(output, "ename", NULL), "KeyboardInterrupt CancelledError"))
-            continue;
-        const json_t *traceback = json_object_get(output, "traceback");
-        bool follows_heading = false;
-        for (size_t i = 0; i < json_array_size(traceback); i++) {
-            AUTO_BUFFER entry = BUFFER(MIB);
-            add_without_colours(&entry, json_string_value(json_array_get(traceback, i)));
-            if (follows_heading)
-                line = marked_line(buffer_text(&entry));
-            follows_heading = text_ends(buffer_text(&entry), "Traceback (most recent call last)");
-        }
+        errors += json_object_get(output, "traceback") != NULL;
+        add_outermost_frame(&frame, output);
     }
-    return line;
+    return errors == 1 && text_starts(buffer_text(&frame), "Cell In") ? marked_line(frame.data) : 0;
 }
 
 static const char *skip_string(const char *at)
@@ -92,17 +109,36 @@ static bool continues_statement(const char *line)
     return *line == ' ' || *line == '\t';
 }
 
+/* IPython counts from the first line that is not blank. */
+static const char *find_line(const char *code, size_t number)
+{
+    while (code[strspn(code, " \t")] == '\n')
+        code = source_next_line(code);
+    for (; number > 1 && *code; number--)
+        code = source_next_line(code);
+    return code;
+}
+
+size_t statements_begun(const char *code, const json_t *outputs)
+{
+    size_t number = failed_line(outputs);
+    const char *line = find_line(code, 1), *stop = find_line(code, number);
+    /* IPython rewrites such cells, and then its lines are not these. */
+    if (!number || text_starts(line, "%%") || (strstr(code, "\\\n") && strpbrk(code, "!%")))
+        return strlen(code);
+    for (bool is_decorated = false; *line; line = skip_logical_line(line)) {
+        if (strchr("#\n", line[strspn(line, " \t")]))
+            continue;
+        if (line > stop && !is_decorated && !continues_statement(line))
+            break;
+        is_decorated = *line == '@';
+    }
+    return (size_t)(line - code);
+}
+
 size_t statements_finished(const char *code, const json_t *outputs)
 {
-    size_t number = interrupted_line(outputs);
-    /* IPython counts from the first line that is not blank. */
-    const char *line = code;
-    while (line[strspn(line, " \t")] == '\n')
-        line = source_next_line(line);
-    const char *stop = line;
-    for (; number > 1 && *stop; number--)
-        stop = source_next_line(stop);
-
+    const char *line = find_line(code, 1), *stop = find_line(code, interrupted_line(outputs));
     const char *finished = code, *last_end = code;
     bool is_decorated = false;
     for (const char *next; *line && line <= stop; line = next) {

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-import os
 import pickle
+import random
 import socket
 from collections import deque
 from types import ModuleType
@@ -15,7 +15,9 @@ from .salvage import Missing, Salvager
 
 # Makes the namespace the first thing in the memo, as it was for the pickler.
 PRELUDE = pickle.NONE + pickle.BINPERSID + pickle.MEMOIZE + pickle.STOP
-MARKER_SIZE = 8  # No secret is shorter.
+# A secret may have as few as 4 bytes, so a marker is of characters that text hardly ever has.
+MARKER_SIZE = 8
+MARKER_CHARACTERS = [chr(code) for code in range(14, 27)]
 LONGEST_REASON = 200
 
 
@@ -94,12 +96,16 @@ class Loader:
                     blank["encoding"]
                 )
                 continue
-            reason = f"it holds the value of --env {blank['name']}, which is missing or differs now"
+            reason = f"it holds the secret {blank['name']}, which is missing or differs now"
             markers = self.salvager_from(label).markers
-            marker = next((key for key in markers if markers[key] == reason), None)
-            marker = marker or os.urandom(MARKER_SIZE // 2).hex()
+            marker = next(
+                (key for key in markers if markers[key] == reason and len(key) <= size), None
+            )
+            marker = marker or "".join(
+                random.SystemRandom().choices(MARKER_CHARACTERS, k=min(size, MARKER_SIZE))
+            )
             markers[marker] = reason
-            runs[0][start : start + MARKER_SIZE] = marker.encode()
+            runs[0][start : start + len(marker)] = marker.encode()
             if blank["piece"]:
                 runs[0] = Missing(reason)
 

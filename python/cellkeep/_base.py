@@ -14,6 +14,7 @@ from ._native import c_string, call, lib, take_json
 from ._options import Options, native_options
 from ._results import Result
 from ._saving import SaveReport, report_from
+from ._secrets import remember_secrets
 from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class BaseExecutor:
     ) -> None:
         """Check the options. Nothing runs before `start`, or the `with` statement."""
         native = native_options(options)
+        remember_secrets(native)
         toolbox = Toolbox.for_options(native, tools, approve)
         self._attach(Handle(call(lib.cellkeep_executor_new, native)))
         self._handle.tool_server.toolbox = toolbox

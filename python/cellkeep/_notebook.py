@@ -9,6 +9,7 @@ from ._blocks import Block, native_block, read_block
 from ._native import Owned, c_string, call, encode, lib, optional_text, take_text
 from ._options import StrPath
 from ._results import Result, native_result
+from ._secrets import hide_secrets
 
 
 class Notebook:
@@ -84,8 +85,10 @@ class Notebook:
         call(lib.cellkeep_notebook_record, self._native, cell, native_result(result))
 
     def to_json(self) -> str:
+        hide_secrets(self._native)
         return take_text(lib.cellkeep_notebook_to_json(self._native))
 
     def save(self, path: StrPath) -> None:
         """Write the file whole or not at all. A link is refused."""
+        hide_secrets(self._native)
         call(lib.cellkeep_notebook_save, self._native, c_string(os.fspath(path), "the path"))

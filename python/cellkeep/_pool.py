@@ -18,6 +18,7 @@ from ._errors import BusyError, InvalidError, NotStartedError
 from ._handle import Handle
 from ._native import call, close_at_exit, lib
 from ._options import Options, native_options
+from ._secrets import remember_secrets
 from ._sync import Executor
 from ._tools import Approve, Toolbox, Tools
 
@@ -46,6 +47,7 @@ class BasePool:
         if not 0 <= size < 2**32:  # ctypes would wrap it round.
             raise InvalidError(f"a pool cannot hold {size} executors")
         native = native_options(options)
+        remember_secrets(native)
         self._toolbox = Toolbox.for_options(native, tools, approve)
         self._native: int = call(lib.cellkeep_pool_new, native, size)
         self._free = weakref.finalize(self, free_pool, os.getpid(), self._native)

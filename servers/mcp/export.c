@@ -13,8 +13,10 @@ static cellkeep_status fill_notebook(cellkeep_notebook *notebook, struct session
 {
     json_auto_t *status = session_status(session);
     AUTO_FREE char *description = json_to_text(status);
-    if (!notebook || !description)
+    AUTO_FREE char *secrets = cellkeep_options_secrets(session_settings(session)->options);
+    if (!notebook || !description || !secrets)
         return fail_memory(error);
+    TRY(cellkeep_notebook_hide_secrets(notebook, secrets, error));
     TRY(cellkeep_notebook_set_kernel(notebook, description, error));
     return record_export(session_record(session), notebook, error);
 }

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 
+import nbformat
 import pytest
 from nbclient import NotebookClient
 from suites import wait_until
@@ -67,18 +68,29 @@ class Walk:
         state = self.send(SHOW)
         self.order("export", "out.ipynb")
         notebook = self.command.notebook("out.ipynb")
-        sources = [cell.source for cell in notebook.cells]
-        assert [source for source in sources if source in self.sent] == self.sent
+        shown = iter(as_sent(cell) for cell in notebook.cells)
+        assert all(code in shown for code in self.sent)
         assert self.command.json("run", "out.ipynb")[-1]["output"] == state
         return state, notebook
 
 
+def as_sent(cell):
+    if cell.cell_type == "markdown":
+        return cell.source.partition("```")[2].partition("\n")[2].partition("\n```")[0]
+    return cell.source.replace("# The block failed before it came to these lines.\n# ", "")
+
+
 def tags_of(notebook):
-    return [" ".join(c.metadata.get("tags", [])) for c in notebook.cells if c.cell_type == "code"]
+    blocks = [cell for cell in notebook.cells if cell.cell_type == "code" or cell.metadata]
+    return [" ".join(cell.metadata.get("tags", [])) for cell in blocks]
 
 
-def replay_in_nbclient(notebook):
-    return NotebookClient(notebook).execute().cells[-1].outputs[0].text
+def run_all(command, notebook):
+    """As JupyterLab does, which has no tag to skip a cell."""
+    for cell in notebook.cells:
+        cell.metadata.tags = [t for t in cell.metadata.get("tags", []) if t == "raises-exception"]
+    client = NotebookClient(notebook, resources={"metadata": {"path": command.folder}})
+    return client.execute().cells[-1].outputs[0].text
 
 
 @pytest.mark.parametrize(("seed", "checkpoints"), [(1, "on"), (2, "off")])
@@ -113,7 +125,7 @@ def test_each_block_is_tagged_for_what_became_of_it(command):
         "skip-execution not-run",
         "",
     ]
-    assert replay_in_nbclient(notebook) == state
+    assert run_all(command, notebook) == state
     assert "cell 8, tagged 'interrupted'" in walk.order("export", "out.ipynb").stderr
 
 
@@ -138,3 +150,25 @@ def test_a_run_that_keeps_going_is_saved_for_a_replay(command):
     done = command("run", *words, "--keep-going", "--timeout=1", "-o", "a.ipynb", code=137)
     assert done.stdout.endswith("[1, 3, 4]\n")
     assert command.json("run", "a.ipynb")[-1]["output"] == "[1, 3, 4]\n"
+
+
+def test_a_replay_goes_no_further_than_a_failed_block_did(command):
+    walk = Walk(command)
+    walk.send("log.append(1)\nif True:\n    open('later')\nelse:\n    pass\nlog.append('end')")
+    walk.send("log.append(2); exit(0)")
+    walk.send("open('later', 'w').close()")
+    walk.send("print('its output'); log.append('```'); 1 / 0", "--atomic")
+    assert walk.send(SHOW) == "[1, 2]\n"
+    walk.order("export", "out.ipynb")
+    notebook = command.notebook("out.ipynb")
+    undone = notebook.cells[-2].source
+    assert "was undone" in undone and "\nits output\n" in undone and "ZeroDivisionError" in undone
+    assert run_all(command, notebook) == "[1, 2]\n"
+
+
+def test_a_notebook_that_skips_by_tags_alone_still_replays(command):
+    cells = [nbformat.v4.new_code_cell(code) for code in ("n = 1", "n *= 1000", "n")]
+    cells[1].metadata.tags = ["skip-execution", "rolled-back"]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), command.folder / "old.ipynb")
+    assert command("run", "old.ipynb", "-o", "new.ipynb").stdout == "1\n"
+    assert command.notebook("new.ipynb").cells[1] == cells[1]

@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 PROXY = "http://me:secret@proxy.invalid:3128"
+BARE = "http://proxy.invalid:3128"
 LOCAL = "http://me:secret@127.0.0.1:3128"
 ENGINE = "unix:///var/run/docker.sock"
 
@@ -71,22 +72,23 @@ def build(cellkeep, telltale_image):
 def test_only_a_container_with_a_network_gets_them(configure, container):
     settings = {"httpProxy": PROXY, "HttpsProxy": PROXY, "noProxy": "localhost", "ftpProxy": ""}
     configure({"default": settings, "tcp://elsewhere.invalid:2376": {"allProxy": PROXY}})
-    expected = both_cases(HTTP_PROXY=PROXY, HTTPS_PROXY=PROXY, NO_PROXY="localhost")
-    assert container("--network", "bridge") == (expected, "")
+    expected = both_cases(HTTP_PROXY=BARE, HTTPS_PROXY=BARE, NO_PROXY="localhost")
+    found, told = container("--network", "bridge")
+    assert found == expected and "is kept from code" in told and PROXY not in told
     assert container() == ({}, "")
 
 
 def test_the_engine_s_own_entry_and_then_env_take_precedence(configure, container):
     configure({"default": {"httpProxy": PROXY}, ENGINE: {"allProxy": PROXY, "httpsProxy": PROXY}})
     found, _ = container("--network", "bridge", "--env", "HTTPS_PROXY=")
-    assert found == both_cases(ALL_PROXY=PROXY) | {"HTTPS_PROXY": ""}
+    assert found == both_cases(ALL_PROXY=BARE) | {"HTTPS_PROXY": ""}
 
 
 def test_a_loopback_proxy_is_only_for_the_host_s_network(configure, container):
     configure({"default": {"httpsProxy": LOCAL}})
     found, told = container("--network", "bridge")
     assert found == {} and "Leaving out httpsProxy" in told and "secret" not in told
-    assert container("--network", "host") == (both_cases(HTTPS_PROXY=LOCAL), "")
+    assert container("--network", "host")[0] == both_cases(HTTPS_PROXY="http://127.0.0.1:3128")
 
 
 def test_a_setting_that_is_no_string_is_refused(configure, run):

@@ -26,7 +26,7 @@ def test_notebook_holds_all_that_happened(serve):
     printed, taken, failed, rolled, shown = read_cells(client.work_dir / "new/folder/é $a.ipynb")
     assert (printed.source, printed.outputs[0].text) == ("x = 'é'; print(x)", "é\n")
     assert taken.source == "Took checkpoint 'a'."
-    assert failed.outputs[0].ename == "ZeroDivisionError"
+    assert failed.cell_type == "markdown" and "ZeroDivisionError: " in failed.source
     assert rolled.source == "Variables are back as they were at checkpoint 'a'."
     assert shown.outputs[0].data == {"text/plain": "'é'"}
 
@@ -88,8 +88,8 @@ def test_record_is_bounded_and_says_so(serve):
     client.run("'small'")
     assert "leave some out" in client.succeed("export_notebook", path="a.ipynb")
     cells = read_cells(client.work_dir / "a.ipynb")
-    assert [len(cell.get("outputs", [])) for cell in cells] == [1, 1, 1, 0, 1]
-    assert cells[2].outputs[0].text.startswith("[cellkeep: Variables are restored")
+    assert [len(cell.get("outputs", [])) for cell in cells] == [1, 1, 0, 0, 1]
+    assert "\n[cellkeep: Variables are restored" in cells[2].source
     assert cells[2].metadata.tags == ["skip-execution", "undone"]
     assert "left out" in cells[3].source
 
@@ -110,6 +110,6 @@ def test_replay_skips_what_was_taken_back(serve):
     names = {}
     with contextlib.chdir(client.work_dir):
         for cell in read_cells("a.ipynb"):
-            if cell.cell_type == "code" and "skip-execution" not in cell.metadata.get("tags", []):
+            if cell.cell_type == "code":
                 exec(cell.source, names)
     assert client.run("log") == f"{names['log']}\n" == "['kept', 'stopped']\n"

@@ -53,3 +53,12 @@ def test_bad_input_is_refused():
         Notebook().record(0, None)
     with pytest.raises(cellkeep.Error, match="missing"):
         Notebook().save("missing/out.ipynb")
+
+
+def test_a_notebook_hides_the_secrets_of_executors():
+    notebook, block = Notebook(), Block("echo $LICENCE", "sh")
+    with cellkeep.Executor(executor="command", secret={"LICENCE": "ab-0123-cd"}) as executor:
+        result = executor.run(block)
+    notebook.add_block(block, result)
+    assert result.output == "ab-0123-cd\n"
+    assert json.loads(notebook.to_json())["cells"][0]["outputs"][0]["text"] == ["$LICENCE\n"]

@@ -37,7 +37,8 @@ TEST(the_manual_lists_exactly_what_is_passed)
         bool is_everywhere = strstr(everywhere, entry) || text_starts(name, "LC_");
         bool is_on_host = is_everywhere || strstr(host, entry);
         bool is_address = strstr(addresses, entry);
-        REQUIRE(passes(name, secret, NULL) == is_on_host &&
+        bool is_proxy = strcasestr(name, "proxy");
+        REQUIRE(passes(name, secret, NULL) == (is_on_host && !is_proxy) &&
                     passes(name, clean, NULL) == (is_on_host || is_address) &&
                     passes(name, secret, SETTINGS("docker")) == is_everywhere &&
                     passes(name, clean, SETTINGS("docker")) == (is_everywhere || is_address),

@@ -1,5 +1,6 @@
 #include "cli/verbs/run/recording.h"
 
+#include "cli/drivers/client.h"
 #include "cli/report.h"
 #include "support/files.h"
 #include "support/handles.h"
@@ -21,6 +22,7 @@ cellkeep_status recording_open(struct recording *recording, const struct argumen
     *recording = (struct recording){
         .path = path,
         .folder = -1,
+        .options = arguments->options,
         .tags_cells = arguments_have(arguments, "keep-going"),
         .preload = cellkeep_options_text(arguments->options, CELLKEEP_OPTION_PRELOAD)};
     if (!path)
@@ -106,6 +108,15 @@ static cellkeep_status lay_out(struct recording *recording, struct plan *plan, s
     return add_prose(notebook, input, count, error);
 }
 
+static cellkeep_status hide_secrets(struct recording *recording, cellkeep_error **error)
+{
+    if (recording->driver->session)
+        return client_hide_secrets(recording->driver, recording->notebook, error);
+    AUTO_FREE char *secrets = cellkeep_options_secrets(recording->options);
+    return secrets ? cellkeep_notebook_hide_secrets(recording->notebook, secrets, error)
+                   : fail_memory(error);
+}
+
 cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
                                 struct driver *driver, cellkeep_error **error)
 {
@@ -115,6 +126,7 @@ cellkeep_status recording_begin(struct recording *recording, struct plan *plan,
     recording->notebook = plan->inputs[0].notebook;
     if (!recording->notebook && !(recording->notebook = recording->own = cellkeep_notebook_new()))
         return fail_memory(error);
+    TRY(hide_secrets(recording, error));
     TRY(cellkeep_notebook_set_kernel(recording->notebook, driver->description, error));
     if (plan_first_notebook(plan))
         recording->tags_cells = false;

@@ -6,6 +6,7 @@
 
 struct recording {
     const char *path;
+    const cellkeep_options *options;
     int folder;
     /* The first input's, or else `own`. */
     cellkeep_notebook *notebook;

@@ -131,6 +131,8 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
     json_auto_t *all_secrets = file->secrets;
     file->secrets = secrets_that_match(all_secrets, json_text_or(file->header, "salt", ""),
                                        json_object_get(file->header, "secrets"));
+    if (!secrets_mend_record(file->secrets, file->header, &file->record))
+        return fail_memory(error);
     if (json_is_true(json_object_get(file->header, "has_files")))
         TRY(unpack_files(file, error));
     return text_starts(file->member.path, VARIABLES_PREFIX) ? CELLKEEP_OK : check_end(file, error);

@@ -16,7 +16,7 @@
 #define FILES_MEMBER "files.json"
 #define VARIABLES_PREFIX "variables/"
 #define END_MEMBER "end"
-#define MAX_JSON_MEMBER (16 * MIB)
+#define MAX_JSON_MEMBER (512 * MIB)
 #define MAX_RECORD_MEMBER (2 * GIB)
 
 struct saved_file {

@@ -1,24 +1,10 @@
 #include "executors/core/saving/secrets.h"
 
-#include "executors/model/options.h"
 #include "support/json.h"
 #include "support/text.h"
 
+#include <inttypes.h>
 #include <sodium.h>
-
-json_t *secrets_of(const cellkeep_options *options)
-{
-    json_t *secrets = json_object();
-    const json_t *given = options_list(options, CELLKEEP_OPTION_ENV);
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        const char *entry = json_string_value(json_array_get(given, i));
-        const char *equals = strchr(entry, '='), *value = equals ? equals + 1 : getenv(entry);
-        AUTO_FREE char *name = strndup(entry, strcspn(entry, "="));
-        if (value && strlen(value) >= SHORTEST_SECRET)
-            json_object_set_new(secrets, name, json_string(value));
-    }
-    return secrets;
-}
 
 size_t secrets_longest(json_t *secrets)
 {
@@ -49,6 +35,12 @@ json_t *secrets_make_checks(json_t *secrets, const char *salt)
     return checks;
 }
 
+json_t *secrets_for_resume(const cellkeep_options *options)
+{
+    json_auto_t *given = variables_given(options);
+    return json_object_update_new(given, secrets_of(options)) == 0 ? TAKE(given) : NULL;
+}
+
 json_t *secrets_that_match(json_t *secrets, const char *salt, const json_t *checks)
 {
     json_auto_t *own_checks = secrets_make_checks(secrets, salt);
@@ -58,35 +50,6 @@ json_t *secrets_that_match(json_t *secrets, const char *salt, const json_t *chec
         if (json_equal(check, json_object_get(checks, name)))
             json_object_set(matching, name, json_object_get(secrets, name));
     return matching;
-}
-
-static char *replace(const char *text, const char *secret, size_t size, const char *name)
-{
-    AUTO_BUFFER out = BUFFER(SIZE_MAX / 4);
-    const char *end = text + strlen(text);
-    for (const char *found; (found = memmem(text, (size_t)(end - text), secret, size));) {
-        buffer_append(&out, text, (size_t)(found - text));
-        buffer_printf(&out, "$%s", name);
-        text = found + size;
-    }
-    buffer_add(&out, text);
-    return buffer_take(&out);
-}
-
-char *secrets_replace(json_t *secrets, const char *text)
-{
-    char *result = strdup(text);
-    const char *name;
-    json_t *value;
-    json_object_foreach(secrets, name, value) {
-        AUTO_FREE char *before = result;
-        AUTO_FREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
-        AUTO_FREE char *half =
-            before && quoted ? replace(before, quoted + 1, strlen(quoted) - 2, name) : NULL;
-        result =
-            half ? replace(half, json_string_value(value), json_string_length(value), name) : NULL;
-    }
-    return result;
 }
 
 void secrets_blank(json_t *secrets, char *data, size_t size, size_t from, size_t to, uint64_t base,
@@ -99,16 +62,90 @@ void secrets_blank(json_t *secrets, char *data, size_t size, size_t from, size_t
     json_object_foreach(secrets, name, value) {
         const char *secret = json_string_value(value);
         size_t length = json_string_length(value);
+        AUTO_BUFFER steps = BUFFER(GIB);
+        uint64_t latest = 0;
         for (char *at = data; (at = memmem(at, size - (size_t)(at - data), secret, length)); at++) {
             size_t offset = (size_t)(at - data);
-            uint64_t position = base + offset;
             buffer_append(&spans, (size_t[]){offset, length}, 2 * sizeof(size_t));
-            if (offset >= from && offset < to)
-                json_array_append_new(
-                    blanks, json_pack("{ss sI}", "name", name, "offset", (json_int_t)position));
+            if (offset < from || offset >= to)
+                continue;
+            buffer_printf(&steps, "%s%" PRIu64, steps.size ? " " : "", base + offset - latest);
+            latest = base + offset;
         }
+        if (steps.size)
+            json_array_append_new(blanks,
+                                  json_pack("{ss ss}", "secret", name, "steps", steps.data));
     }
     const size_t *span = (const size_t *)spans.data;
     for (size_t i = 0; i < spans.size / sizeof *span; i += 2)
         memset(data + span[i], 0, span[i + 1]);
+}
+
+static bool write_at(const json_t *secret, int fd, uint64_t size, uint64_t offset)
+{
+    size_t length = json_string_length(secret);
+    return secret && length <= size && offset <= size - length &&
+           pwrite(fd, json_string_value(secret), length, (off_t)offset) == (ssize_t)length;
+}
+
+static bool fill_one(const json_t *secrets, int fd, uint64_t size, const json_t *blank)
+{
+    const char *steps = json_text_or(blank, "steps", NULL);
+    /* 0.1 wrote an entry for each place. */
+    if (!steps)
+        return write_at(json_object_get(secrets, json_text_or(blank, "name", "")), fd, size,
+                        (uint64_t)json_integer_value(json_object_get(blank, "offset")));
+    const json_t *secret = json_object_get(secrets, json_text_or(blank, "secret", ""));
+    uint64_t offset = 0;
+    for (char *rest; *steps; steps = rest) {
+        offset += strtoull(steps, &rest, 10);
+        if (rest == steps || !write_at(secret, fd, size, offset))
+            return false;
+    }
+    return true;
+}
+
+bool secrets_fill(const json_t *secrets, int fd, uint64_t size, const json_t *blanks)
+{
+    for (size_t i = 0; i < json_array_size(blanks); i++)
+        if (!fill_one(secrets, fd, size, json_array_get(blanks, i)))
+            return false;
+    return true;
+}
+
+/* Of the object's keys, the longest that `text` begins with; or NULL. */
+static const char *name_at(const char *text, json_t *checks)
+{
+    const char *name, *longest = NULL;
+    json_t *check;
+    json_object_foreach(checks, name, check)
+        if (text_starts(text, name) && (!longest || strlen(name) > strlen(longest)))
+            longest = name;
+    return longest;
+}
+
+bool secrets_mend_record(const json_t *matching, const json_t *header, char **record)
+{
+    if (!*record || !text_starts(json_text_or(header, "cellkeep", ""), "0.1."))
+        return true;
+    AUTO_BUFFER out = BUFFER(SIZE_MAX / 4);
+    const char *text = *record;
+    for (const char *dollar; (dollar = strchr(text, '$'));) {
+        const char *name = name_at(dollar + 1, json_object_get(header, "secrets"));
+        const json_t *value = json_object_get(matching, name);
+        AUTO_FREE char *quoted = value ? json_to_text(value) : NULL;
+        buffer_append(&out, text, (size_t)(dollar - text));
+        if (quoted)
+            buffer_append(&out, quoted + 1, strlen(quoted) - 2);
+        else if (name)
+            buffer_printf(&out, BLANK_START "%s" BLANK_END, name);
+        else
+            buffer_add(&out, "$");
+        text = dollar + 1 + (name ? strlen(name) : 0);
+    }
+    if (!buffer_add(&out, text) || out.failed)
+        return false;
+    free(*record);
+    *record = buffer_take(&out);
+    return true;
 }

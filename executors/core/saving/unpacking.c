@@ -1,6 +1,7 @@
 /* Putting a saved file's members in the work directory. Nothing there is replaced, and no link is
  * followed. */
 #include "executors/core/saving/saved_file.h"
+#include "executors/core/saving/secrets.h"
 #include "executors/places/place.h"
 #include "support/clock.h"
 #include "support/files.h"
@@ -88,20 +89,6 @@ int saved_file_unpack(struct saved_file *file, const char *path, json_t *made)
     return 0;
 }
 
-static bool fill(const struct saved_file *file, int fd, json_int_t size, const json_t *blanks)
-{
-    for (size_t i = 0; i < json_array_size(blanks); i++) {
-        const json_t *blank = json_array_get(blanks, i);
-        const json_t *secret = json_object_get(file->secrets, json_text_or(blank, "name", ""));
-        json_int_t offset = json_integer_value(json_object_get(blank, "offset"));
-        size_t length = json_string_length(secret);
-        if (!secret || offset < 0 || offset > size - (json_int_t)length ||
-            pwrite(fd, json_string_value(secret), length, offset) != (ssize_t)length)
-            return false;
-    }
-    return true;
-}
-
 void saved_file_fill_blanks(struct saved_file *file, const json_t *blanks, json_t *made)
 {
     const char *path, *name;
@@ -114,14 +101,14 @@ void saved_file_fill_blanks(struct saved_file *file, const json_t *blanks, json_
             parent < 0 ? -1 : openat(parent, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         struct stat before;
         if (fstat(fd, &before) == 0 &&
-            fill(file, fd, json_integer_value(size), json_object_get(blanks, path))) {
+            secrets_fill(file->secrets, fd, (uint64_t)json_integer_value(size),
+                         json_object_get(blanks, path))) {
             futimens(fd, (struct timespec[]){before.st_atim, before.st_mtim});
             continue;
         }
         if (parent >= 0)
             unlinkat(parent, name, 0);
         file->file_count--;
-        saved_file_leave_out(file, path,
-                             "it holds a value of --env that is missing or differs now");
+        saved_file_leave_out(file, path, "it holds a secret that is missing or differs now");
     }
 }

@@ -13,7 +13,6 @@
 #include <sys/stat.h>
 
 #define PIECE_SIZE PACKER_PIECE_SIZE
-#define MAX_BLANKS 100000
 
 static cellkeep_status fail_to_write(const struct saved_file *file, cellkeep_error **error)
 {
@@ -60,9 +59,7 @@ static bool add_content(struct saved_file *file, int fd, uint64_t size, json_t *
             return false;
         memset(window + got, 0, wanted - (size_t)got);
         secrets_blank(file->secrets, window, wanted, before, before + piece, at - before, blanks);
-        errno = EOVERFLOW;
-        if (json_array_size(blanks) > MAX_BLANKS ||
-            !packer_write(file->packer, window + before, piece))
+        if (!packer_write(file->packer, window + before, piece))
             return false;
     }
     return window && !file->is_stopped;
@@ -94,7 +91,7 @@ static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *
         return true;
     }
     if (has_secret(file, path) || (entry.kind == ENTRY_LINK && has_secret(file, entry.target))) {
-        saved_file_leave_out(file, path, "its path holds a value of --env");
+        saved_file_leave_out(file, path, "its path holds a secret");
         return true;
     }
     json_auto_t *blanks = json_array();
@@ -106,7 +103,7 @@ static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *
     if (fd >= 0 && entry_look(fd, "", NULL).version != entry.version)
         saved_file_leave_out(file, path, "it changed while it was saved, and may be inconsistent");
     if (json_array_size(blanks) && json_object_set(all_blanks, path, blanks) < 0)
-        saved_file_leave_out(file, path, "a value of --env in it has become zeros");
+        saved_file_leave_out(file, path, "a secret in it has become zeros");
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "executors/places/docker/proxies.h"
 
+#include "executors/places/environment.h"
 #include "executors/places/network/target.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -55,8 +56,9 @@ static const json_t *setting(json_t *settings, const char *wanted)
 }
 
 /* A URL may hold a password, so it is never told. */
-cellkeep_status proxies_add_configured(json_t *variables, const struct engine *engine,
-                                       bool reaches_loopback, cellkeep_error **error)
+static cellkeep_status add_configured(json_t *variables, const struct engine *engine,
+                                      bool reaches_loopback, bool is_for_code,
+                                      cellkeep_error **error)
 {
     json_auto_t *config = docker_config_read("config.json", error);
     if (!config)
@@ -80,10 +82,23 @@ cellkeep_status proxies_add_configured(json_t *variables, const struct engine *e
                           proxy->key);
             continue;
         }
+        bool withholds = is_for_code && proxy->is_url && strchr(text, '@');
+        if (withholds)
+            audience_tell(&engine->audience,
+                          "The password in %s of Docker's config.json is kept from code; "
+                          "--secret %s=URL passes one",
+                          proxy->key, proxy->variables[0]);
         for (size_t i = 0; i < COUNT(proxy->variables); i++)
-            json_object_set_new(variables, proxy->variables[i], json_string(text));
+            json_object_set_new(variables, proxy->variables[i],
+                                withholds ? proxy_without_credentials(text) : json_string(text));
     }
     return CELLKEEP_OK;
+}
+
+cellkeep_status proxies_add_configured(json_t *variables, const struct engine *engine,
+                                       bool reaches_loopback, cellkeep_error **error)
+{
+    return add_configured(variables, engine, reaches_loopback, true, error);
 }
 
 static void inherit(json_t *variables, const struct engine *engine, const struct proxy *proxy)
@@ -103,7 +118,7 @@ static void inherit(json_t *variables, const struct engine *engine, const struct
 cellkeep_status proxies_add_for_build(json_t *variables, const struct engine *engine,
                                       cellkeep_error **error)
 {
-    TRY(proxies_add_configured(variables, engine, false, error));
+    TRY(add_configured(variables, engine, false, false, error));
     for (const struct proxy *proxy = proxies; proxy < proxies + COUNT(proxies); proxy++)
         if (proxy->is_inherited && !is_set(variables, proxy))
             inherit(variables, engine, proxy);

@@ -1,4 +1,6 @@
 #include "executors/model/options.h"
+#include "executors/model/secrets.h"
+#include "executors/places/environment.h"
 #include "executors/places/internal.h"
 #include "executors/places/network/authorities.h"
 #include "executors/places/network/gateway.h"
@@ -20,13 +22,8 @@ static bool is_asked_for(const struct place *place)
 
 static bool is_set_by_user(const struct place *place, const char *name)
 {
-    const json_t *entries = options_list(place->options, CELLKEEP_OPTION_ENV);
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const char *entry = json_string_value(json_array_get(entries, i));
-        if (text_starts(entry, name) && entry[strlen(name)] == '=')
-            return true;
-    }
-    return false;
+    json_auto_t *named = variables_named(place->options);
+    return json_object_get(named, name);
 }
 
 static void tell_user(struct place *place, const char *line)
@@ -112,10 +109,21 @@ static cellkeep_status advance_opening(struct place *place, cellkeep_error **err
                    : CELLKEEP_OK;
 }
 
+static void tell_of_proxy(struct place *place)
+{
+    AUTO_BUFFER line = BUFFER(MIB);
+    if (!place->traits.is_offline)
+        environment_tell_withheld(place->options, &line);
+    if (line.size)
+        tell_user(place, line.data);
+}
+
 bool network_open(struct place *place)
 {
-    if (!is_asked_for(place))
+    if (!is_asked_for(place)) {
+        tell_of_proxy(place);
         return true;
+    }
     if (advance_opening(place, &place->error) == CELLKEEP_OK)
         return !place->network.is_putting_file;
     place_give_up(place);

@@ -1,6 +1,6 @@
 #include "executors/places/sandbox/variables.h"
 
-#include "executors/model/options.h"
+#include "executors/model/secrets.h"
 #include "executors/places/environment.h"
 #include "executors/places/interpreters.h"
 #include "executors/places/sandbox/packages.h"
@@ -9,13 +9,8 @@
 
 static bool is_asked_for(const cellkeep_options *options, const char *name)
 {
-    const json_t *asked = options_list(options, CELLKEEP_OPTION_ENV);
-    for (size_t i = 0; i < json_array_size(asked); i++) {
-        const char *entry = json_string_value(json_array_get(asked, i));
-        if (strcspn(entry, "=") == strlen(name) && text_starts(entry, name))
-            return true;
-    }
-    return false;
+    json_auto_t *named = variables_named(options);
+    return json_object_get(named, name);
 }
 
 static bool names_hidden_file(struct mounts *mounts, const char *value)
