@@ -1,5 +1,6 @@
 #include "cli/background.h"
 
+#include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "servers/socket/server.h"
 #include "support/cleanup.h"
@@ -38,7 +39,7 @@ cellkeep_status background_start(const char *name, const struct session_settings
             signals_catch();
             socket_serve(name, settings, STARTER_FD, signals_fd());
         }
-        exit(EXIT_SUCCESS);
+        exit(session_flags_exit_code());
     }
     *fd = take_descriptor(&ours);
     return CELLKEEP_OK;

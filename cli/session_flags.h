@@ -12,7 +12,7 @@
 
 #define STATE_DIR_FLAG                                                                             \
     {                                                                                              \
-        "state-dir", "DIR", "save a session there as it ends, and resume it at its next use"       \
+        "state-dir", "DIR", "where sessions are saved as they end, to resume at their next use"    \
     }
 #define STATE_QUOTA_FLAG                                                                           \
     {                                                                                              \
@@ -37,6 +37,8 @@ cellkeep_status session_flags_read_count(const struct arguments *arguments, cons
 cellkeep_status session_flags_read_background(const struct arguments *arguments,
                                               struct session_settings *settings,
                                               cellkeep_error **error);
-/* The folder's name is borrowed from the arguments. */
+/* Once in a process. Without --state-dir, `serve` and named sessions get a folder of their own. */
 cellkeep_status session_flags_read_store(const struct arguments *arguments,
                                          struct session_settings *settings, cellkeep_error **error);
+/* For a server whose sessions have all ended: a failure if any was to be saved and was not. */
+int session_flags_exit_code(void);

@@ -27,6 +27,9 @@ enum call_operation {
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */
     CALL_CLOSE,
+    /* Cancels the running call, goes before those that wait, and ends the session once it is saved
+     * in the store. If it cannot be saved, the call fails and the session lives on. */
+    CALL_STOP,
     /* Needs no work of the executor: `finish` does it all, in the queue's order. */
     CALL_HANDLER_ONLY,
 

@@ -47,6 +47,19 @@ void listing_sessions(struct buffer *out, const json_t *sessions)
         add_table(out, sessions,
                   (const char *[]){"name", "status", "language", "blocks", "idle_seconds",
                                    "work_dir", NULL});
+    for (size_t i = 0; i < json_array_size(sessions); i++) {
+        const json_t *session = json_array_get(sessions, i);
+        const json_t *kept = json_object_get(session, "kept_saves");
+        const char *name = json_text_or(session, "name", "");
+        const char *failure = json_text_or(session, "save_failure", NULL);
+        if (failure)
+            buffer_printf(out, "%s could not be saved: %s\n", name, failure);
+        for (size_t j = 0; j < json_array_size(kept); j++) {
+            buffer_printf(out, "%s has an earlier save: ", name);
+            add_value(out, json_array_get(kept, j));
+            buffer_add(out, "\n");
+        }
+    }
 }
 
 static json_t *describe_content(const json_t *variable)

@@ -12,6 +12,10 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
 {
     if (call->handlers && call->handlers->prepare)
         TRY(call->handlers->prepare(call, session, error));
+    if (call->operation == CALL_CLOSE && !session->is_asleep)
+        TRY(saving_prepare_to_forget(session, error));
+    if (call->fork)
+        TRY(saving_claim_for_fork(call->fork, error));
     LOCK_SCOPE(&session->executor_lock);
     cellkeep_executor *executor = session->executor;
     switch (call->operation) {
@@ -48,6 +52,7 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         return cellkeep_executor_begin_resume(executor, call->local_path, error);
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
+    case CALL_STOP:
     case CALL_HANDLER_ONLY:
     case CALL_BACKGROUND:
     case CALL_WAIT:
@@ -77,9 +82,9 @@ static void end_start(struct session *session)
     session->is_asleep = false;
 }
 
-static void end_resume(struct session *session, const cellkeep_event *done)
+static void end_resume(struct session *session, const struct call *call, const cellkeep_event *done)
 {
-    saving_end_resume(session, done);
+    saving_end_resume(session, call->local_path, done);
     end_start(session);
 }
 
@@ -100,6 +105,8 @@ static char *end_block(struct session *session, const struct call *call, cellkee
     AUTO(cellkeep_result) *result = cellkeep_event_take_result(done);
     char *json = cellkeep_result_to_json(result);
     record_add_block(&session->record, call->block, json, json ? strlen(json) : 0);
+    if (result && cellkeep_result_state(result) == CELLKEEP_STATE_LOST)
+        free(TAKE(session->origin));
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;
     return json;
@@ -141,7 +148,7 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
     else if (done && call->operation == CALL_START && !call->local_path)
         end_start(session);
     else if (done && call->operation == CALL_RESUME)
-        end_resume(session, done);
+        end_resume(session, call, done);
     else if (done && call->operation == CALL_CLOSE)
         end_close(session);
     else if (done && call->operation == CALL_QUERY)

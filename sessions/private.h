@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sessions/sessions.h"
+#include "sessions/slot.h"
 #include "support/lock.h"
 
 struct sessions {
@@ -10,8 +11,6 @@ struct sessions {
     cellkeep_pool *pool;
     /* The option "resume", which a session's own file in the store takes the place of. */
     char *first_file;
-    /* Held during a save to the store, so that two cannot count on the same room. */
-    pthread_mutex_t store_lock;
 
     /* Guards the rest, and each session's queue and phase. Nothing slow, and no handler, runs under
      * it. */
@@ -34,8 +33,12 @@ struct session {
     int bell;
     struct record record;
     int work_dir;
-    /* The thread's own: a stop waits for the save that is under way, or that was the last act. */
-    bool is_storing, is_stored;
+    /* The thread's own. Its files in the store, or NULL if there is no store. */
+    struct slot *slot;
+    /* The id of the newest save there, if the session once had all that it holds; else NULL. */
+    char *origin;
+    /* A stop waits for the save that is under way. */
+    bool is_storing;
 
     /* Held around each use of the executor. NULL until a fork has made it, and once it is freed. */
     pthread_mutex_t executor_lock;
@@ -49,6 +52,15 @@ struct session {
         SESSION_UNNAMED,
         SESSION_STOPPING,
     } phase;
+    /* What its thread does last, if there is a store. */
+    enum ending {
+        ENDING_SAVES,
+        /* Likewise, but the stop has cost it its variables. */
+        ENDING_AFTER_LOSS,
+        /* A save was its last act, or it cannot be saved and has said so. */
+        ENDING_SETTLED,
+        ENDING_DISCARDS,
+    } ending;
     /* The same for a fork as for its source, whose files it shares. */
     size_t place;
     /* It is a fork with a temporary copy of them instead. */
@@ -58,7 +70,9 @@ struct session {
     /* Its executor has stopped, and all that it had is in the store. */
     bool is_asleep;
     bool was_resumed;
-    char *store_note;
+    /* What no caller has heard yet; why the latest save failed; the paths of earlier saves. */
+    char *store_news, *save_failure;
+    json_t *kept_saves;
     struct call *running;
     struct call *waiting;
     /* Oldest first, ended or not; and the calls that look at them. */
@@ -76,6 +90,8 @@ struct session {
 struct session *session_new(struct sessions *sessions, const char *owner, const char *name,
                             void *data, cellkeep_error **error);
 struct session *session_ref(struct session *session);
+/* As session_stop, with that last act. Takes the lock. */
+void session_end(struct session *session, enum ending ending);
 /* The second half of a stop, for whoever table_remove told to do it. Takes the lock. */
 void session_complete_stop(struct session *session);
 
@@ -109,23 +125,35 @@ void watchers_advance(struct session *session);
 
 /* ---- saving.c: on the session's thread, but for the first two ---- */
 
-bool saving_has_store(const struct session *session);
+/* NULL if there is no store, or no memory. */
+struct slot *saving_new_slot(const struct sessions *sessions, const char *owner, const char *name);
 bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name);
 /* A CALL_SAVE, with the executor's lock held. */
 cellkeep_status saving_begin(struct session *session, const struct call *call,
                              cellkeep_error **error);
-/* The file that a start is to resume, to free; or NULL. */
-char *saving_choose_file(struct session *session);
-void saving_end_resume(struct session *session, const cellkeep_event *done);
-/* If that file is the store's, sets it aside and makes an error that says so. */
+/* Takes the session's place in the store, and lends the file that a start is to resume, or NULL. */
+cellkeep_status saving_choose_file(struct session *session, const char **path,
+                                   cellkeep_error **error);
+/* These two take that very pointer. */
+void saving_end_resume(struct session *session, const char *path, const cellkeep_event *done);
+/* If the file is the store's, makes an error that says what becomes of it. */
 void saving_explain_refusal(struct session *session, const char *path, const cellkeep_error *cause,
                             cellkeep_error **error);
-/* Before and after a save to the store. The first returns the path, to free. */
-char *saving_make_room(struct session *session, size_t *room);
-void saving_note_outcome(struct session *session, const char *path,
-                         const struct call_outcome *outcome);
-/* Removes its file from the store. */
+/* Before and after a save to the store. `news` gathers lines for the session's callers. */
+cellkeep_status saving_prepare(struct session *session, struct call *save, struct buffer *news,
+                               cellkeep_error **error);
+cellkeep_status saving_conclude(struct session *session, const struct call_outcome *outcome,
+                                struct buffer *news, cellkeep_error **error);
+/* For a save that no caller was waiting for. */
+void saving_tell_of_failure(struct session *session, const cellkeep_error *failure, bool lives_on);
+/* The first takes the lock. With that, the second removes the newest save, or keeps it under
+ * another name if it holds what the live session lacks. */
+cellkeep_status saving_prepare_to_forget(struct session *session, cellkeep_error **error);
 void saving_forget(struct session *session);
+/* On the source's thread. Fails only if another server has a session of the fork's name. */
+cellkeep_status saving_claim_for_fork(struct session *fork, cellkeep_error **error);
+/* Lets another server have the session. */
+void saving_release(struct session *session);
 
 /* ---- thread.c ---- */
 

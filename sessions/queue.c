@@ -29,12 +29,33 @@ cellkeep_status queue_append(struct session *session, struct call *call, cellkee
     return CELLKEEP_OK;
 }
 
+static void cancel_call(struct session *session, struct call *call)
+{
+    call->cancelled = true;
+    bell_ring(session->bell);
+}
+
+static void add_stop(struct session *session, struct call *stop)
+{
+    background_cancel_all(session);
+    if (session->running)
+        cancel_call(session, session->running);
+    stop->runs_to_end = true;
+    stop->next = session->waiting;
+    session->waiting = stop;
+    bell_ring(session->bell);
+}
+
 cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error)
 {
     if (session->phase != SESSION_NAMED)
         return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
     if (call_is_beside_queue(call))
         return watchers_add(session, call, error);
+    if (call->operation == CALL_STOP) {
+        add_stop(session, call);
+        return CELLKEEP_OK;
+    }
     const struct background *unfinished = background_first_unfinished(session);
     if (call->operation == CALL_CLOSE)
         background_cancel_all(session);
@@ -56,6 +77,8 @@ static bool may_run(const struct session *session, const struct call *call)
 {
     if (call->cancelled)
         return false;
+    if (call->operation == CALL_STOP)
+        return true;
     if (!session->is_started)
         return call->operation == CALL_START ||
                (call->operation == CALL_CLOSE && session->sessions->settings.starts_on_demand);
@@ -106,12 +129,6 @@ bool session_would_wait(struct session *session, const char *caller)
     if (session->reserved_for)
         return !text_equals(session->reserved_for, caller);
     return queue_count_waiting(session) > 0;
-}
-
-static void cancel_call(struct session *session, struct call *call)
-{
-    call->cancelled = true;
-    bell_ring(session->bell);
 }
 
 static void cancel_among(struct session *session, struct call *calls, const char *caller)

@@ -2,46 +2,40 @@
 #include "sessions/private.h"
 
 #include "sessions/record_text.h"
+#include "sessions/stamp.h"
+#include "sessions/sweep.h"
+#include "support/clock.h"
 #include "support/files.h"
+#include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
 
-bool saving_has_store(const struct session *session)
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+
+/* A session of that name may be just letting go. */
+#define WAIT_FOR_LOCK SECOND
+#define MAX_KEPT_NAMED 5
+
+static const struct store_settings *store_of(const struct session *session)
 {
-    return session->sessions->settings.store.dir;
+    return &session->sessions->settings.store;
 }
 
-static char *own_path(const struct session *session)
+struct slot *saving_new_slot(const struct sessions *sessions, const char *owner, const char *name)
 {
-    const struct store_settings *store = &session->sessions->settings.store;
-    return store->dir ? store_path(store, session->owner, session->name) : NULL;
+    const struct store_settings *store = &sessions->settings.store;
+    if (!store->dir)
+        return NULL;
+    AUTO_FREE char *folder = store_folder(store, owner), *stem = store_stem(name);
+    return slot_new(folder, stem);
 }
 
 bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name)
 {
-    const struct store_settings *store = &sessions->settings.store;
-    AUTO_FREE char *path = store->dir ? store_path(store, owner, name) : NULL;
-    return path && access(path, F_OK) == 0;
-}
-
-/* Takes over `note`. */
-static void set_note(struct session *session, char *note)
-{
-    LOCK_SCOPE(&session->sessions->lock);
-    free(session->store_note);
-    session->store_note = note;
-}
-
-void session_tell_of_store(struct session *session, struct buffer *out)
-{
-    LOCK_SCOPE(&session->sessions->lock);
-    buffer_add(out, session->store_note ? session->store_note : "");
-}
-
-bool session_was_resumed(struct session *session)
-{
-    LOCK_SCOPE(&session->sessions->lock);
-    return session->was_resumed;
+    AUTO(slot) *slot = saving_new_slot(sessions, owner, name);
+    return slot && slot_has_save(slot);
 }
 
 cellkeep_status saving_begin(struct session *session, const struct call *call,
@@ -54,19 +48,172 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
                                         record, call->max_size, error);
 }
 
-char *saving_choose_file(struct session *session)
+/* ---- What callers are told ---- */
+
+/* Replaces what no caller has heard yet with the lines of `news`, and one on the kept saves. */
+static void set_news(struct session *session, struct buffer *news)
 {
-    AUTO_FREE char *path = own_path(session);
-    if (path) {
-        store_sweep(&session->sessions->settings.store, path);
-        set_note(session, store_take_failure(path));
-    }
-    if (path && access(path, F_OK) == 0)
-        return TAKE(path);
-    return session->sessions->first_file ? strdup(session->sessions->first_file) : NULL;
+    json_t *kept = slot_list_kept(session->slot);
+    size_t count = json_array_size(kept);
+    if (count)
+        buffer_add(news, count == 1
+                             ? "an earlier save is kept, since it has what a later one lacks"
+                             : "earlier saves are kept, since they have what later ones lack");
+    for (size_t i = 1; i <= count && i <= MAX_KEPT_NAMED; i++)
+        buffer_printf(news, "%s%s", i == 1 ? ": " : ", ",
+                      json_string_value(json_array_get(kept, count - i)));
+    if (count > MAX_KEPT_NAMED)
+        buffer_printf(news, " and %zu more", count - MAX_KEPT_NAMED);
+    if (count)
+        buffer_add(news, session->sessions->settings.starts_on_demand
+                             ? "; a file's name without " STORE_SUFFIX " is a session that has it"
+                             : "; --resume FILE opens one");
+    if (text_ends(buffer_text(news), "\n"))
+        buffer_resize(news, news->size - 1);
+    LOCK_SCOPE(&session->sessions->lock);
+    free(session->store_news);
+    session->store_news = buffer_take(news);
+    json_decref(session->kept_saves);
+    session->kept_saves = kept;
 }
 
-void saving_end_resume(struct session *session, const cellkeep_event *done)
+void session_tell_of_store(struct session *session, struct buffer *out)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    AUTO_FREE char *news = TAKE(session->store_news);
+    if (news && *news)
+        buffer_printf(out, "%s%s", out->size ? "\n" : "", news);
+}
+
+cellkeep_status session_check_saved(struct session *session, cellkeep_error **error)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    if (!session->save_failure || session->ending == ENDING_DISCARDS)
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_UNAVAILABLE, "the session '%s' has ended without being saved",
+                session->name);
+}
+
+bool session_was_resumed(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return session->was_resumed;
+}
+
+static void notify(const struct session *session, const char *sentence, bool is_loss)
+{
+    const struct store_settings *store = store_of(session);
+    AUTO_FREE char *message = text_format("%s: %s", session->owner, sentence);
+    bool has_owners = !text_equals(session->owner, SOLE_OWNER);
+    if (store->notify)
+        store->notify(has_owners && message ? message : sentence, is_loss);
+}
+
+/* ---- The lock ---- */
+
+/* Its writer was killed at the last step, so nothing says what it makes needless. */
+static bool rescue_pending(struct slot *slot)
+{
+    return (stamp_is_on(slot->pending, slot->stem) || stamp_add(slot->pending, slot->stem)) &&
+           slot_commit(slot, true);
+}
+
+static cellkeep_status claim(struct session *session, struct buffer *news, cellkeep_error **error)
+{
+    struct slot *slot = session->slot;
+    if (slot->lock >= 0)
+        return CELLKEEP_OK;
+    int64_t deadline = clock_now() + WAIT_FOR_LOCK;
+    enum slot_locking locking;
+    while ((locking = slot_lock(slot)) == SLOT_IN_USE && clock_now() < deadline)
+        poll(NULL, 0, 10);
+    if (locking == SLOT_IN_USE)
+        return fail(error, CELLKEEP_BUSY,
+                    "the session '%s' is open in another server that saves to %s; use it there, "
+                    "choose another name, or try again when that has stopped",
+                    session->name, store_of(session)->dir);
+    if (locking == SLOT_FAILED)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write in %s", slot->folder);
+    slot_take_notes(slot, news);
+    bool is_rescued = rescue_pending(slot);
+    if (locking == SLOT_LOCKED_AFTER_CRASH && !is_rescued)
+        buffer_printf(news,
+                      "the session '%s' was not saved when it last ended (its server was killed, "
+                      "or the disk was full), so anything since its last save is lost\n",
+                      session->name);
+    slot->known = (struct stat){0};
+    return CELLKEEP_OK;
+}
+
+cellkeep_status saving_claim_for_fork(struct session *fork, cellkeep_error **error)
+{
+    AUTO_BUFFER news = BUFFER(MIB);
+    AUTO(cellkeep_error) *cause = NULL;
+    if (fork->slot && claim(fork, &news, &cause) == CELLKEEP_BUSY)
+        return fail_with(error, &cause);
+    return CELLKEEP_OK;
+}
+
+void saving_release(struct session *session)
+{
+    if (session->slot)
+        slot_unlock(session->slot, true);
+}
+
+/* ---- Resuming ---- */
+
+static bool is_kept_save(const struct slot *slot, const char *path)
+{
+    json_auto_t *kept = slot_list_kept(slot);
+    AUTO_FREE char *real = realpath(path, NULL);
+    for (size_t i = 0; i < json_array_size(kept); i++) {
+        AUTO_FREE char *each = realpath(json_string_value(json_array_get(kept, i)), NULL);
+        if (text_equals(real, each))
+            return true;
+    }
+    return false;
+}
+
+/* Whoever names a state directory means --resume for the first start alone. */
+static bool prefers_first_file(const struct session *session)
+{
+    const struct sessions *sessions = session->sessions;
+    return sessions->first_file && sessions->settings.keeps_saved_names && !session->is_asleep &&
+           (store_of(session)->is_default || is_kept_save(session->slot, sessions->first_file));
+}
+
+cellkeep_status saving_choose_file(struct session *session, const char **path,
+                                   cellkeep_error **error)
+{
+    struct slot *slot = session->slot;
+    *path = session->sessions->first_file;
+    if (!slot)
+        return CELLKEEP_OK;
+    AUTO_BUFFER news = BUFFER(MIB);
+    AUTO(cellkeep_error) *cause = NULL;
+    if (claim(session, &news, &cause) == CELLKEEP_BUSY)
+        return fail_with(error, &cause);
+    if (cause)
+        buffer_printf(&news, "as things are, this session cannot be saved (%s)\n",
+                      cellkeep_error_message(cause));
+    sweep_expired(store_of(session), session->owner, slot, &news);
+    if (access(slot->newest, F_OK) == 0 && !prefers_first_file(session))
+        *path = slot->newest;
+    else if (session->is_asleep)
+        buffer_printf(&news, "%s is gone, so the session begins anew\n", slot->newest);
+    set_news(session, &news);
+    return CELLKEEP_OK;
+}
+
+/* Notes that the session has all that the store's newest save holds, if the report has its id. */
+static void note_origin(struct session *session, const json_t *report)
+{
+    const char *id = json_text_or(report, "id", NULL);
+    free(session->origin);
+    session->origin = id ? strdup(id) : NULL;
+}
+
+void saving_end_resume(struct session *session, const char *path, const cellkeep_event *done)
 {
     size_t size;
     const char *text = cellkeep_event_text(done, &size);
@@ -74,6 +221,15 @@ void saving_end_resume(struct session *session, const cellkeep_event *done)
     record_clear(&session->record);
     record_add_text(&session->record, json_text_or(answer, "record", ""));
     record_add(&session->record, RECORD_REMARK, json_text_or(answer, "note", ""));
+    struct slot *slot = session->slot;
+    if (slot && path == slot->newest) {
+        slot_remember(slot);
+        note_origin(session, answer);
+    } else if (slot && slot->lock >= 0 && access(slot->newest, F_OK) == 0) {
+        AUTO_BUFFER news = BUFFER(MIB);
+        free(slot_keep(slot));
+        set_news(session, &news);
+    }
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks = session->record.blocks;
     session->was_resumed = true;
@@ -82,54 +238,179 @@ void saving_end_resume(struct session *session, const cellkeep_event *done)
 void saving_explain_refusal(struct session *session, const char *path, const cellkeep_error *cause,
                             cellkeep_error **error)
 {
-    AUTO_FREE char *own = own_path(session);
-    if (!text_equals(path, own))
-        return;
+    struct slot *slot = session->slot;
     cellkeep_status status = cellkeep_error_status(cause);
-    if (status == CELLKEEP_CANCELLED)
+    if (!slot || path != slot->newest || status == CELLKEEP_CANCELLED)
         return;
-    store_set_aside(path);
-    fail(error, status,
-         "the saved session '%s' did not resume (%s). Its file now ends with " SET_ASIDE_SUFFIX
-         ", and the next start is a new session",
-         session->name, cellkeep_error_message(cause));
+    bool is_bad = status == CELLKEEP_INVALID && access(path, R_OK) == 0;
+    AUTO_FREE char *aside = is_bad && slot->lock >= 0 ? slot_set_aside(slot) : NULL;
+    if (aside)
+        fail(error, status,
+             "the saved session '%s' did not resume (%s). Its file is now %s, and the next start "
+             "is a new session",
+             session->name, cellkeep_error_message(cause), aside);
+    else
+        fail(error, status,
+             "the saved session '%s' did not resume (%s). Its file stays for the next try; to "
+             "begin anew, %smove %s away",
+             session->name, cellkeep_error_message(cause),
+             session->sessions->settings.starts_on_demand ? "close the session, or " : "", path);
 }
+
+/* ---- Saving ---- */
+
+cellkeep_status saving_prepare(struct session *session, struct call *save, struct buffer *news,
+                               cellkeep_error **error)
+{
+    struct slot *slot = session->slot;
+    TRY(claim(session, news, error));
+    /* Somebody may have tidied it away. */
+    folder_make(slot->folder, 0700);
+    sweep_expired(store_of(session), session->owner, slot, news);
+    size_t room = sweep_room(store_of(session), session->owner, slot->newest);
+    /* To the library, 0 is no limit. */
+    save->max_size = room ? room : 1;
+    save->local_path = slot->pending;
+    return CELLKEEP_OK;
+}
+
+/* Whether the new save has all that the newest one holds, but for what code has dropped. */
+static bool supersedes(const struct session *session, const json_t *report)
+{
+    struct stat work_dir;
+    if (!session->origin || !slot_is_as_remembered(session->slot) ||
+        (fstat(session->work_dir, &work_dir) == 0 && !work_dir.st_nlink))
+        return false;
+    const json_t *ids = json_object_get(report, "supersedes");
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        if (text_equals(json_string_value(json_array_get(ids, i)), session->origin))
+            return true;
+    return json_is_null(ids);
+}
+
+/* Saves are written side by side. Only this step takes turns, among all of the owner's sessions in
+ * any process, so that two cannot count on the same room. */
+static cellkeep_status commit(struct session *session, bool keeps, cellkeep_error **error)
+{
+    const struct store_settings *store = store_of(session);
+    struct slot *slot = session->slot;
+    struct stat pending;
+    if (!stamp_add(slot->pending, slot->stem) || stat(slot->pending, &pending) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot save to %s", slot->newest);
+    AUTO_FREE char *folder = store_owner_folder(store, session->owner);
+    AUTO_CLOSE int turn = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    flock(turn, LOCK_EX);
+    size_t room = sweep_room(store, session->owner, keeps ? NULL : slot->newest);
+    if ((size_t)pending.st_size > room)
+        return fail(error, CELLKEEP_UNAVAILABLE,
+                    "cannot save to %s: the session takes more than the %zu bytes allowed",
+                    slot->newest, room);
+    if (!slot_commit(slot, keeps))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot save to %s", slot->newest);
+    return CELLKEEP_OK;
+}
+
+/* The library's words have the name that the file had on its way. */
+static char *with_final_name(const struct slot *slot, const char *text)
+{
+    const char *found = strstr(text, slot->pending);
+    return found ? text_format("%.*s%s%s", (int)(found - text), text, slot->newest,
+                               found + strlen(slot->pending))
+                 : strdup(text);
+}
+
+/* For a session that ends. */
+static void tell_of_loss(struct session *session, const char *what, const char *why)
+{
+    AUTO_FREE char *sentence =
+        text_format("the session '%s' %s when it last ended (%s)", session->name, what, why);
+    notify(session, sentence ? sentence : why, true);
+    struct slot *slot = session->slot;
+    if (slot->lock >= 0)
+        slot_unlock(slot, sentence && slot_leave_note(slot, sentence));
+}
+
+void saving_tell_of_failure(struct session *session, const cellkeep_error *failure, bool lives_on)
+{
+    const char *why = cellkeep_error_message(failure);
+    AUTO_BUFFER news = BUFFER(MIB);
+    buffer_printf(&news, "the session '%s' was not saved (%s)%s", session->name, why,
+                  lives_on ? ", so it stays open" : "");
+    pthread_mutex_lock(&session->sessions->lock);
+    bool is_new = !text_equals(session->save_failure, why);
+    free(session->save_failure);
+    session->save_failure = strdup(why);
+    pthread_mutex_unlock(&session->sessions->lock);
+    if (!lives_on)
+        tell_of_loss(session, "was not saved", why);
+    else if (is_new)
+        notify(session, buffer_text(&news), false);
+    buffer_add(&news, "\n");
+    set_news(session, &news);
+}
+
+cellkeep_status saving_conclude(struct session *session, const struct call_outcome *outcome,
+                                struct buffer *news, cellkeep_error **error)
+{
+    struct slot *slot = session->slot;
+    if (outcome->error) {
+        AUTO_FREE char *why = with_final_name(slot, cellkeep_error_message(outcome->error));
+        return why ? fail(error, cellkeep_error_status(outcome->error), "%s", why)
+                   : fail_memory(error);
+    }
+    json_auto_t *report = json_read(outcome->json, outcome->size, NULL);
+    bool keeps = access(slot->newest, F_OK) == 0 && !supersedes(session, report);
+    cellkeep_status status = commit(session, keeps, error);
+    if (status != CELLKEEP_OK) {
+        unlink(slot->pending);
+        return status;
+    }
+    note_origin(session, report);
+    AUTO_FREE char *note = with_final_name(slot, json_text_or(report, "note", ""));
+    buffer_printf(news, "%s\n", note ? note : "");
+    set_news(session, news);
+    AUTO_FREE char *warning =
+        keeps ? text_format("the session '%s' lacks some of what it had at its last save, so that "
+                            "one is kept beside %s",
+                            session->name, slot->newest)
+              : NULL;
+    if (warning)
+        notify(session, warning, false);
+    pthread_mutex_lock(&session->sessions->lock);
+    free(TAKE(session->save_failure));
+    bool ends_unheard = session->phase == SESSION_STOPPING;
+    bool was_lost =
+        session->ending == ENDING_AFTER_LOSS || json_is_true(json_object_get(report, "was_lost"));
+    pthread_mutex_unlock(&session->sessions->lock);
+    if (was_lost && ends_unheard)
+        tell_of_loss(session, "was saved without its variables", "its kernel had been lost");
+    else if (was_lost)
+        slot_leave_note(slot, "the kernel was lost before the last save, with all its variables");
+    return CELLKEEP_OK;
+}
+
+/* ---- Ending for good ---- */
 
 void saving_forget(struct session *session)
 {
-    AUTO_FREE char *path = own_path(session);
-    if (path)
-        unlink(path);
-    set_note(session, NULL);
+    struct slot *slot = session->slot;
+    AUTO_BUFFER news = BUFFER(MIB);
+    bool has_save = slot && slot->lock >= 0 && access(slot->newest, F_OK) == 0;
+    /* Whoever ends a session gives up what it has, not what it failed to get back. */
+    if (has_save && !session->origin && session_is_started(session))
+        free(slot_keep(slot));
+    else if (has_save && unlink(slot->newest) == 0 && session->is_asleep)
+        buffer_printf(&news, "removed what it had saved, %s\n", slot->newest);
+    if (slot)
+        set_news(session, &news);
+    free(TAKE(session->origin));
     LOCK_SCOPE(&session->sessions->lock);
     session->was_resumed = false;
 }
 
-char *saving_make_room(struct session *session, size_t *room)
+cellkeep_status saving_prepare_to_forget(struct session *session, cellkeep_error **error)
 {
-    char *path = own_path(session);
-    AUTO_FREE char *folder = path ? path_folder(path) : NULL;
-    if (folder)
-        folder_make(folder, 0700);
-    size_t left = path ? store_sweep(&session->sessions->settings.store, path) : 0;
-    /* To the library, 0 is no limit. */
-    *room = left ? left : 1;
-    return path;
-}
-
-void saving_note_outcome(struct session *session, const char *path,
-                         const struct call_outcome *outcome)
-{
-    json_auto_t *answer = json_read(outcome->json, outcome->size, NULL);
-    char *note = outcome->error
-                     ? text_format("the session '%s' was not saved when it last ended (%s)",
-                                   session->name, cellkeep_error_message(outcome->error))
-                     : strdup(json_text_or(answer, "note", ""));
-    if (path && note && outcome->error)
-        store_note_failure(path, note);
-    else if (path)
-        free(store_take_failure(path));
-    if (note && outcome->error && session->sessions->settings.on_discard)
-        session->sessions->settings.on_discard(session->name, note);
-    set_note(session, note);
+    AUTO_BUFFER news = BUFFER(MIB);
+    return session->slot && slot_has_save(session->slot) ? claim(session, &news, error)
+                                                         : CELLKEEP_OK;
 }

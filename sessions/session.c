@@ -23,6 +23,7 @@ struct session *session_new(struct sessions *sessions, const char *owner, const 
         .data = data,
         .references = 1,
         .work_dir = -1,
+        .slot = saving_new_slot(sessions, owner, name),
         .executor_lock = PTHREAD_MUTEX_INITIALIZER,
         .last_used = clock_now(),
     };
@@ -30,7 +31,7 @@ struct session *session_new(struct sessions *sessions, const char *owner, const 
     session->bell = bell_new();
     if (session->bell < 0)
         fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make an event loop");
-    else if (!session->owner || !session->name)
+    else if (!session->owner || !session->name || (sessions->settings.store.dir && !session->slot))
         fail_memory(error);
     else
         return session;
@@ -54,31 +55,48 @@ void session_unref(struct session *session)
     close_descriptor(&session->work_dir);
     close_descriptor(&session->bell);
     pthread_mutex_destroy(&session->executor_lock);
-    free(session->store_note);
+    slot_free(session->slot);
+    free(session->origin);
+    free(session->store_news);
+    free(session->save_failure);
+    json_decref(session->kept_saves);
     free(session->reserved_for);
     free(session->owner);
     free(session->name);
     free(session);
 }
 
-/* The thread is told last, so that on_ended cannot overtake on_name_freed. */
+/* One that has started keeps its name until its thread has saved it. The thread is told last, so
+ * that on_ended cannot overtake on_name_freed. */
 void session_complete_stop(struct session *session)
 {
     struct sessions *sessions = session->sessions;
-    if (sessions->settings.on_name_freed)
+    if (sessions->settings.on_name_freed && !(session->slot && session_is_started(session)))
         sessions->settings.on_name_freed(session->data);
     LOCK_SCOPE(&sessions->lock);
     session->phase = SESSION_STOPPING;
     bell_ring(session->bell);
 }
 
-void session_stop(struct session *session)
+void session_end(struct session *session, enum ending ending)
 {
     pthread_mutex_lock(&session->sessions->lock);
     bool was_named = table_remove(session);
+    if (was_named)
+        session->ending = ending;
     pthread_mutex_unlock(&session->sessions->lock);
     if (was_named)
         session_complete_stop(session);
+}
+
+void session_stop(struct session *session)
+{
+    session_end(session, ENDING_SAVES);
+}
+
+void session_discard(struct session *session)
+{
+    session_end(session, ENDING_DISCARDS);
 }
 
 void session_touch(struct session *session)
@@ -112,14 +130,22 @@ json_t *session_status(struct session *session)
     json_int_t blocks = (json_int_t)session->blocks;
     json_int_t waiting = (json_int_t)queue_count_waiting(session);
     json_int_t idle_seconds = is_busy ? 0 : (clock_now() - session->last_used) / SECOND;
+    const char *activity = is_busy ? "busy" : "idle";
+    if (session->phase != SESSION_NAMED)
+        activity = inactivity = "stopping";
+    const char *failure = session->save_failure;
+    json_t *of_store = json_pack(
+        "{so so}", "kept_saves",
+        session->kept_saves ? json_deep_copy(session->kept_saves) : json_array(), "save_failure",
+        failure ? json_from_bytes(failure, strlen(failure)) : json_null());
     pthread_mutex_unlock(&session->sessions->lock);
 
-    const char *activity = is_busy ? "busy" : "idle";
     json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status",
                                is_started ? activity : inactivity, "blocks", blocks, "waiting",
                                waiting, "idle_seconds", idle_seconds, "idle_timeout",
                                session->sessions->settings.idle_timeout);
     json_object_set_new(status, "temporary_work_dir", json_boolean(has_temporary_files(session)));
+    json_object_update_new(status, of_store);
     AUTO_FREE char *description = is_started ? describe(session) : NULL;
     json_auto_t *facts = description ? json_read(description, strlen(description), NULL) : NULL;
     json_object_update_missing(status, facts);

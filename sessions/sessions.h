@@ -54,7 +54,8 @@ struct session_settings {
     bool keeps_saved_names;
 
     /* Both may be NULL, and get the session's data. The first is called once its name is free, from
-     * any thread. The second comes last, when its executor and its calls are gone. */
+     * any thread, and maybe again. The second comes last, when its executor and its calls are gone.
+     */
     void (*on_name_freed)(void *data);
     void (*on_ended)(void *data);
     /* May be NULL. Gets what session_tell_discarded says, if anything, of a session that stops. */
@@ -104,8 +105,11 @@ void session_unref(struct session *session);
  * reference. The call's `prepare` must do this. */
 struct session *session_open_fork(struct session *source, struct call *call, const char *name,
                                   void *data, cellkeep_error **error);
-/* Frees the name, cuts the running call short and drops those that wait. Does not block. */
+/* Cuts the running call short and drops those that wait. With a store, the session is then saved;
+ * it ends even if that fails, which a CALL_STOP does not. Does not block. */
 void session_stop(struct session *session);
+/* Likewise, with no save. In the default store, its newest save goes too. */
+void session_discard(struct session *session);
 
 /* Queues the call and takes it over. After a failure it is still the submitter's. */
 cellkeep_status session_submit(struct session *session, struct call *call, cellkeep_error **error);
@@ -129,15 +133,17 @@ void session_list_others(struct session *session, struct buffer *names);
 void session_tell_discarded(struct session *session, struct buffer *out);
 bool session_is_started(struct session *session);
 bool session_was_resumed(struct session *session);
-/* Appends what came of its latest save to the store; at its start, only of one that failed. */
+/* Once it has ended: fails if it was to be saved and was not. */
+cellkeep_status session_check_saved(struct session *session, cellkeep_error **error);
+/* Appends, once, the lines on what its latest start or save has found or done in the store. */
 void session_tell_of_store(struct session *session, struct buffer *out);
 struct record *session_record(struct session *session);
 
 /* These three wait for the executor to end a dispatch, so serve no other session from their
  * thread. */
 
-/* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", "temporary_work_dir", and
- * once started what cellkeep_executor_describe gives. */
+/* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", "temporary_work_dir",
+ * "kept_saves", "save_failure", and once started what cellkeep_executor_describe gives. */
 json_t *session_status(struct session *session);
 bool session_can_run(struct session *session, const char *language);
 /* Answers a prompt of the running call, if that is the caller's. NULL is end of file. */

@@ -3,17 +3,29 @@
 #include "support/files.h"
 #include "support/text.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
+#include <sodium.h>
 #include <sys/stat.h>
-#include <time.h>
 
-#define SUFFIX ".cellkeep"
-#define FAILURE_SUFFIX ".failed"
+/* Leaves room for every ending within the 255 bytes of a file's name. */
+#define LONGEST_STEM 230
+
+static cellkeep_status prepare_default(const char *dir, cellkeep_error **error)
+{
+    struct stat status;
+    /* A home that cannot be written to keeps no session from starting. Each save says so. */
+    if (!folder_make(dir, 0700) || stat(dir, &status) < 0)
+        return CELLKEEP_OK;
+    if (status.st_uid == geteuid() && (!(status.st_mode & 0077) || chmod(dir, 0700) == 0))
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_INVALID,
+                "%s, where sessions are saved, must be yours alone; mend it, or give --state-dir",
+                dir);
+}
 
 cellkeep_status store_prepare(const struct store_settings *store, cellkeep_error **error)
 {
+    if (store->is_default)
+        return prepare_default(store->dir, error);
     struct stat status;
     if (!folder_make(store->dir, 0700) || stat(store->dir, &status) < 0 ||
         access(store->dir, W_OK | X_OK) < 0)
@@ -26,74 +38,54 @@ cellkeep_status store_prepare(const struct store_settings *store, cellkeep_error
     return CELLKEEP_OK;
 }
 
-static void add_name(struct buffer *path, const char *name)
+void store_digest(const char *text, char digest[STORE_DIGEST_SIZE])
 {
-    buffer_add(path, "/");
-    for (const char *byte = name; *byte; byte++) {
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
+    sodium_bin2hex(digest, STORE_DIGEST_SIZE, hash, STORE_DIGEST_SIZE / 2);
+}
+
+static void add_escaped(struct buffer *path, const char *name, size_t size)
+{
+    for (const char *byte = name; byte < name + size; byte++) {
         bool is_plain = *byte != '/' && *byte != '%' && (unsigned char)*byte >= ' ' &&
                         (*byte != '.' || byte != name);
         buffer_printf(path, is_plain ? "%c" : "%%%02X", (unsigned char)*byte);
     }
 }
 
-char *store_path(const struct store_settings *store, const char *owner, const char *name)
+char *store_owner_folder(const struct store_settings *store, const char *owner)
 {
     AUTO_BUFFER path = BUFFER(MIB);
-    buffer_add(&path, store->dir);
-    add_name(&path, owner);
-    add_name(&path, name);
-    buffer_add(&path, SUFFIX);
+    buffer_printf(&path, "%s/", store->dir);
+    add_escaped(&path, owner, strcspn(owner, "/"));
     return buffer_take(&path);
 }
 
-static bool is_ours(const char *name)
+char *store_folder(const struct store_settings *store, const char *owner)
 {
-    return text_ends(name, SUFFIX) || text_ends(name, SUFFIX FAILURE_SUFFIX) ||
-           text_ends(name, SUFFIX SET_ASIDE_SUFFIX);
+    AUTO_FREE char *top = store_owner_folder(store, owner);
+    const char *slash = strchr(owner, '/');
+    if (!top || !slash)
+        return TAKE(top);
+    AUTO_FREE char *chat = store_stem(slash + 1);
+    return chat ? text_format("%s/%s/%s", top, STORE_CHATS, chat) : NULL;
 }
 
-size_t store_sweep(const struct store_settings *store, const char *path)
+char *store_stem(const char *name)
 {
-    AUTO_FREE char *folder = path_folder(path);
-    DIR *listing = folder ? opendir(folder) : NULL;
-    size_t used = 0;
-    for (const struct dirent *item; listing && (item = readdir(listing));) {
-        struct stat status;
-        if (!is_ours(item->d_name) ||
-            fstatat(dirfd(listing), item->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        if (store->expiry > 0 && difftime(time(NULL), status.st_mtime) > store->expiry)
-            unlinkat(dirfd(listing), item->d_name, 0);
-        else if (!text_equals(item->d_name, basename(path)))
-            used += (size_t)status.st_size;
-    }
-    if (listing)
-        closedir(listing);
-    return used < store->quota ? store->quota - used : 0;
+    AUTO_BUFFER stem = BUFFER(MIB);
+    buffer_add(&stem, "");
+    add_escaped(&stem, name, strlen(name));
+    if (stem.size <= LONGEST_STEM)
+        return buffer_take(&stem);
+    char digest[STORE_DIGEST_SIZE];
+    store_digest(name, digest);
+    return text_format("%%long-%s", digest);
 }
 
-void store_note_failure(const char *path, const char *message)
+char *store_path(const struct store_settings *store, const char *owner, const char *name)
 {
-    AUTO_FREE char *note = text_format("%s" FAILURE_SUFFIX, path);
-    if (!note)
-        return;
-    unlink(note);
-    file_create(AT_FDCWD, note, 0600, message, strlen(message));
-}
-
-char *store_take_failure(const char *path)
-{
-    AUTO_FREE char *note = text_format("%s" FAILURE_SUFFIX, path);
-    AUTO_BUFFER message = BUFFER(64 * KIB);
-    if (!note || !file_read(note, &message))
-        return NULL;
-    unlink(note);
-    return text_valid_copy(buffer_text(&message), message.size, &(size_t){0});
-}
-
-void store_set_aside(const char *path)
-{
-    AUTO_FREE char *aside = text_format("%s" SET_ASIDE_SUFFIX, path);
-    if (aside)
-        rename(path, aside);
+    AUTO_FREE char *folder = store_folder(store, owner), *stem = store_stem(name);
+    return folder && stem ? text_format("%s/%s" STORE_SUFFIX, folder, stem) : NULL;
 }

@@ -43,7 +43,6 @@ struct sessions *sessions_new(const struct session_settings *settings, cellkeep_
         .settings = *settings,
         .options = TAKE(options),
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .store_lock = PTHREAD_MUTEX_INITIALIZER,
         .thread_ended = PTHREAD_COND_INITIALIZER,
     };
     sessions->settings.options = sessions->options;
@@ -82,7 +81,6 @@ void sessions_free(struct sessions *sessions)
     cellkeep_options_free(sessions->options);
     pthread_cond_destroy(&sessions->thread_ended);
     free(sessions->first_file);
-    pthread_mutex_destroy(&sessions->store_lock);
     pthread_mutex_destroy(&sessions->lock);
     free(sessions);
 }

@@ -3,6 +3,8 @@
 
 #include "support/bell.h"
 #include "support/handles.h"
+#include "support/json.h"
+#include "support/text.h"
 #include "support/waiting.h"
 
 #include <string.h>
@@ -109,9 +111,15 @@ static void tell_discarded(struct session *session)
         session->sessions->settings.on_discard(session->name, message.data);
 }
 
+static enum ending ending_of(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return session->slot ? session->ending : ENDING_DISCARDS;
+}
+
 static bool cut_operation_short(struct session *session)
 {
-    if (saving_has_store(session) && session_is_started(session)) {
+    if (ending_of(session) != ENDING_DISCARDS && session_is_started(session)) {
         cellkeep_executor_cancel(session->executor);
         return true;
     }
@@ -176,7 +184,10 @@ static struct attempt perform_once(struct session *session, struct call *call)
 static struct attempt perform(struct session *session, struct call *call)
 {
     bool is_first_start = call->operation == CALL_START && !session_is_started(session);
-    AUTO_FREE char *file = is_first_start ? saving_choose_file(session) : NULL;
+    const char *file = NULL;
+    cellkeep_error *refusal = NULL;
+    if (is_first_start && saving_choose_file(session, &file, &refusal) != CELLKEEP_OK)
+        return (struct attempt){{.end = CALL_SERVED, .error = refusal, .json = ""}, refusal};
     if (!file)
         return perform_once(session, call);
     call->local_path = file;
@@ -195,38 +206,57 @@ static struct attempt perform(struct session *session, struct call *call)
     return attempt;
 }
 
-static bool save_to_store(struct session *session)
+static cellkeep_status save_to_store(struct session *session, cellkeep_error **error)
 {
-    LOCK_SCOPE(&session->sessions->store_lock);
     struct call save = {.operation = CALL_SAVE};
-    AUTO_FREE char *path = saving_make_room(session, &save.max_size);
-    save.local_path = path;
+    AUTO_BUFFER news = BUFFER(MIB);
+    TRY(saving_prepare(session, &save, &news, error));
     session->is_storing = true;
     CLEANUP(attempt_free) struct attempt attempt = perform(session, &save);
     session->is_storing = false;
-    saving_note_outcome(session, path, &attempt.outcome);
-    return !attempt.outcome.error;
+    return saving_conclude(session, &attempt.outcome, &news, error);
 }
 
-/* It keeps its name during the save, so that a call which comes meanwhile finds it alive. Where
- * names are kept, one that could not be saved lives on. */
+/* A CALL_STOP. */
+static struct attempt save_and_stop(struct session *session)
+{
+    struct attempt attempt = {.outcome = {.end = CALL_SERVED, .json = ""}};
+    if (session->slot && session_is_started(session))
+        save_to_store(session, &attempt.refusal);
+    attempt.outcome.error = attempt.refusal;
+    if (!attempt.refusal)
+        session_end(session, ENDING_SETTLED);
+    return attempt;
+}
+
+static void stop_executor(struct session *session)
+{
+    struct attempt attempt = perform(session, &(struct call){.operation = CALL_CLOSE});
+    attempt_free(&attempt);
+}
+
+/* It keeps its name during the save, so that a call which comes meanwhile finds it alive. One that
+ * could not be saved lives on, unless no save can ever work and it takes the room of others. */
 static void save_and_expire(struct session *session)
 {
-    bool is_saved = save_to_store(session);
+    AUTO(cellkeep_error) *failure = NULL;
+    cellkeep_status status = save_to_store(session, &failure);
     bool keeps_name = session->sessions->settings.keeps_saved_names;
+    bool may_end = !keeps_name && (!failure || status == CELLKEEP_UNSUPPORTED);
     pthread_mutex_lock(&session->sessions->lock);
     bool is_unused = !queue_count_waiting(session);
-    bool ends = is_unused && !keeps_name && table_remove(session);
-    bool sleeps = session->is_asleep = is_unused && keeps_name && is_saved;
+    bool ends = is_unused && may_end && table_remove(session);
+    bool sleeps = session->is_asleep = is_unused && keeps_name && !failure;
+    if (ends)
+        session->ending = ENDING_SETTLED;
     session->last_used = clock_now();
     pthread_mutex_unlock(&session->sessions->lock);
-    session->is_stored = ends;
+    if (failure)
+        saving_tell_of_failure(session, failure, !ends);
     if (ends)
         session_complete_stop(session);
-    if (sleeps) {
-        struct attempt attempt = perform(session, &(struct call){.operation = CALL_CLOSE});
-        attempt_free(&attempt);
-    }
+    if (sleeps)
+        stop_executor(session);
 }
 
 /* With the lock held. */
@@ -237,34 +267,54 @@ static bool wants_start(const struct session *session)
            queue_count_waiting(session);
 }
 
+static bool has_lost_state(const struct call *call, const struct call_outcome *outcome)
+{
+    json_auto_t *result =
+        call->operation == CALL_EXECUTE ? json_read(outcome->json, outcome->size, NULL) : NULL;
+    return text_equals(json_text_or(result, "state", NULL), "lost");
+}
+
 /* The session is brought up to date first, so that whoever hears the outcome finds it idle, or
  * finds its name free. */
 static void serve_call(struct session *session, struct call *call)
 {
-    CLEANUP(attempt_free) struct attempt attempt = perform(session, call);
+    CLEANUP(attempt_free)
+    struct attempt attempt =
+        call->operation == CALL_STOP ? save_and_stop(session) : perform(session, call);
     while (call->handlers->goes_on && !call->cancelled && !attempt.outcome.cut_short &&
            call->handlers->goes_on(call, &attempt.outcome)) {
         attempt_free(&attempt);
         attempt = perform(session, call);
     }
+    bool lost_at_stop = attempt.outcome.cut_short && has_lost_state(call, &attempt.outcome);
     pthread_mutex_lock(&session->sessions->lock);
     session->running = NULL;
     session->last_used = clock_now();
+    if (lost_at_stop && session->ending == ENDING_SAVES)
+        session->ending = ENDING_AFTER_LOSS;
     bool ends = !session->is_started && !wants_start(session) && table_remove(session);
     pthread_mutex_unlock(&session->sessions->lock);
-    if (ends)
+    if (ends) {
+        saving_release(session);
         session_complete_stop(session);
+    }
     finish_call(session, call, &attempt.outcome);
 }
 
-/* No call owns this start, so a cancel leaves it going. A failure is that of all who wait. */
+/* No call owns this start, so a cancel leaves it going. A failure is that of all who wait. One that
+ * was asleep sleeps on, as long as it has a file to try again. */
 static void start_on_demand(struct session *session)
 {
     struct call start = {.operation = CALL_START};
     CLEANUP(attempt_free) struct attempt attempt = perform(session, &start);
     if (!attempt.outcome.error)
         return;
-    session_stop(session);
+    if (session->is_asleep && slot_has_save(session->slot)) {
+        stop_executor(session);
+    } else {
+        saving_release(session);
+        session_stop(session);
+    }
     pthread_mutex_lock(&session->sessions->lock);
     struct call *calls = TAKE(session->waiting);
     pthread_mutex_unlock(&session->sessions->lock);
@@ -295,7 +345,7 @@ static void take_step(struct session *session)
     bool starts = is_named && !call && wants_start(session);
     int64_t deadline = call || starts ? NEVER : expiry(session);
     bool is_due = deadline <= clock_now();
-    bool saves = is_due && session->is_started && saving_has_store(session);
+    bool saves = is_due && session->is_started && session->slot;
     bool expires = is_due && !saves && table_remove(session);
     pthread_mutex_unlock(&session->sessions->lock);
 
@@ -347,16 +397,32 @@ static void wind_up(struct session *session)
         session->sessions->settings.on_ended(session->data);
 }
 
-void *session_thread_run(void *session)
+static void perform_last_act(struct session *session)
 {
-    struct sessions *sessions = ((struct session *)session)->sessions;
+    enum ending ending = ending_of(session);
+    AUTO(cellkeep_error) *failure = NULL;
+    if (ending == ENDING_DISCARDS) {
+        tell_discarded(session);
+        bool has_begun = session->is_asleep || session_is_started(session);
+        if (session->sessions->settings.store.is_default && has_begun)
+            saving_forget(session);
+    } else if (ending != ENDING_SETTLED && session_is_started(session) &&
+               save_to_store(session, &failure) != CELLKEEP_OK) {
+        saving_tell_of_failure(session, failure, false);
+    }
+}
+
+void *session_thread_run(void *data)
+{
+    struct session *session = data;
+    struct sessions *sessions = session->sessions;
     await_executor(session);
     while (!is_stopping(session))
         take_step(session);
-    if (!saving_has_store(session))
-        tell_discarded(session);
-    else if (session_is_started(session) && !((struct session *)session)->is_stored)
-        save_to_store(session);
+    perform_last_act(session);
+    saving_release(session);
+    if (sessions->settings.on_name_freed)
+        sessions->settings.on_name_freed(session->data);
     wind_up(session);
     session_unref(session);
     table_note_thread_end(sessions);

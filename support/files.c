@@ -61,6 +61,17 @@ bool file_create(int folder, const char *name, mode_t mode, const void *data, si
     return false;
 }
 
+bool file_flush(int fd)
+{
+    return fsync(fd) == 0 || errno == EINVAL || errno == ENOTSUP;
+}
+
+bool folder_flush(int folder)
+{
+    AUTO_CLOSE int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? errno == EACCES : file_flush(fd);
+}
+
 bool folder_make(const char *path, mode_t mode)
 {
     AUTO_FREE char *copy = text_format("%s/", path);

@@ -12,6 +12,11 @@ bool file_write_all(int fd, const void *data, size_t size);
 /* Makes a new file; an existing one, or a link, is EEXIST. A failed write leaves no file. */
 bool file_create(int folder, const char *name, mode_t mode, const void *data, size_t size);
 
+/* Both wait until it is on the disk: a file's content, or a folder's names. They succeed where the
+ * file system cannot do that. The folder's descriptor may be an O_PATH. */
+bool file_flush(int fd);
+bool folder_flush(int folder);
+
 /* Makes a folder and any parents. */
 bool folder_make(const char *path, mode_t mode);
 /* Lets any user write in a folder. Where the file system has ACLs, the caller can still remove what

@@ -52,6 +52,30 @@ struct action {
     int (*verb)(int argc, char **argv);
 };
 
+/* A session that a signal is ending keeps its name until it is saved. */
+static void await_earlier_session(const struct invocation *invocation)
+{
+    AUTO(client) *client = client_connect(invocation->name, invocation->view, NULL);
+    if (!client)
+        return;
+    client->deadline = clock_now() + TIME_TO_GIVE_STATUS;
+    json_auto_t *status = client_request(client, "status", NULL, NULL, NULL);
+    client->deadline = NEVER;
+    if (text_equals(json_text_or(status, "status", NULL), "stopping"))
+        json_decref(client_request(client, "join", NULL, NULL, NULL));
+}
+
+static void tell_of_ending(struct buffer *text, const struct session_settings *settings)
+{
+    const struct store_settings *store = &settings->store;
+    bool is_saved_at_stop = store->dir && !store->is_default;
+    buffer_printf(text, "It %s when stopped", is_saved_at_stop ? "is saved" : "ends");
+    if (settings->idle_timeout > 0)
+        buffer_printf(text, ", %s after %g s idle", store->is_default ? "and is saved" : "or",
+                      settings->idle_timeout);
+    buffer_add(text, ".\n");
+}
+
 static json_t *start(struct invocation *invocation, cellkeep_error **error)
 {
     cellkeep_options *options = invocation->arguments->options;
@@ -63,6 +87,7 @@ static json_t *start(struct invocation *invocation, cellkeep_error **error)
         session_flags_read_background(invocation->arguments, &settings, error))
         return NULL;
 
+    await_earlier_session(invocation);
     /* Each caller says whether it answers prompts; for the others, input() meets end of file. */
     int fd = -1;
     if ((!cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_INPUT) &&
@@ -72,11 +97,9 @@ static json_t *start(struct invocation *invocation, cellkeep_error **error)
     signals_catch();
     AUTO(client) *client = client_new(invocation->name, fd, invocation->view, error);
     json_t *status = client ? client_request(client, "start", NULL, NULL, error) : NULL;
-    buffer_printf(&invocation->text, "Started %s in %s. It %s when stopped", invocation->name,
-                  json_text_or(status, "work_dir", "?"), settings.store.dir ? "is saved" : "ends");
-    if (settings.idle_timeout > 0)
-        buffer_printf(&invocation->text, ", or after %g s idle", settings.idle_timeout);
-    buffer_add(&invocation->text, ".\n");
+    buffer_printf(&invocation->text, "Started %s in %s. ", invocation->name,
+                  json_text_or(status, "work_dir", "?"));
+    tell_of_ending(&invocation->text, &settings);
     const char *resumed = json_text_or(json_object_get(status, "resumed"), "note", NULL);
     if (resumed)
         buffer_printf(&invocation->text, "%s\n", resumed);
@@ -103,15 +126,16 @@ static json_t *list(struct invocation *invocation, cellkeep_error **error)
     return sessions ? TAKE(sessions) : (fail_memory(error), NULL);
 }
 
-/* The action's name is also that of the request. */
-static json_t *request(struct invocation *invocation, const char *body, size_t size,
+/* The action's name is also that of the request. Takes over `header`, which may be NULL. */
+static json_t *request(struct invocation *invocation, json_t *header, const char *body, size_t size,
                        cellkeep_error **error)
 {
+    json_auto_t *own_header = header;
     signals_catch();
     AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
-    json_t *answer =
-        client ? client_request_bytes(client, invocation->action->name, NULL, body, size, error)
-               : NULL;
+    json_t *answer = client ? client_request_bytes(client, invocation->action->name,
+                                                   TAKE(own_header), body, size, error)
+                            : NULL;
     invocation->was_refused = client && client->was_refused;
     return answer;
 }
@@ -119,7 +143,13 @@ static json_t *request(struct invocation *invocation, const char *body, size_t s
 static json_t *order(struct invocation *invocation, cellkeep_error **error)
 {
     const char *detail = invocation->detail;
-    return request(invocation, detail, detail ? strlen(detail) : 0, error);
+    return request(invocation, NULL, detail, detail ? strlen(detail) : 0, error);
+}
+
+static json_t *stop(struct invocation *invocation, cellkeep_error **error)
+{
+    json_t *header = json_pack("{sb}", "discard", arguments_have(invocation->arguments, "discard"));
+    return request(invocation, header, NULL, 0, error);
 }
 
 static json_t *interrupt(struct invocation *invocation, cellkeep_error **error)
@@ -185,7 +215,7 @@ static json_t *transfer(struct invocation *invocation, cellkeep_error **error)
     AUTO_BUFFER body = BUFFER(GIB);
     if (!buffer_append(&body, paths.path, strlen(paths.path) + 1) || !buffer_add(&body, paths.file))
         return fail_memory(error), NULL;
-    json_t *answer = request(invocation, body.data, body.size, error);
+    json_t *answer = request(invocation, NULL, body.data, body.size, error);
     json_object_set_new(answer, "file", json_from_bytes(paths.file, strlen(paths.file)));
     json_int_t size = json_integer_value(json_object_get(answer, "size"));
     buffer_printf(&invocation->text, "%s %s (%lld byte%s).\n", is_put ? "Put" : "Saved",
@@ -202,14 +232,10 @@ static json_t *save(struct invocation *invocation, cellkeep_error **error)
         fail_memory(error);
         return NULL;
     }
-    signals_catch();
-    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
-    if (!client)
-        return NULL;
     json_t *header =
         json_pack("{sb}", "with_work_dir", arguments_have(invocation->arguments, "with-work-dir"));
-    json_t *answer = client_request_bytes(client, "save", header, body.data, body.size, error);
-    invocation->was_refused = client->was_refused;
+    json_t *answer = request(invocation, header, body.data, body.size, error);
+    json_object_del(answer, "supersedes");
     buffer_printf(&invocation->text, "%s\n", json_text_or(answer, "note", ""));
     return answer;
 }
@@ -225,7 +251,7 @@ static json_t *files(struct invocation *invocation, cellkeep_error **error)
 static const struct action actions[] = {
     {"start", "NAME", 1, "start an executor in the background", start},
     {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
-    {"stop", "NAME", 1, "end a session, and any block that runs in it", order, "Stopped"},
+    {"stop", "NAME", 1, "end a session, and any block that runs in it", stop, "Stopped"},
     {"restart", "NAME", 1, "replace the kernel, and keep the files", order, "Restarted"},
     {"wait", "NAME [HANDLE]", .about = "print the results of detached blocks as they end",
      .verb = session_wait},
@@ -257,7 +283,7 @@ static const struct action actions[] = {
 };
 
 static const struct flag start_flags[] = {
-    {"idle-timeout", "SECONDS", "end the session after this long unused; 0 is never (3600)"},
+    {"idle-timeout", "SECONDS", "save the session after this long unused; 0 is never (3600)"},
     BACKGROUND_TIMEOUT_FLAG,
     STORE_FLAGS,
     JSON_FLAG,
@@ -265,6 +291,11 @@ static const struct flag start_flags[] = {
 };
 static const struct flag save_flags[] = {
     {"with-work-dir", NULL, "also save a work directory that is not a temporary one"},
+    JSON_FLAG,
+    {0},
+};
+static const struct flag stop_flags[] = {
+    {"discard", NULL, "do not save the session to its --state-dir"},
     JSON_FLAG,
     {0},
 };
@@ -302,6 +333,7 @@ static int perform(const struct action *action, int argc, char **argv)
                           about ? about : "",
                           is_start              ? start_flags
                           : action->run == save ? save_flags
+                          : action->run == stop ? stop_flags
                                                 : common_flags,
                           is_start,
                           action->operand_count,

@@ -170,6 +170,7 @@ static void call_kernel(cellkeep_executor *executor)
     double timeout = cellkeep_options_number(executor->options, CELLKEEP_OPTION_TIMEOUT);
     json_t *arguments = json_pack("{sO ss sf}", "secrets", saving->file.secrets, "work_dir",
                                   place_folder(executor->place, WORK_FOLDER), "timeout", timeout);
+    json_object_set_new(arguments, "id", json_string(saved_file_id(&saving->file)));
     saving->stage = STAGE_VARIABLES;
     executor->operation.deadline = clock_after(timeout);
     if (saving->is_resume)
@@ -208,8 +209,9 @@ static enum readiness conclude(cellkeep_executor *executor)
     struct saving *saving = executor->operation.saving;
     const struct saved_file *file = &saving->file;
     cellkeep_event *done = executor->operation.done;
-    json_auto_t *report =
-        (saving->is_resume ? report_of_resume : report_of_save)(file, saving->answer);
+    bool was_lost = executor->runner->before.state == CELLKEEP_STATE_LOST;
+    json_auto_t *report = saving->is_resume ? report_of_resume(file, saving->answer)
+                                            : report_of_save(file, saving->answer, was_lost);
     if (saving->is_resume) {
         json_int_t blocks = json_integer_value(json_object_get(file->header, "blocks"));
         if (blocks > (json_int_t)executor->blocks && blocks < MOST_BLOCKS)

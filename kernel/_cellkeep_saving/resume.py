@@ -157,5 +157,9 @@ def resume(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[s
     finally:
         if was_collecting:
             gc.enable()
+    names = {entry.name for entry in entries if entry.is_variable}
+    is_whole = count == len(names)
+    if is_whole:
+        surroundings.remember_save(shell, arguments["id"], names)
     versions = differences(facts, loader.packages_used)
-    return {"variables": count, "not_restored": lacking, "versions": versions}
+    return {"variables": count, "not_restored": lacking, "versions": versions, "is_whole": is_whole}

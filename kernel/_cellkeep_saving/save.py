@@ -168,4 +168,11 @@ class Save:
 
 def save(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:
     deadline = time.monotonic() + (arguments["timeout"] or math.inf)
-    return Save(shell, sock, arguments).run(deadline)
+    work = Save(shell, sock, arguments)
+    answer = work.run(deadline)
+    names = [name for name, _ in work.values[: work.variable_count]]
+    failed = {name for number, name in enumerate(names) if number in work.failures}
+    earlier = surroundings.earlier_saves(shell)
+    answer["supersedes"] = [key for key in earlier if not earlier[key] & failed]
+    surroundings.remember_save(shell, arguments["id"], set(names) - failed)
+    return answer

@@ -20,6 +20,7 @@ RANDOM_STATES = {
 }
 # Their threads are not the session's.
 HOUSEKEEPERS = ("IPython", "ipykernel", "debugpy", "tqdm", "cellkeep", "_cellkeep")
+MOST_SAVES = 32
 
 
 def random_states() -> dict[str, Any]:
@@ -32,6 +33,23 @@ def random_states() -> dict[str, Any]:
 def set_random_state(module: str, state: Any) -> None:
     __import__(module)
     getattr(sys.modules[module], RANDOM_STATES[module][1])(state)
+
+
+def earlier_saves(shell: Any) -> dict[str, set[str]]:
+    """By id, the saves that this state has come from, each with the names of its variables.
+
+    It is part of the state. So a kernel that was lost, or rolled back, has forgotten them too.
+    """
+    saves: dict[str, set[str]] = vars(shell).setdefault("_cellkeep_saves", {})
+    return saves
+
+
+def remember_save(shell: Any, save_id: str, names: set[str]) -> None:
+    saves = earlier_saves(shell)
+    saves[save_id] = names
+    # The first stays, as the one that was resumed.
+    if len(saves) > MOST_SAVES:
+        del saves[list(saves)[1]]
 
 
 def is_below(path: str, folder: str) -> bool:

@@ -48,6 +48,21 @@ static void leave(struct caller *caller)
         session_stop(caller->session);
 }
 
+static void stop(struct caller *caller, struct socket_frame *request)
+{
+    struct session *session = caller->session;
+    const struct store_settings *store = &session_settings(session)->store;
+    caller->awaits_stop = true;
+    if (store->dir && !store->is_default && !frame_flag(request, "discard")) {
+        queued_submit(caller, request);
+        return;
+    }
+    session_tell_discarded(session, &caller->discarded);
+    if (caller->discarded.size)
+        buffer_add(&caller->discarded, ", as does 'cellkeep session get' before a stop");
+    session_discard(session);
+}
+
 static void serve_request(struct caller *caller, struct socket_frame *request)
 {
     struct session *session = caller->session;
@@ -56,12 +71,7 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
     if (text_equals(type, "status")) {
         reply_json(peer, status_of(session));
     } else if (text_equals(type, "stop")) {
-        caller->awaits_stop = true;
-        if (!session_settings(session)->store.dir)
-            session_tell_discarded(session, &caller->discarded);
-        if (caller->discarded.size)
-            buffer_add(&caller->discarded, ", as does 'cellkeep session get' before a stop");
-        session_stop(session);
+        stop(caller, request);
     } else if (text_equals(type, "cancel")) {
         session_cancel(session, caller->name);
     } else if (text_equals(type, "input")) {
@@ -134,17 +144,25 @@ bool caller_advance(struct caller *caller, int64_t *wake)
     return caller->close_at == NEVER || (peer->out.backlog && clock_now() < caller->close_at);
 }
 
+/* The session may have been ending already, for a signal. Then nothing could keep it. */
+static void reply_to_stop(struct caller *caller)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    if (session_check_saved(caller->session, &error) == CELLKEEP_OK)
+        reply_json(&caller->peer, json_pack("{sb}", "stopped", true));
+    else
+        reply_error(&caller->peer, error);
+}
+
 void caller_dismiss(struct caller *caller)
 {
     if (caller->close_at != NEVER)
         return;
     if (caller->awaits_stop)
         session_tell_of_store(caller->session, &caller->discarded);
-    if (caller->discarded.size)
-        reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, caller->discarded.data,
-                    caller->discarded.size, NULL);
+    reply_notices(&caller->peer, buffer_text(&caller->discarded));
     if (caller->awaits_stop)
-        reply_json(&caller->peer, json_pack("{sb}", "stopped", true));
+        reply_to_stop(caller);
     caller->is_exporting = false;
     caller->close_at = clock_now() + TIME_TO_READ_THE_REST;
 }

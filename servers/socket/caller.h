@@ -19,7 +19,8 @@ struct caller {
     bool is_behind;
 
     bool is_starter;
-    bool awaits_stop;
+    /* The session's thread clears it if the stop fails. */
+    atomic_bool awaits_stop;
     /* What it is to hear of the files that its stop takes away. */
     struct buffer discarded;
     bool has_left;

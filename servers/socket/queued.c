@@ -23,7 +23,7 @@ static const struct {
     {"restart", CALL_RESTART},   {"fork", CALL_FORK},           {"join", CALL_HANDLER_ONLY},
     {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},        {"files", CALL_LIST_FILES},
     {"detach", CALL_BACKGROUND}, {"set-value", CALL_SET_VALUE}, {"get-value", CALL_GET_VALUE},
-    {"wait", CALL_WAIT},         {"save", CALL_SAVE},
+    {"wait", CALL_WAIT},         {"save", CALL_SAVE},           {"stop", CALL_STOP},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -83,12 +83,6 @@ static void reply_to(struct peer *peer, const struct call *call, struct session 
         reply_json(peer, json_pack("{ss}", "handle", call->watch.handle));
     } else if (outcome->size) {
         peer_queue(peer, "done", NULL, outcome->json, outcome->size);
-    } else if (call->operation == CALL_START) {
-        AUTO_BUFFER failure = BUFFER(MIB);
-        session_tell_of_store(session, &failure);
-        if (failure.size)
-            reply_event(peer, CELLKEEP_EVENT_PROGRESS, failure.data, failure.size, NULL);
-        reply_json(peer, status_of(session));
     } else {
         reply_json(peer, status_of(session));
     }
@@ -103,12 +97,33 @@ static void reply_with_end(struct peer *peer, const struct watch *watch,
                                json_read(outcome->json, outcome->size, NULL)));
 }
 
+/* A stop that goes through is answered when the session has ended. */
+static void refuse_stop(struct caller *caller, const cellkeep_error *cause)
+{
+    const char *name = session_name(caller->session);
+    AUTO(cellkeep_error) *error = NULL;
+    fail(&error, CELLKEEP_UNAVAILABLE,
+         "the session '%s' was not saved (%s), so it is still open; mend that and stop it again, "
+         "or end it unsaved with 'cellkeep session stop %s --discard'",
+         name, cellkeep_error_message(cause), name);
+    caller->awaits_stop = false;
+    reply_error(&caller->peer, error);
+}
+
 /* One that was dropped gets no reply: its connection's end says that the session is gone. */
 static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
 {
     AUTO_FREE struct queued *queued = call->data;
     struct peer *peer = &queued->caller->peer;
-    if (outcome->end == CALL_WITHDRAWN) {
+    if (call->operation != CALL_STOP && outcome->end == CALL_SERVED) {
+        AUTO_BUFFER news = BUFFER(MIB);
+        session_tell_of_store(session, &news);
+        reply_notices(peer, buffer_text(&news));
+    }
+    if (call->operation == CALL_STOP && outcome->end != CALL_WITHDRAWN) {
+        if (outcome->error)
+            refuse_stop(queued->caller, outcome->error);
+    } else if (outcome->end == CALL_WITHDRAWN) {
         AUTO(cellkeep_error) *error = NULL;
         fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for the session to be free");
         reply_error(peer, error);
@@ -229,8 +244,8 @@ void queued_submit(struct caller *caller, struct socket_frame *request)
         reply_error(&caller->peer, error);
         return;
     }
-    if (call->operation != CALL_START && !call_is_beside_queue(call) &&
-        session_would_wait(caller->session, caller->name))
+    if (call->operation != CALL_START && call->operation != CALL_STOP &&
+        !call_is_beside_queue(call) && session_would_wait(caller->session, caller->name))
         reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, notice, strlen(notice), NULL);
     *queued = (struct queued){caller, *request};
     call->data = queued;

@@ -38,6 +38,12 @@ void reply_event(struct peer *peer, cellkeep_event_type type, const char *text, 
                    body.data, body.size);
 }
 
+void reply_notices(struct peer *peer, const char *lines)
+{
+    for (size_t size; (size = strcspn(lines, "\n")); lines += size + strspn(lines + size, "\n"))
+        reply_event(peer, CELLKEEP_EVENT_PROGRESS, lines, size, NULL);
+}
+
 void reply_entry(struct peer *peer, const struct record_entry *entry)
 {
     json_t *header = entry->kind == RECORD_BLOCK

@@ -70,6 +70,7 @@ static bool begin(struct draft *draft, const char *root, const char *path, int h
 void draft_open(struct draft *draft, const char *root, const char *path, int how)
 {
     *draft = DRAFT_NONE;
+    draft->how = how;
     if (!begin(draft, root, path, how))
         draft->failure = errno;
 }
@@ -88,12 +89,8 @@ void draft_set_time(struct draft *draft, int64_t modified)
         futimens(draft->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time});
 }
 
-static bool put_in_place(struct draft *draft)
+static bool give_name(struct draft *draft, int parent, const char *name)
 {
-    const char *name;
-    AUTO_CLOSE int parent = folder_open_parent(draft->folder, draft->name, true, &name);
-    if (parent < 0)
-        return false;
     if (!*draft->temporary_name) {
         char itself[32];
         snprintf(itself, sizeof itself, "/proc/self/fd/%d", draft->fd);
@@ -104,6 +101,17 @@ static bool put_in_place(struct draft *draft)
             return false;
     }
     return renameat(draft->folder, draft->temporary_name, parent, name) == 0;
+}
+
+static bool put_in_place(struct draft *draft)
+{
+    const char *name;
+    AUTO_CLOSE int parent = folder_open_parent(draft->folder, draft->name, true, &name);
+    if (parent < 0)
+        return false;
+    if (!(draft->how & DRAFT_FLUSHED) && entry_look(parent, name, NULL).kind != ENTRY_FILE)
+        return give_name(draft, parent, name);
+    return file_flush(draft->fd) && give_name(draft, parent, name) && folder_flush(parent);
 }
 
 int draft_finish(struct draft *draft)

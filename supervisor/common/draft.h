@@ -1,5 +1,6 @@
 /* A file on its way into a folder that code can write to. No link is followed. It gets its name
- * only when it is whole, so a failure leaves what was there before. */
+ * only when it is whole, so a failure leaves what was there before. One that replaces a file is
+ * flushed first, so a power cut leaves one of the two. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +11,8 @@
 #define DRAFT_UNLESS_PRESENT (1 << 16)
 /* Likewise: it gets just that mode, and takes the place of anything but a folder. */
 #define DRAFT_EXACT (1 << 17)
+/* Likewise: it is flushed even if it replaces nothing. */
+#define DRAFT_FLUSHED (1 << 18)
 
 struct draft {
     /* The deepest one on its path that exists. `name` is the rest of the path. */
@@ -17,6 +20,7 @@ struct draft {
     /* -1 if there is nothing to write. */
     int fd;
     char *name;
+    int how;
     /* Empty while it has no name at all. */
     char temporary_name[48];
     /* The errno of the first step that failed. Later steps then do nothing. */

@@ -67,24 +67,15 @@ def test_a_stop_ends_the_block_and_saves(command, how):
     assert run(command, "x")["output"].startswith("5\n")
 
 
-def test_the_store_has_a_quota_and_an_expiry_and_sets_damage_aside(command):
-    flags = (*STORE, "--executor", "command", "--state-quota", "300k", "--state-expiry", "1000")
-    files = command.folder / "state/local"
-    for name in ("s", "t"):
-        command("session", "start", name, *flags)
-        run(command, "import os; open('noise', 'wb').write(os.urandom(200_000))", name)
-        said = command("session", "stop", name).stderr
-    assert "was not saved" in said and "bytes allowed" in said
-    assert "was not saved" in command("session", "start", "t", *flags).stderr
-    assert os.listdir(files) == ["s.cellkeep"]
-
-    os.truncate(files / "s.cellkeep", 1000)
+def test_a_file_that_is_cut_short_is_set_aside(command):
+    flags = (*STORE, "--executor", "command")
+    command("session", "start", "s", *flags)
+    run(command, "import os; open('noise', 'wb').write(os.urandom(200_000))")
+    command("session", "stop", "s")
+    os.truncate(command.folder / "state/local/s.cellkeep", 1000)
     assert "it is cut short" in command.refuses("session", "start", "s", *flags)
-    assert os.listdir(files) == ["s.cellkeep.refused"]
-    os.utime(files / "s.cellkeep.refused", (0, 0))
-    command("session", "stop", "t")
-    assert os.listdir(files) == ["t.cellkeep"]
-    assert "need --state-dir" in command.refuses("session", "start", "u", "--state-quota", "1g")
+    assert os.listdir(command.folder / "state/local") == ["s.cellkeep.refused"]
+    assert "need --state-dir" in command.refuses("mcp", "--state-quota", "1g")
 
 
 def test_a_kill_during_a_save_leaves_the_earlier_file(command):

@@ -202,7 +202,7 @@ static size_t decompress(struct unpacker *unpacker)
         if (in->pos == in->size) {
             ssize_t size = pread(unpacker->fd, unpacker->read, CHUNK_SIZE, unpacker->offset);
             if (size < 0)
-                unpacker->problem = "it cannot be read";
+                unpacker->problem = UNPACKER_CANNOT_READ;
             if (size < 0 || (!size && !unpacker->is_inside_frame))
                 break;
             unpacker->offset += size;

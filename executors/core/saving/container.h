@@ -34,3 +34,5 @@ bool unpacker_read(struct unpacker *unpacker, const char **data, size_t *size);
 bool unpacker_verify(struct unpacker *unpacker);
 /* NULL if there has been none. */
 const char *unpacker_problem(const struct unpacker *unpacker);
+/* The problem that says nothing of what is in the file. */
+#define UNPACKER_CANNOT_READ "it cannot be read"

@@ -20,8 +20,19 @@ static cellkeep_status refuse(const struct saved_file *file, const char *why,
     if (file->is_stopped)
         return CELLKEEP_CANCELLED;
     const char *problem = file->unpacker ? unpacker_problem(file->unpacker) : NULL;
-    return fail(error, CELLKEEP_INVALID, "cannot resume %s: %s", file->path,
-                problem ? problem : why);
+    return fail(
+        error, text_equals(problem, UNPACKER_CANNOT_READ) ? CELLKEEP_UNAVAILABLE : CELLKEEP_INVALID,
+        "cannot resume %s: %s", file->path, problem ? problem : why);
+}
+
+bool saved_file_is_one(int fd)
+{
+    struct unpacker *unpacker = unpacker_new(fd);
+    struct file_entry first;
+    bool is_one =
+        unpacker && unpacker_next(unpacker, &first) && text_equals(first.path, HEADER_MEMBER);
+    unpacker_free(unpacker);
+    return is_one;
 }
 
 /* At the end, the member's path is empty. */
@@ -118,6 +129,8 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
     TRY(container_load_libraries(error));
     struct file_entry entry;
     file->fd = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file->fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EIO))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot resume %s", file->path);
     if (!entry_of_open_file(file->fd, &entry))
         return refuse(file, explain_file_failure(entry.failure), error);
     TRY(read_header(file, error));

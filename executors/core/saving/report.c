@@ -71,14 +71,29 @@ static json_t *begin_report(const struct saved_file *file, const json_t *answer,
                      (json_int_t)file->file_count, lacking_key, lacking);
 }
 
-json_t *report_of_save(const struct saved_file *file, const json_t *answer)
+/* The earlier saves that this one makes needless. Without a kernel, that is any. */
+static json_t *list_superseded(const struct saved_file *file, const json_t *answer)
+{
+    json_t *from_kernel = json_object_get(answer, "supersedes");
+    if (!answer && !file->misses_files)
+        return json_null();
+    return json_is_array(from_kernel) && !file->misses_files ? json_incref(from_kernel)
+                                                             : json_array();
+}
+
+json_t *report_of_save(const struct saved_file *file, const json_t *answer, bool was_lost)
 {
     json_t *report = begin_report(file, answer, "not_saved");
+    json_object_set_new(report, "id", json_string(saved_file_id(file)));
+    json_object_set_new(report, "supersedes", list_superseded(file, answer));
+    json_object_set_new(report, "was_lost", json_boolean(was_lost));
     AUTO_BUFFER note = BUFFER(MIB);
     buffer_add(&note, "Saved ");
     tell_counts(&note, report);
     buffer_printf(&note, " to %s.", file->path);
     tell_lacking(&note, " Not saved: ", json_object_get(report, "not_saved"));
+    if (was_lost)
+        buffer_add(&note, " The kernel was lost before this save, with all its variables.");
     json_object_set_new(report, "size", json_integer((json_int_t)file->size));
     json_object_set_new(report, "note", json_from_bytes(buffer_text(&note), note.size));
     return report;
@@ -113,6 +128,8 @@ json_t *report_of_resume(const struct saved_file *file, const json_t *answer)
     buffer_add(&note, ".");
     tell_versions(&note, versions);
     tell_lacking(&note, " Not restored: ", json_object_get(report, "not_restored"));
+    bool is_whole = !file->misses_files && !json_is_false(json_object_get(answer, "is_whole"));
+    json_object_set_new(report, "id", is_whole ? json_string(saved_file_id(file)) : json_null());
     json_object_set_new(report, "versions", versions);
     json_object_set_new(report, "saved_at", json_integer(saved_at));
     json_object_set_new(report, "note", json_from_bytes(buffer_text(&note), note.size));

@@ -29,7 +29,18 @@ void saved_file_free(struct saved_file *file)
     free(file->record);
 }
 
+const char *saved_file_id(const struct saved_file *file)
+{
+    return json_text_or(file->header, "salt", "");
+}
+
 void saved_file_leave_out(struct saved_file *file, const char *path, const char *reason)
+{
+    file->misses_files = true;
+    saved_file_pass_over(file, path, reason);
+}
+
+void saved_file_pass_over(struct saved_file *file, const char *path, const char *reason)
 {
     size_t count = json_array_size(file->left_out);
     AUTO_FREE char *name =

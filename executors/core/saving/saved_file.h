@@ -37,6 +37,8 @@ struct saved_file {
     /* Regular files that were saved or put back; and {"name", "reason"} for each that was not. */
     size_t file_count;
     json_t *left_out;
+    /* Some of those have content: they are not just sockets, say, or what the file never had. */
+    bool misses_files;
     uint64_t variables_size, size;
 
     /* The steps' own. */
@@ -54,12 +56,18 @@ typedef cellkeep_status saved_file_step(struct saved_file *file, cellkeep_error 
 void saved_file_init(struct saved_file *file);
 /* A file that was not committed leaves nothing. */
 void saved_file_free(struct saved_file *file);
+/* The first is for a file that has content, and the second for one that has none. */
 void saved_file_leave_out(struct saved_file *file, const char *path, const char *reason);
+void saved_file_pass_over(struct saved_file *file, const char *path, const char *reason);
+/* What tells this save from every other, once it has been begun or opened. */
+const char *saved_file_id(const struct saved_file *file);
 /* Waits for poll()'s `events` on the socket. False once stopped. */
 bool saved_file_await_socket(struct saved_file *file, short events);
 
 /* writing.c: all that comes before the variables; the variables; the end, and the file's name. */
 saved_file_step saved_file_begin, saved_file_receive_variables, saved_file_commit;
+/* reading.c: whether the open file begins as a saved session does, of any format. */
+bool saved_file_is_one(int fd);
 /* reading.c: the header, the record and the files; and then the rest, which it checks. */
 saved_file_step saved_file_open, saved_file_send_variables;
 /* unpacking.c: puts `member`, whose path is `path` in the work directory, in place, and notes it in

@@ -7,6 +7,7 @@
 #include "support/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -85,9 +86,12 @@ static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *
     AUTO_CLOSE int fd = entry.kind == ENTRY_FILE ? entry_open(file->work_dir, path, &entry) : -1;
     if (entry.kind == ENTRY_GONE || (fd >= 0 && is_earlier_save(file, fd)))
         return true;
-    if (entry.kind == ENTRY_OTHER || entry.kind == ENTRY_FAILED) {
-        saved_file_leave_out(file, path,
-                             explain_file_failure(entry.failure ? entry.failure : ENXIO));
+    if (entry.kind == ENTRY_OTHER) {
+        saved_file_pass_over(file, path, explain_file_failure(ENXIO));
+        return true;
+    }
+    if (entry.kind == ENTRY_FAILED) {
+        saved_file_leave_out(file, path, explain_file_failure(entry.failure));
         return true;
     }
     if (has_secret(file, path) || (entry.kind == ENTRY_LINK && has_secret(file, entry.target))) {
@@ -124,9 +128,27 @@ static bool add_files(struct saved_file *file)
     return add_json(file, FILES_MEMBER, notes);
 }
 
+/* An empty file, such as mkstemp makes, has nothing to lose. The draft refuses what is no file. */
+static cellkeep_status check_replaceable(const struct saved_file *file, cellkeep_error **error)
+{
+    struct file_entry old = entry_look(AT_FDCWD, file->path, NULL);
+    if (old.kind != ENTRY_FILE || !old.size)
+        return CELLKEEP_OK;
+    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, CELLKEEP_INVALID, "cannot save over %s", file->path);
+    if (saved_file_is_one(fd))
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_INVALID,
+                "cannot save to %s: that file is no saved session; choose another name, or remove "
+                "it first",
+                file->path);
+}
+
 cellkeep_status saved_file_begin(struct saved_file *file, cellkeep_error **error)
 {
     TRY(container_load_libraries(error));
+    TRY(check_replaceable(file, error));
     char salt[33];
     text_random(salt, sizeof salt);
     json_object_update_new(file->header,
@@ -137,7 +159,8 @@ cellkeep_status saved_file_begin(struct saved_file *file, cellkeep_error **error
     if (!folder)
         return fail_memory(error);
     const char *name = basename(file->path);
-    draft_open(&file->draft, folder, *name && !text_equals(name, "..") ? name : ".", 0600);
+    draft_open(&file->draft, folder, *name && !text_equals(name, "..") ? name : ".",
+               0600 | DRAFT_FLUSHED);
     /* It would else have the mode of the file that it replaces. */
     if (!file->draft.failure)
         fchmod(file->draft.fd, 0600);
@@ -184,6 +207,7 @@ cellkeep_status saved_file_commit(struct saved_file *file, cellkeep_error **erro
 {
     if (!packer_add(file->packer, END_MEMBER, "", 0) || !packer_finish(file->packer))
         return fail_to_write(file, error);
+    TRY(check_replaceable(file, error));
     file->size = entry_look(file->draft.fd, "", NULL).size;
     errno = draft_finish(&file->draft);
     return errno ? fail_to_write(file, error) : CELLKEEP_OK;
