@@ -120,7 +120,7 @@ class Command:
         if self.sessions.exists():
             self.sessions.chmod(0o700)
             for session in self.json("session", "list"):
-                self("session", "stop", session["name"])
+                self("session", "stop", session["name"], "--discard")
 
 
 @pytest.fixture

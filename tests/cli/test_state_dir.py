@@ -110,7 +110,7 @@ def test_a_stop_on_a_full_disk_keeps_the_session(command, tmp_path_factory):
         start(command, *flags)
         run(command, "x = 42")
         with disk.full():
-            said = command.refuses("session", "stop", "s", code=126)
+            said = command.refuses("session", "stop", "s", code=1)
         assert "No space left on device" in said and "still open" in said
         command("session", "stop", "s")
         process = start(command, *flags)
@@ -128,7 +128,7 @@ def test_a_save_that_passes_the_quota_removes_nothing(command, files):
     save(command, noise, *flags)
     start(command, *flags, name="t")
     run(command, noise, "t")
-    assert "bytes allowed" in command.refuses("session", "stop", "t", code=126)
+    assert "bytes allowed" in command.refuses("session", "stop", "t", code=1)
     command("session", "stop", "t", "--discard")
     assert os.listdir(files) == ["s.cellkeep"]
 
