@@ -84,5 +84,7 @@ int verb_mcp(int argc, char **argv)
     if (!sessions)
         return report_error(error);
     signals_catch();
-    return mcp_serve_stdio(sessions, signals_fd(), &error) == CELLKEEP_OK ? 0 : report_error(error);
+    return mcp_serve_stdio(sessions, signals_fd(), &error) == CELLKEEP_OK
+               ? session_flags_exit_code()
+               : report_error(error);
 }

@@ -45,7 +45,7 @@ static const struct usage usage = {
             {"max-total-upload-size", "BYTES", "and all owners' (8g)"},
             {"max-download-size", "BYTES", "one owner's downloads under way (4g)"},
             {"max-total-download-size", "BYTES", "and all owners' (16g)"},
-            {"idle-timeout", "SECONDS", "end a session after this long unused; 0 is never (3600)"},
+            {"idle-timeout", "SECONDS", "save a session after this long unused; 0 is never (3600)"},
             {"connection-timeout", "SECONDS", "close a connection that is idle or stalled (120)"},
             {"drain-timeout", "SECONDS", "how long work may go on after SIGTERM (20)"},
             BACKGROUND_TIMEOUT_FLAG,
@@ -225,5 +225,6 @@ int verb_serve(int argc, char **argv)
     if (!arguments_parse(&arguments, &usage, argc, argv))
         return arguments.exit_code;
     AUTO(cellkeep_error) *error = NULL;
-    return serve(&arguments, &error) == CELLKEEP_OK ? 0 : report_error(error);
+    return serve(&arguments, &error) == CELLKEEP_OK ? session_flags_exit_code()
+                                                    : report_error(error);
 }

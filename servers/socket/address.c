@@ -141,9 +141,9 @@ cellkeep_status address_connect(const char *name, int *fd, cellkeep_error **erro
         return fail_errno(error, CELLKEEP_BUSY, "cannot reach the session '%s'", name);
     return fail(error, CELLKEEP_UNAVAILABLE,
                 "the session '%s' is gone: %s; 'cellkeep session start %s' resumes it if it was "
-                "saved, and else makes a new one", name,
-                errno == ENOENT ? "it was stopped, or never started"
-                                : "its process was killed",
+                "saved, and else makes a new one",
+                name,
+                errno == ENOENT ? "it was stopped, or never started" : "its process was killed",
                 name);
 }
 
