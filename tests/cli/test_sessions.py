@@ -137,11 +137,11 @@ def test_stop_answers_those_who_run_and_those_who_wait(command):
     assert "is gone" in waiting.stderr.read()
 
 
-def test_an_idle_session_ends_but_a_busy_one_does_not(command):
-    server = start(command, *QUICK, "--idle-timeout", "2")["pid"]
+def test_an_idle_session_is_saved_but_a_busy_one_is_not(command):
+    start(command, *QUICK, "--idle-timeout", "2")
     assert command(*IN_S, "-l", "sh", "-c", "sleep 2.5", "-c", "echo on").stdout == "on\n"
-    wait_until(lambda: not is_alive(server))
-    assert "idle too long" in command.refuses(*IN_S, "-c", "1", code=126)
+    wait_until(lambda: command.json("session", "list")[0]["status"] == "saved")
+    assert "Resumed the session" in command.json(*IN_S, "-c", "1")[0]["note"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

@@ -133,6 +133,12 @@ def test_a_save_that_passes_the_quota_removes_nothing(command, files):
     assert os.listdir(files) == ["s.cellkeep"]
 
 
+def test_a_huge_sparse_file_does_not_hold_up_a_stop(command):
+    make = "for name, size in ('huge', 2**40), ('small', 2**20): open(name, 'w').truncate(size)"
+    said = save(command, make, *FILES_ONLY)
+    assert "1 file" in said and "huge (it is a sparse file" in said
+
+
 def test_expiry_is_told_and_spares_what_the_store_did_not_write(command, files):
     save(command, "1", *FILES_ONLY)
     shutil.copy(files / "s.cellkeep", files / "copy.cellkeep")

@@ -106,11 +106,11 @@ def test_downloads(serve):
     server.await_use("download-size", 0)
 
 
-def test_an_idle_session_ends(serve):
+def test_an_idle_session_is_saved_and_gives_up_its_room(serve):
     server = serve("--idle-timeout=0.2")
     server.alice.run("x = 1")
     server.await_use("sessions", 0)
-    assert "began the new session" in server.alice.fail("execute", code="x")
+    assert server.alice.run("x").startswith("1")
     assert "not used for 0.2 s" in server.alice.post(server.alice.message("tools/list")).text
 
 

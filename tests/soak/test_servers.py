@@ -163,7 +163,7 @@ class Soak:
         session.server = 0
         earlier = list(session.numbers)
         lose = "import os; os.remove('numbers'); os.abort()"
-        assert "gone" in self.server(0).alice.fail("execute", code=lose, session=session.name)
+        assert "are lost" in self.server(0).alice.fail("execute", code=lose, session=session.name)
         session.numbers, session.saved = [], 0
         self.run(session)
         self.stop(session)

@@ -42,6 +42,7 @@ struct saved_file {
     uint64_t variables_size, size;
 
     /* The steps' own. */
+    uint64_t holes;
     struct draft draft;
     struct packer *packer;
     int fd;

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #define PIECE_SIZE PACKER_PIECE_SIZE
+#define MAX_HOLES (16 * GIB)
 
 static cellkeep_status fail_to_write(const struct saved_file *file, cellkeep_error **error)
 {
@@ -79,6 +80,20 @@ static bool has_secret(const struct saved_file *file, const char *text)
     return !text_equals(clean, text);
 }
 
+/* Holes take time to save and next to no room, so a limit on the size would never end them. */
+static bool take_holes(struct saved_file *file, int fd)
+{
+    struct stat status;
+    if (!file->max_size || fstat(fd, &status) < 0 || status.st_size <= status.st_blocks * 512 ||
+        lseek(fd, 0, SEEK_HOLE) == status.st_size)
+        return true;
+    uint64_t holes = (uint64_t)(status.st_size - status.st_blocks * 512);
+    if (holes > MAX_HOLES - file->holes)
+        return false;
+    file->holes += holes;
+    return true;
+}
+
 static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *all_blanks)
 {
     const char *path = entry.path;
@@ -96,6 +111,10 @@ static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *
     }
     if (has_secret(file, path) || (entry.kind == ENTRY_LINK && has_secret(file, entry.target))) {
         saved_file_leave_out(file, path, "its path holds a secret");
+        return true;
+    }
+    if (fd >= 0 && !take_holes(file, fd)) {
+        saved_file_leave_out(file, path, "it is a sparse file, and too large to save");
         return true;
     }
     json_auto_t *blanks = json_array();
