@@ -366,7 +366,8 @@ const char *cellkeep_executor_language(const cellkeep_executor *executor);
 const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
 /* JSON: "executor", "language", "work_dir", "container" (its id), "image", "python", "checkpoints"
  * (whether the kernel has them), "unprotected" (as in a result), "kernelspec" and "language_info"
- * (as in a notebook), "resumed" (the answer to the latest resume); null where absent. */
+ * (as in a notebook), "resumed" (the answer to the latest resume), "not_restored" (what a fork did
+ * not get from its source); null where absent. */
 char *cellkeep_executor_describe(const cellkeep_executor *executor);
 
 /* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */

@@ -75,6 +75,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     runner_free(executor->shell);
     place_free(executor->place);
     json_decref(executor->resumed);
+    json_decref(executor->not_forked);
     events_clear(&executor->events);
     store_close(&executor->store);
     loop_close(&executor->loop);
@@ -149,6 +150,8 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
     json_object_set_new(description, "kernelspec", json_null());
     json_object_set_new(description, "language_info", json_null());
     json_object_set(description, "resumed", executor->resumed ? executor->resumed : json_null());
+    json_object_set(description, "not_restored",
+                    executor->not_forked ? executor->not_forked : json_null());
     json_object_set_new(description, "tools", server_tools_list(executor->server_tools));
     const char *gap = executor_unprotected(executor);
     json_object_set_new(description, "unprotected", gap ? json_string(gap) : json_null());

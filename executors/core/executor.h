@@ -90,6 +90,8 @@ struct cellkeep_executor {
     /* The answer to the latest resume, or NULL. The next block's note repeats it. */
     json_t *resumed;
     bool has_told_of_resume;
+    /* In a fork, what it did not get from its source. Else NULL. */
+    json_t *not_forked;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */

@@ -77,6 +77,9 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
     if (readiness != READY)
         return readiness;
     done->size = strlen(done->text);
+    json_auto_t *answer = json_loads(done->text, 0, NULL);
+    json_t *missing = json_object_get(answer, "not_restored");
+    operation->fork->not_forked = json_is_array(missing) ? json_incref(missing) : NULL;
     return cellkeep_executor_begin_start(operation->fork, &done->error) == CELLKEEP_OK ? READY
                                                                                        : FAILED;
 }

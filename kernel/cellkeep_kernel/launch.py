@@ -105,11 +105,14 @@ class Launch:
 
 def run_worker(launch: Launch, socket: int, stdout: int, stderr: int, front: int) -> NoReturn:
     from .shared.system import die_with
+    from .worker import children, own_pid
     from .worker.channel import Channel
     from .worker.imports import import_ipython
 
     os.setsid()
     die_with(front)
+    own_pid.install()
+    children.install()
     channel = Channel(socket, [stdout, stderr])
     try:
         import_ipython()

@@ -18,8 +18,8 @@ bool checkpoint_pause(int socket, bool keep_threads);
 /* A woken copy's threads are held back until this. */
 void checkpoint_release_threads(void);
 
-/* Calls `function` sealed: unable to make, remove or open for writing any file. False if it cannot.
- */
+/* Calls `function` sealed: unable to make, remove or open for writing any file, to make a socket,
+ * or to start or signal a program. False if it cannot. */
 bool checkpoint_call_sealed(void (*function)(void));
 /* Lets held threads run, sealed, but for those listed, as pthread_t. */
 void checkpoint_release_threads_sealed(const uintptr_t *listed, size_t count);

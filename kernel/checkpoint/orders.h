@@ -36,6 +36,8 @@ enum order_kind {
     /* The count of arguments. The descriptor is a file of NUL-ended strings: a folder, the
      * arguments, the environment. Answered only on failure. */
     ORDER_EXEC,
+    /* Seals a copy, and the threads that it will have. */
+    ORDER_SEAL,
     /* In a copy: the milliseconds for which its threads are held back at most; 0 is no limit. */
     ORDER_RESUME,
 };

@@ -2,6 +2,7 @@
  * front decides everything, and this carries it out. */
 #include "kernel/checkpoint/checkpoint.h"
 #include "kernel/checkpoint/order_socket.h"
+#include "kernel/checkpoint/seal.h"
 #include "kernel/checkpoint/system.h"
 #include "kernel/checkpoint/threads.h"
 
@@ -160,6 +161,8 @@ static long carry_out(struct pause *pause, struct received_order *received)
         return CALL(prctl, PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L);
     case ORDER_EXEC:
         return execute(received->descriptor, (size_t)values[0]);
+    case ORDER_SEAL:
+        return seal_this_thread() ? 0 : -ENOSYS;
     default:
         return -EINVAL;
     }

@@ -30,6 +30,9 @@ static struct sock_filter rules[] = {
     REFUSE_CALL(renameat2),
     REFUSE_CALL(mkdirat),
     REFUSE_CALL(truncate),
+    REFUSE_CALL(socket),
+    REFUSE_CALL(kill),
+    REFUSE_CALL(execve),
 #ifdef SYS_renameat
     REFUSE_CALL(renameat),
 #endif

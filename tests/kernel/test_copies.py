@@ -70,6 +70,32 @@ def test_shared_memory_is_copied(kernel):
     assert kernel.text("m[0], lock.acquire(False)") == "(1, True)"
 
 
+def test_a_large_mapped_file_with_no_name_is_copied(kernel, fork):
+    """That is how PyTorch holds a tensor in shared memory."""
+    kernel.text("""
+import mmap, tempfile
+file = tempfile.TemporaryFile(dir='/dev/shm'); file.truncate(20 << 20)
+batch = mmap.mmap(file.fileno(), 0); batch[-1] = 1""")
+    assert kernel.undo("batch[-1] = 2") == kernel.restore("batch[-1] = 3") == []
+    assert fork(kernel).text("batch[-1] += 3; batch[-1]") == "4"
+    assert kernel.text("batch[-1]") == "1"
+
+
+def test_a_tensor_that_is_shared_by_name_becomes_a_copy_and_is_named(kernel):
+    """Under PyTorch's file_system strategy, it is mapped and has no descriptor."""
+    path = Path(f"/dev/shm/torch_cellkeep_test_{kernel.process.pid}")
+    try:
+        kernel.text(f"""
+import numpy as np, os
+batch = np.memmap('{path}', mode='w+', shape=20 << 20); batch[-1] = 1
+for n in range(100):
+    if os.path.realpath(f'/proc/self/fd/{{n}}') == '{path}': os.dup2(0, n)""")
+        assert kernel.undo("batch[-1] = 2") == [f"shared memory {path} (now a private copy)"]
+        assert kernel.text("int(batch[-1])") == "1"
+    finally:
+        path.unlink()
+
+
 def test_at_fork_handlers_do_not_run(each_kernel, fork):
     each_kernel.text("""
 import ctypes, os; libc = ctypes.CDLL(None); cache = {'a': 1}

@@ -174,10 +174,61 @@ def test_an_undone_block_leaves_its_hdf5_file_whole(kernel):
     assert hdf5_keys(kernel) == ["a"]
 
 
-def test_a_stale_database_that_cannot_be_closed_is_not_restored(kernel, fork):
-    kernel.text("""
+# Each opens `db`, adds to it, and lists what it has.
+LIBRARIES = {
+    "HDFStore": """
+import pandas as pd
+def connect(): return pd.HDFStore('db')
+def add(key): db[key] = pd.Series([1]); db.flush()
+def keys(): return [key[1:] for key in db]""",
+    "netCDF4": """
+import netCDF4, os
+def connect(): return netCDF4.Dataset('db', 'a' if os.path.exists('db') else 'w')
+def add(key): db.createVariable(key, 'i4')[...] = 1; db.sync()
+def keys(): return list(db.variables)""",
+    "LMDB": """
+import lmdb
+def connect(): return lmdb.open('db')
+def add(key):
+    with db.begin(write=True) as change: change.put(key.encode(), b'1')
+def keys():
+    with db.begin() as view: return [key.decode() for key, _ in view.cursor()]""",
+}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_crash_beside_another_librarys_database_is_restored(kernel, fork, library):
+    kernel.text(f"{LIBRARIES[library]}\ndb = connect(); add('a')")
+    assert kernel.restore() == kernel.undo("pass") == []
+    assert fork(kernel).reply["not_restored"]
+    assert kernel.text("add('b'); keys()") == "['a', 'b']"
+    assert "changed since" in kernel.restore("add('c')")[0]
+    assert kernel.run("add('d')").status == "error"
+    assert kernel.text("db = connect(); add('e'); keys()") == "['a', 'b', 'c', 'e']"
+
+
+@pytest.mark.parametrize("library", ["HDFStore", "netCDF4"])
+def test_an_undone_block_leaves_other_librarys_files_whole(kernel, library):
+    unflushed = LIBRARIES[library].replace("; db.flush()", "").replace("; db.sync()", "")
+    kernel.text(unflushed)
+    kernel.undo("db = connect(); add('a')")
+    assert kernel.text("db = connect(); keys()") == "['a']"
+
+
+OWN_DATABASE = """
 import fcntl, os; x = 1; number = os.open('own.db', os.O_RDWR | os.O_CREAT)
-fcntl.lockf(number, 2); os.write(number, b'a')""")
+fcntl.lockf(number, 2); os.write(number, b'a');"""
+
+
+def test_a_stale_database_that_cannot_be_closed_is_cut_off_from_its_file(kernel):
+    kernel.text(OWN_DATABASE)
+    assert kernel.restore("x = 2; os.write(number, b'b')") == ["file own.db (changed since)"]
+    assert kernel.run("os.write(number, b'c')").content["ename"] == "OSError"
+    assert kernel.text("x, open('own.db').read()") == "(1, 'ab')"
+
+
+def test_a_stale_database_that_could_harm_its_journal_is_not_restored(kernel, fork):
+    kernel.text(f"{OWN_DATABASE} open('own.db-journal', 'w').close()")
     refusal = "a stale connection to own.db could not be closed"
     kernel.ask("checkpoint", label="a")
     assert refusal in fork(kernel)["evalue"]

@@ -3,6 +3,8 @@
 import socket
 import urllib.request
 
+import pytest
+
 
 def test_pipes_and_pairs_come_back_with_their_content(each_kernel, fork):
     each_kernel.text("""
@@ -55,6 +57,21 @@ udp = socket.socket(type=socket.SOCK_DGRAM); udp.bind(('127.0.0.1', 0)); own = u
     assert kernel.restore() == []
     kernel.text("client = socket.socket(socket.AF_UNIX); client.connect('s'); server.accept();")
     assert kernel.text("udp.sendto(b'hi', own); udp.recv(9)") == "b'hi'"
+
+
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
+@pytest.mark.parametrize("use", ["s.send(b'x')", "s.recv(1)", "s.shutdown(socket.SHUT_WR)"])
+def test_an_undo_keeps_a_connection_unless_the_block_used_it(kernel, new_folder, family, use):
+    address = str(new_folder()) if family == socket.AF_UNIX else ("127.0.0.1", 0)
+    with socket.create_server(address, family=family) as server:
+        kernel.text(f"import socket; s = socket.socket({family:d})")
+        kernel.text(f"s.connect({server.getsockname()!r})")
+        with server.accept()[0] as peer:
+            peer.send(b"abc")
+            assert kernel.text("s.recv(1)") == "b'a'"
+            assert kernel.undo("pass") == []
+            assert kernel.text("s.recv(1)") == "b'b'"
+            assert kernel.undo(use) == [f"socket (descriptor {kernel.text('s.fileno()')})"]
 
 
 def test_a_connection_is_named_and_reset(kernel):

@@ -20,6 +20,9 @@
 #define EXCUSE (250 * MILLISECOND)
 /* Code can forge the kernel's messages, so excuses have an end. */
 #define MOST_EXCUSED (30 * SECOND)
+/* To give up on a restore is to lose the session, so a busy machine must not bring that about. */
+#define RESTORE_EXCUSE (5 * SECOND)
+#define MOST_EXCUSED_FOR_RESTORE (600 * SECOND)
 /* Some kernels, as Deno's, go idle while a block's output is still being sent. It is taken until
  * there is a pause, but something in the background may never make one. */
 #define WAIT_FOR_LATE_OUTPUT (20 * MILLISECOND)
@@ -32,12 +35,14 @@ bool kernel_has_checkpoints(const struct runner *runner)
     return json_object_get(((const struct kernel_runner *)runner)->info, "cellkeep");
 }
 
-static void excuse_wait(struct kernel_runner *self)
+static void excuse_wait(struct kernel_runner *self, bool is_restoring)
 {
     struct runner *runner = &self->base;
-    int64_t now = clock_now(), until = now + EXCUSE;
+    int64_t now = clock_now(), until = now + (is_restoring ? RESTORE_EXCUSE : EXCUSE);
+    if (until <= runner->excused_until)
+        return;
     self->excused += until - (runner->excused_until > now ? runner->excused_until : now);
-    if (self->excused <= MOST_EXCUSED)
+    if (self->excused <= (is_restoring ? MOST_EXCUSED_FOR_RESTORE : MOST_EXCUSED))
         runner->excused_until = until;
 }
 
@@ -47,7 +52,7 @@ static void expect_checkpoint(struct kernel_runner *self)
     self->excused = 0;
     if (kernel_has_checkpoints(&self->base) &&
         (self->atomic || cellkeep_options_flag(self->base.options, CELLKEEP_OPTION_CHECKPOINTS)))
-        excuse_wait(self);
+        excuse_wait(self, false);
 }
 
 static void note_checkpoint_time(struct kernel_runner *self, const struct message *message)
@@ -56,7 +61,7 @@ static void note_checkpoint_time(struct kernel_runner *self, const struct messag
     if (runner->phase != RUNNER_BUSY || !text_equals(message->parent_id, self->exchange.id))
         return;
     if (json_object_get(message->extension, "checkpointing"))
-        excuse_wait(self);
+        excuse_wait(self, json_object_get(message->extension, "restoring"));
     if (json_object_get(message->extension, "put_back_files"))
         runner->awaits_files = true;
     if (!text_equals(message->type, "execute_input") || self->exchange.began_at)
@@ -154,7 +159,7 @@ static void kernel_request(struct runner *runner, const char *type, json_t *cont
 static void kernel_files_are_back(struct runner *runner)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
-    excuse_wait(self);
+    excuse_wait(self, true);
     kernel_client_send(self->client, CHANNEL_CONTROL, "cellkeep_files_back_request",
                        json_pack("{ss}", "msg_id", self->exchange.id), NULL, NULL);
 }

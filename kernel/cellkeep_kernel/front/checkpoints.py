@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 
 from ..shared.packet_socket import packet_socket_pair
 from . import hazards
@@ -48,15 +49,22 @@ class Checkpoint:
         self.process.end()
         self.snapshot.close()
 
-    def rehearse(self) -> None:
-        """Refuses unless a copy can close the databases that have changed. It touches nothing."""
-        copy = self.process.copy()
-        socket, far = packet_socket_pair()
-        null = os.open(os.devnull, os.O_WRONLY)
-        try:
-            self.snapshot.wake(Revival(copy, [null, null], is_fork=True), far, front=0)
-        finally:
-            copy.end()
-            socket.close()
-            os.close(far)
-            os.close(null)
+    def rehearse(
+        self, stale: list[str], sockets: dict[int, int], spares_transactions: bool
+    ) -> None:
+        """Refuses unless a copy can wake, and close the `stale` databases. It touches nothing."""
+        with ExitStack() as cleanup:
+            copy = self.process.copy()
+            cleanup.callback(copy.end)
+            socket, far = packet_socket_pair()
+            cleanup.callback(socket.close)
+            cleanup.callback(os.close, far)
+            null = os.open(os.devnull, os.O_WRONLY)
+            cleanup.callback(os.close, null)
+            revival = Revival(copy, [null, null], is_fork=True)
+            revival.is_rehearsal = True
+            revival.sockets, revival.spares_transactions = sockets, spares_transactions
+            for database in self.snapshot.files.databases:
+                if database.main.path in stale:
+                    database.give_up(revival)
+            self.snapshot.wake(revival, far, front=0)

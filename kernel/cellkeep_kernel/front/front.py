@@ -176,6 +176,7 @@ class Front:
                 request,
                 execution_count=session.execution_count + 1,
                 pauses=protection.wanted or atomic,
+                exit_table=self.loop.exit_table,
                 envelope=(request.header, request.metadata),
             )
             if started or request.killed:

@@ -12,9 +12,12 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Callable, Sequence
 
+from ..shared.claims import Claims
+from ..shared.exit_table import record_end
 from ..shared.packet_socket import Message, PacketSocket, packets
-from ..shared.system import close_all
+from ..shared.system import close_all, memory_file
 from .capture import Capture
+from .patience import Patience
 from .wire import Request, Wire
 
 MESSAGES_PER_ROUND = 64
@@ -25,6 +28,7 @@ EXCUSE_SECONDS = 0.05
 BRIEF_MILLISECONDS = 20
 BUSY = b'{"execution_state":"busy"}'
 CHECKPOINTING = b'{"cellkeep":{"checkpointing":true}}'
+RESTORING = b'{"cellkeep":{"checkpointing":true,"restoring":true}}'
 
 
 class Shutdown(BaseException):
@@ -90,9 +94,13 @@ class MainLoop:
         self.interruptible = False  # Whether the worker has begun the current request.
         self.parked: list[Process] = []
         self.next_excuse = 0.0
+        self.excuse = CHECKPOINTING
         self.kills_when_insisted = False  # For clients that have no other way to ask for a kill.
         self.interrupted_at = 0.0
         self.exits: dict[int, dict[str, int]] = {}  # A process can end before it is known.
+        self.exit_table = f"/proc/{os.getpid()}/fd/{memory_file()}"  # See shared/exit_table.py.
+        self.known_children: set[int] = set()  # Those that have a row in it.
+        self.claims = Claims()
         self.kernel_info: dict[str, Any] = {}
         self.signals, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
@@ -121,14 +129,17 @@ class MainLoop:
             return
         self.run_round(0)
         if self.requests:
-            self.wire.publish("status", self.requests[0], BUSY, CHECKPOINTING)
+            self.wire.publish("status", self.requests[0], BUSY, self.excuse)
         self.begin_checkpoint_work()
 
     def wait_excused(self, done: Callable[[], object], process: Process, seconds: float) -> bool:
-        """The same as wait(), for a part of a checkpoint that `process` is doing."""
-        deadline = time.monotonic() + seconds
-        while not self.wait(done, min(self.next_excuse, deadline) - time.monotonic()):
-            if time.monotonic() >= deadline:
+        """The same as wait(), for a part of a checkpoint that `process` is doing.
+
+        Only the time for which that sleeps counts towards `seconds`.
+        """
+        patience = Patience(process.pid, seconds)
+        while not self.wait(done, self.next_excuse - time.monotonic()):
+            if patience.has_ended():
                 return False
             self.excuse_wait()
             process.signal(signal.SIGCONT)  # Stopped, it would hold everything up.
@@ -236,6 +247,8 @@ class MainLoop:
             self.wire.publish(message.body[0], self.capture.parent, message.body[1])
         elif message.kind == "sync":
             self.capture.read()
+        elif message.kind == "claim":
+            self.claims.change(*message.body)
         elif message.kind == "input":
             self.capture.drain()
             if self.requests:
@@ -285,8 +298,12 @@ class MainLoop:
 
     def reap(self) -> None:
         with suppress(ChildProcessError):
-            while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG):
+            while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 how = "code" if child.si_code == os.CLD_EXITED else "signal"
+                if child.si_pid in self.known_children:
+                    status = child.si_status << 8 if how == "code" else child.si_status
+                    record_end(self.exit_table, child.si_pid, status)
+                os.waitpid(child.si_pid, 0)
                 death = self.exits[child.si_pid] = {how: child.si_status}
                 for peer in (self.worker, *self.parked):
                     if peer.pid == child.si_pid:

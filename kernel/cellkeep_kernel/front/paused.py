@@ -25,8 +25,9 @@ from .main_loop import MainLoop, Process
     FIND_LOCKS,
     ADOPT_ORPHANS,
     EXEC,
+    SEAL,
     RESUME,
-) = range(13)
+) = range(14)
 ORDER = struct.Struct("=q5Q")
 ANSWER = struct.Struct("=q")
 REGION = struct.Struct("=QQ")

@@ -5,14 +5,15 @@ from __future__ import annotations
 import errno
 import os
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, Iterator
 
 from ..shared.packet_socket import packet_socket_pair
 from ..shared.system import Refusal, shown
 from .checkpoints import Checkpoint
 from .forking import start_kernel
-from .main_loop import Peer, Process
+from .handover import Handover
+from .main_loop import CHECKPOINTING, RESTORING, Peer, Process
 from .memory import NoRoom, require_room
 from .pressure import Watch
 from .resources.regions import shared_regions
@@ -151,14 +152,14 @@ class Protection:
     def ensure_automatic(self, is_sure: bool = False) -> None:
         """With `is_sure`, one that exists was taken just now, and nothing can have killed it.
 
-        Else a thread, a shell block or another program may also have written to its files, and
-        that must not be held against the coming block.
+        Else a thread, a shell block or another program may also have used its files or connections,
+        and that must not be held against the coming block.
         """
         with self.timed():
             old = None if is_sure else self.automatic
             if old and not old.process.responds():
                 self.drop_automatic()
-            elif old and old.snapshot.files.have_changed():
+            elif old and old.snapshot.is_outdated():
                 with suppress(Refusal):  # The old one is better than none.
                     new = self.finish(self.begin(int(self.session.launch.checkpoint_memory)))
                     self.drop(old)
@@ -218,36 +219,47 @@ class Protection:
         self.drop_automatic(Refusal("memory ran short, and the checkpoint was given up for it"))
         self.end_stale()
 
-    def retire_worker(self, checkpoint: Checkpoint, files: WorkDir | None) -> None:
-        """A worker that is still alive gets to leave its files whole."""
-        session, snapshot = self.session, checkpoint.snapshot
-        if not self.loop.worker.death:
-            with suppress(Refusal, OSError):
-                worker = session.pause()
-                descriptors = snapshot.files_to_finish(worker.descriptors())
-                if descriptors or worker.facts["has_children"]:
-                    session.finish_files(descriptors)
-        session.kill_worker(await_death=snapshot.needs_source_dead or bool(files))
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """The client is more patient with this than with the taking of a checkpoint."""
+        self.loop.excuse = RESTORING
+        try:
+            with failures_as_refusals():
+                yield
+        finally:
+            self.loop.excuse = CHECKPOINTING
 
-    def wake(self, checkpoint: Checkpoint, files: WorkDir | None = None) -> list[str]:
+    def wake(
+        self, checkpoint: Checkpoint, files: WorkDir | None, spares_transactions: bool = False
+    ) -> list[str]:
         """Make the checkpoint the worker. Returns what did not come back.
 
         A named one is forked again. The automatic one is used up, which takes no time whatever
         its size, and the next is taken after the reply as usual.
+
+        A live worker is given up only once the copy has woken. Where it has to end first, another
+        copy rehearses the waking.
         """
-        used_up = checkpoint is self.automatic
+        used_up, snapshot = checkpoint is self.automatic, checkpoint.snapshot
         if not checkpoint.process.responds():
             raise Refusal("the checkpoint's process had ended")
-        with failures_as_refusals():
+        with self.restoring(), closing(Handover(self.session, snapshot)) as handover:
+            ends_first = bool(files) or handover.is_in_the_way
+            if ends_first and not self.loop.worker.death:
+                stale = databases_left_changed(checkpoint, files)
+                checkpoint.rehearse(stale, handover.sockets, spares_transactions)
             copy = checkpoint.process if used_up else checkpoint.process.copy()
             socket, far = packet_socket_pair()
             try:
-                self.retire_worker(checkpoint, files)
+                if ends_first:
+                    handover.retire_worker(await_death=snapshot.needs_source_dead or bool(files))
                 if files:
                     files.have_put_back(self.loop, [self.loop.worker.pid, *self.session.pids()])
-                    checkpoint.snapshot.files.accept_replacements(files.contains)
+                    snapshot.files.accept_replacements(files.contains)
                 revival = Revival(copy, self.loop.capture.write_ends, is_fork=False)
-                notes = checkpoint.snapshot.wake(revival, far, front=os.getpid())
+                revival.sockets = handover.sockets
+                revival.spares_transactions = spares_transactions and not self.loop.worker.death
+                notes = snapshot.wake(revival, far, front=os.getpid())
             except BaseException:
                 copy.kill()
                 socket.close()
@@ -285,12 +297,8 @@ class Protection:
         return files.mapped(regions)
 
     def roll_back(self, label: str, files: WorkDir | None) -> list[str]:
-        checkpoint = self.named[label]
         with self.timed():
-            if databases_left_changed(checkpoint, files):
-                with failures_as_refusals():
-                    checkpoint.rehearse()
-            return self.wake(checkpoint, files)
+            return self.wake(self.named[label], files)
 
     def refuse_undo_beside_changed_database(
         self, checkpoint: Checkpoint, files: WorkDir | None
@@ -308,7 +316,8 @@ class Protection:
                 with self.timed():
                     if not self.loop.worker.death:
                         self.refuse_undo_beside_changed_database(self.automatic, files)
-                    return outcome("restored", self.wake(self.automatic, files))
+                    notes = self.wake(self.automatic, files, spares_transactions=True)
+                    return outcome("restored", notes)
             except Refusal as refusal:
                 self.drop_automatic(refusal)
         reason = str(self.why_none)
@@ -320,6 +329,7 @@ class Protection:
         return {**outcome("lost", reason=reason), "checkpoints": self.labels()}
 
     def fork(self, order: dict[str, Any]) -> list[str]:
+        self.loop.worker.send("claim")
         # Files and threads may have moved on since the automatic one.
         source = self.take()
         count = 0 if order["fresh"] else self.session.execution_count

@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import stat
 import time
+from contextlib import suppress
 from typing import Any
 
-from ..shared.system import Refusal
+from ..shared.exit_table import UNKNOWN, Child, write_child
+from ..shared.system import Refusal, most_descriptors
 from . import hazards
-from .paused import ADVISE, FIND_LOCKS, RESUME, Paused, Row
+from .paused import ADVISE, FIND_LOCKS, RESUME, SEAL, Paused, Row
 from .resources.descriptors import Descriptors
 from .resources.files import Files
 from .resources.mappings import Mappings, refuse_private_mappings_of_locked_files
 from .resources.regions import Region, described_regions, shared_regions
 from .resources.revival import Revival
+from .resources.traffic import Traffic
 
 MADV_DONTFORK = 10
 MADV_DOFORK = 11
@@ -24,7 +27,7 @@ MALLOC_HEAP = 64 << 20
 SEARCHED_FOR_LOCKS = 512 << 20
 # A held thread may have a lock that the worker needs for its repairs.
 HOLD_MILLISECONDS = 250
-WAKE_SECONDS = 5.0
+WAKE_SECONDS = 5.0  # Asleep, that is: see patience.py.
 
 
 class PausedWorker(Paused):
@@ -54,6 +57,7 @@ class Snapshot:
         self.taken_at = time.clock_gettime(time.CLOCK_BOOTTIME)
         self.unforked: list[Region] = []
         self.files = Files()
+        self.traffic = Traffic()
         try:
             self.look_over(worker)
         except BaseException:
@@ -69,14 +73,34 @@ class Snapshot:
         if self.facts["has_zmq"]:
             hazards.refuse_zmq(worker.pid)
         self.folder = os.readlink(f"/proc/{worker.pid}/cwd")
-        self.descriptors = Descriptors(worker, table, worker.loop.capture.inodes, self.files)
+        self.descriptors = Descriptors(
+            worker, table, worker.loop.capture.inodes, self.files, self.traffic
+        )
         refuse_private_mappings_of_locked_files(worker.pid, self.files)
         self.mappings = Mappings(worker, shared, self.files)
         self.files.finish()
         self.children = hazards.children(worker.pid) if self.facts["has_children"] else {}
+        for child in self.children:
+            write_child(worker.loop.exit_table, child, Child(worker.pid, UNKNOWN))
+        worker.loop.known_children.update(self.children)
 
     def close(self) -> None:
         self.files.close()
+        self.traffic.close()
+
+    def is_outdated(self) -> bool:
+        return self.files.have_changed() or self.traffic.has_any()
+
+    def borrow_connections(self, worker: PausedWorker) -> dict[int, int]:
+        """Those that a later worker still has, by inode, for the caller to close."""
+        watched = set(self.traffic.inodes.values())
+        numbers = {
+            row.inode: row.number
+            for row in worker.descriptors()
+            if row.kind == stat.S_IFSOCK and row.inode in watched
+        }
+        with most_descriptors():
+            return dict(zip(numbers, worker.borrow(list(numbers.values()))))
 
     @property
     def needs_source_dead(self) -> bool:
@@ -136,7 +160,15 @@ class Snapshot:
         for pid, name in self.children.items():
             notes["process", pid] = f"child process {pid} ({name})"
         self.revive_memory(revival)
-        copy.send(RESUME, 0 if revival.stale else HOLD_MILLISECONDS)
+        hold = 0 if revival.stale or revival.is_rehearsal else HOLD_MILLISECONDS
+        if revival.is_rehearsal:
+            with suppress(OSError):  # Unless they are sealed, its threads must never run.
+                copy.order(SEAL)
+                hold = 0 if revival.stale else HOLD_MILLISECONDS
+        copy.send(RESUME, hold)
+        order.update(harmful=revival.harmful, reset=revival.reset)
+        order.update(precious=revival.used if revival.spares_transactions else [])
+        order.update(sources_children=list(copy.loop.known_children) if revival.is_fork else [])
         order.update(notes=notes, grown=revival.grown, stale=revival.stale, moved=revival.moved)
         order.update(is_fork=revival.is_fork, taken_at=self.taken_at, folder=self.folder)
         if (folder := revival.in_copy(self.folder)) and os.path.isdir(folder):
@@ -157,7 +189,6 @@ def await_waking(copy: Paused, order: dict[str, Any]) -> list[str]:
         pass
     if message and message.kind == "woken":
         return list(message.body)
-    if order["stale"]:
-        names = ", ".join(sorted(map(os.path.basename, order["stale"])))
-        raise Refusal(f"a stale connection to {names} could not be closed, and might harm it")
+    if message and message.kind == "refused":
+        raise Refusal(message.body)
     raise Refusal(f"the checkpoint did not wake{f': {message.body}' if message else ''}")

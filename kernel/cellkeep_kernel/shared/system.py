@@ -165,3 +165,8 @@ def point_at_nothing(number: int) -> None:
     dead = os.open(os.devnull, os.O_PATH)
     os.dup2(dead, number, inheritable=False)
     os.close(dead)
+
+
+def replace_default(function: Any, old: object, new: object) -> None:
+    """Among the default values of a function's arguments."""
+    function.__defaults__ = tuple(new if each is old else each for each in function.__defaults__)

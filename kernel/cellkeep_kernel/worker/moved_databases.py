@@ -13,7 +13,7 @@ from typing import Any
 
 from ..shared.system import loaded, shown
 from .databases import is_among
-from .streams import instances
+from .finding import instances
 
 SQLITE_FCNTL_FILE_POINTER = 7
 SQLITE_HEADER = b"SQLite format 3\0"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, Iterator, NamedTuple
 
 from ..shared.system import loaded, read_file
+from .children import renew_sentinel
 
 # multiprocessing runs a finalizer only under the pid that made it. These free the copy's own
 # things. The others remove names and folders, which are the source's or its tracker's to remove.
@@ -197,12 +198,16 @@ def adopt(notes: dict[Any, str], taken_at: float | None) -> None:
         pids = [each._pid for each in from_each(".resource_tracker", "_resource_tracker")]
         old_trackers.extend((pid, taken_at) for pid in pids if pid)
     for finalizer in finalizers():
-        if getattr(finalizer._callback, "__name__", "") in OWN_FINALIZERS:
-            finalizer._pid = os.getpid()
+        is_own = getattr(finalizer._callback, "__name__", "") in OWN_FINALIZERS
+        finalizer._pid = os.getpid() if is_own else 0
+    replaced = pool_workers()
     for process in list(processes):
         process._parent_pid = os.getpid()
         if process._popen and process._popen.returncode is None:
-            process._popen.returncode = -signal.SIGKILL
+            if process in replaced:
+                process._popen.returncode = -signal.SIGKILL
+            else:
+                renew_sentinel(process.pid, process.sentinel)
             notes.setdefault(("process", process.pid), f"child process {process.pid}")
     loaded("multiprocessing.process", "_children").clear()
     forget_helpers(notes)

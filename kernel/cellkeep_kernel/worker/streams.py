@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import os
 from contextlib import suppress
 from typing import Any, Collection
 
 from ..shared.system import loaded, memory_file, point_at_nothing
+from .finding import instances
 
 PLAIN_STREAMS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 # The names under which io, gzip, bz2, lzma, zipfile and tarfile keep the next layer down.
@@ -18,17 +18,9 @@ DEEPEST = 8
 SEARCHED_BYTES = 64 << 20
 
 
-def instances(*kinds: Any) -> list[Any]:
-    objects = gc.get_objects()
-    present = tuple(filter(None, kinds))
-    wanted = {kind for kind in set(map(type, objects)) if issubclass(kind, present)}
-    return [each for each in objects if type(each) in wanted]
-
-
-def layers_above(descriptors: Collection[int]) -> list[tuple[Any, int]]:
-    """The open objects that write through those descriptors, outermost first."""
+def layers_among(objects: list[Any], descriptors: Collection[int]) -> list[tuple[Any, int]]:
     found = []
-    for each in instances(io.IOBase, loaded("zipfile", "ZipFile"), loaded("tarfile", "TarFile")):
+    for each in objects:
         layer = each
         with suppress(Exception):  # It is closed, or it is no file at all.
             for depth in range(DEEPEST):
@@ -38,6 +30,18 @@ def layers_above(descriptors: Collection[int]) -> list[tuple[Any, int]]:
                     break
                 layer = getattr(layer, next(name for name in LOWER_LAYERS if hasattr(layer, name)))
     return [(each, number) for _, each, number in sorted(found, key=lambda row: -row[0])]
+
+
+def layers_above(descriptors: Collection[int]) -> list[tuple[Any, int]]:
+    """The open objects that write through those descriptors, outermost first."""
+
+    def has_outermost(objects: list[Any]) -> bool:
+        """Nothing is built on a text file."""
+        texts = [each for each in objects if isinstance(each, io.TextIOWrapper)]
+        return {number for _, number in layers_among(texts, descriptors)} >= set(descriptors)
+
+    archives = loaded("zipfile", "ZipFile"), loaded("tarfile", "TarFile")
+    return layers_among(instances(io.IOBase, *archives, is_enough=has_outermost), descriptors)
 
 
 def close_files(descriptors: Collection[int]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import os
 import sys
 import threading
@@ -10,8 +11,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..shared.packet_socket import PacketSocket
-from . import databases, pools, semaphores, streams
+from ..shared.system import Refusal
+from . import connections, databases, pools, semaphores, streams
 from .channel import Channel
+from .children import children
+from .own_pid import getpid, true_pid
 
 if TYPE_CHECKING:
     from .pausing import Native
@@ -50,10 +54,13 @@ def mend_folder(order: dict[str, Any]) -> None:
 
 def mend(native: Native, order: dict[str, Any]) -> None:
     notes = order["notes"]
+    if order["is_fork"]:
+        getpid.part_from_source()
+    children.of_source.update(order["sources_children"])
     if order["stale"]:
-        databases.close_stale(order["stale"], native)
-    if not order["front"]:  # Only a rehearsal.
-        return
+        databases.close_stale(order["stale"], order["harmful"], native)
+    if order["reset"]:
+        connections.mend(order["reset"], order["precious"], notes)
     if order["moved"]:
         from .moved_databases import follow
 
@@ -67,8 +74,11 @@ def mend(native: Native, order: dict[str, Any]) -> None:
 
 
 def wake(channel: Channel, native: Native, socket: PacketSocket) -> dict[str, Any]:
+    collects = gc.isenabled()
+    gc.disable()  # It would look at every object, and run finalizers before things are mended.
     try:
-        old_pid, channel.pid = channel.pid, os.getpid()
+        old_pid, channel.pid = channel.pid, true_pid()
+        getpid.follow()  # Its threads may get to run before the order is read.
         mend_running_loops(old_pid)
         message = socket.receive()
         order: dict[str, Any] = message.body if message else {}
@@ -76,10 +86,15 @@ def wake(channel: Channel, native: Native, socket: PacketSocket) -> dict[str, An
         socket.send("woken", list(order["notes"].values()))
     except BaseException as error:
         with suppress(OSError):
-            socket.send("failed", repr(error))
+            if isinstance(error, Refusal):
+                socket.send("refused", str(error))
+            else:
+                socket.send("failed", repr(error))
         os._exit(1)
-    if not order["front"]:
+    if not order["front"]:  # Only a rehearsal.
         os._exit(0)
+    if collects:
+        gc.enable()
     socket.close()
     native.release_threads()
     return order

@@ -23,9 +23,11 @@ from ..shared.packet_socket import Message
 from ..shared.system import Refusal, die_with, loaded
 from . import databases, imports, notebook, pools, streams
 from .channel import Channel, encode, flush_streams
+from .children import children
 from .exiting import finish
 from .pausing import Pauser
 from .shell import Shell, describe_error
+from .temporary import TemporaryFiles
 from .termination import shield_from_termination
 
 END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
@@ -70,6 +72,7 @@ class Worker:
         self.channel = channel
         self.pauser = Pauser(channel, modules.get("checkpoint.so"))
         self.renew_shield = shield_from_termination(modules.get("termination.so", b""))
+        self.temporary_files = TemporaryFiles(channel)
         self.poller = select.poll()
         self.poller.register(channel.socket.descriptor, select.POLLIN)
         self.armed = False  # Whether SIGINT raises, or is only remembered.
@@ -89,6 +92,7 @@ class Worker:
             "tqdm.notebook": notebook.keep_tqdm_to_text,
             "multiprocessing.context": pools.fork_by_default,
             "multiprocessing.util": pools.quieten_trackers,
+            "tempfile": self.temporary_files.watch,
             "getpass": lambda module: setattr(module, "getpass", self.getpass),
         }
         sys.meta_path.insert(0, imports.AfterImport(hooks))
@@ -132,6 +136,8 @@ class Worker:
                 kind, body, _ = self.next_message()
                 if kind == "pause":
                     self.reply_and_pause(None)
+                elif kind == "claim":
+                    self.temporary_files.claim()
                 elif kind == "finish":
                     self.finish_before_discard(body)
                 elif kind == "shutdown":
@@ -204,6 +210,7 @@ class Worker:
             for inputs in (history.input_hist_parsed, history.input_hist_raw):
                 inputs.extend([""] * (number - len(inputs)))
         shell.execution_count = shell.block_number = number
+        children.table = request["exit_table"]
         pools.restart_workers()
         shell.last_error = None
         self.kernel.request = request
@@ -258,6 +265,7 @@ class Worker:
         if order["is_fork"]:
             if order["fresh"]:
                 self.freshen()
+            self.temporary_files.claim()
             self.channel.socket.send("ready", kernel_info())
         die_with(order["front"])
 
@@ -276,12 +284,13 @@ class Worker:
             pools.end_pools()
         with suppress(Exception):
             if descriptors:
-                databases.close_hdf5(descriptors)  # SQLite and DuckDB survive a kill.
+                databases.finish_files(descriptors)
                 streams.close_files(descriptors)
         self.channel.socket.send("reply", (None, None))
 
     def shut_down(self) -> NoReturn:
         try:
+            self.temporary_files.begin_exit()
             finish(self.shell)
             self.channel.socket.send("finished")
         finally:

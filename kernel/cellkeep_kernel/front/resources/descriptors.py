@@ -15,6 +15,7 @@ from .files import Files
 from .pipes import Pipes
 from .revival import Description, Gone, Revival
 from .sockets import Sockets
+from .traffic import Traffic
 
 MEMORY_DEVICES = {
     (1, 3): "null",
@@ -70,7 +71,9 @@ def group_duplicates(rows: list[Row], lent: dict[int, int]) -> list[list[Row]]:
 
 
 class Descriptors:
-    def __init__(self, worker: Paused, table: list[Row], outputs: list[int], files: Files) -> None:
+    def __init__(
+        self, worker: Paused, table: list[Row], outputs: list[int], files: Files, traffic: Traffic
+    ) -> None:
         """`outputs` has the inodes of the stdout and stderr pipes."""
         self.all: list[Description] = []
         others = []
@@ -86,7 +89,7 @@ class Descriptors:
                 numbers = [row.number for row in others]
                 lent = worker.borrow(numbers)
                 try:
-                    self.all += describe(worker, others, dict(zip(numbers, lent)), files)
+                    self.all += describe(worker, others, dict(zip(numbers, lent)), files, traffic)
                 finally:
                     close_all(lent)
 
@@ -98,12 +101,12 @@ class Descriptors:
 
 
 def describe(
-    worker: Paused, rows: list[Row], lent: dict[int, int], files: Files
+    worker: Paused, rows: list[Row], lent: dict[int, int], files: Files, traffic: Traffic
 ) -> Iterator[Description]:
     alike = defaultdict(list)
     for row in rows:
         alike[row.device_major, row.device_minor, row.inode, row.flags].append(row)
-    pipes, sockets = Pipes(), Sockets(worker.pid)
+    pipes, sockets = Pipes(), Sockets(worker.pid, traffic)
     for same in alike.values():
         kind = same[0].kind
         # Flags on a pipe or a socket are not touched: another process may be using it.
@@ -123,7 +126,7 @@ def describe(
                 yield files.describe(group, descriptor, path, info)
             else:
                 yield Description(group, path)
-    sockets.find_pairs()
+    sockets.finish()
 
 
 def revive_one(each: Description, revival: Revival) -> None:

@@ -1,4 +1,4 @@
-"""The descriptors of event loops: epoll, eventfd and timerfd. /proc tells all of their state."""
+"""The descriptors of event loops: epoll, eventfd, timerfd and pidfd. /proc tells their state."""
 
 from __future__ import annotations
 
@@ -56,7 +56,17 @@ class Timer(Event):
         return self.with_flags(descriptor)
 
 
+class ProcessHandle(Event):
+    """By which asyncio learns that a child has ended."""
+
+    def open(self, revival: Revival) -> int:
+        with suppress(OSError, AttributeError):
+            if "Pid:\t-1" not in self.info:
+                return self.with_flags(os.pidfd_open(sum(self.numbers("Pid"))))
+        return checked(libc.eventfd(1, os.O_CLOEXEC))  # It has ended, so this is ready too.
+
+
 def describe_event(rows: list[Row], path: str, info: str) -> Description:
     name = path.partition(":")[2].strip("[]")
-    kinds = {"eventpoll": Poller, "eventfd": Counter, "timerfd": Timer}
+    kinds = {"eventpoll": Poller, "eventfd": Counter, "timerfd": Timer, "pidfd": ProcessHandle}
     return kinds[name](rows, name, info) if name in kinds else Description(rows, name)

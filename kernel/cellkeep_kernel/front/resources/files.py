@@ -172,8 +172,14 @@ class Database:
             if old and (new := version(path)) and new[2:] == old[2:]:
                 self.closed_companions[path] = new
 
+    def has_journal(self) -> bool:
+        """A stale connection might remove it. Without one, dead descriptors make it harmless."""
+        return len(self.files) > 1 or any(map(os.path.exists, self.closed_companions))
+
     def give_up(self, revival: Revival) -> None:
         revival.made[self] = True
+        if self.has_journal():
+            revival.harmful.append(self.main.path)
         revival.stale[self.main.path] = [
             row.number for file in self.files for each in file.opened for row in each.rows
         ]
@@ -196,6 +202,10 @@ class OpenFile(Description):
 
     def open(self, revival: Revival) -> int:
         file = self.file
+        if revival.is_rehearsal:
+            if self.has_only_grown():
+                revival.grown[self.number] = self.name, file.status.st_size
+            return memory_file()
         path = file.private_copy(revival)
         if not path and revival.is_fork and self.writes:
             raise Gone(f"{self.name} (open for writing)")
@@ -236,7 +246,9 @@ class OpenFile(Description):
         """These locks are the process's, and would go if it closed any descriptor of the file."""
         key = "descriptor", self.number
         try:
-            for lock in () if key in revival.notes else self.ranges("POSIX"):
+            for lock in (
+                () if key in revival.notes or revival.is_rehearsal else self.ranges("POSIX")
+            ):
                 revival.copy.order(LOCK, self.number, *lock)
         except OSError:
             revival.notes[key] = f"{self.name} (locked by another process)"
@@ -306,7 +318,7 @@ class Files:
 
     def give_up_stale_databases(self, revival: Revival) -> None:
         """Call once the locks are taken: until then another process could have got in."""
-        for database in self.databases:
+        for database in () if revival.is_rehearsal else self.databases:
             opened = [each for file in database.files for each in file.opened]
             keys = [("descriptor", each.number) for each in opened]
             notes = [revival.notes.pop(key) for key in keys if key in revival.notes]

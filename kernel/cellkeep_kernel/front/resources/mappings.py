@@ -7,14 +7,18 @@ import os
 import re
 
 from ...shared.system import Refusal, memory_file, read_file, shown
+from ..memory import room
 from ..paused import MAP, SAVE, Paused
 from .files import CONTENT_LIMIT, DELETED, File, Files
 from .regions import Region, regions_with
 from .revival import Revival
 
 # Memory that processes share by these names is the session's, and not part of the disk.
-SHARED_MEMORY = re.compile(r"/dev/shm/(sem\.|psm_)|/SYSV")
+SHARED_MEMORY = re.compile(r"/dev/shm/(sem\.|psm_|torch_)|/SYSV")
+TENSORS = "/dev/shm/torch_"  # These can be read by name, so they may be larger than other memory.
 DEVICE = re.compile(r"/dev/(?!shm/|zero\b)|[^/]")
+# The most that one checkpoint copies of files that are memory, as PyTorch's shared tensors are.
+COPIED_LIMIT = 1 << 30
 POOL_SEMAPHORES = ("sem.mp-", "sem.loky-")  # The worker gives these new names.
 PROTECTIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 
@@ -73,9 +77,12 @@ class MappedFile:
     def revive(self, revival: Revival) -> None:
         region, file = self.region, self.file
         key = "mapping", file.path
-        if copy := file.private_copy(revival):
+        if revival.is_rehearsal:
+            if "w" in region.modes:
+                map_anew(revival.copy, region, mmap.MAP_PRIVATE)
+        elif copy := file.private_copy(revival):
             map_file(revival.copy, region, mmap.MAP_SHARED, copy)
-            if SHARED_MEMORY.match(file.path):
+            if SHARED_MEMORY.match(file.path) and not file.path.endswith(DELETED):
                 revival.notes[key] = f"shared memory {file.path} (now a private copy)"
         elif file.database and file.database.main.path in revival.stale:
             map_anew(revival.copy, region, mmap.MAP_PRIVATE)
@@ -100,6 +107,7 @@ class MappedFile:
 class Mappings:
     def __init__(self, worker: Paused, shared: list[Region], files: Files) -> None:
         self.files: list[MappedFile] = []
+        self.copied_bytes = 0
         self.memory: dict[tuple[int, str], SharedMemory] = {}
         open_files = {(each.status.st_ino, each.path): each for each in files.by_inode.values()}
         by_path = {each.path: each for each in files.by_inode.values() if each.handle < 0}
@@ -113,16 +121,27 @@ class Mappings:
 
     def add(self, region: Region, file: File | None, files: Files) -> None:
         is_memory = region.path.endswith(DELETED) or SHARED_MEMORY.match(region.path)
-        if not file and is_memory:
+        is_tensor = region.path.startswith(TENSORS) and os.path.exists(region.path)
+        if not file and is_memory and not is_tensor:
             key = region.inode, region.path
             self.memory.setdefault(key, SharedMemory([])).regions.append(region)
             return
         file = file or files.add(region.path, os.stat(region.path))
         file.is_mapped_for_writing |= "w" in region.modes
-        if is_memory and file.content is None and file.status.st_size <= CONTENT_LIMIT:
+        if is_memory and file.content is None and self.has_room_for(file):
             with open(file.way, "rb") as source:
                 file.content = source.read()
+            self.copied_bytes += len(file.content)
         self.files.append(MappedFile(region, file))
+
+    def has_room_for(self, file: File) -> bool:
+        """A restore needs as much again, and so does the checkpoint after it."""
+        size = file.status.st_size
+        return size <= CONTENT_LIMIT or (
+            file.is_mapped_for_writing
+            and self.copied_bytes + size <= COPIED_LIMIT
+            and size <= room().free // 4
+        )
 
     def save(self, worker: Paused) -> None:
         regions = [(r.start, r.size) for each in self.memory.values() for r in each.regions]

@@ -62,6 +62,12 @@ class PipeEnd(Description):
             raise Gone(self.name)
         return self.with_flags(os.dup(pipe.ends(revival)[self.writes]))
 
+    def open_dead(self) -> int:
+        """The wrong end of a broken pipe: using it fails, and an event loop gets to know."""
+        reader, writer = os.pipe()
+        os.close(writer if self.writes else reader)
+        return reader if self.writes else writer
+
 
 class Pipes:
     def __init__(self) -> None:

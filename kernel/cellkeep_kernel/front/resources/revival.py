@@ -27,7 +27,14 @@ class Revival(ExitStack):
         self.made: dict[object, Any] = {}  # Things that several descriptors share.
         self.grown: dict[int, tuple[str, int]] = {}  # Appended files: their names and old sizes.
         self.stale: dict[str, list[int]] = {}  # Databases that must be closed: their descriptors.
+        self.harmful: list[str] = []  # Those of them without whose closing the copy is not used.
         self.moved: dict[str, tuple[int, int, int]] = {}  # See worker/moved_databases.py.
+        # A copy that only shows that waking works. It is given nothing that reaches outside it.
+        self.is_rehearsal = False
+        self.sockets: dict[int, int] = {}  # The former worker's connections, by inode.
+        self.reset: list[int] = []  # The descriptors of connections that were not handed over.
+        self.used: list[int] = []  # Those of them that the former worker still has.
+        self.spares_transactions = False  # Whether not to wake at the cost of one.
         self.copied: tuple[str, str] | None = None  # A work directory, and a fork's copy of it.
 
     def in_copy(self, path: str) -> str | None:

@@ -1,4 +1,5 @@
-"""Sockets. Pairs within the session and servers' addresses come back; connections cannot."""
+"""Sockets. Pairs within the session and servers' addresses are made anew. A connection can only be
+handed over by a live worker, and only if it is as it was."""
 
 from __future__ import annotations
 
@@ -14,6 +15,7 @@ from typing import Any
 from ...shared.system import is_hung_up, unread_bytes
 from ..paused import Row
 from .revival import Description, Gone, Revival
+from .traffic import Traffic
 
 KEPT_OPTIONS = (
     (SOL_SOCKET, _socket.SO_REUSEADDR),
@@ -48,15 +50,25 @@ def peer_inode(inode: int) -> int | None:
 
 
 class Connection(Description):
-    """Afterwards it is as if reset by its peer, which libraries know how to get over."""
+    """Unless it is handed over it is as if reset by its peer, which libraries can get over."""
 
-    def __init__(self, rows: list[Row], socket: _socket.socket) -> None:
+    def __init__(self, rows: list[Row], socket: _socket.socket, traffic: Traffic) -> None:
         super().__init__(rows, "socket")
+        self.traffic = traffic
+        self.inode = rows[0].inode
         self.type = socket.type
         self.was_over = is_hung_up(socket.fileno()) and not unread_bytes(socket.fileno())
 
     def open(self, revival: Revival) -> int:
-        raise Gone("" if self.was_over else self.name)
+        live = revival.sockets.get(self.inode)
+        if live is not None and self.traffic.is_unused(self.inode, live):
+            return self.open_dead() if revival.is_rehearsal else self.with_flags(os.dup(live))
+        if self.was_over:
+            raise Gone("")
+        revival.reset.append(self.number)
+        if live is not None:
+            revival.used.append(self.number)
+        raise Gone(self.name)
 
     def open_dead(self) -> int:
         ours, theirs = _socket.socketpair()
@@ -66,8 +78,8 @@ class Connection(Description):
 
 
 class PairEnd(Connection):
-    def __init__(self, rows: list[Row], socket: _socket.socket) -> None:
-        super().__init__(rows, socket)
+    def __init__(self, rows: list[Row], socket: _socket.socket, traffic: Traffic) -> None:
+        super().__init__(rows, socket, traffic)
         self.peer: PairEnd | None = None
         self.content = b""
         if size := unread_bytes(socket.fileno()):
@@ -144,8 +156,10 @@ class Server(Description):
 
 
 class Sockets:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, traffic: Traffic) -> None:
         self.pid = pid
+        self.traffic = traffic
+        self.lent: dict[int, int] = {}  # The descriptor of each connection, by inode.
         self.ends: dict[int, PairEnd] = {}
 
     def describe(self, rows: list[Row], descriptor: int) -> Description:
@@ -157,16 +171,20 @@ class Sockets:
                 socket.family != AF_UNIX and socket.type == SOCK_DGRAM
             ):
                 return Server(rows, socket, os.readlink(f"/proc/{self.pid}/cwd"))
+            self.lent[rows[0].inode] = descriptor
             with suppress(OSError):
                 if socket.family == AF_UNIX and not (socket.getsockname() or socket.getpeername()):
-                    end = self.ends[rows[0].inode] = PairEnd(rows, socket)
+                    end = self.ends[rows[0].inode] = PairEnd(rows, socket, self.traffic)
                     return end
-            return Connection(rows, socket)
+            return Connection(rows, socket, self.traffic)
         finally:
             socket.detach()
 
-    def find_pairs(self) -> None:
+    def finish(self) -> None:
+        """Finds the pairs, and watches the rest."""
         for inode, end in sorted(self.ends.items()):
             # Failing better knowledge, the ends of a pair are numbered one after the other.
             if not end.peer and (peer := self.ends.get(peer_inode(inode) or inode + 1)):
                 end.peer, peer.peer = peer, end
+        paired = {inode for inode, end in self.ends.items() if end.peer}
+        self.traffic.watch({inode: self.lent[inode] for inode in self.lent.keys() - paired})
