@@ -232,6 +232,16 @@ typedef enum cellkeep_place_trait {
 /* Whether the place that the options ask for has the trait. */
 bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_trait trait);
 
+/* For a program that runs code for others. `option` is CELLKEEP_OPTION_MEMORY or _DISK. This
+ * process's executors of that owner may use `each_owner` bytes together, and those of all owners
+ * `total`; 0 is no limit. Where it cannot be held, an executor is refused if `is_required`. */
+cellkeep_status cellkeep_options_share_limit(cellkeep_options *options, cellkeep_option option,
+                                             const char *owner, size_t each_owner, size_t total,
+                                             bool is_required, cellkeep_error **error);
+/* Adds a folder that outlasts executors, all of which counts against the owner's disk. */
+cellkeep_status cellkeep_options_count_folder(cellkeep_options *options, const char *path,
+                                              cellkeep_error **error);
+
 /* ---- Blocks ---- */
 
 typedef struct cellkeep_block cellkeep_block;

@@ -1,5 +1,6 @@
 servers_library = static_library(
   'cellkeep-servers',
+  'http/capacity.c',
   'http/chats.c',
   'http/connections.c',
   'http/exchange.c',

@@ -45,6 +45,10 @@ static const struct usage usage = {
             {"max-total-upload-size", "BYTES", "and all owners' (8g)"},
             {"max-download-size", "BYTES", "one owner's downloads under way (4g)"},
             {"max-total-download-size", "BYTES", "and all owners' (16g)"},
+            {"max-memory", "BYTES", "the memory of one owner's sessions (an even share)"},
+            {"max-total-memory", "BYTES", "and of all (three quarters of the machine's)"},
+            {"max-disk", "BYTES", "the files of one owner (an even share)"},
+            {"max-total-disk", "BYTES", "and of all (half of the disk's room)"},
             {"idle-timeout", "SECONDS", "save a session after this long unused; 0 is never (3600)"},
             {"connection-timeout", "SECONDS", "close a connection that is idle or stalled (120)"},
             {"drain-timeout", "SECONDS", "how long work may go on after SIGTERM (20)"},
@@ -122,6 +126,13 @@ static cellkeep_status read_limit(const struct arguments *arguments, const char 
                : session_flags_read_count(arguments, name, 1, MAX_COUNT, value, error);
 }
 
+static cellkeep_status read_if_given(const struct arguments *arguments, const char *name,
+                                     size_t *size, cellkeep_error **error)
+{
+    return arguments_have(arguments, name) ? session_flags_read_size(arguments, name, size, error)
+                                           : CELLKEEP_OK;
+}
+
 static cellkeep_status read_limits(const struct arguments *arguments,
                                    struct http_settings *settings, cellkeep_error **error)
 {
@@ -136,6 +147,10 @@ static cellkeep_status read_limits(const struct arguments *arguments,
         if (*each_owner > *total && limit_is_size(limit))
             *each_owner = *total;
     }
+    TRY(read_if_given(arguments, "max-memory", &settings->memory.each_owner, error));
+    TRY(read_if_given(arguments, "max-total-memory", &settings->memory.total, error));
+    TRY(read_if_given(arguments, "max-disk", &settings->disk.each_owner, error));
+    TRY(read_if_given(arguments, "max-total-disk", &settings->disk.total, error));
     TRY(session_flags_read_seconds(arguments, "connection-timeout", &settings->connection_timeout,
                                    error));
     if (settings->connection_timeout < 1)

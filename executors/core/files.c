@@ -95,15 +95,21 @@ void files_advance(cellkeep_executor *executor, bool now)
             executor_finish(executor);
         if (readiness != READY)
             return;
+        if (operation->order.kind == ORDER_PUT &&
+            !place_weigh_file(place, operation->order.local_path, &done->error))
+            return;
         operation->step = OPERATION_RUNNING;
-        place_begin_order(place, &operation->order);
+        if (!done->error)
+            place_begin_order(place, &operation->order);
     }
-    if (operation->step == OPERATION_WAITING || now)
+    if (!done->error && (operation->step == OPERATION_WAITING || now))
         fail(&done->error, CELLKEEP_CANCELLED, "the transfer was cancelled");
     else if (place_is_transferring(place))
         return;
-    else
+    else if (!done->error)
         place_take_transfer(place, &done->text, &done->error);
+    if (operation->order.kind == ORDER_PUT)
+        place_count_files_again(place);
     done->size = done->text ? strlen(done->text) : 0;
     executor_finish(executor);
 }

@@ -203,6 +203,11 @@ bool place_ran_out_of_memory(const struct place *place);
 /* Between these two, the place is watched closely. After the second, it has to catch up. */
 void place_begin_block(struct place *place);
 void place_end_block(struct place *place);
+/* Before a local file is put there. False while the disk is measured: ask again. Then `refusal` is
+ * set if the file would pass a limit. */
+bool place_weigh_file(struct place *place, const char *local_path, cellkeep_error **refusal);
+/* After that, whatever became of the file. */
+void place_count_files_again(struct place *place);
 /* These add sentences to a note, each after a space, on the limits that were met since the last
  * call. The first returns whether it did. `had_no_room` is whether the block failed for a file
  * that was too large. */

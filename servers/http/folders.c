@@ -2,6 +2,7 @@
 
 #include "servers/http/exposure.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/text.h"
 
 #include <sys/stat.h>
@@ -63,6 +64,21 @@ cellkeep_status folders_fit_to_owner(const struct http_settings *settings,
             TRY(divide(settings, options, divided[i], owner, error));
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error));
     return cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR, true, error);
+}
+
+json_t *folders_list_lasting(const cellkeep_options *options, const char *owner)
+{
+    const char *work = cellkeep_options_text(options, CELLKEEP_OPTION_WORK_DIR);
+    const char *output = cellkeep_options_text(options, CELLKEEP_OPTION_OUTPUT_DIR);
+    const char *const given[] = {work, text_equals(work, output) ? NULL : output};
+    json_t *folders = json_array();
+    for (size_t i = 0; i < COUNT(given); i++) {
+        if (!given[i])
+            continue;
+        json_add_raw(folders, "%s/%s", given[i], owner);
+        json_add_raw(folders, "%s/%s" CHATS_SUFFIX, given[i], owner);
+    }
+    return folders;
 }
 
 bool folders_are_given(const cellkeep_options *options)

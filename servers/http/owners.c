@@ -25,7 +25,7 @@ static struct owner *owner_ref(struct owner *owner)
     return owner;
 }
 
-static struct owner *owner_new(struct owners *owners, const char *name, cellkeep_error **error)
+static struct owner *owner_new(struct owners *owners, const struct tokens *tokens, const char *name, cellkeep_error **error)
 {
     struct session_settings settings = owners->settings->sessions;
     AUTO(cellkeep_options) *options = cellkeep_options_copy(settings.options);
@@ -44,7 +44,8 @@ static struct owner *owner_new(struct owners *owners, const char *name, cellkeep
     settings.fit_to_chat = folders_are_given(options) ? folders_fit_to_chat : NULL;
     settings.record.open_file = spool_new;
     settings.all_sessions = &owners->totals[LIMIT_SESSIONS];
-    if (folders_fit_to_owner(owners->settings, options, name, error) == CELLKEEP_OK)
+    if (folders_fit_to_owner(owners->settings, options, name, error) == CELLKEEP_OK &&
+ capacity_share(&owners->capacity, owners->settings, tokens, name, options, error) == CELLKEEP_OK)
         owner->sessions = sessions_new(&settings, error);
     return owner->sessions ? TAKE(owner) : NULL;
 }
@@ -113,7 +114,7 @@ static cellkeep_status list_fill(struct owner_list *list, struct owners *owners,
             continue;
         AUTO(cellkeep_error) *cause = NULL;
         struct owner *owner = owner_ref(list_find(&owners->list, name));
-        if (!owner && !(owner = owner_new(owners, name, &cause)))
+        if (!owner && !(owner = owner_new(owners, tokens, name, &cause)))
             return fail_with(error, &cause);
         list->items[list->count++] = owner;
     }
@@ -126,6 +127,8 @@ cellkeep_status owners_load(struct owners *owners, cellkeep_error **error)
     AUTO_FREE struct tokens *tokens = tokens_read(owners->settings->tokens_file, &cause);
     if (!tokens)
         return fail_with(error, &cause);
+    if (!owners->tokens)
+        owners->capacity = capacity_measure(owners->settings, tokens);
     CLEANUP(list_free) struct owner_list list = {0};
     TRY(list_fill(&list, owners, tokens, error));
 

@@ -2,6 +2,7 @@
  * own, so no name, id or fork can lead to another's. */
 #pragma once
 
+#include "servers/http/capacity.h"
 #include "servers/http/refusal.h"
 #include "servers/http/settings.h"
 #include "servers/http/tokens.h"
@@ -28,6 +29,8 @@ struct owner_list {
 struct owners {
     const struct http_settings *settings;
     struct quota totals[LIMIT_COUNT];
+    /* Measured once, before any code has run. */
+    struct capacity capacity;
     /* Guards the rest, which only the thread that called owners_init changes. */
     pthread_mutex_t lock;
     struct tokens *tokens;

@@ -27,12 +27,18 @@ static inline const char *limit_name(enum limit limit)
     return names[limit];
 }
 
+/* In bytes. Zero leaves one to be fitted to the machine. */
+struct shared_limit {
+    size_t each_owner, total;
+};
+
 struct http_settings {
     /* What each owner's own are made from. */
     struct session_settings sessions;
     struct {
         size_t each_owner, total;
     } limits[LIMIT_COUNT];
+    struct shared_limit memory, disk;
 
     /* HOST:PORT */
     const char *listen;

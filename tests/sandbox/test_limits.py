@@ -69,6 +69,12 @@ def test_runaway_writing_is_ended(caller, writer):
     assert after["output"].startswith("42\n")
 
 
+def test_a_loop_that_starts_writers_is_ended(caller):
+    loop = "for n in $(seq 400); do head -c 500000 /dev/zero > $n; sleep 0.005; done; sleep 30"
+    (result,) = caller.results(loop, flags=[DISK, "--language=bash"], code=137)
+    assert OUT_OF_DISK in result["note"]
+
+
 def test_a_full_disk_is_cleared_by_deleting(any_caller):
     (any_caller.work / "mine").write_bytes(bytes(5 * MIB))
     write = "with open('a', 'wb') as file: file.write(bytes({} * 2**20))".format

@@ -28,12 +28,12 @@ struct disk_watch {
     /* The most that one file may hold. */
     rlim_t longest;
     /* As they were at the latest walk. */
-    struct process_list processes;
-    int64_t walked_at, cost, checked_at;
-    /* All that it counted then, and the least since the limit was passed. */
-    int64_t size, size_when_full;
-    /* It grew past the limit before, and no process could be shown to have written. */
-    bool was_warned;
+    int64_t activity, walked_at, cost, checked_at, size;
+    /* Past the limit, growth and who caused it are reckoned from these. */
+    int64_t base_size;
+    struct process_list base;
+    /* How often it has grown past the limit, since a block last ended. */
+    int offences;
 };
 
 static int64_t free_space_at(int at, const char *path, struct buffer *seen)
@@ -63,10 +63,10 @@ static int64_t free_space(const struct watcher *watcher)
     return sum;
 }
 
-bool disk_watch_may_be_full(const struct watcher *watcher)
+bool disk_watch_surely_fits(const struct watcher *watcher, int64_t size)
 {
-    return watcher->is_disk_full || watcher->free_space - free_space(watcher) >
-                                        account_standing(&watcher->account, DISK).room;
+    int64_t lost = MAX(watcher->free_space - free_space(watcher), 0);
+    return !watcher->is_disk_full && lost + size <= account_standing(&watcher->account, DISK).room;
 }
 
 struct deleted_files {
@@ -165,74 +165,89 @@ static void limit_length(const struct disk_watch *watch, bool is_full)
         processes_visit_all(limit_length_in, &length);
 }
 
-/* Weighs each by what it has written since the walk before. Not every way to fill a disk shows as
- * writing, so after a warning it goes by who was busy. */
+/* Finds the writer, by wider evidence at each offence: what a process wrote itself; then what its
+ * ended children did, and writes that Linux does not put down to a disk; then who was busy. The
+ * wider kinds could point to a kernel's first process, which holds the state. */
 static void weigh_writers(const struct disk_watch *watch, struct process_list *list)
 {
-    AUTO_BUFFER counts = BUFFER(MIB);
     for (struct process *each = list->items; each < list->items + list->count; each++) {
-        const struct process *before = process_list_find(&watch->processes, each->pid);
+        const struct process *known = process_list_find(&watch->base, each->pid);
+        struct process before = known ? *known : (struct process){0};
         const struct process *parent = process_list_find(list, each->parent);
-        process_read(list, each, "io", &counts);
-        each->written = process_field(&counts, "\nwrite_bytes:");
-        each->weight = each->written - (before ? before->written : 0);
-        /* A kernel's first process only passes on what its worker does, and holds the state. */
-        if (watch->was_warned && each->ticks > (before ? before->ticks : 0))
+        each->weight = watch->offences ? each->all_written - before.all_written
+                                       : each->own_written - before.own_written;
+        if (each->weight < SLACK / 4)
+            each->weight = 0;
+        if (watch->offences > 1 && each->ticks > before.ticks)
             each->weight += parent && parent->is_supervisor ? 1 : 2;
         if (each->is_supervisor)
             each->weight = 0;
     }
 }
 
-/* Once a block has ended, a kill would only cost its state. */
-static void enforce(struct disk_watch *watch, const struct process_list *list, bool has_block_ended)
+static struct process_list survey(struct disk_watch *watch)
 {
     struct watcher *watcher = watch->watcher;
-    struct standing standing = account_standing(&watcher->account, DISK);
-    bool was_full = watcher->is_disk_full, is_full = standing.room < 0;
-    if (is_full != was_full || !watch->walked_at)
-        limit_length(watch, is_full);
-    if (is_full && !was_full)
-        watch->size_when_full = watch->size;
-    watcher->is_disk_full = is_full;
-    bool has_grown = is_full && watch->size > watch->size_when_full + SLACK;
-    watch->was_warned = has_grown && !process_list_heaviest(list);
-    if (has_grown && !has_block_ended)
-        watcher_kill(watcher, DISK, standing.scope, list);
-    if (has_grown || watch->size < watch->size_when_full)
-        watch->size_when_full = watch->size;
+    watcher->has_new_files = false;
+    int64_t was_free = free_space(watcher);
+    struct process_list list = process_list_read(watcher->processes);
+    watch->activity = process_list_activity(&list);
+    measure(watch, &list);
+    watcher->free_space = was_free;
+    process_list_count_writes(&list);
+    return list;
 }
 
 static void walk(struct disk_watch *watch)
 {
     struct watcher *watcher = watch->watcher;
     int64_t began = clock_now();
-    watcher->free_space = free_space(watcher);
-    struct process_list list = process_list_read(watcher->processes);
-    measure(watch, &list);
-    weigh_writers(watch, &list);
-    if (!watcher->is_stopping)
-        enforce(watch, &list, watcher->walks_wanted != watcher->walks_done);
-    process_list_free(&watch->processes);
-    watch->processes = list;
+    CLEANUP(process_list_free) struct process_list list = survey(watch);
+    if (watcher->is_stopping)
+        return;
+    struct standing standing = account_standing(&watcher->account, DISK);
+    bool was_full = watcher->is_disk_full, is_full = standing.room < 0;
+    if (is_full != was_full || !watch->walked_at)
+        limit_length(watch, is_full);
+    watcher->is_disk_full = is_full;
     watch->walked_at = clock_now();
     watch->cost = watch->walked_at - began;
+
+    /* Once a block has ended, a kill would only cost its state. */
+    if (!was_full || !is_full || watcher->walks_wanted != watcher->walks_done) {
+        watch->offences = 0;
+    } else if (watch->size > watch->base_size + SLACK) {
+        weigh_writers(watch, &list);
+        watcher_kill(watcher, DISK, standing.scope, &list);
+        watch->offences++;
+        /* What it wrote until its death is no other's doing. */
+        process_list_free(&list);
+        list = survey(watch);
+    } else if (watch->size >= watch->base_size) {
+        return;
+    }
+    watch->base_size = watch->size;
+    process_list_free(&watch->base);
+    watch->base = list;
+    list = NO_PROCESSES;
 }
 
 static bool has_worked_since_walk(const struct disk_watch *watch)
 {
     CLEANUP(process_list_free)
     struct process_list list = process_list_read(watch->watcher->processes);
-    return process_list_activity(&list) != process_list_activity(&watch->processes);
+    return process_list_activity(&list) != watch->activity;
 }
 
 static bool is_walk_due(struct disk_watch *watch)
 {
     int64_t now = clock_now();
-    if (disk_watch_may_be_full(watch->watcher))
+    bool is_cheap = now >= watch->walked_at + ROUTINE_SHARE * watch->cost;
+    if (watch->watcher->has_new_files && is_cheap)
+        return true;
+    if (!disk_watch_surely_fits(watch->watcher, 0))
         return has_worked_since_walk(watch);
-    if (now < watch->checked_at + ROUTINE_PAUSE ||
-        now < watch->walked_at + ROUTINE_SHARE * watch->cost)
+    if (now < watch->checked_at + ROUTINE_PAUSE || !is_cheap)
         return false;
     watch->checked_at = now;
     return has_worked_since_walk(watch);
@@ -241,7 +256,7 @@ static bool is_walk_due(struct disk_watch *watch)
 void *disk_watch_run(void *data)
 {
     struct watcher *watcher = data;
-    struct disk_watch watch = {.watcher = watcher, .began = time(NULL), .processes = NO_PROCESSES};
+    struct disk_watch watch = {.watcher = watcher, .began = time(NULL), .base = NO_PROCESSES};
     int64_t pause;
     do {
         unsigned wanted = watcher->walks_wanted;
@@ -253,6 +268,6 @@ void *disk_watch_run(void *data)
         pause = watcher_time_to_fill(account_standing(&watcher->account, DISK).room);
         pause = watcher->blocks || walks ? MIN(pause, IDLE_PAUSE) : IDLE_PAUSE;
     } while (watcher_sleep(watcher, DISK, pause));
-    process_list_free(&watch.processes);
+    process_list_free(&watch.base);
     return NULL;
 }

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* In the run folder. The bundled kernel reads it. */
 #define ROOM_FILE "memory-room"
@@ -186,6 +187,12 @@ void place_begin_block(struct place *place)
     watcher_ring(watcher);
 }
 
+static void ask_for_walk(struct place *place)
+{
+    place->limits.awaited_walk = ++watcher_of(place)->walks_wanted;
+    watcher_ring(watcher_of(place));
+}
+
 void place_end_block(struct place *place)
 {
     struct watcher *watcher = watcher_of(place);
@@ -194,10 +201,8 @@ void place_end_block(struct place *place)
     place->limits.is_in_block = false;
     watcher->blocks--;
     account_settle(&watcher->account);
-    if (watcher->threads[DISK].is_running && disk_watch_may_be_full(watcher)) {
-        place->limits.awaited_walk = ++watcher->walks_wanted;
-        watcher_ring(watcher);
-    }
+    if (watcher->threads[DISK].is_running && !disk_watch_surely_fits(watcher, 0))
+        ask_for_walk(place);
 }
 
 bool limits_have_caught_up(const struct place *place)
@@ -214,6 +219,41 @@ static void add_limit(struct buffer *note, const struct watcher *watcher, enum r
     buffer_printf(note, " (the limit%s is %" PRId64 " MiB; see %s%s).", whose[scope],
                   watcher->account.limits[resource][scope] / (int64_t)MIB, flag[scope],
                   resource_name(resource));
+}
+
+bool place_weigh_file(struct place *place, const char *local_path, cellkeep_error **refusal)
+{
+    const struct watcher *watcher = watcher_of(place);
+    struct stat file;
+    if (!watcher || !watcher->threads[DISK].is_running || stat(local_path, &file) < 0)
+        return true;
+    int64_t size = MAX(file.st_size, SMALLEST_FILE_SIZE);
+    if (!place->limits.is_weighing) {
+        if (disk_watch_surely_fits(watcher, size))
+            return true;
+        place->limits.is_weighing = true;
+        ask_for_walk(place);
+    }
+    if (!limits_have_caught_up(place))
+        return false;
+    struct standing standing = account_standing(&watcher->account, DISK);
+    if (size > standing.room) {
+        AUTO_BUFFER limit = BUFFER(KIB);
+        add_limit(&limit, watcher, DISK, standing.scope);
+        fail(refusal, CELLKEEP_UNAVAILABLE,
+             "there is no disk space for the file%s Delete files to make room", buffer_text(&limit));
+    }
+    return true;
+}
+
+void place_count_files_again(struct place *place)
+{
+    struct watcher *watcher = watcher_of(place);
+    place->limits.is_weighing = false;
+    if (!watcher)
+        return;
+    watcher->has_new_files = true;
+    watcher_ring(watcher);
 }
 
 /* False if it has killed none since this was last called. */

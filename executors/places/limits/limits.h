@@ -7,10 +7,10 @@ struct place;
 struct place_kind;
 
 struct limits {
-    bool has_begun, is_in_block;
+    bool has_begun, is_in_block, is_weighing;
     /* The watcher's counts as they were when the block began, and when they were last told. */
     unsigned kills_before[RESOURCE_COUNT], kills_told[RESOURCE_COUNT];
-    /* The walk that the block's end waits for; or 0. */
+    /* The walk that a block's end or a file waits for; or 0. */
     unsigned awaited_walk;
 };
 

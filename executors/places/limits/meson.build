@@ -6,5 +6,6 @@ library_sources += files(
   'memory_use.c',
   'memory_watch.c',
   'process_list.c',
+  'sharing.c',
   'watcher.c',
 )

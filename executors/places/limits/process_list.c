@@ -134,6 +134,33 @@ void process_list_free(struct process_list *list)
     *list = NO_PROCESSES;
 }
 
+static int64_t written_by_threads(const struct process_list *list, const struct process *process)
+{
+    AUTO_FREE char *path = text_format("%d/task", process->pid);
+    AUTO_BUFFER counts = BUFFER(MIB);
+    DIR *threads = path ? open_listing(list->folder, path) : NULL;
+    int64_t sum = 0;
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        AUTO_FREE char *name = text_format("task/%s/io", entry->d_name);
+        if (name && *entry->d_name != '.' && process_read(list, process, name, &counts))
+            sum += process_field(&counts, "\nwrite_bytes:");
+    }
+    if (threads)
+        closedir(threads);
+    return sum;
+}
+
+void process_list_count_writes(struct process_list *list)
+{
+    AUTO_BUFFER counts = BUFFER(MIB);
+    for (struct process *each = list->items; each < list->items + list->count; each++) {
+        process_read(list, each, "io", &counts);
+        each->all_written =
+            process_field(&counts, "\nwchar:") + process_field(&counts, "\nwrite_bytes:");
+        each->own_written = written_by_threads(list, each);
+    }
+}
+
 const struct process *process_list_find(const struct process_list *list, int pid)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -15,8 +15,10 @@ struct process {
     /* Two processes that share their memory, as after vfork, are alike in these. */
     int64_t address_space, resident, stack;
     bool is_supervisor;
+    /* Bytes that its threads wrote to disks, and that it and its ended children wrote anywhere. */
+    int64_t own_written, all_written;
     /* For whoever holds the list. */
-    int64_t weight, written;
+    int64_t weight;
 };
 
 struct process_list {
@@ -34,6 +36,8 @@ int processes_open(int supervisor);
 /* `processes` is from that. The list is empty once the place has ended. */
 struct process_list process_list_read(int processes);
 void process_list_free(struct process_list *list);
+/* Fills in what each has written. */
+void process_list_count_writes(struct process_list *list);
 /* NULL if it is not there. */
 const struct process *process_list_find(const struct process_list *list, int pid);
 /* A number that changes whenever any of them does some work. */

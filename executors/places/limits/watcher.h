@@ -53,6 +53,8 @@ struct watcher {
     /* Requests to measure them at once, and how many of those have been served. */
     atomic_uint walks_wanted, walks_done;
     atomic_bool is_disk_full;
+    /* The caller has put some there since. */
+    atomic_bool has_new_files;
     /* The size of `private_folder`, if that is in memory. */
     _Atomic int64_t folder_in_memory;
 };
@@ -81,5 +83,5 @@ void *memory_watch_run(void *data);
 
 /* disk_watch.c */
 void *disk_watch_run(void *data);
-/* Whether the disks have lost enough space since the last walk for a limit to be passed. */
-bool disk_watch_may_be_full(const struct watcher *watcher);
+/* False if the disks have lost so much space since the last walk that `size` may pass a limit. */
+bool disk_watch_surely_fits(const struct watcher *watcher, int64_t size);
