@@ -3,14 +3,17 @@
 #include "support/cleanup.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -25,34 +28,93 @@
 #define ANSWER_UNLESS(value, action)                                                               \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), ANSWER(action)
 #define ABSENT (SECCOMP_RET_ERRNO | ENOSYS)
+#define REFUSED (SECCOMP_RET_ERRNO | EPERM)
+/* Older headers lack it. It has this number on every processor. */
+#define FCHMODAT2 452
+
+/* Its lower 32 bits. */
+#define LOAD_ARGUMENT(index)                                                                       \
+    LOAD(offsetof(struct seccomp_data, args[index]) + (IS_LITTLE_ENDIAN ? 0 : 4))
+#define SKIP_UNLESS(test, value, count) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, count)
+/* Leaves the call's number loaded, as do the next two for any other call. */
+#define ONLY_OWN_CALLS                                                                             \
+    LOAD(offsetof(struct seccomp_data, arch)), ANSWER_UNLESS(own_kind(), ABSENT),                  \
+        LOAD(offsetof(struct seccomp_data, nr)), ANSWER_IF(BPF_JGE, FIRST_FOREIGN_CALL, ABSENT)
+#define REFUSE_BITS(call, argument, bits)                                                          \
+    SKIP_UNLESS(BPF_JEQ, call, 4), LOAD_ARGUMENT(argument), ANSWER_IF(BPF_JSET, bits, REFUSED),    \
+        ANSWER(SECCOMP_RET_ALLOW)
+/* The mode follows the flags, and means something only if they make a file. */
+#define REFUSE_NEW_MODE(call, flags, bits)                                                         \
+    SKIP_UNLESS(BPF_JEQ, call, 6), LOAD_ARGUMENT(flags),                                           \
+        SKIP_UNLESS(BPF_JSET, O_CREAT | (O_TMPFILE & ~O_DIRECTORY), 3),                            \
+        LOAD_ARGUMENT((flags) + 1), ANSWER_IF(BPF_JSET, bits, REFUSED), ANSWER(SECCOMP_RET_ALLOW)
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
 extern const ElfW(Ehdr) __ehdr_start;
 
+static unsigned own_kind(void)
+{
+    return __ehdr_start.e_machine | (sizeof(long) == 8 ? __AUDIT_ARCH_64BIT : 0) |
+           (IS_LITTLE_ENDIAN ? __AUDIT_ARCH_LE : 0);
+}
+
+static bool install(struct sock_filter *steps, unsigned short count)
+{
+    struct sock_fprog program = {count, steps};
+    /* Without the flag, older kernels turn on a defence that slows down all computing. gVisor does
+     * not know it. */
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                    &program) == 0 ||
+            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0);
+}
+
+/* A filter cannot tell a file from a folder, on which setgid is usual and harmless. So that bit is
+ * refused only to root's user and group. openat2 and io_uring keep a mode where it cannot be seen.
+ */
+bool confinement_refuse_setuid(void)
+{
+    unsigned bits = S_ISUID | (getuid() && getgid() ? 0 : S_ISGID);
+    struct sock_filter steps[] = {
+        ONLY_OWN_CALLS,
+        ANSWER_IF(BPF_JEQ, SYS_openat2, ABSENT),
+        ANSWER_IF(BPF_JEQ, SYS_io_uring_setup, ABSENT),
+        REFUSE_BITS(SYS_fchmod, 1, bits),
+        REFUSE_BITS(SYS_fchmodat, 2, bits),
+        REFUSE_BITS(FCHMODAT2, 2, bits),
+        REFUSE_BITS(SYS_mknodat, 2, bits),
+        REFUSE_NEW_MODE(SYS_openat, 2, bits),
+#ifdef SYS_open
+        REFUSE_BITS(SYS_chmod, 1, bits),
+        REFUSE_BITS(SYS_creat, 1, bits),
+        REFUSE_BITS(SYS_mknod, 1, bits),
+        REFUSE_NEW_MODE(SYS_open, 1, bits),
+#endif
+        ANSWER(SECCOMP_RET_ALLOW),
+    };
+    return install(steps, COUNT(steps));
+}
+
 /* The caller's keyrings and a virtual machine's sockets to its host are in no namespace, and
- * io_uring can open a socket without the call. */
+ * io_uring can open a socket without the call. In a mount namespace of its own, code would not get
+ * the mounts that hide later files; clone3 keeps its flags where they cannot be seen. */
 bool confinement_filter_calls(void)
 {
-    unsigned own_kind = __ehdr_start.e_machine | (sizeof(long) == 8 ? __AUDIT_ARCH_64BIT : 0) |
-                        (IS_LITTLE_ENDIAN ? __AUDIT_ARCH_LE : 0);
     struct sock_filter steps[] = {
-        LOAD(offsetof(struct seccomp_data, arch)),
-        ANSWER_UNLESS(own_kind, ABSENT),
-        LOAD(offsetof(struct seccomp_data, nr)),
-        ANSWER_IF(BPF_JGE, FIRST_FOREIGN_CALL, ABSENT),
+        ONLY_OWN_CALLS,
         ANSWER_IF(BPF_JEQ, SYS_add_key, ABSENT),
         ANSWER_IF(BPF_JEQ, SYS_keyctl, ABSENT),
         ANSWER_IF(BPF_JEQ, SYS_request_key, ABSENT),
         ANSWER_IF(BPF_JEQ, SYS_io_uring_setup, ABSENT),
+        ANSWER_IF(BPF_JEQ, SYS_clone3, ABSENT),
+        REFUSE_BITS(SYS_clone, 0, CLONE_NEWNS),
+        REFUSE_BITS(SYS_unshare, 0, CLONE_NEWNS),
         ANSWER_UNLESS(SYS_socket, SECCOMP_RET_ALLOW),
-        LOAD(offsetof(struct seccomp_data, args) + (IS_LITTLE_ENDIAN ? 0 : 4)),
+        LOAD_ARGUMENT(0),
         ANSWER_IF(BPF_JEQ, AF_VSOCK, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
         ANSWER(SECCOMP_RET_ALLOW),
     };
-    /* Without the flag, older kernels turn on a defence that slows down all computing. */
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                   &(struct sock_fprog){COUNT(steps), steps}) == 0;
+    return install(steps, COUNT(steps)) && confinement_refuse_setuid();
 }
 
 static bool can_fork_under(rlim_t limit, rlim_t ceiling)

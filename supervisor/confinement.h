@@ -3,7 +3,13 @@
 
 #include <stdbool.h>
 
-/* Refuses the system calls that lead out of any namespace. */
+/* As the last argument of a container's supervisor: if code runs as root, it gets the filter below.
+ */
+#define NO_SETUID_WORD "no-setuid"
+
+/* Refuses to make a file setuid, and for root's user or group also setgid. */
+bool confinement_refuse_setuid(void);
+/* Refuses that, and the system calls that lead out of any namespace. */
 bool confinement_filter_calls(void);
 /* False, and no limit, where Linux would not count this sandbox's processes and those alone. */
 bool confinement_limit_processes(unsigned long most);

@@ -6,6 +6,7 @@
 #include "supervisor/lease.h"
 #include "supervisor/one_program.h"
 #include "supervisor/requests.h"
+#include "supervisor/rules/protector.h"
 #include "supervisor/shared_memory.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
@@ -132,12 +133,27 @@ static bool confine(const char *pids, bool is_required)
     return false;
 }
 
+/* Takes the word that asks for it off the arguments. */
+static bool confine_container(int *argc, char **argv)
+{
+    if (*argc < 3 || strcmp(argv[1], "container") != 0 ||
+        strcmp(argv[*argc - 1], NO_SETUID_WORD) != 0)
+        return true;
+    --*argc;
+    if ((getuid() && getgid()) || confinement_refuse_setuid())
+        return true;
+    perror("cannot keep code from making setuid programs");
+    return false;
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], "clone") == 0)
         return clone_work_dir(argv[2], argv[3]);
     if (argc == 4 && strcmp(argv[1], "cap") == 0)
         return shared_memory_cap(argv[2], argv[3]);
+    if (!confine_container(&argc, argv))
+        return 1;
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;
@@ -159,6 +175,10 @@ int main(int argc, char **argv)
         return 1;
     if (program) {
         one_program_run(watch_owner(given), argv[3], argv + 4);
+        return 0;
+    }
+    if (argc > 5 && strcmp(argv[1], "protector") == 0) {
+        protector_serve(argv + 2);
         return 0;
     }
     if (keeper) {

@@ -13,6 +13,7 @@ common_sources = files(
 )
 library_sources += common_sources
 
+subdir('rules')
 subdir('undo')
 
 # Static, so that it runs in any image; and so without sanitizers.
@@ -34,6 +35,7 @@ supervisor = executable(
   'sockets.c',
   'stream.c',
   'transfer.c',
+  protector_sources,
   undo_sources,
   'watch.c',
   'workspace.c',

@@ -65,8 +65,11 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
     if (!executor->marked)
         place_mark(place);
     executor->marked = true;
-    if (executor->operation.kind == OPERATION_BLOCK && !executor->operation.watches_changes) {
-        place_watch_changes(place);
+    if (!executor->operation.watches_changes) {
+        bool is_block = executor->operation.kind == OPERATION_BLOCK;
+        place_protect_files(place, is_block);
+        if (is_block)
+            place_watch_changes(place);
         executor->operation.watches_changes = true;
     }
     return undo_prepare(executor) && place_has_caught_up(place) ? READY : NOT_YET;

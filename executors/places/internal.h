@@ -7,6 +7,7 @@
 #include "executors/places/network/network.h"
 #include "executors/places/place.h"
 #include "executors/places/remote.h"
+#include "executors/places/rules/protection.h"
 #include "executors/places/stream.h"
 #include "executors/places/workspace/workspace.h"
 
@@ -53,6 +54,7 @@ struct place {
     struct remote remote;
     struct stream stream;
     struct workspace workspace;
+    struct protection protection;
     struct kernel_sockets kernel_sockets;
     struct network network;
     struct limits limits;

@@ -76,6 +76,7 @@ static cellkeep_status begin_opening(struct place *place, cellkeep_error **error
     }
     if (!place->network.is_inherited)
         network_let_go(place);
+    protection_let_go(place);
     remote_cut(place);
     place->limits.has_begun = false;
     return place->kind->open(place, error);
@@ -162,7 +163,7 @@ static void advance_opening(struct place *place)
     stream_advance(&place->stream);
     network_check_ports(place);
     if (place->phase == PLACE_GREETING && place->stream.pid && limits_open(place) &&
-        transfers_fill(place) && network_open(place))
+        protection_open(place) && transfers_fill(place) && network_open(place))
         run_init(place);
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
@@ -175,6 +176,7 @@ static void advance_opening(struct place *place)
 static void forget_all(struct place *place)
 {
     workspace_free(&place->workspace);
+    protection_free(&place->protection);
     free(place->python);
     free(place->container);
     free(place->image);
@@ -264,8 +266,8 @@ cellkeep_error *place_take_error(struct place *place)
 
 bool place_is_preparing(const struct place *place)
 {
-    return place->is_preparing || limits_are_preparing(place) || place_is_transferring(place) ||
-           place_is_keeping_files(place);
+    return place->is_preparing || limits_are_preparing(place) || protection_is_preparing(place) ||
+           place_is_transferring(place) || place_is_keeping_files(place);
 }
 
 const char *place_explain_delay(const struct place *place, const char **printed)
@@ -283,7 +285,7 @@ const char *place_explain_loss(const struct place *place)
 bool place_has_caught_up(const struct place *place)
 {
     return !place->stream.unacknowledged && !place->workspace.is_looking &&
-           limits_have_caught_up(place);
+           !place->protection.unanswered && limits_have_caught_up(place);
 }
 
 const struct place_traits *place_traits(const struct place *place)

@@ -132,6 +132,9 @@ void place_remove_file(struct place *place, enum place_folder folder, const char
 /* Has one file removed at the end, should this process not live to do it. */
 void place_remove_file_later(struct place *place, enum place_folder folder, const char *path);
 
+/* Once the place has caught up, what is hidden or read-only is so for the files as they are now.
+ * With `for_block`, files that appear before place_list_changes may be of code's making. */
+void place_protect_files(struct place *place, bool for_block);
 /* Once the place has caught up, changes in the work directory are the next block's. */
 void place_watch_changes(struct place *place);
 /* Begins to list them, and spends about `allowed` on it at most. */

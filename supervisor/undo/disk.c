@@ -196,5 +196,7 @@ int disk_set_status(int fd, const struct stat *status)
     if (S_ISREG(now.st_mode))
         utimensat(AT_FDCWD, itself, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status->st_mtim},
                   0);
-    return fstat(fd, &now) == 0 && now.st_mode == mode ? 0 : disk_set_mode(fd, mode);
+    int failure = fstat(fd, &now) == 0 && now.st_mode == mode ? 0 : disk_set_mode(fd, mode);
+    /* A closed place may refuse those two bits. */
+    return failure == EPERM ? disk_set_mode(fd, mode & ~(mode_t)(S_ISUID | S_ISGID)) : failure;
 }

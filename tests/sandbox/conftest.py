@@ -31,7 +31,7 @@ class Caller:
     """A user with a home of their own, who runs cellkeep in the project ~/project."""
 
     def __init__(self, root, program, uid):
-        self.root, self.uid = root, uid
+        self.root, self.uid, self.groups = root, uid, []
         self.home = root / "home"
         self.work = self.home / "project"
         self.work.mkdir(parents=True)
@@ -58,7 +58,7 @@ class Caller:
         if self.uid == os.geteuid():
             return usual
         subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.root], check=True)
-        return usual | {"user": self.uid, "group": self.uid, "extra_groups": []}
+        return usual | {"user": self.uid, "group": self.uid, "extra_groups": self.groups}
 
     def execute(self, *argv, code=0, **options):
         options = self.launch_options() | options
@@ -68,6 +68,10 @@ class Caller:
 
     def cellkeep(self, *words, **options):
         return self.execute(self.program, *words, **options)
+
+    def launch(self, *words):
+        argv = [self.program, *words]
+        return subprocess.Popen(argv, stdout=subprocess.PIPE, **self.launch_options())
 
     def results(self, *blocks, flags=(), **options):
         """Runs the blocks in a sandbox on the project."""

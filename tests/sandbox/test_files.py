@@ -124,14 +124,16 @@ def test_a_git_file_protects_the_folder_that_it_names_and_shows_none(caller):
     assert caller.attempt(f"reading('{secret}')") == "ENOENT"
     (caller.work / ".git").unlink()
     (caller.work / ".git").symlink_to(".bare")
-    assert "gitdir: PATH" in caller.refusal()
+    actions = "reading('.git/config'), writing('.git/config'), lambda: os.remove('.git')"
+    assert caller.attempt(actions) == "ok EROFS EBUSY"
 
 
 def test_files_that_are_put_or_got_obey_the_same_rules(caller):
-    config = caller.write(".git/config")
-    caller.write(".cache/cellkeep/outputs/old")
+    config = caller.write("project/.git/config")
+    caller.write("project/.cache/cellkeep/outputs/old")
+    caller.env["XDG_CACHE_HOME"] = str(caller.work / ".cache")
     local = str(caller.write("project/local", "new"))
-    caller.cellkeep("session", "start", "s", "--sandbox", "--executor=command", "--work-dir=..")
+    caller.cellkeep("session", "start", "s", "--sandbox", "--executor=command", "--work-dir=.")
     caller.cellkeep("session", "put", "s", local, "plain")
     caller.cellkeep("session", "get", "s", "plain", "back")
     assert (caller.work / "back").read_text() == "new"
@@ -145,7 +147,7 @@ def test_files_that_are_put_or_got_obey_the_same_rules(caller):
     assert config.read_text() == "precious"
 
 
-@pytest.mark.parametrize("flag", ["--work-dir", "--allow-read"])
+@pytest.mark.parametrize("flag", ["--allow-write", "--allow-read"])
 def test_cellkeeps_own_folders_are_hidden_even_in_a_home_that_is_shown(any_caller, flag):
     caller = any_caller
     caller.write(".cache/cellkeep/outputs/old")

@@ -54,6 +54,7 @@ static bool docker_abort(struct place *place)
     }
     engine_close(&opening->container.engine);
     json_decref(opening->container.settings.env);
+    file_rules_free(&opening->container.settings.rules);
     free(opening->container.id);
     attachment_close(&opening->container.attachment);
     connection_free(opening->ports);
@@ -102,6 +103,8 @@ static cellkeep_status docker_open(struct place *place, cellkeep_error **error)
         .published = opening->ports,
         .env = json_deep_copy(place->env),
     };
+    if (!file_rules_copy(&container->settings.rules, &place->protection.rules))
+        return fail_memory(error);
     task_start(&opening->task, place->loop, open_container, opening);
     return CELLKEEP_OK;
 }
@@ -159,6 +162,10 @@ static cellkeep_status take_up(struct place *place, struct opening *opening, cel
     free(place->container);
     place->container = TAKE(container->id);
     json_object_update(place->env, container->settings.env);
+    file_rules_free(&place->protection.rules);
+    place->protection.rules = container->settings.rules;
+    container->settings.rules = (struct file_rules){0};
+    place->protection.is_covered = true;
     place->traits.has_other_user = container->settings.foreign_user;
     place->traits.memory_limit = container->settings.memory_limit;
     place->kernel_sockets.has_published_ports = shares_folders && opening->ports;

@@ -2,6 +2,7 @@ library_sources += files(
   'archive.c',
   'attachment.c',
   'container.c',
+  'covers.c',
   'credentials.c',
   'docker.c',
   'endpoint.c',

@@ -1,9 +1,11 @@
 #include "executors/places/docker/settings.h"
 
 #include "executors/model/options.h"
+#include "executors/places/docker/covers.h"
 #include "executors/places/docker/image.h"
 #include "executors/places/docker/proxies.h"
 #include "executors/places/environment.h"
+#include "supervisor/confinement.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -335,7 +337,18 @@ static json_t *supervisor_arguments(const struct settings *settings)
     return json_pack("[so]", "container", json_sprintf("%d", (int)seconds + START_MARGIN));
 }
 
-static cellkeep_status add_mounts(json_t *body, json_t *host, const struct settings *settings,
+/* A temporary work directory is in a folder that nobody else can enter. */
+static bool could_leave_setuid(const struct settings *settings, const struct engine *engine)
+{
+    const cellkeep_options *options = settings->options;
+    bool has_users_folder = json_array_size(options_list(options, CELLKEEP_OPTION_VOLUME)) ||
+                            (settings_mount_work_dir(settings) &&
+                             cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR));
+    return has_users_folder && !engine_is_rootless(engine) &&
+           !cellkeep_options_flag(options, CELLKEEP_OPTION_NEW_PRIVILEGES);
+}
+
+static cellkeep_status add_mounts(json_t *body, json_t *host, struct settings *settings,
                                   const struct engine *engine, cellkeep_error **error)
 {
     const cellkeep_options *options = settings->options;
@@ -361,6 +374,8 @@ static cellkeep_status add_mounts(json_t *body, json_t *host, const struct setti
         add_mount(host, settings->run_dir, INNER_RUN_DIR, own);
     else
         add_empty_folder(host, settings, INNER_RUN_DIR, 0700);
+    if (settings_mount_work_dir(settings))
+        TRY(covers_add(json_object_get(host, "Mounts"), settings, work_dir, error));
     return add_volumes(host, options, error);
 }
 
@@ -390,6 +405,9 @@ json_t *settings_make(struct settings *settings, const struct engine *engine,
         "StdinOnce", true, "AttachStdin", true, "AttachStdout", true, "AttachStderr", true,
         "Healthcheck", "Test", "NONE", "HostConfig", host);
     if (!body)
+        return fail_memory(error), NULL;
+    if (could_leave_setuid(settings, engine) &&
+        !json_add_raw(json_object_get(body, "Cmd"), NO_SETUID_WORD))
         return fail_memory(error), NULL;
     add_limits(host, settings, engine);
     add_privileges(host, options);

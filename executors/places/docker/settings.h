@@ -3,6 +3,7 @@
 
 #include "executors/places/docker/engine.h"
 #include "kernel_client/connection.h"
+#include "supervisor/rules/file_rules.h"
 
 #define INNER_WORK_DIR "/workspace"
 #define INNER_RUN_DIR "/run/cellkeep"
@@ -20,6 +21,8 @@ struct settings {
     const struct connection *published;
     /* The variables for the code; settings_make adds what the container needs. */
     json_t *env;
+    /* A copy of the place's; settings_make adds those that the files call for. */
+    struct file_rules rules;
 
     /* Set by settings_make. The uid is -1 for a user known only by name. */
     long uid;

@@ -95,7 +95,7 @@ static cellkeep_status inherit(struct place *place, const struct place *source, 
         transfers_inherit(place, source);
         workspace->outer[WORK_FOLDER] = fresh ? NULL : strdup(source->workspace.outer[WORK_FOLDER]);
     }
-    if (!(place->env = json_deep_copy(source->env)))
+    if (!protection_inherit(place, source) || !(place->env = json_deep_copy(source->env)))
         return fail_memory(error);
     struct host_supervisor *supervisor =
         fresh ? host_supervisor_new(place->env, source->host_supervisor, error)

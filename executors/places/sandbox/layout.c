@@ -1,7 +1,9 @@
 #include "executors/places/sandbox/layout.h"
 
 #include "executors/model/options.h"
+#include "executors/places/rules/given_rules.h"
 #include "executors/places/sandbox/packages.h"
+#include "executors/places/sandbox/user_files.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -64,10 +66,10 @@ struct grant {
 };
 
 /* `temporary` has every session's private folder. Where the path leads is added to `reals`. */
-static cellkeep_status add_grant(struct mounts *mounts, struct grant grant, const char *temporary,
-                                 json_t *reals, cellkeep_error **error)
+static cellkeep_status add_grant(struct mounts *mounts, struct grant grant, const char *path,
+                                 const char *temporary, json_t *reals, cellkeep_error **error)
 {
-    AUTO_FREE char *real = realpath(grant.path, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return fail_errno(error, CELLKEEP_INVALID, "cannot use %s %s", grant.what, grant.path);
     if (text_equals(real, temporary) || text_among(real, "/tmp /run /proc /dev"))
@@ -80,10 +82,10 @@ static cellkeep_status add_grant(struct mounts *mounts, struct grant grant, cons
 }
 
 /* Another session may have put a link where this one is given a path. */
-static cellkeep_status check_links(struct mounts *mounts, struct grant grant, const char *real,
-                                   cellkeep_error **error)
+static cellkeep_status check_links(struct mounts *mounts, struct grant grant, const char *path,
+                                   const char *real, cellkeep_error **error)
 {
-    AUTO_FREE char *trusted = mounts_resolve(mounts, grant.path);
+    AUTO_FREE char *trusted = mounts_resolve(mounts, path);
     if (text_equals(trusted, real))
         return CELLKEEP_OK;
     return fail(error, CELLKEEP_INVALID,
@@ -107,46 +109,27 @@ static struct grant grant_at(const struct place *place, size_t index)
                           MOUNT_READ};
 }
 
-/* Git runs what a repository's hooks and settings name, outside the sandbox. */
-static cellkeep_status protect_repository(struct mounts *mounts, const char *folder,
-                                          cellkeep_error **error)
-{
-    AUTO_FREE char *git = text_format("%s/.git", folder);
-    if (!git)
-        return fail_memory(error);
-    if (!mounts_add(mounts, git, MOUNT_READ) && errno == EPERM)
-        return fail(error, CELLKEEP_INVALID,
-                    "%s is a link, which a sandbox cannot make read-only; put in its place a file "
-                    "with the line `gitdir: PATH`",
-                    git);
-    AUTO_BUFFER text = BUFFER(8 * KIB);
-    struct stat status;
-    if (lstat(git, &status) < 0 || !S_ISREG(status.st_mode) || !file_read(git, &text) ||
-        !text_starts(buffer_text(&text), "gitdir: "))
-        return CELLKEEP_OK;
-    /* The file may be of code's making, so it takes a right away and never gives one. */
-    char *named = text.data + strlen("gitdir: ");
-    named[strcspn(named, "\r\n")] = '\0';
-    AUTO_FREE char *path = text_format("%s/%s", *named == '/' ? "" : folder, named);
-    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-    if (real && mounts_at(mounts, real) == MOUNT_WRITE)
-        mounts_set(mounts, real, MOUNT_READ, NULL);
-    return CELLKEEP_OK;
-}
-
+/* Where those lead that code may change is added to `writable`. */
 static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
-                                  const char *temporary, cellkeep_error **error)
+                                  const char *temporary, json_t *writable, cellkeep_error **error)
 {
-    json_auto_t *reals = json_array();
-    for (size_t i = 0; grant_at(place, i).path; i++)
-        TRY(add_grant(mounts, grant_at(place, i), temporary, reals, error));
+    const char *work_dir = place->workspace.outer[WORK_FOLDER];
+    json_auto_t *paths = json_array(), *reals = json_array();
+    for (size_t i = 0; grant_at(place, i).path; i++) {
+        struct grant grant = grant_at(place, i);
+        AUTO_FREE char *path = given_rules_find_allowed(grant.path, work_dir);
+        if (!path || !json_add_raw(paths, "%s", path))
+            return fail_memory(error);
+        TRY(add_grant(mounts, grant, path, temporary, reals, error));
+    }
     /* Only now is it known where code can write. */
     for (size_t i = 0; i < json_array_size(reals); i++) {
         struct grant grant = grant_at(place, i);
-        const char *real = json_string_value(json_array_get(reals, i));
-        TRY(check_links(mounts, grant, real, error));
-        if (grant.kind == MOUNT_WRITE)
-            TRY(protect_repository(mounts, real, error));
+        json_t *real = json_array_get(reals, i);
+        TRY(check_links(mounts, grant, json_string_value(json_array_get(paths, i)),
+                        json_string_value(real), error));
+        if (grant.kind == MOUNT_WRITE && json_array_append(writable, real) < 0)
+            return fail_memory(error);
     }
     return CELLKEEP_OK;
 }
@@ -178,42 +161,18 @@ static bool would_be_shown(const struct mounts *mounts, const char *path)
     return real && mounts_show(mounts, real);
 }
 
-/* One that would come to light if it were made later is made now. */
-static void hide_own_folder(struct mounts *mounts, const char *variable, const char *fallback,
-                            const char *tail)
-{
-    AUTO_FREE char *folder = path_under_home(variable, fallback, tail);
-    if (folder && would_be_shown(mounts, folder))
-        folder_make(folder, 0700);
-    hide(mounts, folder);
-}
-
-static cellkeep_status hide_as_asked(struct mounts *mounts, const cellkeep_options *options,
-                                     cellkeep_error **error)
-{
-    const json_t *paths = options_list(options, CELLKEEP_OPTION_HIDE);
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        AUTO_FREE char *real = realpath(path, NULL);
-        if (!real)
-            return fail_errno(error, CELLKEEP_INVALID, "cannot use --hide %s", path);
-        mounts_set(mounts, real, MOUNT_HIDDEN, NULL);
-        if (mounts_show(mounts, real))
-            return fail(error, CELLKEEP_INVALID,
-                        "cannot hide %s, which is also given to the sandbox", real);
-    }
-    return CELLKEEP_OK;
-}
-
 static void hide_own_folders(struct mounts *mounts, const char *temporary)
 {
     hide(mounts, temporary);
     hide(mounts, "/run");
     hide(mounts, path_from_env("XDG_RUNTIME_DIR"));
-    hide_own_folder(mounts, "XDG_CACHE_HOME", ".cache", "cellkeep");
-    hide_own_folder(mounts, "XDG_STATE_HOME", ".local/state", "cellkeep");
-    if (path_from_env("CELLKEEP_SESSION_DIR"))
-        hide_own_folder(mounts, "CELLKEEP_SESSION_DIR", "", "");
+    for (size_t i = 0; i < OWN_FOLDER_COUNT; i++) {
+        AUTO_FREE char *folder = given_rules_own_folder(i);
+        /* One that would come to light if it were made later is made now. */
+        if (folder && would_be_shown(mounts, folder))
+            folder_make(folder, 0700);
+        hide(mounts, folder);
+    }
 }
 
 /* A read-only mount does not keep anyone from connecting to a socket in it. */
@@ -268,7 +227,7 @@ static bool add_programs(struct layout *layout, const struct programs *programs)
     return true;
 }
 
-cellkeep_status layout_make(struct layout *layout, const struct place *place,
+cellkeep_status layout_make(struct layout *layout, struct place *place,
                             const struct programs *programs, cellkeep_error **error)
 {
     struct mounts *mounts = &layout->mounts;
@@ -277,7 +236,8 @@ cellkeep_status layout_make(struct layout *layout, const struct place *place,
     AUTO_FREE char *temporary = above ? realpath(above, NULL) : NULL;
     if (!temporary)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot find %s", layout->private_folder);
-    TRY(add_grants(mounts, place, temporary, error));
+    json_auto_t *writable = json_array();
+    TRY(add_grants(mounts, place, temporary, writable, error));
     mounts_set(mounts, "/proc", MOUNT_PROC, NULL);
     mounts_set(mounts, "/dev", MOUNT_DEV, NULL);
     mounts_set(mounts, SANDBOX_RUN_DIR, MOUNT_PRIVATE, place->workspace.outer[RUN_FOLDER]);
@@ -285,5 +245,5 @@ cellkeep_status layout_make(struct layout *layout, const struct place *place,
         !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
     hide_own_folders(mounts, temporary);
-    return hide_as_asked(mounts, place->options, error);
+    return user_files_protect(mounts, &place->protection.rules, writable, programs, error);
 }

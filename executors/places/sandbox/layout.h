@@ -17,7 +17,7 @@ struct layout {
     char *home;
 };
 
-cellkeep_status layout_make(struct layout *layout, const struct place *place,
+cellkeep_status layout_make(struct layout *layout, struct place *place,
                             const struct programs *programs, cellkeep_error **error);
 void layout_free(struct layout *layout);
 /* Makes a folder that code sees at `path`, and returns its path here, or NULL. It is new at each

@@ -6,5 +6,6 @@ library_sources += files(
   'packages.c',
   'programs.c',
   'sandbox.c',
+  'user_files.c',
   'variables.c',
 )

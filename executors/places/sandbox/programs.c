@@ -84,6 +84,7 @@ static void add_editable(const struct search *search, const char *site)
             /* Setuptools names a lone module without its suffix. */
             AUTO_FREE char *module = *piece == '/' ? text_format("%s.py", piece) : NULL;
             add(search, search->found->others, piece);
+            add(search, search->found->projects, piece);
             add(search, search->found->others, module);
         }
     }
@@ -210,8 +211,11 @@ static void add_search_paths(const struct search *search)
     };
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO_FREE char *paths = strdup(json_text_or(search->env, variables[i], ""));
-        for (char *rest = paths, *path; (path = strsep(&rest, ":"));)
+        for (char *rest = paths, *path; (path = strsep(&rest, ":"));) {
             add(search, search->found->others, path);
+            if (text_equals(variables[i], "PYTHONPATH"))
+                add(search, search->found->projects, path);
+        }
     }
 }
 
@@ -221,8 +225,8 @@ cellkeep_status programs_find(struct programs *programs, const cellkeep_options 
     json_auto_t *pythons = python_candidates(options, error);
     if (!pythons)
         return CELLKEEP_UNAVAILABLE;
-    *programs =
-        (struct programs){json_array(), json_array(), json_array(), json_array(), json_array()};
+    *programs = (struct programs){json_array(), json_array(), json_array(),
+                                  json_array(), json_array(), json_array()};
     AUTO_FREE char *given_home = path_under_home(NULL, ".", "");
     AUTO_FREE char *home = given_home ? realpath(given_home, NULL) : NULL;
     const struct search search = {programs, env, home, work_dir};
@@ -247,4 +251,5 @@ void programs_free(struct programs *programs)
     json_decref(programs->libraries);
     json_decref(programs->user_sites);
     json_decref(programs->others);
+    json_decref(programs->projects);
 }

@@ -18,6 +18,8 @@ struct programs {
     json_t *user_sites;
     /* Programs, sources of editable packages and the like, which need only be seen. */
     json_t *others;
+    /* Those of them that may be a whole project of the user's, with its credentials. */
+    json_t *projects;
 };
 
 cellkeep_status programs_find(struct programs *programs, const cellkeep_options *options,

@@ -3,6 +3,7 @@
 #include "executors/places/workspace/mirror.h"
 #include "executors/places/workspace/orders.h"
 #include "support/files.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -155,6 +156,22 @@ static void make_folder_or_link(struct transfer *transfer, const struct file_ent
         tell_failure(transfer->plan.mirror, wanted->path, failure);
 }
 
+/* False if the rules allow the change. Even `git status` rewrites the index, which is no loss. */
+static bool refuse(struct transfer *transfer, const struct file_entry *entry)
+{
+    struct mirror *mirror = transfer->plan.mirror;
+    const char *why =
+        copy_rules_refuse(ledger_rules(mirror->ledger), transfer->plan.work_dir, entry);
+    if (!why)
+        return false;
+    if (entry->kind != ENTRY_FOLDER && !text_equals(entry->path, ".git/index") &&
+        !text_ends(entry->path, "/.git/index"))
+        mirror_tell(mirror, PROBLEM_LOSS, entry->path, "was not %s: %s",
+                    entry->kind == ENTRY_GONE ? "deleted here" : "copied back", why);
+    pass_over(mirror->ledger, entry);
+    return true;
+}
+
 /* Does all but fetch a file, and returns whether one is to be. `count` is of the paths here. */
 static bool take_change(struct transfer *transfer, const struct file_entry *entry, size_t *count)
 {
@@ -250,24 +267,24 @@ static cellkeep_status find_changes(struct transfer *transfer, struct findings *
     return findings_reduce(findings, mirror->ledger, FAR_SIDE) ? CELLKEEP_OK : fail_memory(error);
 }
 
-cellkeep_status copy_back(struct transfer *transfer, cellkeep_error **error)
+static cellkeep_status take_changes(struct transfer *transfer, cellkeep_error **error)
 {
-    AUTO_UNLOCK *ledger = ledger_lock(transfer->plan.mirror->ledger, transfer);
-    if (!ledger)
-        return CELLKEEP_CANCELLED;
     CLEANUP(findings_free) struct findings findings = {0};
     TRY(find_changes(transfer, &findings, error));
     AUTO_FREE bool *is_asked_for = calloc(findings.count + 1, sizeof *is_asked_for);
     if (!is_asked_for)
         return fail_memory(error);
     /* Backwards, to empty a folder before its own turn. */
-    for (size_t i = findings.count; i-- && !transfer->stop;)
-        if (findings_get(&findings, i).kind == ENTRY_GONE)
-            delete_here(transfer, findings.paths[i]);
-    size_t count = ledger_count(ledger);
+    for (size_t i = findings.count; i-- && !transfer->stop;) {
+        struct file_entry entry = findings_get(&findings, i);
+        if (entry.kind == ENTRY_GONE && !refuse(transfer, &entry))
+            delete_here(transfer, entry.path);
+    }
+    size_t count = ledger_count(transfer->plan.mirror->ledger);
     for (size_t i = 0; i < findings.count && !transfer->stop; i++) {
         struct file_entry entry = findings_get(&findings, i);
-        is_asked_for[i] = entry.kind != ENTRY_GONE && take_change(transfer, &entry, &count) &&
+        is_asked_for[i] = entry.kind != ENTRY_GONE && !refuse(transfer, &entry) &&
+                          take_change(transfer, &entry, &count) &&
                           transfer_send_path(transfer, TRANSFER_GET, entry.path);
     }
     for (size_t i = 0; i < findings.count; i++) {
@@ -277,4 +294,15 @@ cellkeep_status copy_back(struct transfer *transfer, cellkeep_error **error)
     }
     transfer->plan.mirror->replaces_nothing &= transfer->stop != NOT_STOPPED;
     return transfer->stop ? CELLKEEP_CANCELLED : CELLKEEP_OK;
+}
+
+cellkeep_status copy_back(struct transfer *transfer, cellkeep_error **error)
+{
+    struct mirror *mirror = transfer->plan.mirror;
+    AUTO_UNLOCK *ledger = ledger_lock(mirror->ledger, transfer);
+    if (!ledger)
+        return CELLKEEP_CANCELLED;
+    cellkeep_status status = take_changes(transfer, error);
+    copy_rules_conclude(ledger_rules(ledger), &mirror->losses);
+    return status;
 }

@@ -14,15 +14,31 @@ static cellkeep_status refuse_count(const struct transfer *transfer, cellkeep_er
                 transfer->plan.work_dir, MAX_COPIED_ENTRIES);
 }
 
+/* False past the limits. A new rule may hide what was found before it, so the walk is made again.
+ */
+static bool find_shown(struct transfer *transfer, struct findings *findings, bool walks_all)
+{
+    struct mirror *mirror = transfer->plan.mirror;
+    struct copy_rules *rules = ledger_rules(mirror->ledger);
+    for (size_t known = SIZE_MAX; known != rules->rules.list.size; walks_all = true) {
+        known = rules->rules.list.size;
+        findings_free(findings);
+        tree_begin(mirror->tree, walks_all ? "" : NULL);
+        for (struct file_entry entry; tree_next(mirror->tree, &entry);)
+            if (transfer->stop || (copy_rules_let_in(rules, transfer->plan.work_dir, entry.path) &&
+                                   !findings_add(findings, &entry)))
+                return false;
+    }
+    return true;
+}
+
 static cellkeep_status find_changes(struct transfer *transfer, struct findings *findings,
                                     bool walks_all, cellkeep_error **error)
 {
     struct mirror *mirror = transfer->plan.mirror;
     size_t count = ledger_count(mirror->ledger);
-    tree_begin(mirror->tree, walks_all ? "" : NULL);
-    for (struct file_entry entry; tree_next(mirror->tree, &entry);)
-        if (transfer->stop || !findings_add(findings, &entry))
-            return refuse_count(transfer, error);
+    if (!find_shown(transfer, findings, walks_all))
+        return refuse_count(transfer, error);
     if (!findings_reduce(findings, mirror->ledger, HERE_SIDE))
         return fail_memory(error);
     uint64_t bytes = 0;

@@ -34,7 +34,7 @@ cellkeep_status fetch_displaced(struct transfer *transfer, cellkeep_error **erro
     if (!transfer_send_path(transfer, TRANSFER_LIST_WHOLE, "") ||
         !transfer_receive_entries(transfer, findings_add, &findings))
         return fail(error, CELLKEEP_UNAVAILABLE, "they are too many");
-    struct ledger *nothing_known = ledger_new();
+    struct ledger *nothing_known = ledger_new(&(struct file_rules){0});
     bool is_sorted = nothing_known && findings_reduce(&findings, nothing_known, FAR_SIDE);
     ledger_release(nothing_known);
     if (!is_sorted)

@@ -16,12 +16,19 @@ struct ledger {
     atomic_bool is_locked;
     /* By path, each a string that holds a struct versions. */
     json_t *records;
+    struct copy_rules rules;
 };
 
-struct ledger *ledger_new(void)
+struct ledger *ledger_new(const struct file_rules *rules)
 {
-    AUTO_FREE struct ledger *ledger = calloc(1, sizeof *ledger);
-    return ledger && (ledger->records = json_object()) ? ledger_share(TAKE(ledger)) : NULL;
+    struct ledger *ledger = calloc(1, sizeof *ledger);
+    if (!ledger)
+        return NULL;
+    ledger_share(ledger);
+    if ((ledger->records = json_object()) && copy_rules_init(&ledger->rules, rules))
+        return ledger;
+    ledger_release(ledger);
+    return NULL;
 }
 
 struct ledger *ledger_share(struct ledger *ledger)
@@ -34,6 +41,7 @@ void ledger_release(struct ledger *ledger)
 {
     if (ledger && --ledger->users == 0) {
         json_decref(ledger->records);
+        copy_rules_free(&ledger->rules);
         free(ledger);
     }
 }
@@ -58,6 +66,11 @@ void ledger_unlock(struct ledger **ledger)
         (*ledger)->generation++;
         (*ledger)->is_locked = false;
     }
+}
+
+struct copy_rules *ledger_rules(struct ledger *ledger)
+{
+    return &ledger->rules;
 }
 
 size_t ledger_count(const struct ledger *ledger)

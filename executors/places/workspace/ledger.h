@@ -2,6 +2,7 @@
  * been changed at that end. A session and its forks have one, and copy one at a time. */
 #pragma once
 
+#include "executors/places/rules/copy_rules.h"
 #include "executors/places/workspace/transfer.h"
 
 enum side {
@@ -14,7 +15,7 @@ struct versions {
 };
 
 /* NULL when out of memory. */
-struct ledger *ledger_new(void);
+struct ledger *ledger_new(const struct file_rules *rules);
 struct ledger *ledger_share(struct ledger *ledger);
 void ledger_release(struct ledger *ledger);
 /* It differs once anyone has had the lock. */
@@ -25,6 +26,7 @@ struct ledger *ledger_lock(struct ledger *ledger, const struct transfer *transfe
 void ledger_unlock(struct ledger **ledger);
 #define AUTO_UNLOCK CLEANUP(ledger_unlock) struct ledger
 
+struct copy_rules *ledger_rules(struct ledger *ledger);
 size_t ledger_count(const struct ledger *ledger);
 /* VERSION_GONE for a path that it does not have. */
 struct versions ledger_get(const struct ledger *ledger, const char *path);

@@ -1,5 +1,6 @@
 #include "executors/places/workspace/orders.h"
 
+#include "executors/places/rules/protection.h"
 #include "executors/places/workspace/mirror.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -83,6 +84,11 @@ static int send_file(struct transfer *transfer, int fd, const struct file_entry 
     return made.failure;
 }
 
+static bool is_hidden(const struct transfer_plan *plan, const char *path)
+{
+    return protection_refusal(plan->rules, plan->work_dir, path, ACCESS_READ);
+}
+
 /* Where the work directory is copied, the file goes into both at once. */
 cellkeep_status order_put(struct transfer *transfer, cellkeep_error **error)
 {
@@ -90,6 +96,10 @@ cellkeep_status order_put(struct transfer *transfer, cellkeep_error **error)
     AUTO_UNLOCK *ledger = plan->mirror ? ledger_lock(plan->mirror->ledger, transfer) : NULL;
     if (transfer->stop)
         return CELLKEEP_CANCELLED;
+    int refusal = protection_refusal(ledger ? &ledger_rules(ledger)->rules : plan->rules,
+                                     plan->work_dir, plan->path, ACCESS_WRITE);
+    if (refusal)
+        return fail_on(error, "put", plan->path, refusal);
     struct file_entry file;
     AUTO_CLOSE int fd = open(plan->local_path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (!entry_of_open_file(fd, &file))
@@ -119,6 +129,8 @@ cellkeep_status order_put(struct transfer *transfer, cellkeep_error **error)
 cellkeep_status order_get(struct transfer *transfer, cellkeep_error **error)
 {
     const struct transfer_plan *plan = &transfer->plan;
+    if (is_hidden(plan, plan->path))
+        return fail_on(error, "get", plan->path, EACCES);
     struct file_entry file;
     AUTO_CLOSE int fd = -1;
     if (!plan->far_work_dir)
@@ -191,9 +203,9 @@ static bool list_here(struct transfer *transfer, struct listing *listing)
     if (!tree)
         return false;
     tree_begin(tree, listing->path);
-    for (struct file_entry entry;
-         !transfer->stop && tree_next(tree, &entry) && add_to_listing(listing, &entry);)
-        continue;
+    for (struct file_entry entry; !transfer->stop && tree_next(tree, &entry);)
+        if (!is_hidden(&transfer->plan, entry.path) && !add_to_listing(listing, &entry))
+            break;
     return !transfer->stop;
 }
 

@@ -6,6 +6,7 @@
 #include "supervisor/common/draft.h"
 #include "supervisor/common/entry.h"
 #include "supervisor/common/transfer_messages.h"
+#include "supervisor/rules/file_rules.h"
 #include "support/task.h"
 
 #include <jansson.h>
@@ -37,6 +38,8 @@ struct transfer_plan {
     /* In the work directory, and anywhere on this machine. */
     const char *path;
     const char *local_path;
+    /* Lent. NULL where the far end holds an order to them. */
+    const struct file_rules *rules;
 };
 
 struct transfer {

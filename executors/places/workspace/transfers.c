@@ -58,6 +58,7 @@ void place_begin_order(struct place *place, const struct file_order *order)
                                                  .activity = activity ? activity : "a transfer",
                                                  .path = order->path,
                                                  .local_path = order->local_path,
+                                                 .rules = protection_rules_for_files(place),
                                              });
     if (transfer)
         transfer_start(transfer);
@@ -121,6 +122,7 @@ cellkeep_status place_take_transfer(struct place *place, char **answer, cellkeep
 void place_tell_of_copies(struct place *place, json_t *result, struct buffer *note)
 {
     struct transfers *transfers = &place->workspace.transfers;
+    protection_tell(place, note);
     if (!transfers->mirror)
         return;
     if (!transfers->current)
@@ -149,7 +151,8 @@ static void begin_filling(struct place *place)
     forget_outcome(transfers);
     if (!transfers->mirror)
         transfers->mirror = mirror_new(place->workspace.outer[WORK_FOLDER]);
-    struct ledger *ledger = transfers->inherited ? TAKE(transfers->inherited) : ledger_new();
+    struct ledger *ledger =
+        transfers->inherited ? TAKE(transfers->inherited) : ledger_new(&place->protection.rules);
     struct mirror *mirror = transfers->mirror;
     if (!mirror || !ledger) {
         ledger_release(ledger);

@@ -37,6 +37,7 @@ cellkeep_status workspace_open(struct place *place, cellkeep_error **error)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder in %s",
                           private_folder);
     TRY(workspace->outer[WORK_FOLDER] ? CELLKEEP_OK : find_work_dir(place, error));
+    TRY(protection_prepare(place, error));
     return keeping_check(place, error);
 }
 
@@ -113,6 +114,13 @@ void place_put_file(struct place *place, enum place_folder folder, const char *p
         [FILE_HELPER] = 0755 | DRAFT_UNLESS_PRESENT,
         [FILE_SECRET] = 0600,
     };
+    struct workspace *workspace = &place->workspace;
+    int refusal = protection_refusal(protection_rules_for_files(place), workspace->outer[folder],
+                                     path, ACCESS_WRITE);
+    if (refusal && folder == WORK_FOLDER) {
+        workspace->file_failure = workspace->file_failure ? workspace->file_failure : refusal;
+        return;
+    }
     const struct workspace_access *access =
         workspace_is_direct(place, folder) ? &shared_access : &streamed_access;
     access->put(place, folder, path, modes[use], data, size);
@@ -145,12 +153,13 @@ void place_list_changes(struct place *place, int64_t allowed)
     workspace->is_looking = workspace->is_listing = true;
     workspace->changed_is_complete = false;
     buffer_free(&workspace->changed);
+    place_protect_files(place, false);
     access_of(place)->list_changes(place, allowed);
 }
 
 bool place_is_listing_changes(const struct place *place)
 {
-    return place->workspace.is_listing;
+    return place->workspace.is_listing || place->protection.unanswered;
 }
 
 void place_take_changes(struct place *place, json_t *result)
@@ -184,6 +193,7 @@ void workspace_advance(struct place *place)
         shared_access.advance(place);
     if (!workspace_is_direct(place, WORK_FOLDER))
         streamed_access.advance(place);
+    protection_advance(place);
     transfers_advance(place);
     keeping_advance(place);
 }
@@ -206,8 +216,8 @@ void workspace_close(struct place *place)
 
 bool workspace_has_closed(struct place *place)
 {
-    return transfers_close(place) && keeping_has_closed(place) && fork_folder_remove(place) &&
-           task_has_ended(&place->workspace.shared.freeing);
+    return protection_has_closed(place) && transfers_close(place) && keeping_has_closed(place) &&
+           fork_folder_remove(place) && task_has_ended(&place->workspace.shared.freeing);
 }
 
 void workspace_free(struct workspace *workspace)

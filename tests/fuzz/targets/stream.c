@@ -143,7 +143,7 @@ static void play_transfer(const struct buffer *packets, int number)
     AUTO_CLOSE int work = open(work_dir, O_PATH | O_CLOEXEC);
     REQUIRE(file_create(work, "mine", 0600, "mine", 4) && symlinkat("..", work, "out") == 0);
     struct mirror *mirror = mirror_new(work_dir);
-    mirror->ledger = ledger_new();
+    mirror->ledger = ledger_new(&(struct file_rules){0});
     answer_transfer(
         (struct transfer_plan){NULL, "fuzzing", work_dir, "/far", mirror, "file", local}, packets,
         number);

@@ -1,0 +1,1 @@
+library_sources += files('copy_rules.c', 'given_rules.c', 'protection.c')
