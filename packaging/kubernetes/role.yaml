@@ -9,9 +9,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create, patch, list, delete, deletecollection]
+  # The check of the network closes a running Pod, by changing a label.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   # A WebSocket opens with a GET, for which newer clusters ask for `create` as well.
   - apiGroups: [""]
     resources: [pods/exec]
@@ -20,3 +21,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  # Those of network-policy.yaml, and any other that would open the Pods.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, create]

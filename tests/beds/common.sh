@@ -24,6 +24,29 @@ find_lack() {
     fi
 }
 
+# Unpacks packages of a suite without installing them. The machine's own lists stay as they are.
+fetch() ( # FOLDER SUITE PACKAGE...
+    local folder=$1 suite=$2 package
+    shift 2
+    [ ! -e "$folder/complete" ] || return 0
+    say "fetching $* of $suite"
+    rm -rf "$folder"
+    mkdir -p "$folder"/apt/{lists/partial,parts}
+    cd "$folder/apt"
+    # shellcheck disable=SC2016 # apt expands it
+    local mirror=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages')
+    [ -n "$("${mirror[@]}")" ] || apt-get update -qq
+    echo "deb $("${mirror[@]}" | sed -n 1p) $suite main" >sources.list
+    local apt=(apt-get -qq -o "Dir::Etc::sourcelist=$PWD/sources.list" -o "Dir::Cache=$PWD"
+        -o "Dir::Etc::sourceparts=$PWD/parts" -o "Dir::State::lists=$PWD/lists"
+        -o APT::Sandbox::User=root -o Acquire::Languages=none)
+    "${apt[@]}" update
+    "${apt[@]}" download "$@"
+    for package in *.deb; do dpkg -x "$package" "$folder"; done
+    rm -rf "$folder/apt"
+    touch "$folder/complete"
+)
+
 # Importing a gigabyte would take half a minute at each start. So a bed's test image has only a
 # marker in its layer, and these files are mounted over that.
 unpack_image() {
@@ -39,6 +62,14 @@ unpack_image() {
     [ -n "$id" ] && echo "$id" >"$unpacked/image-id"
 }
 
+import_marker() { # ENGINE'S COMMAND...
+    local changes=() entry
+    while read -r entry; do
+        changes+=(--change "ENV $entry")
+    done < <(docker image inspect --format '{{join .Config.Env "\n"}}' $image | grep .)
+    tar -C "$bed" -c pid | "$@" import "${changes[@]}" - $image
+}
+
 script() { # PATH COMMAND
     printf '#!/bin/sh\nexec %s "$@"\n' "$2" >"$bed/$1"
     chmod +x "$bed/$1"
@@ -52,6 +83,34 @@ isolate() { # FUNCTION
     await 5 grep -q . "/proc/$!/task/$!/children"
     read -r first _ <"/proc/$!/task/$!/children" || true
     echo "$first $(cut -d ' ' -f 22 "/proc/$first/stat")" >"$bed/pid"
+}
+
+join_cgroup() {
+    local hierarchy setting
+    for hierarchy in /sys/fs/cgroup/*/; do
+        mkdir -p "$hierarchy$1"
+        for setting in cpuset.cpus cpuset.mems; do
+            [ ! -e "$hierarchy$1/$setting" ] ||
+                cat "$hierarchy$1/../$setting" >"$hierarchy$1/$setting"
+        done
+        echo $$ >"$hierarchy$1/cgroup.procs"
+    done
+}
+
+# Mounted anew in a cgroup namespace, the hierarchies have this process's group as their root.
+mount_own_cgroups() {
+    local hierarchies hierarchy
+    hierarchies=$(ls /sys/fs/cgroup)
+    umount -R /sys/fs/cgroup
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    for hierarchy in $hierarchies; do
+        mkdir "/sys/fs/cgroup/$hierarchy"
+        case $hierarchy in
+        unified) mount -t cgroup2 cgroup2 "/sys/fs/cgroup/$hierarchy" ;;
+        systemd) mount -t cgroup -o none,name=systemd cgroup "/sys/fs/cgroup/$hierarchy" ;;
+        *) mount -t cgroup -o "$hierarchy" cgroup "/sys/fs/cgroup/$hierarchy" ;;
+        esac
+    done
 }
 
 down() {

@@ -44,7 +44,9 @@ class Namespace:
         return done.stdout
 
     def pods(self):
-        return json.loads(self.admin("get", "pods", "-ojson"))["items"]
+        """All but the listener of the network's check, which may be on its way out."""
+        pods = json.loads(self.admin("get", "pods", "-ojson"))["items"]
+        return [pod for pod in pods if pod["spec"]["containers"][0]["command"][-1] != "listen"]
 
     def helpers(self):
         """The command lines of this test's processes on the client's side."""

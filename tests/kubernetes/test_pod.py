@@ -15,9 +15,8 @@ SECRET = "secret" + "-of-the-test"
 
 def test_a_pod_is_closed_and_limited_and_its_log_and_description_tell_nothing(namespace):
     spill = f"print('{SECRET}'); open('/proc/1/fd/1', 'w').write('{SECRET}')"
-    client = namespace.begin(
-        "--env", f"TOKEN={SECRET}", "-c", spill, "-c", "import time; time.sleep(600)"
-    )
+    flags = ["--env", f"TOKEN={SECRET}", "--disk=3g"]
+    client = namespace.begin(*flags, "-c", spill, "-c", "import time; time.sleep(600)")
     assert json.loads(client.stdout.readline())["status"] == "ok"
     (pod,) = namespace.pods()
     (container,) = pod["spec"]["containers"]
@@ -28,7 +27,7 @@ def test_a_pod_is_closed_and_limited_and_its_log_and_description_tell_nothing(na
     assert container["resources"]["limits"] == {
         "cpu": "2",
         "memory": "2Gi",
-        "ephemeral-storage": "10Gi",
+        "ephemeral-storage": "3Gi",
     }
     assert "activeDeadlineSeconds" not in namespace.admin("get", "jobs", "-oyaml")
     policy = json.loads(namespace.admin("get", "netpol/cellkeep", "-ncellkeep", "-ojson"))

@@ -13,7 +13,7 @@ slow = pytest.mark.slow
         ("--image=127.0.0.1:9/absent", ["cannot pull its image", "connection refused"]),
         ("--kube-context=absent", ["cannot find a cluster", "absent"]),
         ("--gpus=all", ["gpus is a count"]),
-        ("--network=bridge", ["--network is for Docker alone"]),
+        ("--pids-limit=9", ["--pids-limit is for Docker alone"]),
         pytest.param("--image=pause", ["pause has no python3 or python"], marks=slow),
     ],
 )
@@ -27,6 +27,7 @@ def test_options(namespace, flag, words):
     [
         ({"nodeSelecter": {}}, "unknown field"),
         ({"nodeSelector": {"kubernetes.io/arch": "s390x"}}, "processor type s390x"),
+        ({"hostNetwork": True}, "no policy closes a Pod with hostNetwork"),
         pytest.param({"hostPID": True}, 'violates PodSecurity "restricted', marks=slow),
     ],
 )

@@ -16,9 +16,12 @@ static const struct permission {
     {"deletecollection", "batch", "jobs", ""},
     {"list", "", "pods", ""},
     {"watch", "", "pods", ""},
+    {"patch", "", "pods", ""},
     {"get", "", "pods", "exec"},
     {"create", "", "pods", "exec"},
     {"list", "", "events", ""},
+    {"list", "networking.k8s.io", "networkpolicies", ""},
+    {"create", "networking.k8s.io", "networkpolicies", ""},
 };
 
 static cellkeep_status find_missing(struct cluster *cluster, json_t *missing,

@@ -49,6 +49,13 @@ static struct cluster *share(const cellkeep_options *options)
     return cluster;
 }
 
+struct cluster *cluster_share(struct cluster *cluster)
+{
+    LOCK_SCOPE(&list_lock);
+    cluster->users++;
+    return cluster;
+}
+
 static void unlist(const struct cluster *cluster)
 {
     struct cluster **at = &clusters;

@@ -16,6 +16,9 @@ struct cluster {
     char *namespace;
     char *server;
 
+    /* One of its Pods is checking that the network is closed. */
+    atomic_bool is_checking_network;
+
     struct cluster *next;
     json_t *key;
     unsigned users;
@@ -30,6 +33,8 @@ struct cluster {
 
 /* Of the options it reads kube-context and namespace. */
 struct cluster *cluster_acquire(const cellkeep_options *options, cellkeep_error **error);
+/* For one more user of one that has been acquired. */
+struct cluster *cluster_share(struct cluster *cluster);
 void cluster_release(struct cluster *cluster);
 /* Reads a file of YAML or JSON. */
 cellkeep_status cluster_read_template(struct cluster *cluster, const char *path, json_t **template,

@@ -35,15 +35,15 @@ static bool goes_on(struct exec *exec, ssize_t moved, short events)
         poll(&(struct pollfd){exec->socket->fd, events}, 1, LOOK_UP_EVERY_MS);
     else
         return false;
-    return !exec->pod->abandoned && clock_now() < exec->deadline;
+    return !*exec->pod->abandoned && clock_now() < exec->deadline;
 }
 
-static void write_request(struct buffer *request, const struct libcurl *curl, const struct pod *pod)
+static void write_request(struct buffer *request, const struct libcurl *curl, const struct pod *pod,
+                          const json_t *command)
 {
     buffer_printf(request,
                   "GET " PODS "/%s/exec?stdin=1&stdout=1&stderr=1&container=" CONTAINER_NAME,
                   pod->cluster->namespace, pod->name);
-    json_auto_t *command = manifest_command(pod->python, "kubernetes/boot.py");
     for (size_t i = 0; i < json_array_size(command); i++) {
         char *word = curl->easy_escape(NULL, json_string_value(json_array_get(command, i)), 0);
         request->failed |= !word || !buffer_printf(request, "&command=%s", word);
@@ -80,14 +80,14 @@ static cellkeep_status explain_refusal(const struct exec *exec, const char *head
 
 /* libcurl cannot hand over a connection that it has upgraded. The answer is read byte by byte,
  * since what follows it is the program's. */
-static cellkeep_status upgrade(struct exec *exec, cellkeep_error **error)
+static cellkeep_status upgrade(struct exec *exec, const json_t *command, cellkeep_error **error)
 {
     const struct sockaddr_un *address = &exec->pod->cluster->address;
     const struct libcurl *curl = libcurl_load(error);
     if (!curl)
         return CELLKEEP_UNAVAILABLE;
     AUTO_BUFFER request = BUFFER(64 * KIB);
-    write_request(&request, curl, exec->pod);
+    write_request(&request, curl, exec->pod, command);
     if (request.failed)
         return fail_memory(error);
     int fd = exec->socket->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -164,11 +164,22 @@ static cellkeep_status explain_end(const struct exec *exec, cellkeep_error **err
                 *complaints ? "\n" : "", complaints);
 }
 
+cellkeep_status exec_ask(struct pod *pod, const json_t *command, struct buffer *answer,
+                         cellkeep_error **error)
+{
+    CLEANUP(websocket_close) struct websocket socket = websocket_new(-1);
+    struct exec exec = {pod, &socket, clock_now() + API_PATIENCE};
+    TRY(upgrade(&exec, command, error));
+    return read_part(&exec, answer) ? CELLKEEP_OK : explain_end(&exec, error);
+}
+
 cellkeep_status exec_supervisor(struct pod *pod, json_t *env, struct websocket *socket,
                                 cellkeep_error **error)
 {
     struct exec exec = {pod, socket, clock_now() + API_PATIENCE};
-    TRY(upgrade(&exec, error));
+    json_auto_t *command =
+        manifest_command(pod->python, "kubernetes/boot.py", INNER_OWN_DIR, HOLD_SECONDS);
+    TRY(upgrade(&exec, command, error));
     AUTO_BUFFER greeting = BUFFER(4 * MIB);
     if (!read_part(&exec, &greeting))
         return explain_end(&exec, error);

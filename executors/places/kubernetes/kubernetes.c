@@ -6,6 +6,7 @@
 #include "executors/places/environment.h"
 #include "executors/places/kubernetes/api.h"
 #include "executors/places/kubernetes/exec.h"
+#include "executors/places/kubernetes/isolation.h"
 #include "executors/places/progress_queue.h"
 #include "support/json.h"
 
@@ -21,6 +22,7 @@ struct pod_link {
     /* For the opening. */
     const cellkeep_options *options;
     struct task task;
+    atomic_bool abandoned;
     json_t *env;
     cellkeep_error *error;
     bool is_handed_over;
@@ -84,7 +86,8 @@ static void link_close(struct remote_link *base)
 static void open_pod(void *data)
 {
     struct pod_link *link = data;
-    if (pod_start(&link->pod, link->options, &link->error) ||
+    if (pod_describe(&link->pod, link->options, &link->error) ||
+        isolation_start_pod(&link->pod, link->options, &link->error) ||
         exec_supervisor(&link->pod, link->env, &link->socket, &link->error) ||
         pod_claim(&link->pod, &link->error))
         remove_pod(link);
@@ -94,7 +97,7 @@ static bool kubernetes_abort(struct place *place)
 {
     struct pod_link *link = place->state;
     if (link && !link->is_handed_over) {
-        link->pod.abandoned = true;
+        link->abandoned = true;
         if (!task_has_ended(&link->task))
             return false;
         /* It had just become ready. */
@@ -123,7 +126,8 @@ static cellkeep_status kubernetes_open(struct place *place, cellkeep_error **err
         .holders = 1,
         .socket = websocket_new(-1),
         .pod = {.audience = {progress_queue_add, &link->progress},
-                .is_replacement = place->container},
+                .is_replacement = place->container,
+                .abandoned = &link->abandoned},
         .options = place->options,
         /* Not the place's, which has the variables of the Pod before. */
         .env = environment_for_code(place->options),
@@ -143,6 +147,7 @@ static cellkeep_status take_up(struct place *place, struct pod_link *link, cellk
     place->image = strdup(api_text(manifest->container, "image"));
     json_object_update(place->env, link->env);
     place->traits.memory_limit = manifest->memory_limit;
+    place->traits.is_offline = settings_are_offline(place->options);
     place->has_work_dir_mounted = manifest->has_work_dir_mounted;
     /* A new Pod has none of what the init command did. */
     place->is_initialised = false;
@@ -172,10 +177,7 @@ static const char *kubernetes_explain_loss(const struct place *place)
 }
 
 const struct place_kind kubernetes_place = {
-    .traits = {.has_own_memory = true,
-               .lifeline = "Pod or the link to its cluster",
-               .network_warning = "Only a NetworkPolicy that the cluster enforces keeps a Pod from "
-                                  "hosts that --allow-host does not list"},
+    .traits = {.has_own_memory = true, .lifeline = "Pod or the link to its cluster"},
     .started_thing = "Pod",
     .delay = "the cluster did not start the Pod",
     .check = manifest_check_options,

@@ -35,6 +35,12 @@ static const char usual_container[] =
     "\"resources\": {\"limits\": {}, \"requests\": {}},"
     "\"securityContext\": {\"allowPrivilegeEscalation\": false,"
     "                      \"capabilities\": {\"drop\": [\"ALL\"]}}}";
+/* In a closed Pod a look-up then fails at once, where it would wait for each server in turn. */
+static const char no_name_server[] =
+    "{\"dnsPolicy\": \"None\", \"dnsConfig\": {\"nameservers\": [\"127.0.0.1\"]}}";
+static const char listener_resources[] =
+    "{\"limits\": {\"memory\": \"128Mi\", \"cpu\": \"500m\", \"ephemeral-storage\": \"64Mi\"},"
+    "\"requests\": {\"memory\": \"64Mi\", \"cpu\": \"50m\"}}";
 
 static long count_gpus(const cellkeep_options *options)
 {
@@ -117,7 +123,10 @@ static void set_limits(struct manifest *manifest, const cellkeep_options *option
                                        has_memory ? memory : DEFAULT_MEMORY, REQUESTED_MEMORY);
     set_limit(container, "cpu", has_cpus, has_cpus ? millicores : DEFAULT_MILLICORES,
               REQUESTED_MILLICORES);
-    set_limit(container, "ephemeral-storage", false, DEFAULT_DISK, REQUESTED_DISK);
+    bool has_disk = cellkeep_options_is_set(options, CELLKEEP_OPTION_DISK);
+    long long disk = (long long)cellkeep_options_number(options, CELLKEEP_OPTION_DISK);
+    set_limit(container, "ephemeral-storage", has_disk, has_disk ? disk : DEFAULT_DISK,
+              REQUESTED_DISK);
     long gpus = count_gpus(options);
     if (gpus)
         set_limit(container, "nvidia.com/gpu", true, gpus, gpus);
@@ -177,17 +186,72 @@ cellkeep_status manifest_make(struct manifest *manifest, const cellkeep_options 
     manifest->waits_for_node = text_equals(
         json_text_or(api_field(manifest->pod, "metadata.annotations"), WAIT_ANNOTATION, ""),
         "true");
+    if (json_object_set_new(api_field(manifest->pod, "metadata.labels"), MANAGER_LABEL,
+                            json_string("cellkeep")))
+        return fail_memory(error);
+    if (!settings_are_offline(options))
+        return manifest_set_network(manifest, NETWORK_OPEN, error);
+    json_auto_t *names = json_loads(no_name_server, 0, NULL);
+    if (json_object_update_missing(json_object_get(manifest->pod, "spec"), names))
+        return fail_memory(error);
+    return manifest_set_network(manifest, NETWORK_CLOSED, error);
+}
+
+cellkeep_status manifest_set_network(struct manifest *manifest, const char *network,
+                                     cellkeep_error **error)
+{
+    json_t *labels = api_field(manifest->pod, "metadata.labels");
+    return json_object_set_new(labels, NETWORK_LABEL, json_string(network)) ? fail_memory(error)
+                                                                            : CELLKEEP_OK;
+}
+
+/* Two Pods may not be able to share a claim. */
+static void replace_claims(json_t *volumes)
+{
+    size_t index;
+    json_t *volume;
+    json_array_foreach(volumes, index, volume)
+        if (json_object_del(volume, "persistentVolumeClaim") == 0 ||
+            json_object_del(volume, "ephemeral") == 0)
+            json_object_set_new(volume, "emptyDir", json_object());
+}
+
+cellkeep_status manifest_make_listener(struct manifest *manifest, const struct manifest *model,
+                                       const char *node, cellkeep_error **error)
+{
+    manifest->pod = json_deep_copy(model->pod);
+    manifest->waits_for_node = model->waits_for_node;
+    json_t *spec = json_object_get(manifest->pod, "spec");
+    json_auto_t *container = json_deep_copy(model->container);
+    manifest->container = container;
+    static const char *const unwanted[] = {"initContainers", "resources", "resourceClaims",
+                                           "topologySpreadConstraints"};
+    for (size_t i = 0; i < COUNT(unwanted); i++)
+        json_object_del(spec, unwanted[i]);
+    static const char *const not_for_listener[] = {
+        "ports", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe", "volumeDevices"};
+    for (size_t i = 0; i < COUNT(not_for_listener); i++)
+        json_object_del(container, not_for_listener[i]);
+    replace_claims(json_object_get(spec, "volumes"));
+    json_t *affinity =
+        json_pack("{s{s[{si s{s[{ss ss s[s]}]}}]}}", "nodeAffinity",
+                  "preferredDuringSchedulingIgnoredDuringExecution", "weight", 100, "preference",
+                  "matchFields", "key", "metadata.name", "operator", "In", "values", node);
+    if (json_object_update_new(spec, json_pack("{s[O] so si}", "containers", container, "affinity",
+                                               affinity, "terminationGracePeriodSeconds", 0)) ||
+        json_object_set_new(container, "resources", json_loads(listener_resources, 0, NULL)))
+        return fail_memory(error);
     return CELLKEEP_OK;
 }
 
-json_t *manifest_command(const char *python, const char *script)
+json_t *manifest_command(const char *python, const char *script, const char *first,
+                         const char *second)
 {
-    return json_pack("[ssssss]", python, "-IS", "-c", embedded_find(script)->data, INNER_OWN_DIR,
-                     HOLD_SECONDS);
+    return json_pack("[ssssss*]", python, "-IS", "-c", embedded_find(script)->data, first, second);
 }
 
 json_t *manifest_job(const struct manifest *manifest, const char *name, const char *client,
-                     const char *python)
+                     json_t *command)
 {
     json_t *spec = json_object_get(manifest->pod, "spec");
     json_t *pod_labels = api_field(manifest->pod, "metadata.labels");
@@ -196,8 +260,7 @@ json_t *manifest_job(const struct manifest *manifest, const char *name, const ch
     json_object_del(manifest->container, "args");
     if (json_object_update(pod_labels, labels) ||
         json_object_set_new(spec, "restartPolicy", json_string("Never")) ||
-        json_object_set_new(manifest->container, "command",
-                            manifest_command(python, "kubernetes/hold.py")))
+        json_object_set(manifest->container, "command", command))
         return NULL;
     json_t *metadata = json_pack("{ss sO so}", "name", name, "labels", labels, "annotations",
                                  leftovers_labels(name, NULL, false));

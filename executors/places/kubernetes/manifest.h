@@ -9,6 +9,12 @@
 #define MANAGER_LABEL "app.kubernetes.io/managed-by"
 /* On each Pod: its Job's name. */
 #define JOB_LABEL "org.cellkeep.job"
+/* On each Pod: which of the NetworkPolicies apply to it. */
+#define NETWORK_LABEL "org.cellkeep.network"
+#define NETWORK_OPEN "open"
+#define NETWORK_CLOSED "closed"
+#define NETWORK_CHECKING "checking"
+#define HOW_TO_OPEN "give --network open if code may have the network"
 #define WAIT_ANNOTATION "org.cellkeep.wait-for-node"
 
 /* Seconds for which a Pod waits for its supervisor: to arrive, or to run again once stopped. */
@@ -50,8 +56,14 @@ cellkeep_status manifest_check_options(const cellkeep_options *options, cellkeep
 /* Takes over the template, which may be NULL. `pod` is to be freed whatever this returns. */
 cellkeep_status manifest_make(struct manifest *manifest, const cellkeep_options *options,
                               json_t *template, cellkeep_error **error);
-/* The command that runs one of the embedded scripts. */
-json_t *manifest_command(const char *python, const char *script);
+cellkeep_status manifest_set_network(struct manifest *manifest, const char *network,
+                                     cellkeep_error **error);
+/* A small Pod that is admitted wherever `model` is, and prefers the node that has its image. */
+cellkeep_status manifest_make_listener(struct manifest *manifest, const struct manifest *model,
+                                       const char *node, cellkeep_error **error);
+/* The command that runs one of the embedded scripts. The second argument may be NULL. */
+json_t *manifest_command(const char *python, const char *script, const char *first,
+                         const char *second);
 /* NULL when out of memory. */
 json_t *manifest_job(const struct manifest *manifest, const char *name, const char *client,
-                     const char *python);
+                     json_t *command);

@@ -3,10 +3,12 @@ library_sources += files(
   'check.c',
   'cluster.c',
   'exec.c',
+  'isolation.c',
   'kubectl.c',
   'kubernetes.c',
   'manifest.c',
   'pod.c',
+  'policies.c',
   'status.c',
   'websocket.c',
 )

@@ -1,5 +1,6 @@
 #include "executors/places/kubernetes/pod.h"
 
+#include "executors/places/docker/settings.h"
 #include "executors/places/kubernetes/api.h"
 #include "executors/places/kubernetes/status.h"
 #include "support/json.h"
@@ -44,7 +45,7 @@ static cellkeep_status look(struct pod *pod, struct sighting *sighting, int64_t 
     struct cluster *cluster = pod->cluster;
     bool is_watch = *sighting->version;
     AUTO_CALL call = {"GET", "look at the Pod", .patience = is_watch ? wait : patience,
-                      .abandoned = &pod->abandoned, .is_watch = is_watch};
+                      .abandoned = pod->abandoned, .is_watch = is_watch};
     TRY(api_call(cluster, &call, error, PODS OF_JOB "%s%s", cluster->namespace, pod->job,
                  is_watch ? "&watch=1&resourceVersion=" : "", sighting->version));
     if (!call.answer)
@@ -63,7 +64,7 @@ static cellkeep_status look(struct pod *pod, struct sighting *sighting, int64_t 
 static cellkeep_status read_events(struct pod *pod, enum trouble *trouble, struct buffer *phrase,
                                    cellkeep_error **error)
 {
-    AUTO_CALL call = {"GET", "read the Pod's events", .abandoned = &pod->abandoned};
+    AUTO_CALL call = {"GET", "read the Pod's events", .abandoned = pod->abandoned};
     TRY(api_call(pod->cluster, &call, error, EVENTS "?fieldSelector=involvedObject.name%%3D%s",
                  pod->cluster->namespace, *pod->name ? pod->name : pod->job));
     const json_t *events = json_object_get(call.answer, "items");
@@ -91,13 +92,15 @@ static cellkeep_status await_running(struct pod *pod, enum trouble *trouble, cel
 {
     CLEANUP(sighting_clear) struct sighting sighting = {0};
     int64_t give_up_at = NEVER, deadline = clock_now() + UNCLAIMED_SECONDS * SECOND;
-    while (!pod->abandoned && clock_now() < deadline) {
+    while (!*pod->abandoned && clock_now() < deadline) {
         int64_t events_due = clock_now() + LOOK_AT_EVENTS_EVERY;
         TRY(look(pod, &sighting, API_PATIENCE, LOOK_AT_EVENTS_EVERY, error));
         keep_word(pod->name, sizeof pod->name, api_text(sighting.pod, "metadata.name"));
         AUTO_BUFFER phrase = BUFFER(4 * KIB);
         *trouble = status_find_trouble(sighting.pod, &phrase);
-        if (!*trouble && status_is_running(sighting.pod))
+        snprintf(pod->node, sizeof pod->node, "%s", api_text(sighting.pod, "spec.nodeName"));
+        snprintf(pod->address, sizeof pod->address, "%s", api_text(sighting.pod, "status.podIP"));
+        if (!*trouble && status_is_running(sighting.pod) && *pod->address)
             return CELLKEEP_OK;
         if (!*trouble && clock_now() >= events_due)
             TRY(read_events(pod, trouble, &phrase, error));
@@ -118,18 +121,19 @@ static void remove_job(struct pod *pod)
     *pod->job = *pod->name = '\0';
 }
 
-static cellkeep_status create_job(struct pod *pod, const char *python, cellkeep_error **error)
+static cellkeep_status create_job(struct pod *pod, const char *python, json_t *command,
+                                  cellkeep_error **error)
 {
     char token[13];
     text_random(token, sizeof token);
     snprintf(pod->job, sizeof pod->job, "cellkeep-%s", token);
     free(pod->python);
     pod->python = strdup(python);
-    json_auto_t *job = manifest_job(&pod->manifest, pod->job, pod->cluster->id, python);
+    json_auto_t *job = manifest_job(&pod->manifest, pod->job, pod->cluster->id, command);
     if (!job || !pod->python)
         return fail_memory(error);
     /* Without Strict, a misspelt field of the template would be dropped in silence. */
-    AUTO_CALL call = {"POST", "create the Pod's Job", job, .abandoned = &pod->abandoned};
+    AUTO_CALL call = {"POST", "create the Pod's Job", job, .abandoned = pod->abandoned};
     return api_call(pod->cluster, &call, error, JOBS "?fieldValidation=Strict",
                     pod->cluster->namespace);
 }
@@ -145,7 +149,8 @@ static json_t *list_pythons(const cellkeep_options *options)
     return pythons;
 }
 
-cellkeep_status pod_start(struct pod *pod, const cellkeep_options *options, cellkeep_error **error)
+cellkeep_status pod_describe(struct pod *pod, const cellkeep_options *options,
+                             cellkeep_error **error)
 {
     const char *path = cellkeep_options_text(options, CELLKEEP_OPTION_POD_TEMPLATE);
     json_t *template = NULL;
@@ -153,12 +158,19 @@ cellkeep_status pod_start(struct pod *pod, const cellkeep_options *options, cell
         return error && *error ? cellkeep_error_status(*error) : CELLKEEP_UNAVAILABLE;
     TRY(path ? cluster_read_template(pod->cluster, path, &template, error) : CELLKEEP_OK);
     TRY(manifest_make(&pod->manifest, options, template, error));
-    TRY(cluster_arrange_removal(pod->cluster, error));
+    return cluster_arrange_removal(pod->cluster, error);
+}
+
+cellkeep_status pod_start(struct pod *pod, const cellkeep_options *options, cellkeep_error **error)
+{
     json_auto_t *pythons = list_pythons(options);
     for (size_t i = 0; i < json_array_size(pythons); i++) {
         enum trouble trouble = TROUBLE_NONE;
         cellkeep_error *failure = NULL;
-        TRY(create_job(pod, json_string_value(json_array_get(pythons, i)), error));
+        const char *python = json_string_value(json_array_get(pythons, i));
+        json_auto_t *command =
+            manifest_command(python, "kubernetes/hold.py", INNER_OWN_DIR, HOLD_SECONDS);
+        TRY(create_job(pod, python, command, error));
         cellkeep_status status = await_running(pod, &trouble, &failure);
         pod->is_preparing = false;
         if (trouble != TROUBLE_NO_PROGRAM)
@@ -172,10 +184,25 @@ cellkeep_status pod_start(struct pod *pod, const cellkeep_options *options, cell
                 api_text(pod->manifest.container, "image"));
 }
 
+cellkeep_status pod_start_with(struct pod *pod, const char *python, json_t *command,
+                               cellkeep_error **error)
+{
+    enum trouble trouble;
+    TRY(create_job(pod, python, command, error));
+    return await_running(pod, &trouble, error);
+}
+
+cellkeep_status pod_set_network(struct pod *pod, const char *network, cellkeep_error **error)
+{
+    json_auto_t *patch = json_pack("{s{s{ss}}}", "metadata", "labels", NETWORK_LABEL, network);
+    AUTO_CALL call = {"PATCH", "close the Pod's network", patch, .abandoned = pod->abandoned};
+    return api_call(pod->cluster, &call, error, PODS "/%s", pod->cluster->namespace, pod->name);
+}
+
 cellkeep_status pod_claim(struct pod *pod, cellkeep_error **error)
 {
     json_auto_t *patch = json_pack("{s{sn}}", "spec", "activeDeadlineSeconds");
-    AUTO_CALL call = {"PATCH", "keep the Pod's Job", patch, .abandoned = &pod->abandoned};
+    AUTO_CALL call = {"PATCH", "keep the Pod's Job", patch, .abandoned = pod->abandoned};
     return api_call(pod->cluster, &call, error, JOBS "/%s", pod->cluster->namespace, pod->job);
 }
 
@@ -183,7 +210,7 @@ bool pod_explain_end(struct pod *pod, struct buffer *phrase)
 {
     CLEANUP(sighting_clear) struct sighting sighting = {0};
     int64_t deadline = clock_now() + END_PATIENCE;
-    for (int64_t left; !pod->abandoned && (left = deadline - clock_now()) > 0;) {
+    for (int64_t left; !*pod->abandoned && (left = deadline - clock_now()) > 0;) {
         if (look(pod, &sighting, left, left, NULL) != CELLKEEP_OK)
             return false;
         if (!sighting.pod)

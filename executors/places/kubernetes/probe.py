@@ -13,7 +13,7 @@ import time
 
 PORT = 8764
 # All in seconds. A network plugin takes a moment to act on a new policy, Pod or label.
-PATIENCE = 10
+PATIENCE = 15
 CONNECT_TIMEOUT = 0.25
 LISTENER_LIFE = 120
 # One lost packet must not pass for a policy.
@@ -24,9 +24,12 @@ def listen() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     both = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
-    with socket.create_server(("", PORT), family=family, backlog=512, dualstack_ipv6=both):
-        # Linux completes each connection by itself, however busy the node is.
-        time.sleep(LISTENER_LIFE)
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.alarm(LISTENER_LIFE)
+    with socket.create_server(("", PORT), family=family, dualstack_ipv6=both) as server:
+        # A full backlog would drop connections, as a policy does.
+        while True:
+            server.accept()[0].close()
 
 
 def connects(address: str) -> bool:
