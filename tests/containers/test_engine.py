@@ -28,7 +28,7 @@ def serve():
             path = f"{stack.enter_context(tempfile.TemporaryDirectory())}/engine"
             server = stack.enter_context(socketserver.ThreadingUnixStreamServer(path, handler))
             server.daemon_threads = True
-            threading.Thread(target=server.serve_forever).start()
+            threading.Thread(target=server.serve_forever, args=(0.01,)).start()
             stack.callback(server.shutdown)
             return {"DOCKER_HOST": f"unix://{path}"}
 
@@ -149,8 +149,11 @@ def test_another_processor_or_system_is_refused_at_once(run, serve, info, words)
     assert engine.requests == ["/_ping", "/v1.45/info"]
 
 
-def refusing_to_attach(info):
-    """An engine that has the image, and keeps the description of the container."""
+def refusing_to_attach(info, otherwise=None):
+    """An engine that has the image, and keeps the description of the container.
+
+    It makes that as asked, but for `otherwise`: members of HostConfig, Config or the whole.
+    """
 
     class Engine(scripted("1.41", info)):
         def answer(self, status, value):
@@ -158,7 +161,18 @@ def refusing_to_attach(info):
             head = f"HTTP/1.1 {status} X\r\nContent-Length: {len(body)}\r\n\r\n"
             self.wfile.write((head + body).encode())
 
+        def describe(self):
+            host, changes = Engine.container["HostConfig"], otherwise or {}
+            mounts = [{"Destination": mount["Target"], "RW": True} for mount in host["Mounts"]]
+            return {
+                "HostConfig": host | changes,
+                "Config": Engine.container | changes,
+                "Mounts": mounts + changes.get("Mounts", []),
+            }
+
         def do_GET(self):
+            if self.path.endswith("/containers/c0ffee/json"):
+                return self.answer(200, self.describe())
             return self.answer(200, {}) if "/images/" in self.path else super().do_GET()
 
         def do_POST(self):
@@ -180,6 +194,42 @@ def test_a_rootless_engine_is_known_by_either_sign(run, serve, sign):
     assert "attach to the container: the runtime is missing" in run("-c1", env=serve(engine)).stderr
     assert (engine.container["User"], engine.container["HostConfig"]["Memory"]) == ("0:0", 0)
     assert "cannot apply --memory" in run("--memory=1g", "-c1", env=serve(engine)).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "otherwise", "words"),
+    [
+        (["--runtime=runsc"], {"Runtime": "runc"}, "apply --runtime"),
+        (["--gpus=all"], {"DeviceRequests": None}, "apply --gpus"),
+        ([], {"NetworkMode": "bridge"}, "apply --network"),
+        (["--network=inner"], {"NetworkMode": "bridge"}, "apply --network"),
+        ([], {"PortBindings": {"80/tcp": [{"HostPort": "80"}]}}, "publish only"),
+        (["--add-host=a.test:127.0.0.9"], {"ExtraHosts": []}, "apply --add-host"),
+        ([], {"Privileged": True}, "keep the container unprivileged"),
+        ([], {"CapDrop": ["CHOWN"]}, "drop all capabilities"),
+        ([], {"CapAdd": ["CAP_SYS_ADMIN"]}, "give just the capabilities"),
+        (["--cap-add=chown"], {"CapAdd": None}, "give just the capabilities"),
+        ([], {"SecurityOpt": ["no-new-privileges:false"]}, "apply no-new-privileges"),
+        ([], {"PidMode": "host"}, "keep the host's processes"),
+        ([], {"IpcMode": "host"}, "keep the host's shared memory"),
+        ([], {"Devices": [{"PathOnHost": "/dev/fuse"}]}, "keep the host's devices"),
+        (["--read-only"], {"ReadonlyRootfs": False}, "apply --read-only"),
+        ([], {"Memory": 0}, "apply --memory:"),
+        ([], {"MemorySwap": -1}, "apply --memory to swap"),
+        (["--cpus=1"], {"NanoCpus": 0}, "apply --cpus"),
+        ([], {"PidsLimit": None}, "apply --pids-limit"),
+        ([], {"Init": None}, "apply --docker-init"),
+        ([], {"AutoRemove": False}, "arrange to remove"),
+        ([], {"LogConfig": {"Type": "journald"}}, "turn off its log"),
+        (["--user=7"], {"User": "root"}, "apply --user"),
+        (["--volume=/tmp:/fixed:ro"], {}, "mount /fixed as asked"),
+        (["--volume=/tmp:/labelled:z"], {}, "mount /labelled as asked"),
+        ([], {"Mounts": [{"Type": "bind", "Destination": "/home"}]}, "keep the host's files"),
+    ],
+)
+def test_a_container_that_is_not_as_asked_never_starts(run, serve, flags, otherwise, words):
+    engine = refusing_to_attach({"MemTotal": 2**30, "SwapLimit": True}, otherwise)
+    assert f"did not {words}" in run(*flags, "-c1", env=serve(engine)).stderr
 
 
 def test_an_engine_that_refuses_no_new_privileges_is_named(run, serve):

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The part "engines" of tools/test, which sources this: Docker engines over TLS and ssh.
+# The part "engines" of tools/test, which sources this: Docker over TLS and ssh, and Podman.
 
 check_on_engine() { # DOCKER_HOST
     counted "$enter" env DOCKER_HOST="$1" DOCKER_TLS_VERIFY=1 \
@@ -12,7 +12,7 @@ test_engine() {
     local status=0 enter beside
     say "engines: Docker $1"
     enter=$(ENGINE_VERSION=$1 tests/beds/engine up) || return 1
-    counted "$enter" "$venv/bin/python" -m pytest tests/engines || status=1
+    counted "$enter" "$venv/bin/python" -m pytest tests/engines/test_remote.py || status=1
     ! is_quick || return $status
     local programs=$state/c/tests
     log=$log.command counted_program "$enter" "$programs/executors/contract" "$2-command" &
@@ -34,6 +34,8 @@ test_engines() {
     fi
     build_strict c
     trap 'tests/beds/engine down' EXIT
+    say "engines: Podman"
+    counted tests/beds/podman run "$venv/bin/python" -m pytest tests/engines/test_podman.py || status=1
     # The other parts have tested the machine's own engine, which is mostly the older.
     test_engine 28 tls tcp://10.249.0.2:2376 || status=1
     is_quick || test_engine 20 ssh ssh://remote || status=1

@@ -1,6 +1,7 @@
 #include "executors/places/docker/container.h"
 
 #include "executors/places/docker/image.h"
+#include "executors/places/docker/inspection.h"
 #include "executors/places/docker/leftovers.h"
 #include "executors/places/docker/upload.h"
 #include "supervisor/common/packet.h"
@@ -171,6 +172,7 @@ static cellkeep_status create_and_start(struct container *container, const json_
         let_foreign_user_in(&container->settings);
     TRY(attachment_connect(&container->attachment, engine, error));
     TRY(create(container, body, error));
+    TRY(inspection_check(engine, container->id, body, error));
     TRY(upload_own_files(engine, container->id, &container->settings, error));
     TRY(attachment_join(&container->attachment, engine, container->id, error));
     AUTO_REQUEST start = {"POST", "start the container"};

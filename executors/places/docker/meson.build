@@ -10,6 +10,7 @@ library_sources += files(
   'explain.c',
   'guard.c',
   'image.c',
+  'inspection.c',
   'leftovers.c',
   'link.c',
   'multiplex.c',
