@@ -6,7 +6,7 @@ services:
       context: ../..
       dockerfile: images/server.Dockerfile
     command:
-      - --tokens=/run/secrets/tokens
+      - --tokens=/etc/cellkeep/tokens
       - --server-name=cellkeep
       - --state-dir=/data/sessions
       - --docker
@@ -17,19 +17,16 @@ services:
     read_only: true
     security_opt: [no-new-privileges]
     ports: ["127.0.0.1:8765:8765"]
-    secrets: [tokens]
     volumes:
       - /var/run/docker.sock:/var/run/docker.sock
+      # The whole folder: a mount of `tokens` alone would keep the old file once an editor replaces it.
+      - ./:/etc/cellkeep:ro
       - data:/data
       # Uploads and downloads pass through here, so it is on disk.
       - /tmp
     # Time to drain, and then to save the sessions.
     stop_grace_period: 2m
     restart: unless-stopped
-
-secrets:
-  tokens:
-    file: ./tokens
 
 volumes:
   data:

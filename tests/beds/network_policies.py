@@ -3,8 +3,8 @@
 It stands in for a network plugin, since neither Debian nor conda-forge has one that does this. Of a
 rule's peers it knows Pods of the same namespace and "anyone", and it ignores ports.
 
-A namespace's label `network` makes it behave as other clusters do. With `unenforced` its policies do
-nothing, and with `severed` its Pods reach nothing whatever the policies say.
+A namespace's label `network` makes it behave as other clusters do. With `unenforced` its policies
+do nothing, and with `severed` its Pods reach nothing whatever the policies say.
 """
 
 import json
@@ -25,12 +25,22 @@ DIRECTIONS = {
 }
 
 
-def watch(path, events):
+def watch(kind, events):
+    """Gives all objects of a kind at each change. A server that is starting may end a watch."""
     command = ["kubectl", "--cache-dir=/run/cache", "get", "--raw"]
-    command.append(f"{path}?watch=1&timeoutSeconds=604800")
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as kubectl:
-        for line in kubectl.stdout:
-            events.put(json.loads(line))
+    command.append(f"{PATHS[kind]}?watch=1&resourceVersion=0&timeoutSeconds=604800")
+    while True:
+        things = {}
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as kubectl:
+            for event in map(json.loads, kubectl.stdout):
+                thing = event["object"]
+                if event["type"] == "ERROR":
+                    print(thing, flush=True)
+                    continue
+                things[thing["metadata"]["uid"]] = thing
+                if event["type"] == "DELETED":
+                    del things[thing["metadata"]["uid"]]
+                events.put({kind: dict(things)})
 
 
 def labels_of(thing):
@@ -101,15 +111,12 @@ def write_table(known):
 
 def main():
     events = queue.Queue()
-    for path in PATHS.values():
-        threading.Thread(target=watch, args=(path, events), daemon=True).start()
+    for kind in PATHS:
+        threading.Thread(target=watch, args=(kind, events), daemon=True).start()
     known = {kind: {} for kind in PATHS}
     applied = None
-    while event := events.get():
-        thing = event["object"]
-        known[thing["kind"]][thing["metadata"]["uid"]] = thing
-        if event["type"] == "DELETED":
-            del known[thing["kind"]][thing["metadata"]["uid"]]
+    while True:
+        known |= events.get()
         if events.empty() and (table := write_table(known)) != applied:
             for node in range(1, int(os.environ["NODES"]) + 1):
                 command = ["nsenter", f"--net=/run/netns/node{node}", "nft", "--file", "-"]

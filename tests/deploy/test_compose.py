@@ -43,7 +43,14 @@ def test_sessions_run_in_sibling_containers_and_outlast_the_server(docker_image,
         (sibling,) = (each for each in containers() if each.startswith(name))
         compose("down")
         assert sibling not in containers()
-        visit.find_the_work_again(start())
+        reach = start()
+        visit.find_the_work_again(reach)
+
+        # As an editor saves: a new file takes the old one's name.
+        (tmp_path / "draft").write_text(f"ann {visit.TOKENS['ann']}\n")
+        (tmp_path / "draft").replace(tmp_path / "tokens")
+        wait_until(lambda: visit.Visitor("bob", *reach).status() == "401", lambda: compose("logs"))
+        assert visit.Visitor("ann", *reach).execute("x").startswith("41\n")
     finally:
         print(compose("logs"))
         compose("down", "--volumes")

@@ -22,6 +22,10 @@ class Visitor:
     def file(self, name, *options, **more):
         return run(*self.curl, *options, f"{self.url}/sessions/default/files/{name}", **more)
 
+    def status(self):
+        quiet = ["--no-fail-with-body", "--output", "/dev/null", "--write-out", "%{http_code}"]
+        return self.file("absent", *quiet)
+
     def execute(self, code):
         params = {"name": "execute", "arguments": {"code": code}}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

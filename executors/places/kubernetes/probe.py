@@ -1,7 +1,7 @@
 """The two ends of the check that a cluster keeps a Pod off the network.
 
-`listen` is a Pod's main process. `reach ADDRESS` and `miss ADDRESS` connect to it until they see what
-their name says, and then write "yes", or "no" if they never do. The answer follows its size.
+`listen` is a Pod's main process. `reach ADDRESS` and `miss ADDRESS` connect to it until they see
+what their name says, and then write "yes", or "no" if they never do. The answer follows its size.
 """
 
 import os
