@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import keyword
 import mmap
 import socket
 import unicodedata
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import Any
 
 from .parts import CannotCross, Fields
@@ -41,7 +42,9 @@ def set_value(shell: Any, connection: socket.socket, arguments: Fields) -> Field
 
 def get_value(shell: Any, connection: socket.socket, arguments: Fields) -> Fields:
     try:
-        value = eval(arguments["expression"], shell.user_global_ns, shell.user_ns)
+        # Or the next block would be given it, as output from the background.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            value = eval(arguments["expression"], shell.user_global_ns, shell.user_ns)
     except (Exception, SystemExit) as error:
         return refusal(f"{type(error).__name__}: {error}")
     try:

@@ -86,7 +86,9 @@ def test_only_a_value_that_can_no_longer_be_saved_keeps_a_generation(command, fi
 
 def test_a_resume_that_fails_for_now_leaves_the_file(command, files):
     crash = f"import os; os.path.exists('{command.folder}/crash') and os.abort()"
-    save(command, f"class A:\n  def __reduce__(s): return exec, ({crash!r},)\na, x = A(), 42", *STORE)
+    save(
+        command, f"class A:\n  def __reduce__(s): return exec, ({crash!r},)\na, x = A(), 42", *STORE
+    )
     (command.folder / "crash").touch()
     assert "stays for the next try" in command("session", "start", "s", *STORE, code=126).stderr
     assert os.listdir(files) == ["s.cellkeep"]

@@ -205,7 +205,7 @@ def test_a_restart_keeps_the_containers_files(cellkeep, docker_image):
 def test_running_out_of_disk_is_named(run, folder):
     fill = f"""
 import time
-for n in range(200):
+for n in range(4000):
     open(f'{folder}/{{n}}', 'wb').write(bytes(2**19))
     time.sleep(0.005)
 time.sleep(30)"""

@@ -57,6 +57,13 @@ def test_an_asyncio_child_keeps_its_exit_code(each_kernel):
     assert each_kernel.text(f"{GO}; await child.wait()") == "3"
 
 
+def test_waitid_gives_the_status_and_may_leave_it(kernel):
+    kernel.text(CHILD)
+    kernel.restore()
+    look = "os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT).si_status"
+    assert kernel.text(f"{GO}; import os; {look}, child.wait()") == "(3, 3)"
+
+
 def test_a_fork_neither_guesses_at_nor_ends_its_sources_child(kernel, fork):
     kernel.text(CHILD)
     copy = fork(kernel)

@@ -89,8 +89,8 @@ import multiprocessing as mp, sys, time
 waiting = mp.Process(target=sys.exit, args=[3])
 running = mp.Process(target=time.sleep, args=[30]); running.start(); running.pid""")
     assert any(note.startswith(f"child process {pid}") for note in each_kernel.restore())
-    use = "waiting.start(); waiting.join(); running.join(); waiting.exitcode"
-    assert each_kernel.text(use) == "3"
+    use = "waiting.start(); waiting.join(); running.kill(); running.join(60)"
+    assert each_kernel.text(f"{use}; waiting.exitcode, running.exitcode") == "(3, -9)"
 
 
 # Once either is the start method, any tqdm bar makes such a lock.

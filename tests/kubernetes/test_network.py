@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-import cellkeep
 import pytest
+from staging import stage_package
 
 SHIPPED = Path(__file__).resolve().parents[2] / "packaging/kubernetes/network-policy.yaml"
 LISTEN = "import socket; server = socket.create_server(('', 8000))"
@@ -25,6 +25,9 @@ def add_policy(namespace, name, **spec):
 
 
 def test_pods_are_closed_after_one_check_and_network_opens_one(namespace):
+    stage_package()
+    import cellkeep
+
     def start(**more):
         return cellkeep.Executor(
             kubernetes=True, image="cellkeep-test", namespace=namespace.name, **more

@@ -58,7 +58,7 @@ def test_a_signature_matches_the_header(name):
         ({"timeout": -1}, ValueError, "0 or more"),
         ({"timeout": float("nan")}, ValueError, "0 or more"),
         ({"max_output": "lots"}, ValueError, "a size"),
-        ({"memory": "1g"}, ValueError, "container"),
+        ({"memory": "1g"}, ValueError, "closed place"),
         ({"executor": "command", "atomic": True}, ValueError, "atomic"),
         ({"work_dir": "a\0b"}, ValueError, "NUL"),
         ({"work_dir": "caf\udce9"}, ValueError, "UTF-8"),

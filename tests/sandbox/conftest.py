@@ -57,7 +57,9 @@ class Caller:
         usual = {"cwd": self.work, "env": self.env, "text": True}
         if self.uid == os.geteuid():
             return usual
-        subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.root], check=True)
+        # Only what is still ours: a chown makes any file look changed.
+        owners = [f"--from={os.geteuid()}", f"{self.uid}:{self.uid}"]
+        subprocess.run(["chown", "-hR", *owners, self.root], check=True)
         return usual | {"user": self.uid, "group": self.uid, "extra_groups": self.groups}
 
     def execute(self, *argv, code=0, **options):

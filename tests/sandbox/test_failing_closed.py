@@ -69,7 +69,7 @@ def test_limits_that_it_cannot_hold_are_refused(caller, flag):
 
 def test_its_flags_need_it(caller):
     done = caller.cellkeep("run", "--allow-read=.", "-c", "1", code=2)
-    assert "add --sandbox" in done.stderr
+    assert "add --docker or --sandbox" in done.stderr
     assert "--docker does not go with --sandbox" in caller.refusal("--docker")
 
 

@@ -13,11 +13,11 @@ WAIT = "\nimport time; time.sleep(30)"
 HOGS = {
     "list": "big = [b'x' * 2**24 + bytes([n]) for n in range(30)]",
     "shared": "import mmap\nm = mmap.mmap(-1, 2**29)\nfor _ in range(512): m.write(bytes(2**20))",
-    "memfd": "import os\nfd = os.memfd_create('m')\nfor _ in range(512): os.write(fd, bytes(2**20))",
+    "memfd": "import os\nm = os.memfd_create('m')\nfor _ in range(512): os.write(m, bytes(2**20))",
 }
 WRITERS = {
-    "files": "for n in range(200): open(f'{n}.bin', 'wb').write(bytes(2**19))",
-    "tmp": "for n in range(200): open(f'/tmp/{n}.bin', 'wb').write(bytes(2**19))",
+    "files": "for n in range(2000): open(f'{n}.bin', 'wb').write(bytes(2**19))",
+    "tmp": "for n in range(2000): open(f'/tmp/{n}.bin', 'wb').write(bytes(2**19))",
     "deleted": "import tempfile\nheld = [tempfile.TemporaryFile() for _ in range(200)]\n"
     "for file in held: file.write(bytes(2**19))",
 }
@@ -70,7 +70,7 @@ def test_runaway_writing_is_ended(caller, writer):
 
 
 def test_a_loop_that_starts_writers_is_ended(caller):
-    loop = "for n in $(seq 400); do head -c 500000 /dev/zero > $n; sleep 0.005; done; sleep 30"
+    loop = "for n in $(seq 2000); do head -c 500000 /dev/zero > $n; sleep 0.005; done; sleep 30"
     (result,) = caller.results(loop, flags=[DISK, "--language=bash"], code=137)
     assert OUT_OF_DISK in result["note"]
 

@@ -127,7 +127,8 @@ def test_code_uses_credentials_that_it_makes_but_not_what_the_user_puts_in_them(
 @places(["sandbox", "docker", "copied"])
 def test_a_home_is_refused_as_the_work_directory(place):
     (place.caller.root / "link").symlink_to("home")
-    for place.work in (place.caller.home, place.caller.root, place.caller.root / "link", "/"):
+    for folder in (place.caller.home, place.caller.root, place.caller.root / "link", "/"):
+        place.work = folder
         assert "name a folder inside it with --work-dir" in place.start(code=2).stderr
 
 

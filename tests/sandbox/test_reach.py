@@ -1,11 +1,14 @@
 """What else code in a sandbox cannot reach. Each thing that it tries is of the test's making."""
 
+import json
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
@@ -108,10 +111,20 @@ def test_a_kernel_on_ports_listens_inside_alone(caller, kernel):
     assert result["output"] == "42\n"
 
 
+def is_first_of_its_namespace(pid):
+    return re.search(r"^NSpid:.*\t1$", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+
+
 def test_a_sandbox_that_is_killed_is_made_anew_with_nothing_planted(caller):
     plant = "import os, time; open(os.path.expanduser('~/x'), 'w'); open('kept', 'w')\n"
-    end = "os.kill(1, 15); time.sleep(600)"
+    end = "open('planted', 'w'); time.sleep(600)"
     look = "import os; print(os.listdir(os.environ['HOME']), open('inits').read().split())"
-    died, after = caller.results(plant + end, look, flags=["--init=echo a >> inits"], code=137)
-    assert (died["status"], died["state"], died["changed_files"]) == ("died", "lost", ["kept"])
+    flags = ["--sandbox", "--work-dir=.", "--json", "--keep-going", "--init=echo a >> inits"]
+    with caller.launch("run", *flags, "-c", plant + end, "-c", look) as client:
+        wait_until((caller.work / "planted").exists)
+        inside = psutil.Process(client.pid).children(recursive=True)
+        next(each for each in inside if is_first_of_its_namespace(each.pid)).kill()
+        died, after = map(json.loads, client.communicate()[0].splitlines())
+    assert (died["status"], died["exit_code"], died["state"]) == ("died", 137, "lost")
+    assert sorted(died["changed_files"]) == ["kept", "planted"]
     assert after["output"].endswith("['project'] ['a', 'a']\n")

@@ -69,6 +69,19 @@ static void heed_offers(struct process_list *list, int64_t limit)
             list->items[i].weight += limit;
 }
 
+static void tell_kernel(struct memory_watch *watch, int64_t room)
+{
+    const struct watcher *watcher = watch->watcher;
+    if (room == watch->told_room)
+        return;
+    /* Of one length, so that each replaces the one before. */
+    char text[64];
+    int size = snprintf(text, sizeof text, "%20" PRId64 " %20" PRId64 "\n", MAX(room, 0),
+                        account_limit(&watcher->account, MEMORY));
+    if (pwrite(watcher->room_file, text, (size_t)size, 0) == size)
+        watch->told_room = room;
+}
+
 /* Pages that change hands during a measuring can be counted twice, so each kill has a new one. */
 static void free_memory(struct memory_watch *watch)
 {
@@ -80,19 +93,11 @@ static void free_memory(struct memory_watch *watch)
         struct standing standing = account_standing(&watcher->account, MEMORY);
         if (!account_must_free_memory(&watcher->account) || !process_list_heaviest(&list))
             return;
+        /* Beforehand, or the restore that follows would find no room for its next checkpoint. */
+        tell_kernel(watch, standing.room + process_list_heaviest(&list)->weight);
         heed_offers(&list, standing.limit);
         watcher_kill(watcher, MEMORY, standing.scope, &list);
     }
-}
-
-static void tell_kernel(const struct watcher *watcher, struct standing standing)
-{
-    /* Of one length, so that each replaces the one before. */
-    char text[64];
-    int size = snprintf(text, sizeof text, "%20" PRId64 " %20" PRId64 "\n", MAX(standing.room, 0),
-                        account_limit(&watcher->account, MEMORY));
-    if (pwrite(watcher->room_file, text, (size_t)size, 0) < 0)
-        return; /* The kernel then goes by the machine's memory. */
 }
 
 static void count_kills_by_linux(struct memory_watch *watch)
@@ -118,9 +123,7 @@ static int64_t look(struct memory_watch *watch)
     free_memory(watch);
     count_kills_by_linux(watch);
     struct standing standing = account_standing(&watcher->account, MEMORY);
-    if (standing.room != watch->told_room)
-        tell_kernel(watcher, standing);
-    watch->told_room = standing.room;
+    tell_kernel(watch, standing.room);
     bool is_lively = watcher->blocks || now < watch->active_at + LIVELY_FOR;
     return is_lively ? MIN(watcher_time_to_fill(standing.room), IDLE_PAUSE) : IDLE_PAUSE;
 }

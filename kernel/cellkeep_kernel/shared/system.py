@@ -17,6 +17,7 @@ from typing import Any, Iterable, Iterator
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+SYS_PIDFD_OPEN = 434  # On every processor.
 MFD_CLOEXEC = 1
 F_SETPIPE_SZ = 1031
 F_GETPIPE_SZ = 1032
@@ -39,6 +40,11 @@ def checked(result: int) -> int:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))
     return result
+
+
+def open_process(pid: int) -> int:
+    """A pidfd. Some builds of Python, such as conda's, lack os.pidfd_open."""
+    return checked(libc.syscall(SYS_PIDFD_OPEN, pid, 0))
 
 
 def prctl(option: int, value: int) -> None:

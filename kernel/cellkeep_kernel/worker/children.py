@@ -1,24 +1,26 @@
 """Waiting for the children of a worker that has been replaced, or of a fork's source.
 
 Linux says that they are no children of ours, which subprocess takes for an exit status of 0. So
-os.waitpid() turns to the front's table of exits.
+os.waitpid() and os.waitid() turn to the front's table of exits.
 """
 
 from __future__ import annotations
 
 import errno
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
 from types import FrameType
 
 from ..shared.exit_table import UNKNOWN, read_child, record_end
-from ..shared.system import loaded, replace_default
+from ..shared.system import loaded, open_process, replace_default
 from .own_pid import true_pid
 
-true_waitpid = os.waitpid
+true_waitpid, true_waitid = os.waitpid, os.waitid
 POLL_SECONDS = 0.01
+CLD_KILLED = 2  # Python 3.8 has no name for it.
 # These would make 0, or "still running", of any OSError.
 DEAF_MODULES = ("subprocess", "multiprocessing.popen_fork")
 
@@ -29,6 +31,14 @@ def status_is_lost(pid: int, caller: FrameType) -> Exception:
     if caller.f_globals.get("__name__") in DEAF_MODULES and not is_tidying:
         return RuntimeError(text)
     return ChildProcessError(errno.ECHILD, text)
+
+
+def as_waitid_result(pid: int, status: int) -> os.waitid_result:
+    if os.WIFEXITED(status):
+        cause = os.WEXITSTATUS(status), os.CLD_EXITED
+    else:
+        cause = os.WTERMSIG(status), CLD_KILLED
+    return os.waitid_result((pid, os.getuid(), signal.SIGCHLD, *cause))
 
 
 class Children:
@@ -54,6 +64,17 @@ class Children:
             return answer
         raise status_is_lost(pid, sys._getframe(1))
 
+    def waitid(self, kind: int, pid: int, options: int, /) -> os.waitid_result | None:
+        try:
+            return true_waitid(kind, pid, options)
+        except ChildProcessError:
+            if kind != os.P_PID or not self.is_inherited(pid):
+                raise
+        answer = self.await_inherited(pid, options)
+        if not answer:
+            raise status_is_lost(pid, sys._getframe(1))
+        return as_waitid_result(*answer) if answer[0] else None
+
     def note_end(self, pid: int, status: int) -> None:
         if parent := read_child(self.table, pid).parent:
             record_end(self.table, pid, status)
@@ -68,7 +89,8 @@ class Children:
             exists = os.path.exists(f"/proc/{pid}")  # The front writes a status before it reaps.
             parent, status = read_child(self.table, pid)
             if status != UNKNOWN:
-                self.told.add((pid, parent))
+                if not options & os.WNOWAIT:
+                    self.told.add((pid, parent))
                 return pid, status
             if not exists:
                 break
@@ -82,7 +104,7 @@ children = Children()
 
 
 def install() -> None:
-    os.waitpid = children.waitpid
+    os.waitpid, os.waitid = children.waitpid, children.waitid
     # If a .pth file has imported subprocess, that has kept the function which it found.
     if holder := loaded("subprocess", "_del_safe"):
         holder.waitpid = children.waitpid
@@ -93,7 +115,7 @@ def install() -> None:
 
 def renew_sentinel(pid: int, number: int) -> None:
     """Makes that descriptor one that can be read once the process has ended."""
-    with suppress(OSError, AttributeError):
-        handle = os.pidfd_open(pid)
+    with suppress(OSError):
+        handle = open_process(pid)
         os.dup2(handle, number, inheritable=False)
         os.close(handle)

@@ -23,7 +23,8 @@ def connection_classes() -> list[type]:
     classes: list[type] = [object]
     seen = {id(object)}
     for each in classes:
-        fresh = [kind for kind in type.__subclasses__(each) if id(kind) not in seen]
+        subclasses: list[type] = type.__subclasses__(each)
+        fresh = [kind for kind in subclasses if id(kind) not in seen]
         seen.update(map(id, fresh))
         classes += fresh
     return [

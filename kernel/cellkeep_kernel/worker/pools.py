@@ -128,6 +128,9 @@ def adopt_executor(manager: Any, notes: dict[Any, str]) -> None:
     if getattr(executor, "_idle_worker_semaphore", None):
         executor._idle_worker_semaphore._value = 0
         executor._safe_to_dynamically_spawn_children = True
+    # joblib has its tracker hold each array's file once only, and the tracker is now another.
+    for reducer in (getattr(executor, "_job_reducers", None) or {}).values():
+        getattr(reducer, "_temporary_memmaps", set()).clear()
     with suppress(OSError):
         manager.thread_wakeup.wakeup()
 

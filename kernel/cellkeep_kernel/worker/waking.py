@@ -66,8 +66,8 @@ def mend(native: Native, order: dict[str, Any]) -> None:
 
         follow(order["moved"], notes)
     mend_folder(order)
-    semaphores.disown_names()
     pools.adopt(notes, None if order["is_fork"] else order["taken_at"])
+    semaphores.disown_names()  # Only now, since it may set off the finalizers that were disowned.
     if order["grown"]:
         streams.skip_what_was_written(order["grown"], notes)
     vars(threading.main_thread())["_native_id"] = threading.get_native_id()

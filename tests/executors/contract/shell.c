@@ -1,4 +1,5 @@
 /* Shell blocks, and the files of command executors. */
+#include "support/text.h"
 #include "tests/harness/session.h"
 
 TEST(shell_blocks_run_beside_the_kernel_with_their_true_exit_code)
@@ -32,14 +33,17 @@ TEST(a_shell_block_has_the_sessions_python_and_folder)
     assert_printed(run_in(executor, "sh", format(": %s\necho long", repeat("x", 300000))), "long");
 }
 
-TEST(a_background_child_neither_holds_its_block_nor_writes_into_the_next)
+TEST(a_background_child_neither_holds_its_block_nor_mixes_with_the_next)
 {
     cellkeep_executor *executor = start(NULL);
     assert_printed(
         run_in(executor, "sh",
                "(until [ -e go ]; do sleep 0.01; done; seq 100000; : > alive) & echo up"),
         "up");
-    assert_printed(run_in(executor, "sh", ": > go; until [ -e alive ]; do sleep 0.01; done"), "");
+    const char *next =
+        output(run_in(executor, "sh", ": > go; until [ -e alive ]; do sleep 0.01; done; echo own"));
+    assert_true(text_starts(next, "[earlier output, from the background]\n"));
+    assert_true(text_ends(next, "\n[end of earlier output]\nown\n"));
 }
 
 TEST(files_in_the_work_directory_can_be_imported_and_break_no_start)

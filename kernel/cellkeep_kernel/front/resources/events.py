@@ -9,7 +9,7 @@ import select
 import struct
 from contextlib import suppress
 
-from ...shared.system import checked, libc, read_file
+from ...shared.system import checked, libc, open_process, read_file
 from ..paused import WATCH, Row
 from .revival import Description, Revival
 
@@ -60,9 +60,9 @@ class ProcessHandle(Event):
     """By which asyncio learns that a child has ended."""
 
     def open(self, revival: Revival) -> int:
-        with suppress(OSError, AttributeError):
+        with suppress(OSError):
             if "Pid:\t-1" not in self.info:
-                return self.with_flags(os.pidfd_open(sum(self.numbers("Pid"))))
+                return self.with_flags(open_process(sum(self.numbers("Pid"))))
         return checked(libc.eventfd(1, os.O_CLOEXEC))  # It has ended, so this is ready too.
 
 
