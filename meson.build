@@ -54,6 +54,8 @@ endforeach
 subdir('support')
 library_sources = []
 library_dependencies = support_dependencies
+subdir('stream')
+subdir('filetree')
 subdir('kernel_client')
 subdir('kernel')
 subdir('supervisor')

@@ -227,6 +227,7 @@ bool cellkeep_options_flag(const cellkeep_options *options, cellkeep_option opti
 typedef enum cellkeep_place_trait {
     CELLKEEP_PLACE_CLOSED,    /* a sandbox, container or Pod: not the bare host */
     CELLKEEP_PLACE_CONTAINER, /* its programs are an image's, not this machine's */
+    CELLKEEP_PLACE_TEMPORARY, /* its work directory is a temporary one */
 } cellkeep_place_trait;
 
 /* Whether the place that the options ask for has the trait. */

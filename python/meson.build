@@ -8,8 +8,9 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_directories: ['__pycache__', 'autogen/__pycache__'],
 )
+# The binding encodes values as a kernel does.
 install_subdir(
-  '_cellkeep_values',
+  '../kernel/injected/_cellkeep_values',
   install_dir: python.get_install_dir(),
   exclude_directories: ['__pycache__'],
 )

@@ -10,13 +10,13 @@
 #define KEPT_COLLECTED 8
 #define KEPT_RESULTS 1000
 #define KEPT_BYTES (32 * MIB)
-#define MAX_UNSEEN MIB
+#define MAX_UNREAD MIB
 
 static void background_free(struct background *background)
 {
     if (!background)
         return;
-    unseen_free(&background->unseen);
+    unread_output_free(&background->unread);
     free(background->result);
     cellkeep_error_free(background->error);
     free(background);
@@ -92,16 +92,16 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
 
 static void see(struct call *call, cellkeep_event *event)
 {
-    struct unseen *unseen = &((struct background *)call->data)->unseen;
+    struct unread_output *unread = &((struct background *)call->data)->unread;
     cellkeep_event_type type = cellkeep_event_get_type(event);
     size_t size;
     const char *text = cellkeep_event_text(event, &size);
     if (type == CELLKEEP_EVENT_STDOUT || type == CELLKEEP_EVENT_STDERR) {
-        unseen_add(unseen, text, size);
+        unread_output_add(unread, text, size);
     } else if (type == CELLKEEP_EVENT_DISPLAY || type == CELLKEEP_EVENT_UPDATE) {
-        unseen_add(unseen, text, size);
+        unread_output_add(unread, text, size);
         if (!text_ends(text, "\n"))
-            unseen_add(unseen, "\n", 1);
+            unread_output_add(unread, "\n", 1);
     }
 }
 
@@ -132,7 +132,7 @@ static void finish(struct call *call, struct session *session, const struct call
 {
     struct background *background = call->data;
     keep_outcome(background, outcome);
-    unseen_free(&background->unseen);
+    unread_output_free(&background->unread);
     pthread_mutex_lock(&session->sessions->lock);
     background->has_ended = true;
     for (struct background *surplus; (surplus = take_surplus(session, background));)
@@ -141,10 +141,10 @@ static void finish(struct call *call, struct session *session, const struct call
     watchers_advance(session);
 }
 
-static size_t room_for_unseen(const struct session *session)
+static size_t room_for_unread(const struct session *session)
 {
     double cap = cellkeep_options_number(session->sessions->options, CELLKEEP_OPTION_MAX_OUTPUT);
-    return cap >= 1 && cap < MAX_UNSEEN ? (size_t)cap : MAX_UNSEEN;
+    return cap >= 1 && cap < MAX_UNREAD ? (size_t)cap : MAX_UNREAD;
 }
 
 static cellkeep_status limit_time(const struct session *session, const struct call *call,
@@ -168,7 +168,7 @@ cellkeep_status background_add(struct session *session, struct call *call, cellk
     if (!background)
         return fail_memory(error);
     *background = (struct background){.may_fail = call->watch.may_fail,
-                                      .unseen = unseen_new(room_for_unseen(session))};
+                                      .unread = unread_output_new(room_for_unread(session))};
     memcpy(background->after, call->watch.handle, HANDLE_SIZE);
     /* The letter keeps it from being taken for a number, and from being any other caller's name. */
     background->handle[0] = 'b';

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sessions/sessions.h"
-#include "sessions/unseen.h"
+#include "sessions/unread_output.h"
 
 /* Only the session's thread changes one; `next`, `has_ended` and `is_collected` under the lock. */
 struct background {
@@ -15,7 +15,7 @@ struct background {
 
     /* Zero while it waits its turn. */
     int64_t began_at;
-    struct unseen unseen;
+    struct unread_output unread;
     bool has_ended;
     /* Once it has ended: its result as JSON, or else why it has none. */
     char *result;

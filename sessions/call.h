@@ -63,6 +63,27 @@ struct watch {
     int64_t deadline;
 };
 
+struct query_arguments {
+    cellkeep_query kind;
+    const char *text;
+    size_t cursor;
+};
+
+struct value_arguments {
+    /* The name or the expression. */
+    const char *text;
+    const char *data;
+    size_t size;
+    double timeout;
+};
+
+/* For calls on files; and without `path`, for a save or a resume. */
+struct file_arguments {
+    const char *path, *local_path;
+    bool with_work_dir;
+    size_t max_size;
+};
+
 struct call_outcome {
     enum {
         /* It was begun, or the session failed to start for it. */
@@ -107,22 +128,15 @@ struct call {
 
     /* For CALL_EXECUTE; the call's own. */
     cellkeep_block *block;
-    /* For CALL_QUERY; `text` is borrowed until `finish`. */
-    cellkeep_query query;
-    const char *text;
-    size_t cursor;
-    /* For calls on values, with `text` as the name or the expression; borrowed likewise. */
-    const char *value;
-    size_t value_size;
-    double timeout;
-    /* For calls on files, as the library takes them; borrowed until `finish`. */
-    const char *path, *local_path;
-    /* For CALL_SAVE, likewise. */
-    bool with_work_dir;
-    size_t max_size;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
-    struct watch watch;
+    /* As the library takes them. Texts are borrowed until `finish`. */
+    union {
+        struct query_arguments query;
+        struct value_arguments value;
+        struct file_arguments file;
+        struct watch watch;
+    };
 
     /* Once it begins, only this caller's calls run, until the caller leaves. */
     bool reserves;
@@ -130,6 +144,9 @@ struct call {
     bool answers_input;
     /* Once it has begun, a cancel does not stop it. */
     bool runs_to_end;
+
+    /* Nor does the end of the session. */
+    bool outlasts_stop;
 
     /* Set by the session. */
     atomic_bool cancelled;

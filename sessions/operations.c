@@ -8,60 +8,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-cellkeep_status operation_begin(struct session *session, struct call *call, cellkeep_error **error)
-{
-    if (call->handlers && call->handlers->prepare)
-        TRY(call->handlers->prepare(call, session, error));
-    if (call->operation == CALL_CLOSE && !session->is_asleep)
-        TRY(saving_prepare_to_forget(session, error));
-    if (call->fork)
-        TRY(saving_claim_for_fork(call->fork, error));
-    LOCK_SCOPE(&session->executor_lock);
-    cellkeep_executor *executor = session->executor;
-    switch (call->operation) {
-    case CALL_START:
-        return cellkeep_executor_begin_start(executor, error);
-    case CALL_EXECUTE:
-        return cellkeep_executor_begin_execute(executor, call->block, error);
-    case CALL_QUERY:
-        return cellkeep_executor_begin_query(executor, call->query, call->text, call->cursor,
-                                             error);
-    case CALL_RESTART:
-        TRY(cellkeep_executor_begin_restart(executor, error));
-        /* The variables go even if no new kernel comes up. */
-        record_add(&session->record, RECORD_RESTART, "");
-        break;
-    case CALL_FORK:
-        if (!call->fork)
-            return fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
-        return cellkeep_executor_begin_fork(executor, error);
-    case CALL_PUT_FILE:
-        return cellkeep_executor_begin_put_file(executor, call->local_path, call->path, error);
-    case CALL_GET_FILE:
-        return cellkeep_executor_begin_get_file(executor, call->path, call->local_path, error);
-    case CALL_LIST_FILES:
-        return cellkeep_executor_begin_list_files(executor, call->path, error);
-    case CALL_SET_VALUE:
-        return cellkeep_executor_begin_set_value(executor, call->text, &call->value,
-                                                 &call->value_size, 1, call->timeout, error);
-    case CALL_GET_VALUE:
-        return cellkeep_executor_begin_get_value(executor, call->text, call->timeout, error);
-    case CALL_SAVE:
-        return saving_begin(session, call, error);
-    case CALL_RESUME:
-        return cellkeep_executor_begin_resume(executor, call->local_path, error);
-    case CALL_CLOSE:
-        return cellkeep_executor_begin_stop(executor, error);
-    case CALL_STOP:
-    case CALL_HANDLER_ONLY:
-    case CALL_BACKGROUND:
-    case CALL_WAIT:
-    case CALL_INTERRUPT:
-        break;
-    }
-    return CELLKEEP_OK;
-}
-
 static void open_work_dir(struct session *session)
 {
     LOCK_SCOPE(&session->executor_lock);
@@ -70,7 +16,7 @@ static void open_work_dir(struct session *session)
         session->work_dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static void end_start(struct session *session)
+static void note_start(struct session *session)
 {
     open_work_dir(session);
     const char *preload =
@@ -78,26 +24,29 @@ static void end_start(struct session *session)
     if (preload && *preload && !session->record.size)
         record_add_preload(&session->record, preload);
     LOCK_SCOPE(&session->sessions->lock);
-    session->is_started = true;
-    session->is_asleep = false;
-}
-
-static void end_resume(struct session *session, const struct call *call, const cellkeep_event *done)
-{
-    saving_end_resume(session, call->local_path, done);
-    end_start(session);
+    session_note(session, ON_STARTED);
 }
 
 static void end_close(struct session *session)
 {
+    bool sleeps = life_of(session)->is_in_store;
     close_descriptor(&session->work_dir);
-    if (!session->is_asleep) {
+    if (!sleeps) {
         record_clear(&session->record);
         saving_forget(session);
     }
     LOCK_SCOPE(&session->sessions->lock);
-    session->is_started = false;
-    session->blocks = session->is_asleep ? session->blocks : 0;
+    session_note(session, ON_EXECUTOR_STOPPED);
+    if (!sleeps)
+        session->blocks = 0;
+}
+
+static void end_query(struct session *session, const struct call *call)
+{
+    if (call->query.kind == CELLKEEP_QUERY_CHECKPOINT)
+        record_add(&session->record, RECORD_CHECKPOINT, call->query.text);
+    else if (call->query.kind == CELLKEEP_QUERY_ROLLBACK)
+        record_add(&session->record, RECORD_ROLLBACK, call->query.text);
 }
 
 static char *end_block(struct session *session, const struct call *call, cellkeep_event *done)
@@ -110,14 +59,6 @@ static char *end_block(struct session *session, const struct call *call, cellkee
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;
     return json;
-}
-
-static void end_query(struct session *session, const struct call *call)
-{
-    if (call->query == CELLKEEP_QUERY_CHECKPOINT)
-        record_add(&session->record, RECORD_CHECKPOINT, call->text);
-    else if (call->query == CELLKEEP_QUERY_ROLLBACK)
-        record_add(&session->record, RECORD_ROLLBACK, call->text);
 }
 
 /* The new session's thread does nothing until this has filled the session, or given up on it. */
@@ -134,28 +75,103 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         session_stop(fork);
     }
     LOCK_SCOPE(&source->sessions->lock);
-    fork->awaits_fork = false;
-    fork->is_started = executor != NULL;
+    session_note(fork, executor ? ON_STARTED : ON_FORK_FAILED);
     fork->blocks = source->blocks;
     fork->last_used = clock_now();
     bell_ring(fork->bell);
+}
+
+static cellkeep_status begin_restart(struct session *session, cellkeep_error **error)
+{
+    TRY(cellkeep_executor_begin_restart(session->executor, error));
+    /* The variables go even if no new kernel comes up. */
+    record_add(&session->record, RECORD_RESTART, "");
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status begin(struct session *session, const struct call *call,
+                             cellkeep_error **error)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    cellkeep_executor *executor = session->executor;
+    const struct query_arguments *query = &call->query;
+    const struct value_arguments *value = &call->value;
+    const struct file_arguments *file = &call->file;
+    switch (call->operation) {
+    case CALL_START:
+        return cellkeep_executor_begin_start(executor, error);
+    case CALL_EXECUTE:
+        return cellkeep_executor_begin_execute(executor, call->block, error);
+    case CALL_QUERY:
+        return cellkeep_executor_begin_query(executor, query->kind, query->text, query->cursor,
+                                             error);
+    case CALL_RESTART:
+        return begin_restart(session, error);
+    case CALL_FORK:
+        return call->fork ? cellkeep_executor_begin_fork(executor, error)
+                          : fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
+    case CALL_PUT_FILE:
+        return cellkeep_executor_begin_put_file(executor, file->local_path, file->path, error);
+    case CALL_GET_FILE:
+        return cellkeep_executor_begin_get_file(executor, file->path, file->local_path, error);
+    case CALL_LIST_FILES:
+        return cellkeep_executor_begin_list_files(executor, file->path, error);
+    case CALL_SET_VALUE:
+        return cellkeep_executor_begin_set_value(executor, value->text, &value->data, &value->size,
+                                                 1, value->timeout, error);
+    case CALL_GET_VALUE:
+        return cellkeep_executor_begin_get_value(executor, value->text, value->timeout, error);
+    case CALL_SAVE:
+        return saving_begin(session, call, error);
+    case CALL_RESUME:
+        return cellkeep_executor_begin_resume(executor, file->local_path, error);
+    case CALL_CLOSE:
+        return cellkeep_executor_begin_stop(executor, error);
+    default:
+        return CELLKEEP_OK;
+    }
+}
+
+cellkeep_status operation_begin(struct session *session, struct call *call, cellkeep_error **error)
+{
+    if (call->handlers && call->handlers->prepare)
+        TRY(call->handlers->prepare(call, session, error));
+    if (call->operation == CALL_CLOSE && !life_of(session)->is_in_store)
+        TRY(saving_prepare_to_forget(session, error));
+    if (call->fork)
+        TRY(saving_claim_for_fork(call->fork, error));
+    return begin(session, call, error);
 }
 
 char *operation_end(struct session *session, struct call *call, cellkeep_event *done)
 {
     if (call->fork)
         end_fork(session, call->fork, done);
-    else if (done && call->operation == CALL_START && !call->local_path)
-        end_start(session);
-    else if (done && call->operation == CALL_RESUME)
-        end_resume(session, call, done);
-    else if (done && call->operation == CALL_CLOSE)
-        end_close(session);
-    else if (done && call->operation == CALL_QUERY)
-        end_query(session, call);
-    else if (done && call->operation == CALL_SET_VALUE)
-        record_add_value(&session->record, call->text, call->value, call->value_size);
-    else if (done && call->operation == CALL_EXECUTE)
+    if (!done)
+        return NULL;
+    switch (call->operation) {
+    case CALL_EXECUTE:
         return end_block(session, call, done);
+    case CALL_START:
+        /* With a file to resume, the start is not over. */
+        if (!call->file.local_path)
+            note_start(session);
+        break;
+    case CALL_RESUME:
+        saving_end_resume(session, call->file.local_path, done);
+        note_start(session);
+        break;
+    case CALL_CLOSE:
+        end_close(session);
+        break;
+    case CALL_QUERY:
+        end_query(session, call);
+        break;
+    case CALL_SET_VALUE:
+        record_add_value(&session->record, call->value.text, call->value.data, call->value.size);
+        break;
+    default:
+        break;
+    }
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* What the files of this folder share. Servers use sessions.h alone. */
 #pragma once
 
+#include "sessions/life.h"
 #include "sessions/sessions.h"
 #include "sessions/slot.h"
 #include "support/lock.h"
@@ -12,7 +13,7 @@ struct sessions {
     /* The option "resume", which a session's own file in the store takes the place of. */
     char *first_file;
 
-    /* Guards the rest, and each session's queue and phase. Nothing slow, and no handler, runs under
+    /* Guards the rest, and each session's queue and life. Nothing slow, and no handler, runs under
      * it. */
     pthread_mutex_t lock;
     /* Those that have a name, oldest first. */
@@ -37,8 +38,6 @@ struct session {
     struct slot *slot;
     /* The id of the newest save there, if the session once had all that it holds; else NULL. */
     char *origin;
-    /* A stop waits for the save that is under way. */
-    bool is_storing;
 
     /* Held around each use of the executor. NULL until a fork has made it, and once it is freed. */
     pthread_mutex_t executor_lock;
@@ -46,29 +45,23 @@ struct session {
 
     /* Under the lock of `sessions`. Only the session's thread takes calls out of the queue. */
     struct session *next;
-    enum {
-        SESSION_NAMED,
-        /* Its name is being given up. */
-        SESSION_UNNAMED,
-        SESSION_STOPPING,
-    } phase;
+    /* Atomic, so that its own thread can read it without the lock. */
+    _Atomic enum life life;
+    /* Whoever told it to end has yet to say that its name is free. Its thread waits for that. */
+    bool is_freeing_name;
     /* What its thread does last, if there is a store. */
-    enum ending {
-        ENDING_SAVES,
+    enum last_act {
+        LAST_ACT_SAVES,
         /* Likewise, but the stop has cost it its variables. */
-        ENDING_AFTER_LOSS,
+        LAST_ACT_AFTER_LOSS,
         /* A save was its last act, or it cannot be saved and has said so. */
-        ENDING_SETTLED,
-        ENDING_DISCARDS,
-    } ending;
+        LAST_ACT_SETTLED,
+        LAST_ACT_DISCARDS,
+    } last_act;
     /* The same for a fork as for its source, whose files it shares. */
     size_t place;
     /* It is a fork with a temporary copy of them instead. */
     bool has_copied_files;
-    bool awaits_fork;
-    bool is_started;
-    /* Its executor has stopped, and all that it had is in the store. */
-    bool is_asleep;
     bool was_resumed;
     /* What no caller has heard yet; why the latest save failed; the paths of earlier saves. */
     char *store_news, *save_failure;
@@ -84,6 +77,17 @@ struct session {
     int64_t last_used;
 };
 
+static inline const struct life_state *life_of(const struct session *session)
+{
+    return life_state(session->life);
+}
+
+/* With the lock held. */
+static inline void session_note(struct session *session, enum life_event event)
+{
+    session->life = life_after(session->life, event);
+}
+
 /* ---- session.c ---- */
 
 /* Has one reference, and neither an executor nor a thread. */
@@ -91,7 +95,7 @@ struct session *session_new(struct sessions *sessions, const char *owner, const 
                             void *data, cellkeep_error **error);
 struct session *session_ref(struct session *session);
 /* As session_stop, with that last act. Takes the lock. */
-void session_end(struct session *session, enum ending ending);
+void session_end(struct session *session, enum last_act last_act);
 /* The second half of a stop, for whoever table_remove told to do it. Takes the lock. */
 void session_complete_stop(struct session *session);
 

@@ -48,7 +48,7 @@ static void add_stop(struct session *session, struct call *stop)
 
 cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_error **error)
 {
-    if (session->phase != SESSION_NAMED)
+    if (life_of(session)->is_ending)
         return fail(error, CELLKEEP_UNAVAILABLE, "session '%s' has stopped", session->name);
     if (call_is_beside_queue(call))
         return watchers_add(session, call, error);
@@ -79,7 +79,7 @@ static bool may_run(const struct session *session, const struct call *call)
         return false;
     if (call->operation == CALL_STOP)
         return true;
-    if (!session->is_started)
+    if (!life_of(session)->is_started)
         return call->operation == CALL_START ||
                (call->operation == CALL_CLOSE && session->sessions->settings.starts_on_demand);
     return !session->reserved_for || text_equals(session->reserved_for, call->caller);
@@ -88,7 +88,7 @@ static bool may_run(const struct session *session, const struct call *call)
 struct call *queue_take_next(struct session *session)
 {
     /* The first call is about to have the session started for it, and must not be overtaken. */
-    bool only_first = !session->is_started && session->sessions->settings.starts_on_demand;
+    bool only_first = !life_of(session)->is_started && session->sessions->settings.starts_on_demand;
     struct call **at = &session->waiting;
     while (*at && !may_run(session, *at)) {
         if (only_first && !(*at)->cancelled)
@@ -180,7 +180,7 @@ void session_leave(struct session *session, const char *caller)
 bool session_interrupt(struct session *session)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    if (!session->is_started)
+    if (!life_of(session)->is_started)
         return false;
     /* A caller that is suspended, or stuck on its own output, would else keep it for good. */
     end_reservation(session);

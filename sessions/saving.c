@@ -44,8 +44,9 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
     AUTO_FREE char *record = record_to_text(&session->record);
     if (!record)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
-    return cellkeep_executor_begin_save(session->executor, call->local_path, call->with_work_dir,
-                                        record, call->max_size, error);
+    return cellkeep_executor_begin_save(session->executor, call->file.local_path,
+                                        call->file.with_work_dir, record, call->file.max_size,
+                                        error);
 }
 
 /* ---- What callers are told ---- */
@@ -88,7 +89,7 @@ void session_tell_of_store(struct session *session, struct buffer *out)
 cellkeep_status session_check_saved(struct session *session, cellkeep_error **error)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    if (!session->save_failure || session->ending == ENDING_DISCARDS)
+    if (!session->save_failure || session->last_act == LAST_ACT_DISCARDS)
         return CELLKEEP_OK;
     return fail(error, CELLKEEP_UNAVAILABLE, "the session '%s' has ended without being saved",
                 session->name);
@@ -178,7 +179,8 @@ static bool is_kept_save(const struct slot *slot, const char *path)
 static bool prefers_first_file(const struct session *session)
 {
     const struct sessions *sessions = session->sessions;
-    return sessions->first_file && sessions->settings.keeps_saved_names && !session->is_asleep &&
+    return sessions->first_file && sessions->settings.keeps_saved_names &&
+           !life_of(session)->is_in_store &&
            (store_of(session)->is_default || is_kept_save(session->slot, sessions->first_file));
 }
 
@@ -199,7 +201,7 @@ cellkeep_status saving_choose_file(struct session *session, const char **path,
     sweep_expired(store_of(session), session->owner, slot, &news);
     if (access(slot->newest, F_OK) == 0 && !prefers_first_file(session))
         *path = slot->newest;
-    else if (session->is_asleep)
+    else if (life_of(session)->is_in_store)
         buffer_printf(&news, "%s is gone, so the session begins anew\n", slot->newest);
     set_news(session, &news);
     return CELLKEEP_OK;
@@ -269,8 +271,8 @@ cellkeep_status saving_prepare(struct session *session, struct call *save, struc
     sweep_expired(store_of(session), session->owner, slot, news);
     size_t room = sweep_room(store_of(session), session->owner, slot->newest);
     /* To the library, 0 is no limit. */
-    save->max_size = room ? room : 1;
-    save->local_path = slot->pending;
+    save->file.max_size = room ? room : 1;
+    save->file.local_path = slot->pending;
     return CELLKEEP_OK;
 }
 
@@ -378,9 +380,9 @@ cellkeep_status saving_conclude(struct session *session, const struct call_outco
         notify(session, warning, false);
     pthread_mutex_lock(&session->sessions->lock);
     free(TAKE(session->save_failure));
-    bool ends_unheard = session->phase == SESSION_STOPPING;
-    bool was_lost =
-        session->ending == ENDING_AFTER_LOSS || json_is_true(json_object_get(report, "was_lost"));
+    bool ends_unheard = life_of(session)->is_ending;
+    bool was_lost = session->last_act == LAST_ACT_AFTER_LOSS ||
+                    json_is_true(json_object_get(report, "was_lost"));
     pthread_mutex_unlock(&session->sessions->lock);
     if (was_lost && ends_unheard)
         tell_of_loss(session, "was saved without its variables", "its kernel had been lost");
@@ -399,7 +401,7 @@ void saving_forget(struct session *session)
     /* Whoever ends a session gives up what it has, not what it failed to get back. */
     if (has_save && !session->origin && session_is_started(session))
         free(slot_keep(slot));
-    else if (has_save && unlink(slot->newest) == 0 && session->is_asleep)
+    else if (has_save && unlink(slot->newest) == 0 && life_of(session)->is_in_store)
         buffer_printf(&news, "removed what it had saved, %s\n", slot->newest);
     if (slot)
         set_news(session, &news);

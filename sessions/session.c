@@ -22,6 +22,7 @@ struct session *session_new(struct sessions *sessions, const char *owner, const 
         .name = strdup(name),
         .data = data,
         .references = 1,
+        .life = LIFE_UNSTARTED,
         .work_dir = -1,
         .slot = saving_new_slot(sessions, owner, name),
         .executor_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -74,16 +75,16 @@ void session_complete_stop(struct session *session)
     if (sessions->settings.on_name_freed && !(session->slot && session_is_started(session)))
         sessions->settings.on_name_freed(session->data);
     LOCK_SCOPE(&sessions->lock);
-    session->phase = SESSION_STOPPING;
+    session->is_freeing_name = false;
     bell_ring(session->bell);
 }
 
-void session_end(struct session *session, enum ending ending)
+void session_end(struct session *session, enum last_act last_act)
 {
     pthread_mutex_lock(&session->sessions->lock);
     bool was_named = table_remove(session);
     if (was_named)
-        session->ending = ending;
+        session->last_act = last_act;
     pthread_mutex_unlock(&session->sessions->lock);
     if (was_named)
         session_complete_stop(session);
@@ -91,12 +92,12 @@ void session_end(struct session *session, enum ending ending)
 
 void session_stop(struct session *session)
 {
-    session_end(session, ENDING_SAVES);
+    session_end(session, LAST_ACT_SAVES);
 }
 
 void session_discard(struct session *session)
 {
-    session_end(session, ENDING_DISCARDS);
+    session_end(session, LAST_ACT_DISCARDS);
 }
 
 void session_touch(struct session *session)
@@ -107,8 +108,7 @@ void session_touch(struct session *session)
 
 bool session_is_started(struct session *session)
 {
-    LOCK_SCOPE(&session->sessions->lock);
-    return session->is_started;
+    return life_of(session)->is_started;
 }
 
 static char *describe(struct session *session)
@@ -125,14 +125,13 @@ static bool has_temporary_files(const struct session *session)
 json_t *session_status(struct session *session)
 {
     pthread_mutex_lock(&session->sessions->lock);
-    bool is_started = session->is_started, is_busy = session->running;
-    const char *inactivity = session->is_asleep ? "saved" : "starting";
+    bool is_started = life_of(session)->is_started, is_busy = session->running;
     json_int_t blocks = (json_int_t)session->blocks;
     json_int_t waiting = (json_int_t)queue_count_waiting(session);
     json_int_t idle_seconds = is_busy ? 0 : (clock_now() - session->last_used) / SECOND;
-    const char *activity = is_busy ? "busy" : "idle";
-    if (session->phase != SESSION_NAMED)
-        activity = inactivity = "stopping";
+    const char *word = life_of(session)->status;
+    if (!word)
+        word = is_busy ? "busy" : "idle";
     const char *failure = session->save_failure;
     json_t *of_store = json_pack(
         "{so so}", "kept_saves",
@@ -140,10 +139,9 @@ json_t *session_status(struct session *session)
         failure ? json_from_bytes(failure, strlen(failure)) : json_null());
     pthread_mutex_unlock(&session->sessions->lock);
 
-    json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status",
-                               is_started ? activity : inactivity, "blocks", blocks, "waiting",
-                               waiting, "idle_seconds", idle_seconds, "idle_timeout",
-                               session->sessions->settings.idle_timeout);
+    json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status", word,
+                               "blocks", blocks, "waiting", waiting, "idle_seconds", idle_seconds,
+                               "idle_timeout", session->sessions->settings.idle_timeout);
     json_object_set_new(status, "temporary_work_dir", json_boolean(has_temporary_files(session)));
     json_object_update_new(status, of_store);
     AUTO_FREE char *description = is_started ? describe(session) : NULL;

@@ -1,9 +1,10 @@
 /* Sessions by owner and name, for any server. A session is an executor, a queue of calls and a
  * record of what it has run.
  *
- * Each session has a thread of its own, which alone drives its executor and runs the handlers of
- * its calls. So whatever is slow in one session, a handler included, holds up no other. The
- * functions here may be called from any thread, and from handlers, unless they say otherwise.
+ * Each session has a thread of its own, which carries out its calls and runs their handlers. Other
+ * threads reach its executor only for the three functions that say so. So whatever is slow in one
+ * session, a handler included, holds up no other. The functions here may be called from any thread,
+ * and from handlers, unless they say otherwise.
  *
  * An owner that is written OWNER/CHAT is one of OWNER's chats. It has sessions and names of its
  * own, which count towards OWNER's limits. Both parts must be fit to name a folder. */
@@ -88,6 +89,8 @@ struct session *sessions_find(struct sessions *sessions, const char *owner, cons
 void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names);
 /* How many have a call running or waiting, be it in the background. */
 size_t sessions_count_busy(struct sessions *sessions);
+/* Whether the call is reason enough to open a session under a new name. */
+bool sessions_open_for(const struct sessions *sessions, const struct call *call);
 /* As session_submit, by name. A session that is not there is opened if `may_open`, and is else
  * CELLKEEP_NOT_STARTED, unless it is in the store. */
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,

@@ -1,5 +1,6 @@
 /* The sessions by owner and name: opening them within the limits, and stopping them all. */
 #include "sessions/private.h"
+#include "sessions/work_dir.h"
 
 #include "support/handles.h"
 #include "support/text.h"
@@ -12,8 +13,7 @@ static cellkeep_status make_pool(struct sessions *sessions, cellkeep_error **err
     cellkeep_options *options = sessions->options;
     /* Where an executor would work in the current folder, a pool would make a temporary one. */
     if (!cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
-        !cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) &&
-        !cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
+        !cellkeep_options_place_is(options, CELLKEEP_PLACE_TEMPORARY))
         TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, ".", error));
     AUTO(cellkeep_error) *cause = NULL;
     sessions->pool = cellkeep_pool_new(options, sessions->settings.pool_size, &cause);
@@ -100,13 +100,14 @@ static void give_room(const struct sessions *sessions)
 
 bool table_remove(struct session *session)
 {
-    if (session->phase != SESSION_NAMED)
+    if (life_of(session)->is_ending)
         return false;
     struct session **at = &session->sessions->named;
     while (*at != session)
         at = &(*at)->next;
     *at = session->next;
-    session->phase = SESSION_UNNAMED;
+    session_note(session, ON_TOLD_TO_END);
+    session->is_freeing_name = true;
     give_room(session->sessions);
     return true;
 }
@@ -205,7 +206,7 @@ static struct session *open_session(struct sessions *sessions, const char *owner
         give_room(sessions);
         return NULL;
     }
-    session->awaits_fork = for_fork;
+    session->life = for_fork ? LIFE_FORKING : LIFE_UNSTARTED;
     session->place = ++sessions->places_so_far;
     if ((!for_fork && give_executor(session, error) != CELLKEEP_OK) ||
         start_thread(session, error) != CELLKEEP_OK) {
@@ -282,6 +283,22 @@ bool table_shares_place(struct session *session)
         if (other != session && other->place == session->place)
             return true;
     return false;
+}
+
+bool sessions_open_for(const struct sessions *sessions, const struct call *call)
+{
+    switch (call->operation) {
+    case CALL_EXECUTE:
+    case CALL_BACKGROUND:
+    case CALL_PUT_FILE:
+        return true;
+    case CALL_GET_FILE:
+    case CALL_LIST_FILES:
+        /* A work directory that lasts is the same under every name. */
+        return !work_dir_is_temporary(sessions->options);
+    default:
+        return false;
+    }
 }
 
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,

@@ -98,7 +98,7 @@ static void show_event(struct session *session, struct call *call, cellkeep_even
 static bool is_stopping(struct session *session)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    return session->phase == SESSION_STOPPING;
+    return life_of(session)->is_ending && !session->is_freeing_name;
 }
 
 static void tell_discarded(struct session *session)
@@ -111,15 +111,15 @@ static void tell_discarded(struct session *session)
         session->sessions->settings.on_discard(session->name, message.data);
 }
 
-static enum ending ending_of(struct session *session)
+static enum last_act last_act_of(struct session *session)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    return session->slot ? session->ending : ENDING_DISCARDS;
+    return session->slot ? session->last_act : LAST_ACT_DISCARDS;
 }
 
 static bool cut_operation_short(struct session *session)
 {
-    if (ending_of(session) != ENDING_DISCARDS && session_is_started(session)) {
+    if (last_act_of(session) != LAST_ACT_DISCARDS && session_is_started(session)) {
         cellkeep_executor_cancel(session->executor);
         return true;
     }
@@ -129,7 +129,7 @@ static bool cut_operation_short(struct session *session)
 }
 
 /* Returns the DONE of the operation under way. A stop cuts that short, and says so. */
-static cellkeep_event *await_done(struct session *session, bool *cut_short)
+static cellkeep_event *await_done(struct session *session, const struct call *call, bool *cut_short)
 {
     for (;;) {
         for (cellkeep_event *event; (event = next_event(session)); cellkeep_event_free(event)) {
@@ -139,7 +139,7 @@ static cellkeep_event *await_done(struct session *session, bool *cut_short)
                        session->running ? session->running : follow(session, &session->waiting),
                        event);
         }
-        if (!*cut_short && !session->is_storing && is_stopping(session))
+        if (!*cut_short && !call->outlasts_stop && is_stopping(session))
             *cut_short = cut_operation_short(session);
         else
             sleep_until(session, NEVER);
@@ -168,7 +168,7 @@ static struct attempt perform_once(struct session *session, struct call *call)
     if (operation_begin(session, call, &attempt.refusal) != CELLKEEP_OK) {
         outcome->error = attempt.refusal;
     } else if (call->operation != CALL_HANDLER_ONLY) {
-        attempt.done = await_done(session, &outcome->cut_short);
+        attempt.done = await_done(session, call, &outcome->cut_short);
         outcome->error = cellkeep_event_error(attempt.done);
         outcome->json = cellkeep_event_text(attempt.done, &outcome->size);
     }
@@ -190,13 +190,14 @@ static struct attempt perform(struct session *session, struct call *call)
         return (struct attempt){{.end = CALL_SERVED, .error = refusal, .json = ""}, refusal};
     if (!file)
         return perform_once(session, call);
-    call->local_path = file;
+    call->file.local_path = file;
     struct attempt attempt = perform_once(session, call);
-    call->local_path = NULL;
+    call->file.local_path = NULL;
     if (attempt.outcome.error || attempt.outcome.cut_short)
         return attempt;
     attempt_free(&attempt);
-    attempt = perform_once(session, &(struct call){.operation = CALL_RESUME, .local_path = file});
+    attempt =
+        perform_once(session, &(struct call){.operation = CALL_RESUME, .file.local_path = file});
     if (attempt.outcome.error && !attempt.refusal && !attempt.outcome.cut_short)
         saving_explain_refusal(session, file, attempt.outcome.error, &attempt.refusal);
     if (attempt.refusal)
@@ -208,12 +209,10 @@ static struct attempt perform(struct session *session, struct call *call)
 
 static cellkeep_status save_to_store(struct session *session, cellkeep_error **error)
 {
-    struct call save = {.operation = CALL_SAVE};
+    struct call save = {.operation = CALL_SAVE, .outlasts_stop = true};
     AUTO_BUFFER news = BUFFER(MIB);
     TRY(saving_prepare(session, &save, &news, error));
-    session->is_storing = true;
     CLEANUP(attempt_free) struct attempt attempt = perform(session, &save);
-    session->is_storing = false;
     return saving_conclude(session, &attempt.outcome, &news, error);
 }
 
@@ -225,7 +224,7 @@ static struct attempt save_and_stop(struct session *session)
         save_to_store(session, &attempt.refusal);
     attempt.outcome.error = attempt.refusal;
     if (!attempt.refusal)
-        session_end(session, ENDING_SETTLED);
+        session_end(session, LAST_ACT_SETTLED);
     return attempt;
 }
 
@@ -246,9 +245,11 @@ static void save_and_expire(struct session *session)
     pthread_mutex_lock(&session->sessions->lock);
     bool is_unused = !queue_count_waiting(session);
     bool ends = is_unused && may_end && table_remove(session);
-    bool sleeps = session->is_asleep = is_unused && keeps_name && !failure;
+    bool sleeps = is_unused && keeps_name && !failure;
+    if (sleeps)
+        session_note(session, ON_SAVED_IDLE);
     if (ends)
-        session->ending = ENDING_SETTLED;
+        session->last_act = LAST_ACT_SETTLED;
     session->last_used = clock_now();
     pthread_mutex_unlock(&session->sessions->lock);
     if (failure)
@@ -262,8 +263,8 @@ static void save_and_expire(struct session *session)
 /* With the lock held. */
 static bool wants_start(const struct session *session)
 {
-    return !session->is_started &&
-           (session->sessions->settings.starts_on_demand || session->is_asleep) &&
+    return !life_of(session)->is_started &&
+           (session->sessions->settings.starts_on_demand || life_of(session)->is_in_store) &&
            queue_count_waiting(session);
 }
 
@@ -290,9 +291,9 @@ static void serve_call(struct session *session, struct call *call)
     pthread_mutex_lock(&session->sessions->lock);
     session->running = NULL;
     session->last_used = clock_now();
-    if (lost_at_stop && session->ending == ENDING_SAVES)
-        session->ending = ENDING_AFTER_LOSS;
-    bool ends = !session->is_started && !wants_start(session) && table_remove(session);
+    if (lost_at_stop && session->last_act == LAST_ACT_SAVES)
+        session->last_act = LAST_ACT_AFTER_LOSS;
+    bool ends = !life_of(session)->is_started && !wants_start(session) && table_remove(session);
     pthread_mutex_unlock(&session->sessions->lock);
     if (ends) {
         saving_release(session);
@@ -309,7 +310,7 @@ static void start_on_demand(struct session *session)
     CLEANUP(attempt_free) struct attempt attempt = perform(session, &start);
     if (!attempt.outcome.error)
         return;
-    if (session->is_asleep && slot_has_save(session->slot)) {
+    if (life_of(session)->is_in_store && slot_has_save(session->slot)) {
         stop_executor(session);
     } else {
         saving_release(session);
@@ -325,11 +326,11 @@ static void start_on_demand(struct session *session)
 static int64_t expiry(const struct session *session)
 {
     const struct session_settings *settings = &session->sessions->settings;
-    if (session->phase != SESSION_NAMED)
+    if (life_of(session)->is_ending)
         return NEVER;
-    if (session->is_asleep && settings->store.expiry > 0)
+    if (life_of(session)->is_in_store && settings->store.expiry > 0)
         return session->last_used + (int64_t)(settings->store.expiry * SECOND);
-    if (!session->is_started)
+    if (!life_of(session)->is_started)
         return settings->starts_on_demand ? 0 : NEVER;
     if (settings->idle_timeout == 0)
         return NEVER;
@@ -340,12 +341,12 @@ static void take_step(struct session *session)
 {
     /* Under one lock, so that no call is accepted by a session that is about to expire. */
     pthread_mutex_lock(&session->sessions->lock);
-    bool is_named = session->phase == SESSION_NAMED;
+    bool is_named = !life_of(session)->is_ending;
     struct call *call = is_named ? queue_take_next(session) : NULL;
     bool starts = is_named && !call && wants_start(session);
     int64_t deadline = call || starts ? NEVER : expiry(session);
     bool is_due = deadline <= clock_now();
-    bool saves = is_due && session->is_started && session->slot;
+    bool saves = is_due && life_of(session)->is_started && session->slot;
     bool expires = is_due && !saves && table_remove(session);
     pthread_mutex_unlock(&session->sessions->lock);
 
@@ -370,11 +371,7 @@ static void await_executor(struct session *session)
 {
     for (;;) {
         withdraw_cancelled(session);
-        pthread_mutex_lock(&session->sessions->lock);
-        bool is_settled =
-            !session->awaits_fork && (session->executor || session->phase == SESSION_STOPPING);
-        pthread_mutex_unlock(&session->sessions->lock);
-        if (is_settled)
+        if (!life_of(session)->awaits_fork && (session->executor || is_stopping(session)))
             return;
         poll_until(&(struct pollfd){session->bell, POLLIN}, 1, NEVER);
         bell_clear(session->bell);
@@ -399,14 +396,14 @@ static void wind_up(struct session *session)
 
 static void perform_last_act(struct session *session)
 {
-    enum ending ending = ending_of(session);
+    enum last_act last_act = last_act_of(session);
     AUTO(cellkeep_error) *failure = NULL;
-    if (ending == ENDING_DISCARDS) {
+    if (last_act == LAST_ACT_DISCARDS) {
         tell_discarded(session);
-        bool has_begun = session->is_asleep || session_is_started(session);
+        bool has_begun = life_of(session)->is_in_store || session_is_started(session);
         if (session->sessions->settings.store.is_default && has_begun)
             saving_forget(session);
-    } else if (ending != ENDING_SETTLED && session_is_started(session) &&
+    } else if (last_act != LAST_ACT_SETTLED && session_is_started(session) &&
                save_to_store(session, &failure) != CELLKEEP_OK) {
         saving_tell_of_failure(session, failure, false);
     }

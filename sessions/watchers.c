@@ -72,7 +72,7 @@ static bool is_due(const struct session *session, const struct call *call)
 {
     const struct background *background = background_find(session, call->watch.handle);
     return call->cancelled || !background || background->has_ended ||
-           (call->operation == CALL_BACKGROUND && session->is_started) ||
+           (call->operation == CALL_BACKGROUND && life_of(session)->is_started) ||
            clock_now() >= call->watch.deadline;
 }
 
@@ -103,7 +103,7 @@ static bool has_more_to_collect(struct session *session)
 static char *describe_unfinished(struct background *background)
 {
     AUTO_BUFFER output = BUFFER(2 * MIB);
-    unseen_take(&background->unseen, &output);
+    unread_output_take(&background->unread, &output);
     json_int_t milliseconds =
         background->began_at ? (clock_now() - background->began_at) / MILLISECOND : 0;
     json_auto_t *state =

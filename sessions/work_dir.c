@@ -11,10 +11,8 @@
 
 bool work_dir_is_temporary(const cellkeep_options *options)
 {
-    return !cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
-           !cellkeep_options_flag(options, CELLKEEP_OPTION_KEEP_CONTAINER) &&
-           (cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) ||
-            cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED));
+    return cellkeep_options_place_is(options, CELLKEEP_PLACE_TEMPORARY) &&
+           !cellkeep_options_flag(options, CELLKEEP_OPTION_KEEP_CONTAINER);
 }
 
 static bool is_folder(int parent, const char *name)

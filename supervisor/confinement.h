@@ -3,10 +3,6 @@
 
 #include <stdbool.h>
 
-/* As the last argument of a container's supervisor: if code runs as root, it gets the filter below.
- */
-#define NO_SETUID_WORD "no-setuid"
-
 /* Refuses to make a file setuid, and for root's user or group also setgid. */
 bool confinement_refuse_setuid(void);
 /* Refuses that, and the system calls that lead out of any namespace. */

@@ -1,6 +1,6 @@
 #include "supervisor/container_removal.h"
 
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* One request to send when the owner has gone: the one that removes its container. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 /* Replaces any earlier one. Without an address there is none. */
 void container_removal_set(const struct packet *order);

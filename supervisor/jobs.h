@@ -1,7 +1,7 @@
 /* The programs that the supervisor starts, and their output. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 #include "supervisor/processes.h"
 
 void jobs_spawn(const struct packet *request);

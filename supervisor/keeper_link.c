@@ -1,6 +1,6 @@
 #include "supervisor/keeper_link.h"
 
-#include "supervisor/common/undo_messages.h"
+#include "stream/undo_messages.h"
 #include "supervisor/processes.h"
 #include "supervisor/stream.h"
 #include "supervisor/watch.h"

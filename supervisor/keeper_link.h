@@ -1,7 +1,7 @@
 /* The keeper (undo/keeper.h) of a place that shares no folder, as a child of its supervisor. */
 #pragma once
 
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 
 /* Passes a request on. UNDO_OPEN goes to a new keeper. */
 void keeper_link_serve(const struct packet *request);

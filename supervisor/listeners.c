@@ -1,6 +1,6 @@
 #include "supervisor/listeners.h"
 
-#include "supervisor/common/pump.h"
+#include "stream/pump.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"
 #include "supervisor/watch.h"

@@ -1,7 +1,7 @@
 /* Sockets at which code calls the library. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 /* Serves REQUEST_LISTEN. */
 void listeners_open(const struct packet *request);

@@ -1,19 +1,3 @@
-# Both ends of the stream run these.
-common_sources = files(
-  'common/changes.c',
-  'common/deletions.c',
-  'common/draft.c',
-  'common/entry.c',
-  'common/noted_path.c',
-  'common/packet.c',
-  'common/pump.c',
-  'common/relay.c',
-  'common/sharing.c',
-  'common/tree.c',
-)
-library_sources += common_sources
-
-subdir('rules')
 subdir('undo')
 
 # Static, so that it runs in any image; and so without sanitizers.
@@ -35,11 +19,13 @@ supervisor = executable(
   'sockets.c',
   'stream.c',
   'transfer.c',
-  protector_sources,
+  'protector/covers.c',
+  'protector/protector.c',
   undo_sources,
   'watch.c',
   'workspace.c',
-  common_sources,
+  filetree_sources,
+  stream_sources,
   plain_support_sources,
   include_directories: includes,
   c_args: ['-fno-sanitize=all', '-ffunction-sections'],

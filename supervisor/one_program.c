@@ -1,6 +1,6 @@
 #include "supervisor/one_program.h"
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 #include "supervisor/processes.h"
 #include "support/clock.h"
 

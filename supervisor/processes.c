@@ -1,6 +1,6 @@
 #include "supervisor/processes.h"
 
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What each of the library's requests does. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 void requests_open(void);
 void requests_serve(const struct packet *request);

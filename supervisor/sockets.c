@@ -1,6 +1,6 @@
 #include "supervisor/sockets.h"
 
-#include "supervisor/common/relay.h"
+#include "stream/relay.h"
 #include "supervisor/stream.h"
 #include "supervisor/watch.h"
 

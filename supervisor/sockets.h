@@ -1,7 +1,7 @@
 /* Sockets that are carried on the stream, for a library that cannot reach them. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 void sockets_connect(const struct packet *request);
 /* Takes over a connection, unless it fails, and calls `on_end` once that is over. */

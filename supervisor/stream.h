@@ -1,7 +1,7 @@
 /* The supervisor's end of the stream. It never waits for the library to read. */
 #pragma once
 
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 
 bool stream_open(void (*serve)(const struct packet *request));
 /* False once the library has gone. */

@@ -1,7 +1,7 @@
 /* The far end of transfers; see common/transfer_messages.h. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 void transfer_serve(const struct packet *packet);
 /* Whether there is something to send, and room for it. */

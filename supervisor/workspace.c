@@ -1,8 +1,8 @@
 #include "supervisor/workspace.h"
 
-#include "supervisor/common/changes.h"
-#include "supervisor/common/draft.h"
-#include "supervisor/common/relay.h"
+#include "filetree/changes.h"
+#include "filetree/draft.h"
+#include "stream/relay.h"
 #include "supervisor/keeper_link.h"
 #include "supervisor/stream.h"
 #include "supervisor/transfer.h"

@@ -1,7 +1,7 @@
 /* The place's files, for a library that cannot reach them. */
 #pragma once
 
-#include "supervisor/common/protocol.h"
+#include "stream/protocol.h"
 
 /* Takes any packet on files or their changes. */
 void workspace_serve(const struct packet *packet);

@@ -1,6 +1,7 @@
 # These need libc alone, so that the static supervisor can have them too.
 plain_support_sources = files('buffer.c', 'certificates.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
 support_sources = plain_support_sources + files(
+  'curl.c',
   'embedded.c',
   'error.c',
   'escape.c',
@@ -10,6 +11,7 @@ support_sources = plain_support_sources + files(
   'json_scan.c',
   'library.c',
   'loop.c',
+  'spawn.c',
   'task.c',
   'text_random.c',
   'text_utf8.c',
@@ -18,6 +20,7 @@ support_sources = plain_support_sources + files(
 support_dependencies = [
   dependency('jansson'),
   dependency('libsodium'),
+  dependency('libcurl').partial_dependency(compile_args: true),
   dependency('threads'),
   dependency('dl'),
   cc.find_library('unistring'),

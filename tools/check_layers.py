@@ -8,13 +8,20 @@ from pathlib import Path
 ORDER = [
     "include/",
     "support/",
+    "stream/",
+    "filetree/",
     "kernel_client/",
     "supervisor/",
     "executors/model/",
     "executors/output/",
+    "executors/link/",
+    "executors/gateway/",
+    "executors/workspace/",
+    "executors/limits/",
     "executors/places/",
     "executors/runners/",
-    "executors/tool_servers/",
+    "executors/tools/",
+    "executors/saving/",
     "executors/core/",
     "formats/",
     "sessions/",
@@ -23,20 +30,17 @@ ORDER = [
 ]
 # These are built on the public API alone.
 OUTSIDE_THE_LIBRARY = ("sessions/", "servers/", "cli/")
-PRIVATE = ("kernel_client/", "supervisor/", "executors/", "formats/")
+PRIVATE = ("stream/", "filetree/", "kernel_client/", "supervisor/", "executors/", "formats/")
 # All that the later folders may see of these.
 FACES = {
-    "supervisor/": ("supervisor/common/",),
-    "executors/places/": (
-        "executors/places/place.h",
-        "executors/places/host_program.h",
-        "executors/places/listening.h",
-        "executors/places/file_undo.h",
-        "executors/places/interpreters.h",
-    ),
+    "supervisor/": (),
+    "executors/workspace/": ("workspace.h", "file_undo.h", "life.h", "given_rules.h"),
+    "executors/limits/": ("limits.h", "process_list.h"),
+    "executors/places/": ("place.h", "listening.h", "interpreters.h", "environment.h"),
 }
-# A transport, and the protocol that it carries.
-CARRIED = {Path("servers/http"): Path("servers/mcp")}
+# The folders in each of these may not use one another, except as BUILT_ON says.
+KEPT_APART = (Path("servers"), Path("executors/places/container"))
+BUILT_ON = {"http": "mcp", "docker": "common", "kubernetes": "common"}
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
@@ -44,8 +48,13 @@ def layer(path: str) -> str | None:
     return next((folder for folder in ORDER if path.startswith(folder)), None)
 
 
-def may_use_server(file: Path, server: Path) -> bool:
-    return server in file.parents or CARRIED.get(file.parent) == server
+def uses_sibling(file: Path, header: Path) -> bool:
+    own, other = file.parent, header.parent
+    return (
+        own.parent == other.parent
+        and own.parent in KEPT_APART
+        and other.name not in (own.name, BUILT_ON.get(own.name))
+    )
 
 
 def objection(file: str, header: str) -> str | None:
@@ -58,10 +67,10 @@ def objection(file: str, header: str) -> str | None:
         return f"{other} comes after {own}"
     if own in OUTSIDE_THE_LIBRARY and header.startswith(PRIVATE):
         return f"{own} may use only the library's public API"
-    if own != other and not header.startswith(FACES.get(other, "")):
-        return f"of {other}, only {', '.join(FACES[other])} is for others"
-    if own == other == "servers/" and not may_use_server(Path(file), Path(header).parent):
-        return "one server may not use another"
+    if own != other and other in FACES and header.removeprefix(other) not in FACES[other]:
+        return f"that header is private to {other}"
+    if uses_sibling(Path(file), Path(header)):
+        return "one of those folders may not use another"
     return None
 
 

@@ -2,7 +2,6 @@
 #include "executors/core/executor.h"
 
 #include "executors/core/server_tools.h"
-#include "executors/core/unseen.h"
 #include "executors/model/options.h"
 #include "executors/model/tools_file.h"
 #include "executors/places/listening.h"
@@ -37,6 +36,8 @@ static cellkeep_status assemble(cellkeep_executor *executor, const cellkeep_opti
     executor->place = place_new(&executor->loop, &executor->events, executor->options, error);
     if (!executor->place)
         return CELLKEEP_INVALID;
+    executor->workspace = place_workspace(executor->place);
+    executor->limits = place_limits(executor->place);
     TRY(loop_open(&executor->loop, error));
     TRY(server_tools_make(executor, error));
     struct runner_context context = {executor->place, &executor->loop, &executor->events,
@@ -56,7 +57,8 @@ cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellke
         fail_memory(error);
         return NULL;
     }
-    *executor = (cellkeep_executor){.loop = LOOP_CLOSED, .store = STORE, .pid = getpid()};
+    *executor =
+        (cellkeep_executor){.loop = LOOP_CLOSED, .output_dir = OUTPUT_DIR_CLOSED, .pid = getpid()};
     return assemble(executor, options, error) == CELLKEEP_OK ? TAKE(executor) : NULL;
 }
 
@@ -66,7 +68,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
         return;
     executor->handler = NULL;
     if ((executor->place && place_phase(executor->place) != PLACE_CLOSED) ||
-        executor->operation.kind != OPERATION_NONE)
+        executor->operation.type)
         cellkeep_executor_stop(executor);
     tool_calls_free(&executor->tool_calls);
     server_tools_free(executor->server_tools);
@@ -77,7 +79,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     json_decref(executor->resumed);
     json_decref(executor->not_forked);
     events_clear(&executor->events);
-    store_close(&executor->store);
+    output_dir_close(&executor->output_dir);
     loop_close(&executor->loop);
     cellkeep_options_free(executor->options);
     free(executor);
@@ -89,11 +91,6 @@ void cellkeep_executor_cancel(cellkeep_executor *executor)
     loop_ring(&executor->loop);
 }
 
-bool executor_is_cancelled(const cellkeep_executor *executor)
-{
-    return executor->cancels != executor->operation.cancels;
-}
-
 bool executor_has_checkpoints(const cellkeep_executor *executor)
 {
     const struct state_ops *state = executor->runner->ops->state;
@@ -103,7 +100,7 @@ bool executor_has_checkpoints(const cellkeep_executor *executor)
 bool executor_can_be_atomic(const cellkeep_executor *executor)
 {
     return executor->runner->ops->state ? executor_has_checkpoints(executor)
-                                        : place_undoes_files(executor->place);
+                                        : workspace_undoes_files(executor->workspace);
 }
 
 const char *executor_unprotected(const cellkeep_executor *executor)
@@ -114,7 +111,7 @@ const char *executor_unprotected(const cellkeep_executor *executor)
         return "this kernel has no checkpoints";
     if (!cellkeep_options_flag(executor->options, CELLKEEP_OPTION_CHECKPOINTS))
         return "checkpoints are off";
-    const char *gap = executor->runner->protection.gap;
+    const char *gap = executor->runner->gap.cause;
     return *gap ? gap : NULL;
 }
 
@@ -142,7 +139,7 @@ char *cellkeep_executor_describe(const cellkeep_executor *executor)
     json_auto_t *description =
         json_pack("{ss ss}", "executor", runner->ops->name, "language", runner->language);
     place_describe(executor->place, description);
-    const char *output_dir = executor->store.path;
+    const char *output_dir = executor->output_dir.path;
     json_object_set_new(description, "output_dir",
                         output_dir ? json_string(output_dir) : json_null());
     json_object_set_new(description, "checkpoints",
@@ -165,30 +162,6 @@ int cellkeep_executor_fd(const cellkeep_executor *executor)
     return executor->loop.fd;
 }
 
-static void advance_operation(cellkeep_executor *executor, bool now)
-{
-    enum operation_kind kind = executor->operation.kind;
-    if (kind == OPERATION_BLOCK) {
-        execute_advance(executor, now);
-    } else if (kind == OPERATION_QUERY) {
-        query_advance(executor, now);
-    } else if (kind == OPERATION_FORK) {
-        fork_advance(executor, now);
-    } else if (kind == OPERATION_FILES) {
-        files_advance(executor, now);
-    } else if (kind == OPERATION_VALUE) {
-        values_advance(executor, now);
-    } else if (kind == OPERATION_SAVING || (now && executor->operation.saving)) {
-        saving_advance(executor, now);
-    } else if (!now) {
-        lifecycle_advance(executor);
-    } else if (kind != OPERATION_NONE) {
-        if (kind != OPERATION_STOP)
-            fail(&executor->operation.done->error, CELLKEEP_CANCELLED, "the executor was stopped");
-        executor_finish(executor);
-    }
-}
-
 void cellkeep_executor_dispatch(cellkeep_executor *executor)
 {
     int64_t until = clock_now() + MAX_DISPATCH_TIME;
@@ -200,8 +173,11 @@ void cellkeep_executor_dispatch(cellkeep_executor *executor)
         if (executor->shell)
             executor->shell->ops->advance(executor->shell);
         tools_advance(executor);
-        advance_operation(executor, false);
-        server_tools_advance(executor->server_tools, executor->operation.kind != OPERATION_NONE);
+        if (executor->operation.type)
+            executor->operation.type->advance(executor, false);
+        else
+            preparation_advance_idle(executor);
+        server_tools_advance(executor->server_tools, executor->operation.type);
     } while (loop_wants_again(&executor->loop) && ++rounds < MAX_ROUNDS && clock_now() < until);
     loop_end_round(&executor->loop);
 }
@@ -209,80 +185,6 @@ void cellkeep_executor_dispatch(cellkeep_executor *executor)
 cellkeep_event *cellkeep_executor_next_event(cellkeep_executor *executor)
 {
     return events_take(&executor->events);
-}
-
-cellkeep_status executor_begin(cellkeep_executor *executor, enum operation_kind kind,
-                               cellkeep_error **error)
-{
-    if (executor->operation.kind != OPERATION_NONE && kind != OPERATION_STOP)
-        return fail(error, CELLKEEP_BUSY,
-                    "the executor is busy; wait for its operation to end, or cancel it");
-    if (!executor->started && kind != OPERATION_START && kind != OPERATION_STOP)
-        return fail(error, CELLKEEP_NOT_STARTED, "the executor is not started; start it first");
-    cellkeep_event *done = calloc(1, sizeof *done);
-    if (!done)
-        return fail_memory(error);
-    advance_operation(executor, true);
-    executor->operation = (struct operation){
-        .kind = kind,
-        .cancels = executor->cancels,
-        .start_deadline =
-            clock_after(cellkeep_options_number(executor->options, CELLKEEP_OPTION_START_TIMEOUT)),
-        .done = done,
-    };
-    return CELLKEEP_OK;
-}
-
-cellkeep_status executor_launch(cellkeep_executor *executor)
-{
-    cellkeep_executor_dispatch(executor);
-    /* The caller has yet to poll, and must be woken for events that are queued already. */
-    if (executor->events.first)
-        loop_ring(&executor->loop);
-    return CELLKEEP_OK;
-}
-
-void executor_hand_over(cellkeep_executor *executor, struct runner *runner, double timeout)
-{
-    struct operation *operation = &executor->operation;
-    operation->runner = runner;
-    operation->step = OPERATION_RUNNING;
-    ending_clear(&runner->ending);
-    runner->began_at = clock_now();
-    runner->waited = runner->excused_until = 0;
-    ladder_begin(&operation->ladder, timeout,
-                 cellkeep_options_number(executor->options, CELLKEEP_OPTION_GRACE));
-}
-
-bool executor_await_runner(cellkeep_executor *executor, bool now)
-{
-    struct operation *operation = &executor->operation;
-    struct runner *runner = operation->runner;
-    if (!now && undo_holds_runner(executor))
-        return false;
-    if (runner->phase == RUNNER_BUSY && now)
-        ladder_jump(&operation->ladder, runner);
-    else if (runner->phase == RUNNER_BUSY)
-        ladder_advance(&operation->ladder, runner, executor_is_cancelled(executor));
-    return runner->phase != RUNNER_BUSY;
-}
-
-void executor_finish(cellkeep_executor *executor)
-{
-    struct operation *operation = &executor->operation;
-    events_push(&executor->events, operation->done);
-    cellkeep_block_free(operation->block);
-    transcript_free(operation->transcript);
-    query_clear(&operation->query);
-    unseen_call_free(operation->unseen);
-    value_transfer_free(operation->value);
-    saving_free(operation->saving);
-    json_decref(operation->undo.done);
-    free(operation->order.path);
-    free(operation->order.local_path);
-    *operation = (struct operation){0};
-    if (executor->replacing)
-        loop_again(&executor->loop);
 }
 
 cellkeep_status cellkeep_executor_send_input(cellkeep_executor *executor, const char *line,

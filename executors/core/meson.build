@@ -1,22 +1,16 @@
 library_sources += files(
   'blocking.c',
-  'execute.c',
   'executor.c',
-  'files.c',
-  'fork.c',
+  'injected_call.c',
   'ladder.c',
-  'lifecycle.c',
+  'operation.c',
   'pool.c',
-  'query.c',
-  'saving.c',
+  'preparation.c',
+  'request.c',
   'server_tools.c',
-  'summary.c',
-  'tool_calls.c',
-  'tool_log.c',
-  'tool_socket.c',
   'tools.c',
   'undo.c',
   'undo_note.c',
-  'unseen.c',
-  'values.c',
 )
+
+subdir('operations')

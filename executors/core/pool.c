@@ -1,6 +1,6 @@
 /* Executors kept warm. One thread makes them: with the bundled kernel on the host by forking a
  * template that has run the preload code, and otherwise by starting each. */
-#include "executors/core/executor.h"
+#include "executors/core/operations/shared.h"
 
 #include "support/handles.h"
 #include "support/text.h"

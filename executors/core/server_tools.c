@@ -1,9 +1,9 @@
 #include "executors/core/server_tools.h"
 
 #include "executors/model/options.h"
-#include "executors/tool_servers/conversion.h"
-#include "executors/tool_servers/server.h"
-#include "executors/tool_servers/signatures.h"
+#include "executors/tools/conversion.h"
+#include "executors/tools/server.h"
+#include "executors/tools/signatures.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"

@@ -1,4 +1,4 @@
-#include "executors/core/executor.h"
+#include "executors/core/operations/block.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -9,31 +9,12 @@
 /* After a cancel, the mark goes on without holding the result up. */
 #define LEAST_TIME_FOR_MARK SECOND
 
-static bool is_query(const struct operation *operation, const char *type)
-{
-    return operation->kind == OPERATION_QUERY && text_equals(operation->query.type, type);
-}
-
-static bool is_rollback(const struct operation *operation)
-{
-    return is_query(operation, "cellkeep_rollback_request");
-}
-
-static bool is_checkpoint(const struct operation *operation)
-{
-    return is_query(operation, "cellkeep_checkpoint_request");
-}
-
-static const char *label_of(const struct operation *operation)
-{
-    return json_text_or(operation->query.content, "label", "");
-}
-
-bool undo_concerns_query(const cellkeep_executor *executor)
+bool undo_goes_by_files(const cellkeep_executor *executor)
 {
     const struct operation *operation = &executor->operation;
-    return place_undoes_files(executor->place) &&
-           (is_checkpoint(operation) || is_rollback(operation));
+    return workspace_undoes_files(executor->workspace) &&
+           (operation->undo.role == UNDO_FOR_CHECKPOINT ||
+            operation->undo.role == UNDO_FOR_ROLLBACK);
 }
 
 /* After a rollback; and at a start, since a fork's files are made in its place. */
@@ -41,26 +22,27 @@ static bool fill_callers_copy(cellkeep_executor *executor)
 {
     struct undo *undo = &executor->operation.undo;
     if (!undo->has_concluded)
-        place_copy_back(executor->place);
+        workspace_copy_back(executor->workspace);
     undo->has_concluded = true;
-    return !place_is_transferring(executor->place);
+    return !workspace_is_transferring(executor->workspace);
 }
 
 bool undo_prepare(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     struct place *place = executor->place;
-    enum operation_kind kind = operation->kind;
-    if (!place_undoes_files(place) ||
-        (kind != OPERATION_START && kind != OPERATION_BLOCK && !is_checkpoint(operation)))
+    enum undo_role role = operation->undo.role;
+    if (!workspace_undoes_files(executor->workspace) ||
+        (role != UNDO_FOR_START && role != UNDO_FOR_BLOCK && role != UNDO_FOR_CHECKPOINT))
         return true;
     if (!operation->undo.has_marked_before)
-        place_mark_files_between_blocks(place);
+        workspace_mark_files_between_blocks(executor->workspace);
     operation->undo.has_marked_before = true;
-    if (place_is_keeping_files(place) || (kind == OPERATION_START && !fill_callers_copy(executor)))
+    if (workspace_is_keeping_files(executor->workspace) ||
+        (role == UNDO_FOR_START && !fill_callers_copy(executor)))
         return false;
     AUTO_BUFFER news = BUFFER(16 * KIB);
-    if (kind == OPERATION_START && place_has_caught_up(place))
+    if (role == UNDO_FOR_START && place_has_caught_up(place))
         undo_tell_news(executor, &news);
     if (news.size)
         events_add(&executor->events, CELLKEEP_EVENT_PROGRESS, news.data + 1, news.size - 1);
@@ -69,8 +51,8 @@ bool undo_prepare(cellkeep_executor *executor)
 
 bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending)
 {
-    const char *gap = place_files_gap(executor->place);
-    if (!gap || !executor->operation.block->atomic ||
+    const char *gap = workspace_files_gap(executor->workspace);
+    if (!gap || !block_run_of(&executor->operation)->block->atomic ||
         !cellkeep_options_flag(executor->options, CELLKEEP_OPTION_STRICT_ATOMIC))
         return false;
     *ending = (struct ending){.outcome = CELLKEEP_OUTCOME_ERROR,
@@ -80,7 +62,7 @@ bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending
                               .reason = "some files have no copy"};
     json_auto_t *error = json_pack("{ss so}", "ename", "Unprotected", "evalue",
                                    json_sprintf("An undo could not put back %s", gap));
-    transcript_error(executor->operation.transcript, error);
+    transcript_error(block_run_of(&executor->operation)->transcript, error);
     return true;
 }
 
@@ -105,7 +87,7 @@ static bool rewind_files(cellkeep_executor *executor)
     if (undo->step == UNDO_NOT_BEGUN) {
         undo->ran_out_of_memory =
             operation->step == OPERATION_CLOSING && place_ran_out_of_memory(place);
-        if (operation->kind == OPERATION_BLOCK)
+        if (operation->undo.role == UNDO_FOR_BLOCK)
             runner_signal(operation->runner, STOP_SWEEP);
         begin_step(operation, UNDO_SWEEPING);
     }
@@ -117,12 +99,11 @@ static bool rewind_files(cellkeep_executor *executor)
         /* Over a link that is cut, the answer would only keep the result waiting. */
         bool is_cut_off = margin && !place_has_caught_up(place) && !operation->runner->awaits_files;
         if (!is_cut_off)
-            place_rewind_files(place,
-                               operation->kind == OPERATION_BLOCK ? "" : label_of(operation));
+            workspace_rewind_files(executor->workspace, undo->label);
         begin_step(operation, UNDO_REWINDING);
     }
-    if (undo->step == UNDO_REWINDING && !place_is_keeping_files(place)) {
-        undo->done = place_take_rewind(place);
+    if (undo->step == UNDO_REWINDING && !workspace_is_keeping_files(executor->workspace)) {
+        undo->done = workspace_take_rewind(executor->workspace);
         begin_step(operation, UNDO_OVER);
     }
     return undo->step > UNDO_REWINDING;
@@ -132,8 +113,9 @@ bool undo_holds_runner(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     struct runner *runner = operation->runner;
-    bool may_ask = place_undoes_files(executor->place) &&
-                   (operation->kind == OPERATION_BLOCK || is_rollback(operation));
+    bool may_ask =
+        workspace_undoes_files(executor->workspace) &&
+        (operation->undo.role == UNDO_FOR_BLOCK || operation->undo.role == UNDO_FOR_ROLLBACK);
     if (!runner->awaits_files || !may_ask)
         return false;
     if (!rewind_files(executor))
@@ -147,14 +129,14 @@ bool undo_holds_runner(cellkeep_executor *executor)
 /* Files follow memory. Where there is none to go back to, a crash or an atomic failure decides. */
 bool undo_is_due(const cellkeep_executor *executor)
 {
-    if (!place_undoes_files(executor->place))
+    if (!workspace_undoes_files(executor->workspace))
         return false;
     const struct operation *operation = &executor->operation;
     const struct ending *ending = &operation->runner->ending;
     bool was_stopped = operation->ladder.verdict != CELLKEEP_OUTCOME_OK;
     if (operation->runner->ops->state && ending->state == CELLKEEP_STATE_KEPT)
         return false;
-    if (operation->block->atomic)
+    if (block_run_of(operation)->block->atomic)
         return was_stopped || ending->outcome != CELLKEEP_OUTCOME_OK;
     return ending->outcome == CELLKEEP_OUTCOME_DIED &&
            (!was_stopped || ladder_has_killed(&operation->ladder) ||
@@ -197,23 +179,24 @@ bool undo_conclude_block(cellkeep_executor *executor)
 {
     struct operation *operation = &executor->operation;
     struct undo *undo = &operation->undo;
-    if (!place_undoes_files(executor->place))
+    if (!workspace_undoes_files(executor->workspace))
         return true;
     if ((undo->step != UNDO_NOT_BEGUN || undo_is_due(executor)) &&
         (!rewind_files(executor) || !reopen_files(executor)))
         return false;
     operation->runner->waited += undo->spent;
     if (place_phase(executor->place) == PLACE_OPEN)
-        place_mark_files(executor->place);
+        workspace_mark_files(executor->workspace);
     return true;
 }
 
 bool undo_has_marked(cellkeep_executor *executor)
 {
     const struct operation *operation = &executor->operation;
-    return !place_is_keeping_files(executor->place) || place_is_listing_changes(executor->place) ||
-           (executor_is_cancelled(executor) &&
-            loop_due(&executor->loop, operation->ended_at + LEAST_TIME_FOR_MARK));
+    return !workspace_is_keeping_files(executor->workspace) ||
+           workspace_is_listing_changes(executor->workspace) ||
+           (operation_is_cancelled(executor) &&
+            loop_due(&executor->loop, block_run_of(operation)->ended_at + LEAST_TIME_FOR_MARK));
 }
 
 static void tell_of_rollback(cellkeep_executor *executor)
@@ -224,8 +207,8 @@ static void tell_of_rollback(cellkeep_executor *executor)
     json_auto_t *copies = json_pack("{s[]}", "copy_problems");
     AUTO_BUFFER note = BUFFER(16 * KIB);
     undo_tell(done, &note);
-    place_tell_of_removals(executor->place, &note);
-    place_tell_of_copies(executor->place, copies, &note);
+    workspace_tell_of_removals(executor->workspace, &note);
+    workspace_tell_of_copies(executor->workspace, copies, &note);
     if (event->error) {
         AUTO(cellkeep_error) *cause = TAKE(event->error);
         fail(&event->error, cellkeep_error_status(cause), "%s%s", cellkeep_error_message(cause),
@@ -245,22 +228,21 @@ static bool mark_after_rollback(cellkeep_executor *executor)
 {
     struct undo *undo = &executor->operation.undo;
     if (!undo->has_marked_after && place_phase(executor->place) == PLACE_OPEN)
-        place_mark_files(executor->place);
+        workspace_mark_files(executor->workspace);
     undo->has_marked_after = true;
-    return !place_is_keeping_files(executor->place);
+    return !workspace_is_keeping_files(executor->workspace);
 }
 
 bool undo_conclude_query(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
     struct undo *undo = &operation->undo;
-    struct place *place = executor->place;
-    if (!place_undoes_files(place))
+    if (!workspace_undoes_files(executor->workspace))
         return true;
-    if (operation->done->text && is_checkpoint(operation))
-        place_name_files(place, label_of(operation));
-    else if (operation->done->text && is_query(operation, "cellkeep_drop_request"))
-        place_forget_files(place, label_of(operation));
+    if (operation->done->text && operation->undo.role == UNDO_FOR_CHECKPOINT)
+        workspace_name_files(executor->workspace, undo->label);
+    else if (operation->done->text && operation->undo.role == UNDO_FOR_DROP)
+        workspace_forget_files(executor->workspace, undo->label);
     if (undo->step == UNDO_NOT_BEGUN)
         return true;
     if (!now &&

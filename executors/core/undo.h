@@ -3,11 +3,24 @@
  */
 #pragma once
 
-#include "executors/places/file_undo.h"
 #include "executors/runners/runner.h"
+
+enum undo_role {
+    UNDO_FOR_NOTHING,
+    UNDO_FOR_START,
+    UNDO_FOR_BLOCK,
+    UNDO_FOR_CHECKPOINT,
+    UNDO_FOR_ROLLBACK,
+    UNDO_FOR_DROP,
+};
 
 /* An operation's share of it. */
 struct undo {
+    /* The operation sets these two. The label, which is lent, is what the kernel, the keeper and a
+     * session's record all know a checkpoint by. The one before a block has the empty label. */
+    enum undo_role role;
+    const char *label;
+
     enum {
         UNDO_NOT_BEGUN,
         UNDO_SWEEPING,
@@ -37,7 +50,7 @@ struct undo_news {
 /* Once all else is ready for the operation. */
 bool undo_prepare(cellkeep_executor *executor);
 /* Whether it goes by the files as they are, so that the caller's changes must go in first. */
-bool undo_concerns_query(const cellkeep_executor *executor);
+bool undo_goes_by_files(const cellkeep_executor *executor);
 /* For a strictly atomic block of which not all could be undone: fills in its ending. */
 bool undo_refuses_block(const cellkeep_executor *executor, struct ending *ending);
 /* Whether the kernel is waiting for files to be put back, which this sees to. */

@@ -75,10 +75,10 @@ void undo_forget_news(struct undo_news *news)
 void undo_tell_news(cellkeep_executor *executor, struct buffer *note)
 {
     struct undo_news *news = &executor->undo_news;
-    bool is_start = executor->operation.kind == OPERATION_START;
-    const char *gap = place_files_gap(executor->place);
+    bool is_start = executor->operation.undo.role == UNDO_FOR_START;
+    const char *gap = workspace_files_gap(executor->workspace);
     if (!news->recovery)
-        news->recovery = place_take_recovery(executor->place);
+        news->recovery = workspace_take_recovery(executor->workspace);
     if (news->recovery) {
         buffer_add(note,
                    " An earlier undo in this work directory was killed, and is now finished.");
@@ -86,7 +86,7 @@ void undo_tell_news(cellkeep_executor *executor, struct buffer *note)
     }
     AUTO_BUFFER removals = BUFFER(16 * KIB);
     buffer_add(&removals, news->removals ? news->removals : "");
-    place_tell_of_removals(executor->place, &removals);
+    workspace_tell_of_removals(executor->workspace, &removals);
     buffer_add(note, buffer_text(&removals));
     free(news->removals);
     news->removals = buffer_take(&removals);
@@ -119,10 +119,10 @@ void undo_set_fields(const cellkeep_executor *executor, json_t *result)
 {
     json_t *done = executor->operation.undo.done;
     const json_t *left = json_object_get(done, "left");
-    if (!place_undoes_files(executor->place))
+    if (!workspace_undoes_files(executor->workspace))
         return;
     json_object_update_new(result, json_pack("{sO? ss?}", "file_undo", done, "files_unprotected",
-                                             place_files_gap(executor->place)));
+                                             workspace_files_gap(executor->workspace)));
     undo_list_left(done, json_object_get(result, "not_restored"));
     bool names_all_left = json_array_size(left)
                               ? count_of(done, "left_count") == (json_int_t)json_array_size(left)

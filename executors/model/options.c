@@ -416,6 +416,10 @@ bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_t
         return places_of(options);
     case CELLKEEP_PLACE_CONTAINER:
         return places_of(options) & NEEDS_CONTAINER;
+    case CELLKEEP_PLACE_TEMPORARY:
+        return !cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
+               (cellkeep_options_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR) ||
+                places_of(options));
     }
     return false;
 }

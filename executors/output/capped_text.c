@@ -8,9 +8,10 @@
 #define MIN_WINDOW (256 * KIB)
 #define MAX_FILE_SIZE (16 * MIB)
 
-void capped_text_init(struct capped_text *capped, struct store *store, size_t index, size_t cap)
+void capped_text_init(struct capped_text *capped, struct output_dir *folder, size_t index,
+                      size_t cap)
 {
-    *capped = (struct capped_text){.store = store,
+    *capped = (struct capped_text){.folder = folder,
                                    .index = index,
                                    .cap = cap,
                                    .screen = SCREEN,
@@ -40,9 +41,9 @@ void capped_text_free(struct capped_text *capped)
 void capped_text_clear(struct capped_text *capped)
 {
     if (capped->file)
-        store_remove(capped->store, capped->file);
+        output_dir_remove(capped->folder, capped->file);
     capped_text_free(capped);
-    capped_text_init(capped, capped->store, capped->index, capped->cap);
+    capped_text_init(capped, capped->folder, capped->index, capped->cap);
 }
 
 static void flatten(struct capped_text *capped)
@@ -58,7 +59,7 @@ static void flatten(struct capped_text *capped)
 static void write_file(struct capped_text *capped, const char *data, size_t size)
 {
     if (!capped->evicted)
-        capped->fd = store_create(capped->store, capped->index, ".txt", &capped->file);
+        capped->fd = output_dir_create(capped->folder, capped->index, ".txt", &capped->file);
     bool fits = size <= MAX_FILE_SIZE - capped->filed;
     size = fits ? size : text_whole_size(data, MAX_FILE_SIZE - capped->filed);
     bool written = capped->fd >= 0 && file_write_all(capped->fd, data, size);
@@ -66,7 +67,7 @@ static void write_file(struct capped_text *capped, const char *data, size_t size
     if (!written && !capped->evicted) {
         capped->failure = errno;
         if (capped->file)
-            store_remove(capped->store, capped->file);
+            output_dir_remove(capped->folder, capped->file);
     }
     if (!written || !fits)
         close_descriptor(&capped->fd);

@@ -2,8 +2,8 @@
  * tail, and writes the whole to a file. */
 #pragma once
 
+#include "executors/output/output_dir.h"
 #include "executors/output/screen.h"
-#include "executors/output/store.h"
 
 #define CAPPED_TEXT_MAX_ANCHORS 256
 
@@ -15,7 +15,7 @@ struct anchor {
 };
 
 struct capped_text {
-    struct store *store;
+    struct output_dir *folder;
     size_t index;
     /* Zero for none. */
     size_t cap;
@@ -34,7 +34,8 @@ struct capped_text {
     int failure;
 };
 
-void capped_text_init(struct capped_text *capped, struct store *store, size_t index, size_t cap);
+void capped_text_init(struct capped_text *capped, struct output_dir *folder, size_t index,
+                      size_t cap);
 /* Drops all text, and the file. */
 void capped_text_clear(struct capped_text *capped);
 void capped_text_free(struct capped_text *capped);

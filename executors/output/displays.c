@@ -8,15 +8,15 @@
 #define MAX_SAVED_BYTES (512 * MIB)
 #define NOT_SAVED "a display was not saved as a file"
 
-struct displays displays_new(struct store *store, size_t index)
+struct displays displays_new(struct output_dir *folder, size_t index)
 {
-    return (struct displays){store, index, json_object(), json_object(), .room = MAX_SAVED_BYTES};
+    return (struct displays){folder, index, json_object(), json_object(), .room = MAX_SAVED_BYTES};
 }
 
 static void remove_files(struct displays *displays, const json_t *paths)
 {
     for (size_t i = 0; i < json_array_size(paths); i++)
-        store_remove(displays->store, json_string_value(json_array_get(paths, i)));
+        output_dir_remove(displays->folder, json_string_value(json_array_get(paths, i)));
 }
 
 void displays_clear(struct displays *displays)
@@ -44,8 +44,8 @@ cellkeep_status displays_save(struct displays *displays, const json_t *bundle, c
     size_t room_before = displays->room, no_room = 0;
     bool full = json_object_size(displays->files) >= MAX_SAVED_DISPLAYS && !earlier;
     cellkeep_status status = CELLKEEP_OK;
-    if (!store_bundle(displays->store, displays->index, bundle, paths,
-                      full ? &no_room : &displays->room))
+    if (!output_dir_save_bundle(displays->folder, displays->index, bundle, paths,
+                                full ? &no_room : &displays->room))
         status = errno == EDQUOT || errno == EBADMSG
                      ? fail(error, CELLKEEP_INVALID, NOT_SAVED ": %s",
                             errno == EDQUOT ? "too many, or too large" : "it is not base64")

@@ -1,11 +1,11 @@
 /* One block's displays as files. */
 #pragma once
 
-#include "executors/output/store.h"
+#include "executors/output/output_dir.h"
 #include "support/buffer.h"
 
 struct displays {
-    struct store *store;
+    struct output_dir *folder;
     size_t index;
     /* From each display that has files, by its id or its number, to their paths. */
     json_t *files;
@@ -15,7 +15,7 @@ struct displays {
     size_t room;
 };
 
-struct displays displays_new(struct store *store, size_t index);
+struct displays displays_new(struct output_dir *folder, size_t index);
 /* Removes the files so far. */
 void displays_clear(struct displays *displays);
 /* The files stay. */

@@ -6,9 +6,9 @@ library_sources += files(
   'earlier.c',
   'html.c',
   'html_tokens.c',
+  'output_dir.c',
   'outputs.c',
   'screen.c',
-  'store.c',
   'traceback.c',
   'transcript.c',
 )

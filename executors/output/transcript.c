@@ -34,7 +34,7 @@ struct transcript {
     struct buffer notes;
 };
 
-struct transcript *transcript_new(const cellkeep_options *options, struct store *store,
+struct transcript *transcript_new(const cellkeep_options *options, struct output_dir *folder,
                                   struct events *events, size_t index)
 {
     struct transcript *transcript = malloc(sizeof *transcript);
@@ -47,12 +47,12 @@ struct transcript *transcript_new(const cellkeep_options *options, struct store 
         .unfinished = {BUFFER(GIB), BUFFER(GIB)},
         .stderr_tail = BUFFER(STDERR_TAIL),
         .last_frame = BUFFER(2 * MAX_ERROR_TEXT),
-        .displays = displays_new(store, index),
+        .displays = displays_new(folder, index),
         .traceback = BUFFER(GIB),
         .earlier = BUFFER(64 * KIB),
         .notes = BUFFER(64 * KIB),
     };
-    capped_text_init(&transcript->output, store, index,
+    capped_text_init(&transcript->output, folder, index,
                      (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_MAX_OUTPUT));
     outputs_init(&transcript->outputs,
                  (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_MAX_STRUCTURED));

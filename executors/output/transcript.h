@@ -4,10 +4,10 @@
 
 #include "executors/model/event.h"
 #include "executors/output/earlier.h"
-#include "executors/output/store.h"
+#include "executors/output/output_dir.h"
 #include "support/cleanup.h"
 
-struct transcript *transcript_new(const cellkeep_options *options, struct store *store,
+struct transcript *transcript_new(const cellkeep_options *options, struct output_dir *folder,
                                   struct events *events, size_t index);
 void transcript_free(struct transcript *transcript);
 DEFINE_CLEANUP(transcript)

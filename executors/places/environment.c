@@ -2,7 +2,7 @@
 
 #include "executors/model/options.h"
 #include "executors/model/secrets.h"
-#include "executors/places/network/target.h"
+#include "executors/gateway/target.h"
 #include "executors/places/place.h"
 #include "support/text.h"
 

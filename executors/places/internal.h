@@ -1,30 +1,25 @@
 /* A place's insides, for this folder and the kinds of place below it. */
 #pragma once
 
-#include "executors/places/host_supervisor.h"
+#include "executors/limits/limits.h"
+#include "executors/link/link.h"
 #include "executors/places/kernel_sockets.h"
-#include "executors/places/limits/limits.h"
-#include "executors/places/network/network.h"
+#include "executors/places/network.h"
 #include "executors/places/place.h"
-#include "executors/places/remote.h"
-#include "executors/places/rules/protection.h"
-#include "executors/places/stream.h"
-#include "executors/places/workspace/workspace.h"
+#include "executors/workspace/file_undo.h"
+#include "executors/workspace/life.h"
 
 /* A kind has one task: to bring up a supervisor, and hand over a stream of bytes to it. */
 struct place_kind {
     /* What holds before it is open. */
     struct place_traits traits;
-    /* The short cut: both folders are the caller's own, and files and sockets bypass the stream. */
-    bool shares_folders;
-    /* Phrases: what it starts, and what has not happened if that is slow. */
-    const char *started_thing;
+    /* A phrase on what has not happened if it is slow to open. */
     const char *delay;
 
     /* Refuses options that cannot be right, without asking anyone. May be NULL. */
     cellkeep_status (*check)(const cellkeep_options *options, cellkeep_error **error);
     /* Called with the caller's folders ready, and again after PLACE_DOWN. It names the folders
-     * with workspace_set_folders. It, or `advance`, calls stream_open or place_open_link. */
+     * with link_name_folders. It, or `advance`, calls stream_open or remote_open. */
     cellkeep_status (*open)(struct place *place, cellkeep_error **error);
     /* Called in each round until the stream is open. May be NULL. */
     cellkeep_status (*advance)(struct place *place, cellkeep_error **error);
@@ -42,30 +37,24 @@ const struct place_kind *place_kind_for(const cellkeep_options *options);
 struct place {
     const struct place_kind *kind;
     void *state;
-    struct loop *loop;
-    struct events *events;
-    const cellkeep_options *options;
-
     enum place_phase phase;
-    cellkeep_error *error;
     /* For the closing phase that it is in. */
     int64_t deadline;
-    struct host_supervisor *host_supervisor;
-    struct remote remote;
-    struct stream stream;
-    struct workspace workspace;
-    struct protection protection;
+
+    struct link link;
+    struct workspace *workspace;
+    struct limits *limits;
     struct kernel_sockets kernel_sockets;
     struct network network;
-    struct limits limits;
     /* Lent, and kept while the place is closed. */
     struct place_listener *listeners;
+    /* What fills the work directory of its latest fork, and the path that it failed at. */
+    struct fork_filling {
+        struct job job;
+        struct buffer fault;
+    } fork_filling;
 
     /* What its kind has found out. */
-    struct place_traits traits;
-    bool shares_folders;
-    /* Though not shared, it is a mount of the user's choosing there, and so is not copied. */
-    bool has_work_dir_mounted;
     bool is_preparing;
     char *container;
     char *image;

@@ -21,7 +21,8 @@ static cellkeep_status dig_tunnels(struct place *place, const char *near_prefix,
         AUTO_FREE char *near = connection_socket_path(connection, (enum channel_kind)kind);
         AUTO_FREE char *far = text_format("%s-%d", far_prefix, port);
         if (!near || !far ||
-            !tunnels_listen(&sockets->tunnels, &place->stream, near, far_is_ipc ? far : NULL, port))
+            !tunnels_listen(&sockets->tunnels, &place->link.stream, near, far_is_ipc ? far : NULL,
+                            port))
             return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen at %s", near_prefix);
     }
     return CELLKEEP_OK;
@@ -39,7 +40,8 @@ static cellkeep_status put_file(struct place *place, const char *far_prefix, cel
     const char *text = sockets->file_text = connection_to_text(connection, address);
     if (!text || !(sockets->file = text_format("%s.json", far_prefix)))
         return fail_memory(error);
-    place_put_file(place, RUN_FOLDER, basename(sockets->file), FILE_SECRET, text, strlen(text));
+    workspace_put_file(place->workspace, RUN_FOLDER, basename(sockets->file), FILE_SECRET, text,
+                       strlen(text));
     return CELLKEEP_OK;
 }
 
@@ -55,8 +57,9 @@ cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs ne
         text_format("%s/%s", place_folder(place, RUN_FOLDER), sockets->stem);
     if (!near_prefix || !far_prefix)
         return fail_memory(error);
-    bool ipc = !needs.needs_ports &&
-               text_equals(cellkeep_options_text(place->options, CELLKEEP_OPTION_TRANSPORT), "ipc");
+    bool ipc =
+        !needs.needs_ports &&
+        text_equals(cellkeep_options_text(place->link.options, CELLKEEP_OPTION_TRANSPORT), "ipc");
     sockets->connection = ipc ? connection_new_ipc(near_prefix, error) : connection_new_tcp(error);
     if (!sockets->connection)
         return CELLKEEP_UNAVAILABLE;
@@ -66,9 +69,9 @@ cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs ne
     TRY(put_file(place, far_prefix, error));
     /* A container that was not made for ports has published none, and may have no network.
      * A sandbox has none to publish. */
-    bool has_open_ports =
-        place->traits.is_bare_host || (!place->traits.has_our_programs && !needs.needs_ports);
-    bool is_in_reach = place->shares_folders && (ipc || has_open_ports);
+    bool has_open_ports = place->link.traits.is_bare_host ||
+                          (!place->link.traits.has_our_programs && !needs.needs_ports);
+    bool is_in_reach = place->link.traits.shares_folders && (ipc || has_open_ports);
     return is_in_reach ? CELLKEEP_OK : dig_tunnels(place, near_prefix, far_prefix, error);
 }
 
@@ -90,10 +93,10 @@ void place_disconnect_kernel(struct place *place)
          kind++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "%s-%d", sockets->stem, sockets->connection->ports[kind]);
-        place_remove_file(place, RUN_FOLDER, name);
+        workspace_remove_file(place->workspace, RUN_FOLDER, name);
     }
     if (sockets->file)
-        place_remove_file(place, RUN_FOLDER, basename(sockets->file));
+        workspace_remove_file(place->workspace, RUN_FOLDER, basename(sockets->file));
     connection_free(TAKE(sockets->connection));
     free(TAKE(sockets->file));
     free(TAKE(sockets->file_text));

@@ -1,7 +1,7 @@
 /* How the kernel in a place is reached: directly, or through tunnels. */
 #pragma once
 
-#include "executors/places/tunnels.h"
+#include "executors/link/tunnels.h"
 #include "kernel_client/connection.h"
 
 struct kernel_sockets {

@@ -1,6 +1,6 @@
 #include "executors/places/listening.h"
 
-#include "executors/places/inlet.h"
+#include "executors/link/inlet.h"
 #include "executors/places/internal.h"
 #include "support/text.h"
 
@@ -18,15 +18,15 @@ struct place_listener {
 static void stop(struct place_listener *listener)
 {
     if (inlet_fd(&listener->inlet) >= 0)
-        loop_watch(listener->place->loop, inlet_fd(&listener->inlet), 0);
+        loop_watch(listener->place->link.loop, inlet_fd(&listener->inlet), 0);
     inlet_close(&listener->inlet);
 }
 
 static cellkeep_status start(struct place_listener *listener, cellkeep_error **error)
 {
     stop(listener);
-    TRY(inlet_open(&listener->inlet, listener->place, listener->name, 0, error));
-    return loop_watch(listener->place->loop, inlet_fd(&listener->inlet), EPOLLIN)
+    TRY(inlet_open(&listener->inlet, &listener->place->link, listener->name, 0, error));
+    return loop_watch(listener->place->link.loop, inlet_fd(&listener->inlet), EPOLLIN)
                ? CELLKEEP_OK
                : fail_memory(error);
 }
@@ -79,7 +79,7 @@ char *place_listener_path(const struct place_listener *listener)
 int place_listener_accept(struct place_listener *listener)
 {
     struct inlet *inlet = &listener->inlet;
-    if (!listener->has_more && !loop_take_ready(listener->place->loop, inlet_fd(inlet)))
+    if (!listener->has_more && !loop_take_ready(listener->place->link.loop, inlet_fd(inlet)))
         return -1;
     int fd = inlet_accept(inlet);
     listener->has_more = fd >= 0;

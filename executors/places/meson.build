@@ -1,22 +1,16 @@
 library_sources += files(
-  'carrier.c',
   'environment.c',
-  'forked/forked.c',
-  'host/host.c',
-  'host_program.c',
-  'host_supervisor.c',
-  'inlet.c',
   'interpreters.c',
-  'job.c',
   'kernel_sockets.c',
   'kinds.c',
-  'listener.c',
   'listening.c',
+  'network.c',
   'place.c',
   'processes.c',
-  'progress_queue.c',
-  'remote.c',
-  'stream.c',
-  'supervisor_program.c',
-  'tunnels.c',
 )
+library_sources += files('forked/forked.c', 'host/host.c')
+
+subdir('container/common')
+subdir('container/docker')
+subdir('container/kubernetes')
+subdir('sandbox')

@@ -1,7 +1,7 @@
 /* Opening and closing a place, and what it says of itself. */
+#include "executors/gateway/policy.h"
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
-#include "executors/places/network/policy.h"
 #include "support/json.h"
 
 #include <string.h>
@@ -15,22 +15,24 @@
 static bool take_packet(void *data, const struct packet *packet)
 {
     struct place *place = data;
-    return packet->channel == FILES_CHANNEL ? workspace_take_packet(place, packet)
+    return packet->channel == FILES_CHANNEL ? workspace_take_packet(place->workspace, packet)
                                             : tunnels_take(&place->kernel_sockets.tunnels, packet);
 }
 
-static void set_closed(struct place *place, struct loop *loop, struct events *events,
-                       const cellkeep_options *options)
+/* Keeps only what lasts from one opening to the next. */
+static void set_closed(struct place *place)
 {
-    const struct place_kind *kind = place_kind_for(options);
+    const struct link *link = &place->link;
+    const struct place_kind *kind = place_kind_for(link->options);
     *place = (struct place){
         .kind = kind,
-        .loop = loop,
-        .events = events,
-        .options = options,
-        .stream = {.loop = loop, .fd = -1, .take_other = take_packet, .owner = place},
-        .traits = kind->traits,
-        .shares_folders = kind->shares_folders,
+        .link =
+            {link->loop, link->events, link->options,
+             .stream = {.loop = link->loop, .fd = -1, .take_other = take_packet, .owner = place},
+             .traits = kind->traits},
+        .workspace = place->workspace,
+        .limits = place->limits,
+        .listeners = place->listeners,
         .pid_counter = -1,
         .init = {.on_output = job_keep_tail, .owner = &place->log},
         .log = BUFFER(4 * KIB),
@@ -42,67 +44,79 @@ struct place *place_new(struct loop *loop, struct events *events, const cellkeep
 {
     const struct place_kind *kind = place_kind_for(options);
     if (policy_check(options, error) != CELLKEEP_OK ||
-        limits_check(kind, options, error) != CELLKEEP_OK ||
+        limits_check(options, kind->find_supervisor, error) != CELLKEEP_OK ||
         (kind->check && kind->check(options, error) != CELLKEEP_OK))
         return NULL;
     struct place *place = malloc(sizeof *place);
-    if (place)
-        set_closed(place, loop, events, options);
-    else
-        fail_memory(error);
-    return place;
+    if (place) {
+        *place = (struct place){.link = {loop, events, options},
+                                .workspace = workspace_new(&place->link),
+                                .limits = limits_new(&place->link)};
+        set_closed(place);
+    }
+    if (place && place->workspace && place->limits)
+        return place;
+    place_free(place);
+    fail_memory(error);
+    return NULL;
 }
 
 void place_free(struct place *place)
 {
+    if (!place)
+        return;
+    workspace_free(place->workspace);
+    limits_free(place->limits);
     free(place);
 }
 
 cellkeep_status place_furnish(struct place *place, struct host_supervisor *supervisor,
                               cellkeep_error **error)
 {
-    place->host_supervisor = supervisor;
+    place->link.host_supervisor = supervisor;
     place->phase = PLACE_DOWN;
-    return workspace_open(place, error);
+    return workspace_open(place->workspace, error);
 }
 
 static cellkeep_status begin_opening(struct place *place, cellkeep_error **error)
 {
-    if (!place->env && !(place->env = environment_for_code(place->options)))
+    if (!place->env && !(place->env = environment_for_code(place->link.options)))
         return fail_memory(error);
-    if (!place->host_supervisor) {
+    if (!place->link.host_supervisor) {
         struct host_supervisor *supervisor = host_supervisor_new(place->env, NULL, error);
         TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     }
     if (!place->network.is_inherited)
         network_let_go(place);
-    protection_let_go(place);
-    remote_cut(place);
-    place->limits.has_begun = false;
+    workspace_let_go(place->workspace);
+    remote_cut(&place->link);
+    limits_let_go(place->limits);
+    place->link.supervisor_pid = 0;
     return place->kind->open(place, error);
 }
 
 void place_open(struct place *place)
 {
-    cellkeep_error_free(TAKE(place->error));
-    place->phase = begin_opening(place, &place->error) == CELLKEEP_OK ? PLACE_OPENING : PLACE_DOWN;
-    loop_again(place->loop);
+    cellkeep_error_free(TAKE(place->link.error));
+    place->phase =
+        begin_opening(place, &place->link.error) == CELLKEEP_OK ? PLACE_OPENING : PLACE_DOWN;
+    loop_again(place->link.loop);
 }
 
 /* While the kernel starts there is time to look over the work directory. */
 static void become_open(struct place *place)
 {
     place->phase = PLACE_OPEN;
-    place_watch_changes(place);
+    workspace_watch_changes(place->workspace);
 }
 
 static void run_init(struct place *place)
 {
-    if (listeners_start(place, &place->error) != CELLKEEP_OK) {
+    if (listeners_start(place, &place->link.error) != CELLKEEP_OK) {
         place_give_up(place);
         return;
     }
-    const char *command = cellkeep_options_text(place->options, CELLKEEP_OPTION_INIT);
+    const char *command = cellkeep_options_text(place->link.options, CELLKEEP_OPTION_INIT);
     if (!command || place->is_initialised) {
         become_open(place);
         return;
@@ -118,7 +132,7 @@ static void check_init(struct place *place)
     const struct job *job = &place->init;
     if (job->phase == JOB_EXITED && job->value == 0) {
         place->is_initialised = true;
-        stream_send(&place->stream, (struct packet){REQUEST_BASELINE});
+        stream_send(&place->link.stream, (struct packet){REQUEST_BASELINE});
         become_open(place);
     } else if (job->phase != JOB_RUNNING) {
         char end[64] = "could not be run by sh";
@@ -127,7 +141,7 @@ static void check_init(struct place *place)
                          WEXITSTATUS(job->value));
         AUTO_BUFFER note = BUFFER(4 * KIB);
         place_tell_of_network(place, 0, true, &note);
-        fail(&place->error, CELLKEEP_UNAVAILABLE, "the init command %s%s%s%s%s", end,
+        fail(&place->link.error, CELLKEEP_UNAVAILABLE, "the init command %s%s%s%s%s", end,
              note.size ? "." : "", buffer_text(&note), place->log.size ? "\n" : "",
              buffer_text(&place->log));
         place_give_up(place);
@@ -136,47 +150,62 @@ static void check_init(struct place *place)
 
 void place_give_up(struct place *place)
 {
-    stream_close(&place->stream);
+    link_give_up(&place->link);
     place->phase = PLACE_DOWN;
-    loop_again(place->loop);
 }
 
 static void explain_no_greeting(struct place *place)
 {
-    if (place->stream.other_version)
-        fail(&place->error, CELLKEEP_UNAVAILABLE,
+    if (place->link.stream.other_version)
+        fail(&place->link.error, CELLKEEP_UNAVAILABLE,
              "the %s speaks version %d of cellkeep's stream, and this library version %d",
-             place->kind->started_thing, place->stream.other_version, PROTOCOL_VERSION);
+             place->link.traits.started_thing, place->link.stream.other_version, PROTOCOL_VERSION);
     else
-        fail(&place->error, CELLKEEP_UNAVAILABLE, "the %s ended as soon as it had started%s%s",
-             place->kind->started_thing, place->log.size ? "\n" : "", buffer_text(&place->log));
+        fail(&place->link.error, CELLKEEP_UNAVAILABLE, "the %s ended as soon as it had started%s%s",
+             place->link.traits.started_thing, place->log.size ? "\n" : "",
+             buffer_text(&place->log));
+}
+
+static bool have_parts_opened(struct place *place)
+{
+    pid_t (*find_supervisor)(const struct place *) = place->kind->find_supervisor;
+    if (find_supervisor && place->link.traits.shares_folders && !place->link.supervisor_pid)
+        place->link.supervisor_pid = find_supervisor(place);
+    return (!find_supervisor || limits_open(place->limits)) &&
+           workspace_has_opened(place->workspace) && network_open(place);
+}
+
+/* The supervisor may have gone, or one of the parts may have given the link up. */
+static void notice_end_of_stream(struct place *place)
+{
+    if (place->phase == PLACE_OPENING || stream_is_open(&place->link.stream))
+        return;
+    if (place->phase == PLACE_GREETING && !place->link.error)
+        explain_no_greeting(place);
+    place->phase = PLACE_DOWN;
 }
 
 static void advance_opening(struct place *place)
 {
     if (place->phase == PLACE_OPENING) {
-        if (place->kind->advance && place->kind->advance(place, &place->error) != CELLKEEP_OK)
+        if (place->kind->advance && place->kind->advance(place, &place->link.error) != CELLKEEP_OK)
             place->phase = PLACE_DOWN;
-        else if (stream_is_open(&place->stream))
+        else if (stream_is_open(&place->link.stream))
             place->phase = PLACE_GREETING;
     }
-    stream_advance(&place->stream);
+    stream_advance(&place->link.stream);
     network_check_ports(place);
-    if (place->phase == PLACE_GREETING && place->stream.pid && limits_open(place) &&
-        protection_open(place) && transfers_fill(place) && network_open(place))
+    if (place->phase == PLACE_GREETING && place->link.stream.pid && have_parts_opened(place))
         run_init(place);
     else if (place->phase == PLACE_INITIALISING)
         check_init(place);
-    if (place->phase == PLACE_GREETING && !stream_is_open(&place->stream))
-        explain_no_greeting(place);
-    if (place->phase != PLACE_OPENING && !stream_is_open(&place->stream))
-        place->phase = PLACE_DOWN;
 }
 
 static void forget_all(struct place *place)
 {
-    workspace_free(&place->workspace);
-    protection_free(&place->protection);
+    link_clear(&place->link);
+    limits_clear(place->limits);
+    buffer_free(&place->fork_filling.fault);
     free(place->python);
     free(place->container);
     free(place->image);
@@ -184,40 +213,38 @@ static void forget_all(struct place *place)
     json_decref(place->job_env);
     close_descriptor(&place->pid_counter);
     buffer_free(&place->log);
-    cellkeep_error_free(place->error);
-    struct place_listener *listeners = place->listeners;
-    set_closed(place, place->loop, place->events, place->options);
-    place->listeners = listeners;
+    set_closed(place);
 }
 
 /* Lets go of a supervisor on the host, and if that was its last user, waits for it to clean up. */
 static void release(struct place *place, struct host_supervisor *supervisor)
 {
-    loop_again(place->loop);
+    loop_again(place->link.loop);
     place->phase = PLACE_RELEASING;
-    place->host_supervisor = supervisor && host_supervisor_release(supervisor) ? supervisor : NULL;
+    place->link.host_supervisor =
+        supervisor && host_supervisor_release(supervisor) ? supervisor : NULL;
     place->deadline = clock_now() + RELEASE_PATIENCE;
 }
 
 static void advance_releasing(struct place *place)
 {
-    struct host_supervisor *supervisor = place->host_supervisor;
-    if (supervisor && host_supervisor_await(supervisor, place->loop, place->deadline))
+    struct host_supervisor *supervisor = place->link.host_supervisor;
+    if (supervisor && host_supervisor_await(supervisor, place->link.loop, place->deadline))
         release(place, host_supervisor_free(supervisor));
-    if (remote_await(place, place->deadline) && !place->host_supervisor &&
-        network_has_closed(place) && workspace_has_closed(place))
+    if (remote_await(&place->link, place->deadline) && !place->link.host_supervisor &&
+        network_has_closed(place) && workspace_has_closed(place->workspace, place->deadline))
         forget_all(place);
 }
 
 static void advance_ending(struct place *place)
 {
-    stream_advance(&place->stream);
-    if (place->stream.unacknowledged && !loop_due(place->loop, place->deadline))
+    stream_advance(&place->link.stream);
+    if (place->link.stream.unacknowledged && !loop_due(place->link.loop, place->deadline))
         return;
-    stream_close(&place->stream);
-    remote_let_go(place);
+    stream_close(&place->link.stream);
+    remote_let_go(&place->link);
     if (!place->kind->abort || place->kind->abort(place))
-        release(place, place->host_supervisor);
+        release(place, place->link.host_supervisor);
 }
 
 void place_advance(struct place *place)
@@ -230,7 +257,8 @@ void place_advance(struct place *place)
         if (place->phase != PLACE_DOWN)
             advance_opening(place);
         tunnels_advance(&place->kernel_sockets.tunnels);
-        workspace_advance(place);
+        workspace_advance(place->workspace);
+        notice_end_of_stream(place);
     }
 }
 
@@ -238,20 +266,20 @@ void place_close(struct place *place)
 {
     if (place->phase == PLACE_CLOSED || place->phase >= PLACE_ENDING)
         return;
-    place_end_block(place);
+    limits_end_block(place->limits);
     place_disconnect_kernel(place);
     listeners_stop(place);
     network_let_go(place);
-    workspace_close(place);
+    workspace_close(place->workspace);
     /* The last user of the supervisor on the host need not ask: everything ends with it. */
-    const struct host_supervisor *supervisor = place->host_supervisor;
+    const struct host_supervisor *supervisor = place->link.host_supervisor;
     if (supervisor && (supervisor->users > 1 || supervisor->parent))
-        stream_send(&place->stream, (struct packet){REQUEST_END});
+        stream_send(&place->link.stream, (struct packet){REQUEST_END});
     else
-        stream_close(&place->stream);
+        stream_close(&place->link.stream);
     place->phase = PLACE_ENDING;
-    place->deadline = clock_now() + END_PATIENCE + place->traits.network_margin;
-    loop_again(place->loop);
+    place->deadline = clock_now() + END_PATIENCE + place->link.traits.network_margin;
+    loop_again(place->link.loop);
 }
 
 enum place_phase place_phase(const struct place *place)
@@ -261,13 +289,13 @@ enum place_phase place_phase(const struct place *place)
 
 cellkeep_error *place_take_error(struct place *place)
 {
-    return TAKE(place->error);
+    return TAKE(place->link.error);
 }
 
 bool place_is_preparing(const struct place *place)
 {
-    return place->is_preparing || limits_are_preparing(place) || protection_is_preparing(place) ||
-           place_is_transferring(place) || place_is_keeping_files(place);
+    return place->is_preparing || workspace_is_preparing(place->workspace) ||
+           (place->phase == PLACE_GREETING && limits_are_preparing(place->limits));
 }
 
 const char *place_explain_delay(const struct place *place, const char **printed)
@@ -284,13 +312,38 @@ const char *place_explain_loss(const struct place *place)
 
 bool place_has_caught_up(const struct place *place)
 {
-    return !place->stream.unacknowledged && !place->workspace.is_looking &&
-           !place->protection.unanswered && limits_have_caught_up(place);
+    return !place->link.stream.unacknowledged && workspace_has_caught_up(place->workspace) &&
+           limits_have_caught_up(place->limits);
+}
+
+struct workspace *place_workspace(const struct place *place)
+{
+    return place->workspace;
+}
+
+struct limits *place_limits(const struct place *place)
+{
+    return place->limits;
+}
+
+const char *place_private_folder(const struct place *place)
+{
+    return place->link.host_supervisor->folder;
+}
+
+const char *place_folder(const struct place *place, enum place_folder folder)
+{
+    return place->link.inner[folder];
+}
+
+const char *place_folder_for_caller(const struct place *place, enum place_folder folder)
+{
+    return place->link.outer[folder];
 }
 
 const struct place_traits *place_traits(const struct place *place)
 {
-    return &place->traits;
+    return &place->link.traits;
 }
 
 bool place_would_have_our_programs(const cellkeep_options *options)

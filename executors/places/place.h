@@ -2,8 +2,10 @@
  * through these functions, none of which blocks. */
 #pragma once
 
+#include "executors/limits/limits.h"
+#include "executors/link/job.h"
 #include "executors/model/event.h"
-#include "executors/places/job.h"
+#include "executors/workspace/file_undo.h"
 #include "kernel_client/connection.h"
 #include "support/buffer.h"
 #include "support/loop.h"
@@ -51,29 +53,6 @@ void place_close(struct place *place);
 
 /* ---- What it is like ---- */
 
-struct place_traits {
-    /* The caller's interpreters and kernelspecs are there, at the same paths. */
-    bool has_our_programs;
-    /* So are all of the caller's folders and ports. */
-    bool is_bare_host;
-    /* Parts of the work directory are hidden or read-only there, and must be so for whoever puts
-     * and gets files too. */
-    bool guards_work_dir;
-    /* Any process that is killed for memory there is the session's. */
-    bool has_own_memory;
-    /* Zero for none. */
-    long long memory_limit;
-    bool is_offline;
-    /* For a user of --allow-host, if that does not keep code from other hosts; else NULL. */
-    const char *network_warning;
-    /* Code runs as someone else, and must open its sockets to the caller. */
-    bool has_other_user;
-    /* To be added to each wait for the far end's answer; zero on this machine. */
-    int64_t network_margin;
-    /* What has ended when its jobs are lost, as in "The ... ended". */
-    const char *lifeline;
-};
-
 const struct place_traits *place_traits(const struct place *place);
 /* The trait of a place that these options would give. */
 bool place_would_have_our_programs(const cellkeep_options *options);
@@ -92,85 +71,19 @@ const char *place_python(const struct place *place);
 /* `additions` go into each job's environment, to put that interpreter first. */
 void place_set_python(struct place *place, const char *python, json_t *additions);
 
-/* ---- Files (workspace/) ---- */
+/* ---- Its folders, and its parts ---- */
+
+/* Both last as long as the place. */
+struct workspace *place_workspace(const struct place *place);
+struct limits *place_limits(const struct place *place);
 
 /* A folder on the host that goes when the open place is closed, or this process dies. */
 const char *place_private_folder(const struct place *place);
-
-enum place_folder {
-    WORK_FOLDER,
-    /* Private to the session, for sockets and helper files. */
-    RUN_FOLDER,
-};
 
 /* The folder's path as code sees it. */
 const char *place_folder(const struct place *place, enum place_folder folder);
 /* The name by which the caller knows it. It need not be where code's files are. */
 const char *place_folder_for_caller(const struct place *place, enum place_folder folder);
-/* Refuses a work directory that is known to take no files. */
-cellkeep_status place_check_writable(const struct place *place, cellkeep_error **error);
-/* What an errno of a draft or an entry means. */
-const char *explain_file_failure(int failure);
-
-enum file_use {
-    /* Replaces a file of that name, whose mode it keeps. */
-    FILE_PLAIN,
-    /* Can be executed. Whatever has that name already is left. */
-    FILE_HELPER,
-    /* For the code's user alone. */
-    FILE_SECRET,
-};
-
-/* Files are put in batches. This begins one, and forgets what became of the one before. */
-void place_begin_files(struct place *place);
-/* `path` is relative. No link is followed, and missing folders are made. */
-void place_put_file(struct place *place, enum place_folder folder, const char *path,
-                    enum file_use use, const char *data, size_t size);
-/* True once the batch is through. `failure` is then the errno of the first that failed, or 0. */
-bool place_has_put_files(const struct place *place, int *failure);
-void place_remove_file(struct place *place, enum place_folder folder, const char *path);
-/* Has one file removed at the end, should this process not live to do it. */
-void place_remove_file_later(struct place *place, enum place_folder folder, const char *path);
-
-/* Once the place has caught up, what is hidden or read-only is so for the files as they are now.
- * With `for_block`, files that appear before place_list_changes may be of code's making. */
-void place_protect_files(struct place *place, bool for_block);
-/* Once the place has caught up, changes in the work directory are the next block's. */
-void place_watch_changes(struct place *place);
-/* Begins to list them, and spends about `allowed` on it at most. */
-void place_list_changes(struct place *place, int64_t allowed);
-bool place_is_listing_changes(const struct place *place);
-/* Sets "changed_files", "deleted_files" and "changed_files_complete", from what is known by now. */
-void place_take_changes(struct place *place, json_t *result);
-
-/* ---- Transfers (workspace/transfers.c) ----
- *
- * Each of the first three begins one, in an open place that has none under way. */
-
-struct file_order {
-    enum order_kind {
-        ORDER_PUT,
-        ORDER_GET,
-        ORDER_LIST
-    } kind;
-    /* Below the work directory, with no part that is empty, "." or "..". */
-    char *path;
-    /* Absolute, or NULL for a list. */
-    char *local_path;
-};
-
-void place_begin_order(struct place *place, const struct file_order *order);
-/* Where the work directory is copied, these carry over what has changed at either end. */
-void place_copy_in(struct place *place);
-void place_copy_back(struct place *place);
-bool place_is_transferring(const struct place *place);
-/* It ends a few rounds later. The copy that fills a new place goes on. */
-void place_cancel_transfer(struct place *place, bool for_silence);
-/* Hands over how the latest one ended, once. `answer` is an order's JSON, and may be NULL. */
-cellkeep_status place_take_transfer(struct place *place, char **answer, cellkeep_error **error);
-/* After place_copy_back: sets "copy_problems", and adds sentences to the block's note. */
-void place_tell_of_copies(struct place *place, json_t *result, struct buffer *note);
-
 /* ---- Processes (processes.c) ---- */
 
 /* `argv` and `env` (NAME=VALUE to add, NAME to remove; or NULL) are arrays of strings. */
@@ -201,23 +114,6 @@ void place_reset(struct place *place);
 /* Whether the latest mark found that memory had run out since the one before. */
 bool place_ran_out_of_memory(const struct place *place);
 
-/* ---- Limits of memory and disk (limits/) ---- */
-
-/* Between these two, the place is watched closely. After the second, it has to catch up. */
-void place_begin_block(struct place *place);
-void place_end_block(struct place *place);
-/* Before a local file is put there. False while the disk is measured: ask again. Then `refusal` is
- * set if the file would pass a limit. */
-bool place_weigh_file(struct place *place, const char *local_path, cellkeep_error **refusal);
-/* After that, whatever became of the file. */
-void place_count_files_again(struct place *place);
-/* These add sentences to a note, each after a space, on the limits that were met since the last
- * call. The first returns whether it did. `had_no_room` is whether the block failed for a file
- * that was too large. */
-bool place_tell_of_memory(struct place *place, bool has_failed, struct buffer *note);
-void place_tell_of_disk(struct place *place, bool has_failed, bool had_no_room,
-                        struct buffer *note);
-
 /* ---- A kernel's sockets (kernel_sockets.c) ---- */
 
 struct kernel_needs {
@@ -236,7 +132,7 @@ const char *place_kernel_file(const struct place *place);
 /* Removes the connection's file and sockets. */
 void place_disconnect_kernel(struct place *place);
 
-/* ---- Allowed hosts (network/) ---- */
+/* ---- Allowed hosts (network.c) ---- */
 
 /* Adds sentences to a note, each after a space: on the connections that were refused since the last
  * call, or else, if code `seems_cut_off`, on what it can reach. Forks share their way out, so they
@@ -257,3 +153,8 @@ cellkeep_status place_expect_fork(struct place *place, const struct place *sourc
 bool place_describe_forks_kernel(const struct place *place, json_t *order);
 /* Follows the forked kernel, once that place is open. */
 void place_follow_fork(struct place *place, struct job *job);
+
+/* Begins to fill the work directory of a fork that is expected in `source`. */
+void place_fill_fork(struct place *source, struct place *fork);
+/* True once that is over. A failure goes into `error`. */
+bool place_has_filled_fork(struct place *source, cellkeep_error **error);

@@ -20,28 +20,28 @@ void place_spawn(struct place *place, struct job *job, enum place_folder folder,
     add_texts(&payload, place->network.variables);
     add_texts(&payload, place->job_env);
     add_texts(&payload, env);
-    loop_again(place->loop);
+    loop_again(place->link.loop);
     if (payload.failed || !json_array_size(argv)) {
         place_forget(place, job);
         job->phase = JOB_NO_PROGRAM;
         job->value = payload.failed ? E2BIG : ENOMEM;
         return;
     }
-    workspace_remake(place, WORK_FOLDER);
-    stream_follow(&place->stream, job, stream_new_channel(&place->stream));
-    stream_send(&place->stream,
+    link_remake_folder(&place->link, WORK_FOLDER);
+    stream_follow(&place->link.stream, job, stream_new_channel(&place->link.stream));
+    stream_send(&place->link.stream,
                 (struct packet){REQUEST_SPAWN, job->channel, (int32_t)json_array_size(argv),
                                 (uint32_t)payload.size, payload.data});
 }
 
 void place_forget(struct place *place, struct job *job)
 {
-    stream_forget(&place->stream, job);
+    stream_forget(&place->link.stream, job);
 }
 
 void place_take_late_output(struct place *place, struct tail *into)
 {
-    struct tail *late = &place->stream.late_output;
+    struct tail *late = &place->link.stream.late_output;
     into->dropped += late->dropped;
     tail_add(into, buffer_text(&late->bytes), late->bytes.size);
     tail_clear(late);
@@ -49,7 +49,7 @@ void place_take_late_output(struct place *place, struct tail *into)
 
 void place_settle(struct place *place, const struct job *job)
 {
-    stream_send(&place->stream, (struct packet){REQUEST_SETTLE, job->channel});
+    stream_send(&place->link.stream, (struct packet){REQUEST_SETTLE, job->channel});
 }
 
 void place_stop(struct place *place, const struct job *job, enum stop_action action, int64_t age,
@@ -67,10 +67,10 @@ void place_stop(struct place *place, const struct job *job, enum stop_action act
         packet_add_number(&payload, (uint32_t)pid);
     }
     if (action == STOP_SWEEP)
-        place->stream.memory_kills = 0;
+        place->link.stream.memory_kills = 0;
     int32_t milliseconds = age / MILLISECOND < INT32_MAX ? (int32_t)(age / MILLISECOND) : INT32_MAX;
-    stream_send(&place->stream, (struct packet){requests[action], job->channel, milliseconds,
-                                                (uint32_t)payload.size, payload.data});
+    stream_send(&place->link.stream, (struct packet){requests[action], job->channel, milliseconds,
+                                                     (uint32_t)payload.size, payload.data});
 }
 
 /* A number that changes whenever a process begins there; 0 where that cannot be seen. */
@@ -87,24 +87,24 @@ static long latest_pid(struct place *place)
 
 void place_mark(struct place *place)
 {
-    place->stream.memory_kills = 0;
+    place->link.stream.memory_kills = 0;
     place->marked_pid = latest_pid(place);
-    stream_send(&place->stream, (struct packet){REQUEST_MARK});
+    stream_send(&place->link.stream, (struct packet){REQUEST_MARK});
 }
 
 void place_renew_mark(struct place *place)
 {
-    place->stream.memory_kills = 0;
+    place->link.stream.memory_kills = 0;
     if (!place->marked_pid || place->marked_pid != latest_pid(place))
         place_mark(place);
 }
 
 void place_reset(struct place *place)
 {
-    stream_send(&place->stream, (struct packet){REQUEST_RESET});
+    stream_send(&place->link.stream, (struct packet){REQUEST_RESET});
 }
 
 bool place_ran_out_of_memory(const struct place *place)
 {
-    return place->stream.memory_kills > 0;
+    return place->link.stream.memory_kills > 0;
 }

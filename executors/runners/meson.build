@@ -8,7 +8,7 @@ library_sources += files(
   'kernel/launch.c',
   'kernel/life.c',
   'kernel/list.c',
-  'kernel/packages.c',
+  'kernel/injection.c',
   'kernel/query.c',
   'kernel/retry.c',
   'kernel/spec_search.c',

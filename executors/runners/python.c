@@ -21,7 +21,8 @@ static bool add_stand_in(struct place *place, const char *python, const char *fo
     for (const char *letter = python; *letter; letter++)
         buffer_append(&script, *letter == '\'' ? "'\\''" : letter, *letter == '\'' ? 4 : 1);
     buffer_add(&script, "' \"$@\"\n");
-    place_put_file(place, RUN_FOLDER, path, FILE_HELPER, script.data, script.size);
+    workspace_put_file(place_workspace(place), RUN_FOLDER, path, FILE_HELPER, script.data,
+                       script.size);
     return true;
 }
 

@@ -36,11 +36,11 @@ struct ending {
 
 /* Why the next block will have no checkpoint, and a sentence on what would help. Empty if it will.
  */
-struct protection {
-    char gap[256];
+struct checkpoint_gap {
+    char cause[256];
     char remedy[128];
     /* Whether the latest note on it said that there was a gap. */
-    bool gap_was_told;
+    bool was_told;
 };
 
 struct runner;
@@ -121,7 +121,7 @@ struct runner {
     int64_t excused_until;
     /* In going back to a checkpoint, it waits for the work directory to be put back too. */
     bool awaits_files;
-    struct protection protection;
+    struct checkpoint_gap gap;
     struct ending ending;
     /* What became of the state between blocks, until the next result tells; no cause if nothing. */
     struct ending before;

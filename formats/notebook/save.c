@@ -1,10 +1,12 @@
 #include "formats/notebook/notebook.h"
 
+#include "filetree/draft.h"
 #include "formats/notebook/writing.h"
 #include "support/files.h"
 #include "support/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -30,29 +32,19 @@ char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
     return buffer_add(&text, "\n") ? buffer_take(&text) : NULL;
 }
 
-static bool fill(int fd, const char *text, const struct stat *old)
+/* Returns an errno. */
+static int write_whole(int folder, const char *name, const char *text, const struct stat *old)
 {
-    /* Some file systems have no modes or owners, which is no reason to lose the work. */
-    if (old && fchmod(fd, old->st_mode & ACCESSPERMS) == 0)
-        (void)!fchown(fd, old->st_uid, old->st_gid);
-    return file_write_all(fd, text, strlen(text)) && fdatasync(fd) == 0;
-}
-
-/* The file gets its name only once it is whole, so that a kill leaves no part of it. */
-static bool write_unnamed(int folder, const char *name, const char *text, const struct stat *old)
-{
-    AUTO_CLOSE int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return fd >= 0 && fill(fd, text, old) &&
-           linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW) == 0;
-}
-
-/* For file systems without O_TMPFILE, such as NFS. */
-static bool write_named(int folder, const char *name, const char *text, const struct stat *old)
-{
-    AUTO_CLOSE int fd = openat(folder, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
-    return fd >= 0 && fill(fd, text, old);
+    char root[32];
+    snprintf(root, sizeof root, "/proc/self/fd/%d", folder);
+    int mode = old ? (int)(old->st_mode & ACCESSPERMS) | DRAFT_EXACT : DEFFILEMODE;
+    struct draft draft;
+    draft_open(&draft, root, name, mode | DRAFT_FLUSHED);
+    /* Some file systems have no owners, which is no reason to lose the work. */
+    if (old)
+        (void)!fchown(draft.fd, old->st_uid, old->st_gid);
+    draft_write(&draft, text, strlen(text));
+    return draft_finish(&draft);
 }
 
 /* `shown` is the file's name in messages. */
@@ -67,14 +59,8 @@ static cellkeep_status save(const cellkeep_notebook *notebook, int folder, const
     AUTO_FREE char *text = cellkeep_notebook_to_json(notebook);
     if (!text)
         return fail_memory(error);
-    char draft[32] = ".cellkeep-";
-    text_random(draft + strlen(draft), 17);
-    if ((write_unnamed(folder, draft, text, old) || write_named(folder, draft, text, old)) &&
-        renameat(folder, draft, folder, name) == 0)
-        return CELLKEEP_OK;
-    cellkeep_status failure = fail_errno(error, CELLKEEP_INVALID, "cannot write %s", shown);
-    unlinkat(folder, draft, 0);
-    return failure;
+    errno = write_whole(folder, name, text, old);
+    return errno ? fail_errno(error, CELLKEEP_INVALID, "cannot write %s", shown) : CELLKEEP_OK;
 }
 
 cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int folder,

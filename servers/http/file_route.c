@@ -82,7 +82,7 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
     (void)session;
     struct file_call *file_call = call->data;
     return call->operation == CALL_GET_FILE
-               ? file_read_prepare(&file_call->copy, call->path, NULL, error)
+               ? file_read_prepare(&file_call->copy, call->file.path, NULL, error)
                : CELLKEEP_OK;
 }
 
@@ -95,7 +95,7 @@ static bool goes_on(struct call *call, const struct call_outcome *outcome)
     json_auto_t *listing = json_read(outcome->json, outcome->size, NULL);
     const json_t *first = json_array_get(json_object_get(listing, "files"), 0);
     /* The listing of a folder begins with something else, and the library will refuse that. */
-    bool is_it = text_equals(basename(json_text_or(first, "path", "")), basename(call->path));
+    bool is_it = text_equals(basename(json_text_or(first, "path", "")), basename(call->file.path));
     call->operation = CALL_GET_FILE;
     return exchange_hold(file_call->exchange, LIMIT_DOWNLOAD_SIZE, is_it ? size_of(first) : 0);
 }
@@ -147,10 +147,9 @@ static bool submit(struct file_call *file_call)
     if (!call)
         return refuse_for_errno(refusal, "cannot take the request");
     call->sender = file_call;
-    call->path = file_call->target.path;
-    call->local_path = file_call->copy.local_path;
-    /* A work directory that lasts is the same under every name. */
-    bool may_open = puts || !work_dir_is_temporary(sessions_settings(owner->sessions)->options);
+    call->file.path = file_call->target.path;
+    call->file.local_path = file_call->copy.local_path;
+    bool may_open = sessions_open_for(owner->sessions, call);
     AUTO(cellkeep_error) *error = NULL;
     cellkeep_status status = sessions_submit(owner->sessions, scope, name, may_open, call, &error);
     if (status == CELLKEEP_OK)

@@ -97,9 +97,9 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     case TOOL_VARIABLES:
         return answer_variables(reply);
     case TOOL_CHECKPOINT:
-        return answer_text(false, "Took checkpoint '%s'.", call->text);
+        return answer_text(false, "Took checkpoint '%s'.", call->query.text);
     case TOOL_ROLLBACK:
-        return answer_rollback(call->text, reply);
+        return answer_rollback(call->query.text, reply);
     case TOOL_RESTART:
         return answer_text(false, "The kernel was restarted, and earlier variables are gone.");
     case TOOL_EXPORT_NOTEBOOK:
@@ -126,7 +126,7 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
     else if (call->operation == CALL_PUT_FILE)
         return file_write_prepare(&tool_call->copy, tool_call->arguments, error);
     else if (call->operation == CALL_GET_FILE)
-        return file_read_prepare(&tool_call->copy, call->path, tool_call->listing, error);
+        return file_read_prepare(&tool_call->copy, call->file.path, tool_call->listing, error);
     return CELLKEEP_OK;
 }
 
@@ -235,15 +235,6 @@ static cellkeep_status refuse_unknown(struct sessions *sessions, const char *own
                 names.size ? names.data : "none");
 }
 
-/* A mistyped name must not pass for an empty session. A work directory that lasts is the same
- * under every name. */
-static bool opens_session(enum tool tool, const cellkeep_options *options)
-{
-    if (tool == TOOL_READ_FILE || tool == TOOL_LIST_FILES)
-        return !work_dir_is_temporary(options);
-    return tool == TOOL_EXECUTE || tool == TOOL_WRITE_FILE;
-}
-
 /* After a success, the request is the session's. */
 static cellkeep_status submit(struct request *request, enum tool tool, json_t *arguments,
                               cellkeep_error **error)
@@ -270,17 +261,18 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         return fail_memory(error);
     *tool_call = (struct tool_call){*request,    progress_begin(), tool, json_deep_copy(arguments),
                                     BUFFER(MIB), FILE_COPY_NONE};
-    call->path = json_text_or(tool_call->arguments, "path", NULL);
-    call->local_path = tool_call->copy.local_path;
-    call->query = operations[tool].query;
-    call->text = json_text_or(tool_call->arguments, "label", "");
+    if (call->operation == CALL_QUERY)
+        call->query = (struct query_arguments){operations[tool].query,
+                                               json_text_or(tool_call->arguments, "label", "")};
+    else if (!call_is_beside_queue(call))
+        call->file = (struct file_arguments){json_text_or(tool_call->arguments, "path", NULL),
+                                             tool_call->copy.local_path};
     /* The other operations are short, and better finished than left half done. */
     call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
 
     const char *name = tool_session(arguments);
     bool may_open = tool != TOOL_WAIT && tool != TOOL_INTERRUPT &&
-                    (text_equals(name, DEFAULT_SESSION) ||
-                     opens_session(tool, sessions_settings(sessions)->options));
+                    (text_equals(name, DEFAULT_SESSION) || sessions_open_for(sessions, call));
     AUTO(cellkeep_error) *cause = NULL;
     cellkeep_status status = sessions_submit(sessions, owner, name, may_open, call, &cause);
     if (status == CELLKEEP_OK) {

@@ -58,9 +58,9 @@ static void remark_on(const struct call *call, struct record *record)
 {
     if (call->operation == CALL_RESTART) {
         record_add(record, RECORD_REMARK, "The kernel was restarted here.");
-    } else if (call->operation == CALL_QUERY && call->query == CELLKEEP_QUERY_ROLLBACK) {
-        AUTO_FREE char *remark =
-            text_format("The session was rolled back to this checkpoint:\n\n    %s", call->text);
+    } else if (call->operation == CALL_QUERY && call->query.kind == CELLKEEP_QUERY_ROLLBACK) {
+        AUTO_FREE char *remark = text_format(
+            "The session was rolled back to this checkpoint:\n\n    %s", call->query.text);
         record_add(record, RECORD_REMARK, remark);
     }
 }
@@ -158,13 +158,14 @@ static cellkeep_status make_block(struct call *call, struct socket_frame *reques
     return CELLKEEP_OK;
 }
 
-static cellkeep_status read_local_path(struct call *call, const struct socket_frame *request,
-                                       cellkeep_error **error)
+static cellkeep_status read_file(struct call *call, const struct socket_frame *request,
+                                 cellkeep_error **error)
 {
     size_t start = strlen(request->body) + 1;
     if (start >= request->size || request->body[start] != '/')
         return fail(error, CELLKEEP_INVALID, "the request lacks the absolute path of a file");
-    call->local_path = request->body + start;
+    call->file = (struct file_arguments){request->body, request->body + start,
+                                         frame_flag(request, "with_work_dir")};
     return CELLKEEP_OK;
 }
 
@@ -173,10 +174,10 @@ static void read_value(struct call *call, const struct socket_frame *request)
 {
     size_t start = strlen(request->body);
     start += start < request->size;
-    call->value = request->body + start;
-    call->value_size = request->size - start;
-    if (!json_to_number(json_object_get(request->header, "timeout"), &call->timeout))
-        call->timeout = -1;
+    call->value =
+        (struct value_arguments){request->body, request->body + start, request->size - start};
+    if (!json_to_number(json_object_get(request->header, "timeout"), &call->value.timeout))
+        call->value.timeout = -1;
 }
 
 static cellkeep_status read_watch(struct call *call, struct socket_frame *request,
@@ -192,6 +193,33 @@ static cellkeep_status read_watch(struct call *call, struct socket_frame *reques
     watch->may_fail = frame_flag(request, "may_fail");
     TRY(call_set_handle(call, json_text_or(request->header, "after", ""), error));
     return make_block(call, request, error);
+}
+
+static cellkeep_status read_arguments(struct call *call, struct socket_frame *request,
+                                      cellkeep_error **error)
+{
+    switch (call->operation) {
+    case CALL_EXECUTE:
+        return make_block(call, request, error);
+    case CALL_QUERY:
+        call->query =
+            (struct query_arguments){(cellkeep_query)frame_integer(request, "query"), request->body,
+                                     (size_t)frame_integer(request, "cursor")};
+        return CELLKEEP_OK;
+    case CALL_SET_VALUE:
+    case CALL_GET_VALUE:
+        read_value(call, request);
+        return CELLKEEP_OK;
+    case CALL_LIST_FILES:
+        call->file.path = request->body;
+        return CELLKEEP_OK;
+    case CALL_PUT_FILE:
+    case CALL_GET_FILE:
+    case CALL_SAVE:
+        return read_file(call, request, error);
+    default:
+        return call_is_beside_queue(call) ? read_watch(call, request, error) : CELLKEEP_OK;
+    }
 }
 
 static struct call *make_call(const struct caller *caller, struct socket_frame *request,
@@ -212,22 +240,9 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
         fail_memory(error);
         return NULL;
     }
-    if (call->operation == CALL_SET_VALUE || call->operation == CALL_GET_VALUE)
-        read_value(call, request);
-    if (call->operation == CALL_EXECUTE && make_block(call, request, error) != CELLKEEP_OK)
+    if (read_arguments(call, request, error) != CELLKEEP_OK)
         return NULL;
-    if ((call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE ||
-         call->operation == CALL_SAVE) &&
-        read_local_path(call, request, error) != CELLKEEP_OK)
-        return NULL;
-    if (call_is_beside_queue(call) && read_watch(call, request, error) != CELLKEEP_OK)
-        return NULL;
-    call->path = request->body;
-    call->query = (cellkeep_query)frame_integer(request, "query");
-    call->text = request->body;
-    call->cursor = (size_t)frame_integer(request, "cursor");
     call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
-    call->with_work_dir = frame_flag(request, "with_work_dir");
     call->answers_input = frame_flag(request, "input");
     return TAKE(call);
 }

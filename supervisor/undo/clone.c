@@ -1,6 +1,6 @@
 #include "supervisor/undo/clone.h"
 
-#include "supervisor/common/tree.h"
+#include "filetree/tree.h"
 #include "supervisor/undo/disk.h"
 #include "support/files.h"
 

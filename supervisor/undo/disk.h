@@ -2,7 +2,7 @@
  * an int give an errno or 0, unless they open something. */
 #pragma once
 
-#include "supervisor/common/entry.h"
+#include "filetree/entry.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 #include "supervisor/undo/displaced.h"
 
-#include "supervisor/common/own_files.h"
+#include "filetree/own_files.h"
 #include "support/files.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "supervisor/undo/history.h"
 
-#include "supervisor/common/undo_messages.h"
+#include "stream/undo_messages.h"
 #include "support/text.h"
 
 #include <errno.h>

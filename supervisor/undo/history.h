@@ -2,8 +2,8 @@
  * just those paths that have changed since it was set, so nothing here grows with the rest. */
 #pragma once
 
-#include "supervisor/common/entry.h"
-#include "supervisor/undo/store.h"
+#include "filetree/entry.h"
+#include "supervisor/undo/copies.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 #include "supervisor/undo/journal.h"
 
-#include "supervisor/common/undo_messages.h"
+#include "stream/undo_messages.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -33,8 +33,8 @@ static int open_keeper(const char *const *texts)
     AUTO_CLOSE int root = work_dir ? disk_open_root(work_dir) : -1;
     if (root < 0 || !undo_dir)
         return errno;
-    store_clear_abandoned(undo_dir, plan_finish_abandoned, &(struct plan){work_dir, root});
-    int failure = store_open(undo_dir, strtoull(texts[2], NULL, 10));
+    copies_clear_abandoned(undo_dir, plan_finish_abandoned, &(struct plan){work_dir, root});
+    int failure = copies_open(undo_dir, strtoull(texts[2], NULL, 10));
     return failure ? failure : scan_open(work_dir);
 }
 
@@ -75,7 +75,7 @@ static int serve_open(const struct packet *request, const char *const *texts)
     else if (request->value == UNDO_DISCARD)
         remove_tree(kept_dir);
     else if (!failure)
-        return rewind_to(texts[0], (struct plan){work_dir, root, store_folder(), kept_dir});
+        return rewind_to(texts[0], (struct plan){work_dir, root, copies_folder(), kept_dir});
     return failure;
 }
 
@@ -118,7 +118,7 @@ void keeper_serve(int owner)
             serve(&request);
         buffer_drop_front(&incoming, used);
     }
-    store_close();
+    copies_close();
     if (owns_work_dir && work_dir)
         remove_tree(work_dir);
 }

@@ -1,5 +1,6 @@
 undo_sources = files(
   'clone.c',
+  'copies.c',
   'disk.c',
   'displaced.c',
   'groups.c',
@@ -11,5 +12,4 @@ undo_sources = files(
   'report.c',
   'rewind.c',
   'scan.c',
-  'store.c',
 )

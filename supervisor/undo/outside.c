@@ -1,6 +1,6 @@
 #include "supervisor/undo/outside.h"
 
-#include "supervisor/common/noted_path.h"
+#include "filetree/noted_path.h"
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/groups.h"
 #include "supervisor/undo/report.h"

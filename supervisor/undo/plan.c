@@ -1,11 +1,11 @@
 #include "supervisor/undo/plan.h"
 
+#include "supervisor/undo/copies.h"
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/displaced.h"
 #include "supervisor/undo/groups.h"
 #include "supervisor/undo/journal.h"
 #include "supervisor/undo/report.h"
-#include "supervisor/undo/store.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -262,6 +262,6 @@ bool plan_finish_abandoned(int store, void *data)
     if (journal_has_expired(store) || (access(plan.work_dir, F_OK) < 0 && errno == ENOENT))
         return true;
     qsort(steps, plan.count, sizeof *steps, by_copy);
-    store_remove_copies(store, is_needed, &plan);
+    copies_remove(store, is_needed, &plan);
     return false;
 }

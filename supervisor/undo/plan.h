@@ -3,7 +3,7 @@
  * it there after a kill finishes it. */
 #pragma once
 
-#include "supervisor/common/entry.h"
+#include "filetree/entry.h"
 
 #include <sys/stat.h>
 
@@ -37,7 +37,7 @@ struct plan {
 
 /* Reports what became of each step. Returns an errno if nothing could be done. */
 int plan_carry_out(struct plan *plan);
-/* For store_clear_abandoned. `data` is a plan with just a work directory. A store whose undo is of
+/* For copies_clear_abandoned. `data` is a plan with just a work directory. A store whose undo is of
  * another work directory keeps the copies which that needs, until it expires or the folder is gone.
  */
 bool plan_finish_abandoned(int store, void *data);

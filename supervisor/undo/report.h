@@ -1,7 +1,7 @@
 /* The keeper's answers, written to descriptor 1. */
 #pragma once
 
-#include "supervisor/common/undo_messages.h"
+#include "stream/undo_messages.h"
 
 void report_begin(void);
 void report_add(enum undo_fact kind, int failure, const char *path);

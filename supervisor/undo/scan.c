@@ -1,8 +1,8 @@
 #include "supervisor/undo/scan.h"
 
-#include "supervisor/common/noted_path.h"
-#include "supervisor/common/own_files.h"
-#include "supervisor/common/tree.h"
+#include "filetree/noted_path.h"
+#include "filetree/own_files.h"
+#include "filetree/tree.h"
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/report.h"
 
@@ -121,7 +121,7 @@ static bool has_content_of(const struct spot *spot, const struct state *state)
         return false;
     struct file_entry opened;
     AUTO_CLOSE int fd = spot_open_file(spot, O_RDONLY);
-    AUTO_CLOSE int copy = copy_open(store_folder(), state->copy->number);
+    AUTO_CLOSE int copy = copy_open(copies_folder(), state->copy->number);
     return entry_of_open_file(fd, &opened) && disk_has_same_content(fd, copy);
 }
 
@@ -318,7 +318,7 @@ static void copy_uncovered(int root)
     for (size_t i = 0; i < count; i++) {
         struct state *state = &nodes[i]->state;
         uint64_t size = (uint64_t)state->status.st_size;
-        if (state->kind == ENTRY_FILE && size > store_room())
+        if (state->kind == ENTRY_FILE && size > copies_room())
             state->failure = UNDO_OVER_BUDGET;
         else if (state->kind == ENTRY_FILE)
             copy_file(root, nodes[i]);
@@ -353,7 +353,7 @@ int scan_and_mark(int root, enum period period)
         failure = mark_set("");
         if (failure || !self.uncovered_count ||
             (!self.has_untried &&
-             (self.smallest_uncovered == UINT64_MAX || self.smallest_uncovered > store_room())))
+             (self.smallest_uncovered == UINT64_MAX || self.smallest_uncovered > copies_room())))
             break;
         copy_uncovered(root);
     }

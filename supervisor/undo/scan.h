@@ -2,7 +2,7 @@
  * return an int give an errno or 0. */
 #pragma once
 
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 #include "supervisor/undo/outside.h"
 
 int scan_open(const char *work_dir);

@@ -3,10 +3,10 @@
 # that they test has changed. A part that passes writes that code's digest to tests/PART/passed.
 
 code_tested_by() { # PART
-    echo tests/beds "tests/$1"
+    echo tests/beds "tests/$1" executors/places/container/common
     case $1 in
-    engines) echo executors/places/docker ;;
-    kubernetes) echo executors/places/kubernetes packaging/kubernetes ;;
+    engines) echo executors/places/container/docker ;;
+    kubernetes) echo executors/places/container/kubernetes packaging/kubernetes ;;
     esac
 }
 

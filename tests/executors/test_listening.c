@@ -47,7 +47,7 @@ static const cellkeep_result *run_and_serve(cellkeep_executor *executor,
     assert_succeeds(cellkeep_executor_begin_execute, executor, new_block(NULL, whole));
     struct pollfd waits[1 + MOST_SERVED] = {{cellkeep_executor_fd(executor), POLLIN}};
     size_t counts[1 + MOST_SERVED] = {0}, used = 1;
-    while (executor->operation.kind != OPERATION_NONE) {
+    while (executor->operation.type) {
         poll(waits, used, 100);
         cellkeep_executor_dispatch(executor);
         for (int fd; used < COUNT(waits) && (fd = place_listener_accept(listener)) >= 0;)

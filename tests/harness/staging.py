@@ -13,7 +13,7 @@ def stage_package():
     """Lay the package out as the wheel does, from the sources and the ordinary build."""
     links = {
         "cellkeep": ROOT / "python/cellkeep",
-        "_cellkeep_values": ROOT / "python/_cellkeep_values",
+        "_cellkeep_values": ROOT / "kernel/injected/_cellkeep_values",
         "_cellkeep/__init__.py": ROOT / "python/_cellkeep/__init__.py",
         "_cellkeep/libcellkeep.so": BUILD / "packaging/libcellkeep.so.0",
         "_cellkeep/cellkeep": BUILD / "cellkeep",

@@ -6,16 +6,16 @@
  * the one that the options name, so nothing is copied; the library still has only the stream. */
 #include "tests/harness/unshared_place.h"
 
+#include "executors/link/supervisor_program.h"
 #include "executors/model/options.h"
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
-#include "executors/places/supervisor_program.h"
 #include "support/json.h"
+#include "support/spawn.h"
 #include "support/text.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -65,12 +65,12 @@ static json_t *command_line(const struct place *place)
     ADD(argv, "bwrap", "--unshare-net", "--unshare-pid", "--as-pid-1", "--unshare-ipc",
         "--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/run", "--dir", FAR_RUN_DIR, "--dir",
         "/run/home", "--dir", "/run/tmp");
-    if (!place->has_work_dir_mounted)
+    if (!place->link.traits.has_work_dir_mounted)
         ADD(argv, "--dir", FAR_WORK_DIR);
     else
         ADD(argv, "--bind", work_dir, FAR_WORK_DIR);
     /* If the caller has died meanwhile, bwrap must not make its folder again to mount on it. */
-    const char *folder = place->host_supervisor->folder;
+    const char *folder = place->link.host_supervisor->folder;
     AUTO_FREE char *parent = strndup(folder, (size_t)(strrchr(folder, '/') - folder));
     ADD(argv, "--ro-bind", parent, parent);
     /* A path of the caller's that reaches the far end must lead nowhere. */
@@ -86,19 +86,9 @@ static int spawn(pid_t *pid, const json_t *argv, int stream, int program)
     AUTO_FREE const char **words = calloc(json_array_size(argv) + 1, sizeof *words);
     for (size_t i = 0; words && i < json_array_size(argv); i++)
         words[i] = json_string_value(json_array_get(argv, i));
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, program, 3);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int failure =
-        words ? posix_spawnp(pid, "bwrap", &actions, &attributes, (char **)words, environ) : ENOMEM;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
+    struct spawning how = {"bwrap",       (char **)words, NULL, stream,
+                           STDERR_FILENO, &program,       1,    .is_detached = true};
+    return words ? spawn_program(pid, &how) : ENOMEM;
 }
 
 static ssize_t far_send(struct remote_link *link, const char *data, size_t size)
@@ -128,12 +118,12 @@ static void far_close(struct remote_link *link)
 
 static cellkeep_status unshared_open(struct place *place, cellkeep_error **error)
 {
-    TRY(workspace_set_folders(&place->workspace, FAR_WORK_DIR, FAR_RUN_DIR, error));
+    TRY(link_name_folders(&place->link, FAR_WORK_DIR, FAR_RUN_DIR, error));
     environment_put(place->env, "PATH=/usr/local/bin:/usr/bin:/bin");
     environment_put(place->env, "HOME=/run/home");
     environment_put(place->env, "TMPDIR=/run/tmp");
     place->is_initialised = false;
-    place->has_work_dir_mounted = is_chosen(place->options, "mounted");
+    place->link.traits.has_work_dir_mounted = is_chosen(place->link.options, "mounted");
     if (!place->image)
         place->image = strdup("of this machine");
     int ends[2];
@@ -147,7 +137,7 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
     int failure = spawn(&far->pid, argv, theirs, program_acquire(NULL));
     program_release();
     if (!failure)
-        return place_open_link(place, &far->link, error);
+        return remote_open(&place->link, &far->link, error);
     close(far->link.fd);
     free(far);
     errno = failure;
@@ -155,8 +145,7 @@ static cellkeep_status unshared_open(struct place *place, cellkeep_error **error
 }
 
 static const struct place_kind unshared_place = {
-    .traits = {.lifeline = "far supervisor"},
-    .started_thing = "far supervisor",
+    .traits = {.started_thing = "far supervisor", .lifeline = "far supervisor"},
     .delay = "the far supervisor did not answer",
     .open = unshared_open,
 };

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 CHECK = Path(__file__).resolve().parents[2] / "tools/check_layers.py"
+CONTAINER = "executors/places/container"
 
 
 @pytest.mark.parametrize(
@@ -16,8 +17,12 @@ CHECK = Path(__file__).resolve().parents[2] / "tools/check_layers.py"
         ("executors/places/host/a.c", "executors/places/internal.h", ""),
         ("cli/a.c", "sessions/a.h", ""),
         ("executors/places/a.c", "executors/core/executor.h", "comes after"),
-        ("executors/runners/a.c", "executors/places/internal.h", "only executors/places/place.h"),
-        ("executors/places/a.c", "supervisor/jobs.h", "only supervisor/common/"),
+        ("executors/runners/a.c", "executors/places/internal.h", "private to executors/places/"),
+        ("executors/places/a.c", "supervisor/jobs.h", "private to supervisor/"),
+        ("executors/places/a.c", "executors/workspace/private.h", "private to"),
+        ("executors/workspace/a.c", "executors/places/place.h", "comes after"),
+        (f"{CONTAINER}/docker/a.c", f"{CONTAINER}/common/a.h", ""),
+        (f"{CONTAINER}/kubernetes/a.c", f"{CONTAINER}/docker/a.h", "another"),
         ("servers/mcp/a.c", "executors/model/block.h", "public API"),
         ("servers/mcp/a.c", "servers/socket/a.h", "another"),
         ("servers/http/a.c", "servers/mcp/a.h", ""),

@@ -1,5 +1,5 @@
-#include "supervisor/common/changes.h"
-#include "supervisor/common/own_files.h"
+#include "filetree/changes.h"
+#include "filetree/own_files.h"
 #include "support/clock.h"
 #include "support/remove.h"
 #include "tests/harness/random.h"

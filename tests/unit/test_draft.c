@@ -1,4 +1,4 @@
-#include "supervisor/common/draft.h"
+#include "filetree/draft.h"
 #include "tests/harness/scratch.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* The rules of --allow-host and its parsers. No test here makes a connection or a look-up. */
-#include "executors/places/network/callers_proxy.h"
-#include "executors/places/network/index_files.h"
-#include "executors/places/network/refusals.h"
-#include "executors/places/network/request.h"
-#include "executors/places/network/rules.h"
+#include "executors/gateway/callers_proxy.h"
+#include "executors/gateway/index_files.h"
+#include "executors/gateway/refusals.h"
+#include "executors/gateway/request.h"
+#include "executors/gateway/rules.h"
 #include "tests/harness/check.h"
 
 #define FOR_EACH_TEXT(name, ...)                                                                   \

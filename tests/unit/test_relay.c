@@ -1,5 +1,5 @@
 /* Two relays, back to back, as at the two ends of a stream. */
-#include "supervisor/common/relay.h"
+#include "stream/relay.h"
 #include "tests/harness/check.h"
 #include "tests/harness/random.h"
 

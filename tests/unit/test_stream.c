@@ -1,6 +1,6 @@
 /* The library's end of the stream, against a far end that breaks the rules. */
-#include "executors/places/stream.h"
-#include "executors/places/tunnels.h"
+#include "executors/link/stream.h"
+#include "executors/link/tunnels.h"
 #include "support/files.h"
 #include "tests/harness/scratch.h"
 

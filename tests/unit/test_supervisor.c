@@ -1,7 +1,7 @@
 /* The real supervisor, spoken to in packets by a library that is slow or stuck. */
-#include "executors/places/host_supervisor.h"
-#include "executors/places/listener.h"
-#include "supervisor/common/packet.h"
+#include "executors/link/host_supervisor.h"
+#include "executors/link/listener.h"
+#include "stream/packet.h"
 #include "support/files.h"
 #include "tests/harness/processes.h"
 #include "tests/harness/scratch.h"

@@ -3,7 +3,7 @@
 #include "tests/harness/random.h"
 #include "tests/harness/scratch.h"
 
-static struct store store;
+static struct output_dir folder;
 static struct events events;
 static struct transcript *transcript;
 static json_t *result;
@@ -13,16 +13,16 @@ static void end(void *unused)
     (void)unused;
     transcript_free(TAKE(transcript));
     events_clear(&events);
-    if (store.path)
-        store_close(&store);
+    if (folder.path)
+        output_dir_close(&folder);
 }
 
 static void begin(const char *const *settings)
 {
     end(keep(NULL, end));
-    store = STORE;
-    assert_int_equal(store_open(&store, in_scratch("out"), NULL), CELLKEEP_OK);
-    transcript = transcript_new(new_options(settings), &store, &events, 1);
+    folder = OUTPUT_DIR_CLOSED;
+    assert_int_equal(output_dir_open(&folder, in_scratch("out"), NULL), CELLKEEP_OK);
+    transcript = transcript_new(new_options(settings), &folder, &events, 1);
 }
 
 static void print(const char *text)

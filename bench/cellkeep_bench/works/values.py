@@ -16,8 +16,9 @@ WAYS = {"set": "set", "get": "get", "an Arrow file": "file"}
 def lay_out_binding(folder: Path) -> Path:
     """As the wheel does, from the sources and the build."""
     (folder / "_cellkeep").mkdir()
-    for name in ("cellkeep", "_cellkeep_values", "_cellkeep/__init__.py"):
+    for name in ("cellkeep", "_cellkeep/__init__.py"):
         (folder / name).symlink_to(ROOT / "python" / name)
+    (folder / "_cellkeep_values").symlink_to(ROOT / "kernel/injected/_cellkeep_values")
     (folder / "_cellkeep/libcellkeep.so").symlink_to(BUILD / "packaging/libcellkeep.so.0")
     return folder
 

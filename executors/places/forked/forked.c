@@ -1,9 +1,13 @@
 /* The place of a forked session: inside another executor's place, under a supervisor of its own,
  * which the forked kernel starts and which calls in through a socket. In a remote place, that
  * socket is the source's supervisor's, and leads here over the source's link. */
+#include "executors/link/listener.h"
 #include "executors/places/internal.h"
-#include "executors/places/listener.h"
+#include "support/json.h"
 #include "support/text.h"
+
+#include <limits.h>
+#include <sys/wait.h>
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -27,8 +31,8 @@ static cellkeep_status forked_open(struct place *place, cellkeep_error **error)
 static cellkeep_status forked_advance(struct place *place, cellkeep_error **error)
 {
     struct forked *forked = place->state;
-    if (place->remote.carrier)
-        return stream_is_open(&place->stream) ? CELLKEEP_OK : forked_open(place, error);
+    if (place->link.remote.carrier)
+        return stream_is_open(&place->link.stream) ? CELLKEEP_OK : forked_open(place, error);
     forked->stream = listener_accept(&forked->listener);
     if (forked->stream < 0 && (errno == EAGAIN || errno == EINTR))
         return CELLKEEP_OK;
@@ -36,7 +40,7 @@ static cellkeep_status forked_advance(struct place *place, cellkeep_error **erro
     if (forked->stream < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot take up the forked session");
     else
-        stream_open(&place->stream, forked->stream);
+        stream_open(&place->link.stream, forked->stream);
     listener_close(&forked->listener);
     return status;
 }
@@ -52,7 +56,6 @@ static bool forked_abort(struct place *place)
 
 /* Once it has closed, the place is of the kind that its options ask for again. */
 static const struct place_kind forked_place = {
-    .started_thing = "forked session's supervisor",
     .delay = "the forked session's supervisor did not answer",
     .open = forked_open,
     .advance = forked_advance,
@@ -64,7 +67,7 @@ cellkeep_status place_check_forking(const struct place *source, bool fresh, cell
     if (source->kernel_sockets.has_published_ports)
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a session in a container can be forked only with --transport ipc");
-    if (fresh && !source->traits.is_bare_host)
+    if (fresh && !source->link.traits.is_bare_host)
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fork in a closed place cannot have its own folders");
     return CELLKEEP_OK;
@@ -78,42 +81,35 @@ static char *copy_text(const char *text)
 static cellkeep_status inherit(struct place *place, const struct place *source, bool fresh,
                                cellkeep_error **error)
 {
-    struct workspace *workspace = &place->workspace;
-    place->traits = source->traits;
-    place->shares_folders = source->shares_folders;
+    place->link.traits = source->link.traits;
+    place->link.traits.started_thing = "forked session's supervisor";
     network_inherit(place, source);
-    limits_inherit(place, source);
+    limits_inherit(place->limits, source->limits);
     place->container = copy_text(source->container);
     place->image = copy_text(source->image);
     place->shares_pids = source->shares_pids;
     place->is_initialised = !fresh;
     AUTO_FREE char *own_folder = NULL;
-    if (!fresh && place_undoes_files(place)) {
-        TRY(fork_folder_make(place, source, &own_folder, error));
-    } else {
-        place->has_work_dir_mounted = source->has_work_dir_mounted;
-        transfers_inherit(place, source);
-        workspace->outer[WORK_FOLDER] = fresh ? NULL : strdup(source->workspace.outer[WORK_FOLDER]);
-    }
-    if (!protection_inherit(place, source) || !(place->env = json_deep_copy(source->env)))
+    TRY(workspace_inherit(place->workspace, source->workspace, fresh, &own_folder, error));
+    if (!(place->env = json_deep_copy(source->env)))
         return fail_memory(error);
     struct host_supervisor *supervisor =
-        fresh ? host_supervisor_new(place->env, source->host_supervisor, error)
-              : host_supervisor_share(source->host_supervisor);
+        fresh ? host_supervisor_new(place->env, source->link.host_supervisor, error)
+              : host_supervisor_share(source->link.host_supervisor);
     TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
-    char *const *folders = fresh ? workspace->outer : source->workspace.inner;
-    return workspace_set_folders(workspace, own_folder ? own_folder : folders[WORK_FOLDER],
-                                 folders[RUN_FOLDER], error);
+    char *const *folders = fresh ? place->link.outer : source->link.inner;
+    return link_name_folders(&place->link, own_folder ? own_folder : folders[WORK_FOLDER],
+                             folders[RUN_FOLDER], error);
 }
 
 static cellkeep_status listen_for_fork(struct place *place, const char *name,
                                        cellkeep_error **error)
 {
     struct forked *forked = place->state;
-    AUTO_FREE char *path = text_format("%s/%s", place->workspace.outer[RUN_FOLDER], name);
-    if (!path || !listener_open(&forked->listener, place->loop, path))
+    AUTO_FREE char *path = text_format("%s/%s", place->link.outer[RUN_FOLDER], name);
+    if (!path || !listener_open(&forked->listener, place->link.loop, path))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen for the forked session");
-    workspace_share(place, path);
+    link_share_file(&place->link, path);
     return CELLKEEP_OK;
 }
 
@@ -134,11 +130,11 @@ cellkeep_status place_expect_fork(struct place *place, const struct place *sourc
     AUTO_FREE char *far_path = text_format("%s/%s", place_folder(place, RUN_FOLDER), name);
     if (!far_path)
         return fail_memory(error);
-    TRY(source->remote.carrier ? remote_open_fork(place, source, far_path, error)
-                               : listen_for_fork(place, name, error));
-    json_t *program = json_sprintf("/proc/%d/exe", source->stream.pid);
+    TRY(source->link.remote.carrier ? remote_open_fork(&place->link, &source->link, far_path, error)
+                                    : listen_for_fork(place, name, error));
+    json_t *program = json_sprintf("/proc/%d/exe", source->link.stream.pid);
     const char *work_dir =
-        fresh || place_undoes_files(place) ? place_folder(place, WORK_FOLDER) : NULL;
+        fresh || workspace_undoes_files(place->workspace) ? place_folder(place, WORK_FOLDER) : NULL;
     json_t *fields = json_pack("{ss so ss?}", "supervisor_socket", far_path, "supervisor_program",
                                program, "work_dir", work_dir);
     return json_object_update_new(order, fields) == 0 ? CELLKEEP_OK : fail_memory(error);
@@ -148,11 +144,38 @@ bool place_describe_forks_kernel(const struct place *place, json_t *order)
 {
     const struct kernel_sockets *sockets = &place->kernel_sockets;
     json_t *fields = json_pack("{ss ss?}", "connection_file", sockets->file, "connection",
-                               place->shares_folders ? NULL : sockets->file_text);
+                               place->link.traits.shares_folders ? NULL : sockets->file_text);
     return json_object_update_new(order, fields) == 0;
 }
 
 void place_follow_fork(struct place *place, struct job *job)
 {
-    stream_follow(&place->stream, job, FORKED_JOB);
+    stream_follow(&place->link.stream, job, FORKED_JOB);
+}
+
+void place_fill_fork(struct place *source, struct place *fork)
+{
+    struct fork_filling *own = &source->fork_filling;
+    json_auto_t *argv = json_array();
+    json_add_raw(argv, "/proc/%d/exe", source->link.stream.pid);
+    json_add_raw(argv, "clone");
+    json_add_raw(argv, "%s", place_folder(source, WORK_FOLDER));
+    json_add_raw(argv, "%s", place_folder(fork, WORK_FOLDER));
+    place_forget(source, &own->job);
+    buffer_free(&own->fault);
+    own->fault = BUFFER(PATH_MAX);
+    own->job = (struct job){.on_output = job_keep_tail, .owner = &own->fault};
+    place_spawn(source, &own->job, WORK_FOLDER, argv, NULL);
+}
+
+bool place_has_filled_fork(struct place *source, cellkeep_error **error)
+{
+    const struct fork_filling *own = &source->fork_filling;
+    const struct job *job = &own->job;
+    bool has_exited = job->phase == JOB_EXITED && WIFEXITED(job->value);
+    if (job->phase != JOB_RUNNING && (!has_exited || job->value))
+        fail(error, CELLKEEP_UNAVAILABLE, "cannot copy %s for the fork: %s",
+             own->fault.size ? own->fault.data : "the work directory",
+             has_exited ? explain_file_failure(WEXITSTATUS(job->value)) : "the copy was cut short");
+    return job->phase != JOB_RUNNING;
 }

@@ -1,7 +1,7 @@
 #include "executors/places/sandbox/bubblewrap.h"
 
 #include "executors/places/interpreters.h"
-#include "supervisor/common/packet.h"
+#include "stream/packet.h"
 #include "support/embedded.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -87,14 +87,14 @@ cellkeep_status bubblewrap_start(struct place *place, struct layout *layout, int
 
     char pids[32];
     snprintf(pids, sizeof pids, "%.0f",
-             cellkeep_options_number(place->options, CELLKEEP_OPTION_PIDS_LIMIT));
-    bool is_asked_for = cellkeep_options_is_set(place->options, CELLKEEP_OPTION_PIDS_LIMIT);
+             cellkeep_options_number(place->link.options, CELLKEEP_OPTION_PIDS_LIMIT));
+    bool is_asked_for = cellkeep_options_is_set(place->link.options, CELLKEEP_OPTION_PIDS_LIMIT);
     struct enclosure enclosure = {
         {program, "--args", ARGUMENTS_FD, (SUPERVISOR_PATH), "sandbox", pids,
          is_asked_for ? "required" : "optional"},
         {stream, stream, log, arguments, supervisor},
     };
-    return host_supervisor_enclose(place->host_supervisor, place->env, &enclosure, error);
+    return host_supervisor_enclose(place->link.host_supervisor, place->env, &enclosure, error);
 }
 
 static const char *remedy_for(const char *log)

@@ -1,9 +1,9 @@
 #include "executors/places/sandbox/layout.h"
 
 #include "executors/model/options.h"
-#include "executors/places/rules/given_rules.h"
 #include "executors/places/sandbox/packages.h"
 #include "executors/places/sandbox/user_files.h"
+#include "executors/workspace/given_rules.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -97,10 +97,9 @@ static cellkeep_status check_links(struct mounts *mounts, struct grant grant, co
 static struct grant grant_at(const struct place *place, size_t index)
 {
     if (index-- == 0)
-        return (struct grant){"the work directory", place->workspace.outer[WORK_FOLDER],
-                              MOUNT_WRITE};
-    const json_t *writable = options_list(place->options, CELLKEEP_OPTION_ALLOW_WRITE);
-    const json_t *readable = options_list(place->options, CELLKEEP_OPTION_ALLOW_READ);
+        return (struct grant){"the work directory", place->link.outer[WORK_FOLDER], MOUNT_WRITE};
+    const json_t *writable = options_list(place->link.options, CELLKEEP_OPTION_ALLOW_WRITE);
+    const json_t *readable = options_list(place->link.options, CELLKEEP_OPTION_ALLOW_READ);
     if (index < json_array_size(writable))
         return (struct grant){"--allow-write", json_string_value(json_array_get(writable, index)),
                               MOUNT_WRITE};
@@ -113,7 +112,7 @@ static struct grant grant_at(const struct place *place, size_t index)
 static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
                                   const char *temporary, json_t *writable, cellkeep_error **error)
 {
-    const char *work_dir = place->workspace.outer[WORK_FOLDER];
+    const char *work_dir = place->link.outer[WORK_FOLDER];
     json_auto_t *paths = json_array(), *reals = json_array();
     for (size_t i = 0; grant_at(place, i).path; i++) {
         struct grant grant = grant_at(place, i);
@@ -231,7 +230,7 @@ cellkeep_status layout_make(struct layout *layout, struct place *place,
                             const struct programs *programs, cellkeep_error **error)
 {
     struct mounts *mounts = &layout->mounts;
-    layout->private_folder = place->host_supervisor->folder;
+    layout->private_folder = place->link.host_supervisor->folder;
     AUTO_FREE char *above = path_folder(layout->private_folder);
     AUTO_FREE char *temporary = above ? realpath(above, NULL) : NULL;
     if (!temporary)
@@ -240,10 +239,10 @@ cellkeep_status layout_make(struct layout *layout, struct place *place,
     TRY(add_grants(mounts, place, temporary, writable, error));
     mounts_set(mounts, "/proc", MOUNT_PROC, NULL);
     mounts_set(mounts, "/dev", MOUNT_DEV, NULL);
-    mounts_set(mounts, SANDBOX_RUN_DIR, MOUNT_PRIVATE, place->workspace.outer[RUN_FOLDER]);
+    mounts_set(mounts, SANDBOX_RUN_DIR, MOUNT_PRIVATE, place->link.outer[RUN_FOLDER]);
     if (!add_private(layout, "/tmp") || !add_private(layout, "/var/tmp") || !add_home(layout) ||
         !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
     hide_own_folders(mounts, temporary);
-    return user_files_protect(mounts, &place->protection.rules, writable, programs, error);
+    return user_files_protect(mounts, workspace_rules(place->workspace), writable, programs, error);
 }

@@ -25,7 +25,7 @@ static void stop_waiting(struct place *place)
 {
     struct sandbox *sandbox = place->state;
     if (sandbox->stream >= 0)
-        loop_watch(place->loop, sandbox->stream, 0);
+        loop_watch(place->link.loop, sandbox->stream, 0);
     close_descriptor(&sandbox->stream);
     close_descriptor(&sandbox->log);
     json_decref(TAKE(sandbox->identities));
@@ -50,7 +50,7 @@ static struct sandbox *sandbox_new(const struct place *place, cellkeep_error **e
         return NULL;
     }
     *sandbox = (struct sandbox){.stream = -1, .log = -1};
-    return programs_find(&sandbox->programs, place->options, place->env,
+    return programs_find(&sandbox->programs, place->link.options, place->env,
                          place_folder(place, WORK_FOLDER), error) == CELLKEEP_OK
                ? TAKE(sandbox)
                : NULL;
@@ -63,18 +63,17 @@ static bool ask_for_sender(int socket, int is_wanted)
 
 static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
 {
-    TRY(workspace_set_folders(&place->workspace, place->workspace.outer[WORK_FOLDER],
-                              SANDBOX_RUN_DIR, error));
+    TRY(link_name_folders(&place->link, place->link.outer[WORK_FOLDER], SANDBOX_RUN_DIR, error));
     if (!place->state && !(place->state = sandbox_new(place, error)))
         return CELLKEEP_UNAVAILABLE;
     struct sandbox *sandbox = place->state;
     stop_waiting(place);
-    workspace_remake(place, WORK_FOLDER);
+    link_remake_folder(&place->link, WORK_FOLDER);
     sandbox->identities = json_object();
     CLEANUP(layout_free) struct layout layout = {.mounts = {.identities = sandbox->identities}};
     TRY(layout_make(&layout, place, &sandbox->programs, error));
     json_decref(place->env);
-    if (!(place->env = variables_for_sandbox(place->options, &layout)))
+    if (!(place->env = variables_for_sandbox(place->link.options, &layout)))
         return fail_memory(error);
     place->shares_pids = true;
     /* A new sandbox has none of what the init command did. */
@@ -138,7 +137,8 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
     struct ucred sender;
     ssize_t size = peek(sandbox->stream, &sender);
     if (size < 0 && errno == EAGAIN)
-        return loop_watch(place->loop, sandbox->stream, EPOLLIN) ? CELLKEEP_OK : fail_memory(error);
+        return loop_watch(place->link.loop, sandbox->stream, EPOLLIN) ? CELLKEEP_OK
+                                                                      : fail_memory(error);
     cellkeep_status status =
         size > 0 ? check_mounts(sandbox, sender.pid, error) : explain_failure(sandbox, error);
     if (status != CELLKEEP_OK) {
@@ -148,13 +148,13 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
     sandbox->pid = sender.pid;
     ask_for_sender(sandbox->stream, false);
     /* The sandbox lasts as long as the stream, and so must outlive this place if a fork does. */
-    int *lifeline = &place->host_supervisor->lifeline;
-    loop_watch(place->loop, sandbox->stream, 0);
+    int *lifeline = &place->link.host_supervisor->lifeline;
+    loop_watch(place->link.loop, sandbox->stream, 0);
     close_descriptor(lifeline);
     *lifeline = take_descriptor(&sandbox->stream);
     stop_waiting(place);
-    stream_open(&place->stream, *lifeline);
-    return stream_is_open(&place->stream) ? CELLKEEP_OK : fail_memory(error);
+    stream_open(&place->link.stream, *lifeline);
+    return stream_is_open(&place->link.stream) ? CELLKEEP_OK : fail_memory(error);
 }
 
 static pid_t sandbox_find_supervisor(const struct place *place)
@@ -165,13 +165,14 @@ static pid_t sandbox_find_supervisor(const struct place *place)
 const struct place_kind sandbox_place = {
     .traits =
         {
+            .shares_folders = true,
+            .started_thing = "sandbox",
+
             .has_our_programs = true,
             .guards_work_dir = true,
             .is_offline = true,
             .lifeline = "sandbox",
         },
-    .shares_folders = true,
-    .started_thing = "sandbox",
     .delay = "bubblewrap did not make the sandbox",
     .open = sandbox_open,
     .advance = sandbox_advance,

@@ -1,6 +1,6 @@
 #include "executors/places/sandbox/user_files.h"
 
-#include "supervisor/rules/git_files.h"
+#include "filetree/rules/git_files.h"
 #include "support/text.h"
 
 #include <sys/stat.h>

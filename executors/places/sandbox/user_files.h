@@ -1,4 +1,4 @@
-/* What the rules (supervisor/rules/file_rules.h) and a sandbox's layout need of each other. */
+/* What the rules (filetree/rules/file_rules.h) and a sandbox's layout need of each other. */
 #pragma once
 
 #include "executors/places/sandbox/layout.h"

@@ -1,6 +1,6 @@
 #include "executors/runners/command/code_file.h"
 
-#include "supervisor/common/own_files.h"
+#include "filetree/own_files.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -55,10 +55,11 @@ bool code_file_put(struct code_file *file, struct place *place, enum place_folde
     };
     if (!file->name)
         return false;
-    place_begin_files(place);
+    workspace_begin_files(place_workspace(place));
     if (file->is_temporary && folder == WORK_FOLDER)
-        place_remove_file_later(place, folder, file->name);
-    place_put_file(place, folder, file->name, FILE_PLAIN, block->code, block->size);
+        workspace_remove_file_later(place_workspace(place), folder, file->name);
+    workspace_put_file(place_workspace(place), folder, file->name, FILE_PLAIN, block->code,
+                       block->size);
     return true;
 }
 
@@ -83,7 +84,7 @@ cellkeep_status code_file_check(struct code_file *file, const struct place *plac
 void code_file_finish(struct code_file *file, struct place *place)
 {
     if (file->name && file->is_temporary)
-        place_remove_file(place, file->folder, file->name);
+        workspace_remove_file(place_workspace(place), file->folder, file->name);
     free(file->name);
     *file = (struct code_file){0};
 }

@@ -62,7 +62,7 @@ static void command_start(struct runner *runner)
         json_decref(self->pythons);
         if (!(self->pythons = python_candidates(runner->options, &runner->error)))
             return;
-        if (place_check_writable(place, &runner->error) != CELLKEEP_OK)
+        if (workspace_check_writable(place_workspace(place), &runner->error) != CELLKEEP_OK)
             return;
         if (json_array_size(self->pythons))
             python_select(place, json_string_value(json_array_get(self->pythons, 0)));
@@ -98,7 +98,7 @@ static json_t *make_argv(const struct command_runner *self, const char *program)
     for (size_t i = 0; i < COUNT(interpreter->arguments) && interpreter->arguments[i]; i++)
         json_add_raw(argv, "%s", interpreter->arguments[i]);
     if (is_python)
-        json_add_raw(argv, "%s", embedded_find("command/run_file.py")->data);
+        json_add_raw(argv, "%s", embedded_find("injected/run_file.py")->data);
     if (is_python || !self->file.is_missing)
         json_add_raw(argv, "%s/%s", place_folder(self->base.place, self->file.folder),
                      self->file.name);
@@ -142,7 +142,7 @@ static void spawn_once_file_is_put(struct command_runner *self)
     struct runner *runner = &self->base;
     AUTO(cellkeep_error) *error = NULL;
     int failure;
-    self->awaits_file = !place_has_put_files(runner->place, &failure);
+    self->awaits_file = !workspace_has_put_files(place_workspace(runner->place), &failure);
     if (self->awaits_file)
         return;
     if (code_file_check(&self->file, runner->place, self->block, failure, &error) != CELLKEEP_OK) {

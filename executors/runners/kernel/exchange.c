@@ -234,11 +234,11 @@ bool exchange_read_state(const struct exchange *exchange, bool is_block, struct 
     return was_lost || runner->ending.state == CELLKEEP_STATE_LOST;
 }
 
-void exchange_read_protection(const struct exchange *exchange, struct protection *protection)
+void exchange_read_gap(const struct exchange *exchange, struct checkpoint_gap *gap)
 {
     const json_t *account = json_object_get(exchange->reply, "cellkeep");
     if (!json_object_get(account, "state"))
         return;
-    copy_phrase(protection->gap, sizeof protection->gap, json_text_or(account, "unprotected", ""));
-    copy_phrase(protection->remedy, sizeof protection->remedy, json_text_or(account, "remedy", ""));
+    copy_phrase(gap->cause, sizeof gap->cause, json_text_or(account, "unprotected", ""));
+    copy_phrase(gap->remedy, sizeof gap->remedy, json_text_or(account, "remedy", ""));
 }

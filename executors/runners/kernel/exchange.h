@@ -37,4 +37,4 @@ bool exchange_read_state(const struct exchange *exchange, bool is_block, struct 
 /* The same for only what a block's reply tells of the time before it. */
 bool exchange_read_before(const struct exchange *exchange, struct runner *runner);
 /* Reads whether the next block will have a checkpoint, if the reply says. */
-void exchange_read_protection(const struct exchange *exchange, struct protection *protection);
+void exchange_read_gap(const struct exchange *exchange, struct checkpoint_gap *gap);

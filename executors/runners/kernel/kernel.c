@@ -1,7 +1,6 @@
 /* Requests to a kernel that has started, and what its death does to them. */
-#include "executors/places/file_undo.h"
+#include "executors/runners/kernel/injection.h"
 #include "executors/runners/kernel/internal.h"
-#include "executors/runners/kernel/packages.h"
 #include "support/embedded.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -92,7 +91,7 @@ static void send_request(struct kernel_runner *self, const char *type, json_t *c
 static json_t *block_metadata(const struct kernel_runner *self)
 {
     const struct runner *runner = &self->base;
-    json_t *files = place_describe_marked_files(runner->place);
+    json_t *files = workspace_describe_marked_files(place_workspace(runner->place));
     if (!self->atomic && !runner->tools && !files)
         return NULL;
     bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
@@ -122,10 +121,7 @@ static bool kernel_can_have_tools(const struct runner *runner)
 static void send_tools_hook(struct kernel_runner *self)
 {
     AUTO_BUFFER code = BUFFER(MIB);
-    buffer_add(&code, "__import__('builtins').exec(");
-    packages_add_bytes(&code, embedded_find("cellkeep_kernel/worker/tools.py")->data);
-    buffer_add(&code, " + b'hook_into_ipykernel(shell)', "
-                      "{'shell': __import__('IPython').get_ipython()})");
+    injection_add_call(&code, "_cellkeep_stock", "hook_tools", NULL, 0);
     kernel_execute(self, buffer_text(&code), code.size, NULL);
     self->has_tools_hook = true;
 }
@@ -150,8 +146,9 @@ static void kernel_request(struct runner *runner, const char *type, json_t *cont
     self->is_block = self->atomic = false;
     json_decref(TAKE(self->answer));
     expect_checkpoint(self);
-    json_t *files =
-        text_starts(type, "cellkeep_") ? place_describe_marked_files(runner->place) : NULL;
+    json_t *files = text_starts(type, "cellkeep_")
+                        ? workspace_describe_marked_files(place_workspace(runner->place))
+                        : NULL;
     send_request(self, type, content,
                  files ? json_pack("{s{so}}", "cellkeep", "files", files) : NULL, NULL);
 }
@@ -264,9 +261,10 @@ static void conclude(struct kernel_runner *self)
     }
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
     bool afresh = exchange_read_state(exchange, self->runs_code, runner);
-    exchange_read_protection(exchange, &runner->protection);
-    place_set_mapped_files(runner->place,
-                           json_object_get(json_object_get(exchange->reply, "cellkeep"), "mapped"));
+    exchange_read_gap(exchange, &runner->gap);
+    workspace_set_mapped_files(
+        place_workspace(runner->place),
+        json_object_get(json_object_get(exchange->reply, "cellkeep"), "mapped"));
     json_decref(self->answer);
     self->answer = self->is_block ? NULL : json_incref(exchange->reply);
     exchange->transcript = NULL;

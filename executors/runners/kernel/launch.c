@@ -73,7 +73,7 @@ cellkeep_status launch_plan(struct launch *launch, const cellkeep_options *optio
 cellkeep_status launch_put_files(const struct launch *launch, struct place *place,
                                  cellkeep_error **error)
 {
-    place_begin_files(place);
+    workspace_begin_files(place_workspace(place));
     for (const struct embedded_file *file = embedded_files;
          launch->kind == LAUNCH_BUNDLED && file->name; file++) {
         if (!bundle_name(file))
@@ -81,7 +81,8 @@ cellkeep_status launch_put_files(const struct launch *launch, struct place *plac
         AUTO_FREE char *path = text_format(BUNDLE_FOLDER "/%s", bundle_name(file));
         if (!path)
             return fail_memory(error);
-        place_put_file(place, RUN_FOLDER, path, FILE_HELPER, file->data, embedded_size(file));
+        workspace_put_file(place_workspace(place), RUN_FOLDER, path, FILE_HELPER, file->data,
+                           embedded_size(file));
     }
     struct kernel_needs needs = {
         .can_encrypt = !launch->spec || kernelspec_supports_curve(launch->spec),
@@ -110,7 +111,7 @@ static void stock_argv(json_t *argv, const struct launch *launch, const struct p
 {
     json_add_raw(argv, "%s", launch_python(launch));
     json_add_raw(argv, "-c");
-    json_add_raw(argv, "%s", embedded_find("kernel/boot_stock.py")->data);
+    json_add_raw(argv, "%s", embedded_find("injected/boot_stock.py")->data);
     json_add_raw(argv, "-f");
     json_add_raw(argv, "%s", place_kernel_file(place));
 }

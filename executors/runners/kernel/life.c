@@ -1,7 +1,7 @@
 /* A kernel's start and stop. */
 #include "executors/output/traceback.h"
+#include "executors/runners/kernel/injection.h"
 #include "executors/runners/kernel/internal.h"
-#include "executors/runners/kernel/packages.h"
 #include "executors/runners/python.h"
 #include "kernel_client/kernelspec.h"
 #include "support/embedded.h"
@@ -25,7 +25,7 @@ void kernel_drop(struct kernel_runner *self)
     connection_free(TAKE(self->attachment));
     place_disconnect_kernel(runner->place);
     buffer_free(&runner->pids);
-    runner->protection = (struct protection){0};
+    runner->gap = (struct checkpoint_gap){0};
     self->exchange.transcript = NULL;
     self->forked = false;
     runner->phase = RUNNER_DOWN;
@@ -48,7 +48,7 @@ static cellkeep_status spawn_once_files_are_put(struct kernel_runner *self)
 {
     struct runner *runner = &self->base;
     int failure;
-    if (!place_has_put_files(runner->place, &failure))
+    if (!workspace_has_put_files(place_workspace(runner->place), &failure))
         return CELLKEEP_OK;
     errno = failure;
     if (failure)
@@ -157,23 +157,10 @@ static void preload(struct kernel_runner *self)
 
 static void add_stock_setup(struct buffer *code, const char *work_dir)
 {
-    static const char *const borrowed[] = {
-        "cellkeep_kernel/worker/charts.py", "cellkeep_kernel/worker/failures.py",
-        "cellkeep_kernel/worker/long_errors.py", "cellkeep_kernel/worker/termination.py"};
     const struct embedded_file *library = embedded_find("termination/termination.so");
-    buffer_add(code, "exec(");
-    packages_add_bytes(code, embedded_find("kernel/setup_stock.py")->data);
-    buffer_add(code, " + b'set_up(os.fsdecode(folder) or os.getcwd(), library, *map(load, "
-                     "borrowed))', {'folder': ");
-    packages_add_bytes(code, work_dir);
-    buffer_add(code, ", 'library': ");
-    packages_add_data(code, library->data, embedded_size(library));
-    buffer_add(code, ", 'borrowed': [");
-    for (size_t i = 0; i < COUNT(borrowed); i++) {
-        packages_add_bytes(code, embedded_find(borrowed[i])->data);
-        buffer_add(code, ", ");
-    }
-    buffer_add(code, "]})");
+    struct iovec arguments[] = {{(char *)work_dir, strlen(work_dir)},
+                                {(char *)library->data, embedded_size(library)}};
+    injection_add_call(code, "_cellkeep_stock", "set_up", arguments, COUNT(arguments));
 }
 
 static void set_up(struct kernel_runner *self)
@@ -251,7 +238,7 @@ static cellkeep_status finish_step(struct kernel_runner *self)
                     json_text_or(reply, "ename", "no reply"), json_text_or(reply, "evalue", ""),
                     buffer_text(&traceback));
     }
-    exchange_read_protection(&self->exchange, &self->base.protection);
+    exchange_read_gap(&self->exchange, &self->base.gap);
     if (self->step == STEP_SET_UP ||
         (self->step == STEP_CHECK && exchange_read_before(&self->exchange, &self->base)))
         preload(self);
@@ -359,10 +346,10 @@ cellkeep_status kernel_expect_fork(struct runner *runner, const struct runner *s
     self->launch.kind = origin->kind;
     if (place_python(source->place))
         python_select(runner->place, place_python(source->place));
-    place_begin_files(runner->place);
+    workspace_begin_files(place_workspace(runner->place));
     TRY(place_connect_kernel(runner->place, (struct kernel_needs){.can_encrypt = true}, error));
     int failure;
-    place_has_put_files(runner->place, &failure);
+    workspace_has_put_files(place_workspace(runner->place), &failure);
     errno = failure;
     if (failure)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write the fork's connection file");

@@ -1,6 +1,6 @@
 /* An attached container's stream, however it is cut, is sorted as by a reader that sees it whole.
  */
-#include "executors/places/docker/multiplex.h"
+#include "executors/places/container/docker/multiplex.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HEADER_SIZE 8

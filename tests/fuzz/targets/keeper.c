@@ -1,5 +1,5 @@
 /* Whatever a place sends as its keeper's report, the words made of it are short lines of text. */
-#include "executors/places/workspace/keeper_report.h"
+#include "executors/workspace/keeper_report.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz(const char *data, size_t size)

@@ -1,6 +1,6 @@
 /* The stream of a pull or a build tells the same lines, and fails the same way, however it is cut.
  */
-#include "executors/places/docker/progress.h"
+#include "executors/places/container/docker/progress.h"
 #include "support/handles.h"
 #include "support/loop.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,6 +1,6 @@
 /* A saved session is refused by name, or is unpacked with nothing outside the work directory. The
  * input is tried as the file, and as the archive inside it, which a checksum would else shield. */
-#include "executors/core/saving/report.h"
+#include "executors/saving/report.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/remove.h"

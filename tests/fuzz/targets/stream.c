@@ -1,8 +1,9 @@
 /* The supervisor's reports, which code in a place can forge, mean the same however they are cut.
  * No answer to a transfer reaches outside the work directory, or costs the user a file. */
 #include "executors/places/internal.h"
-#include "executors/places/workspace/mirror.h"
-#include "executors/places/workspace/orders.h"
+#include "executors/workspace/mirror.h"
+#include "executors/workspace/orders.h"
+#include "executors/workspace/private.h"
 #include "support/files.h"
 #include "support/lock.h"
 #include "support/remove.h"
@@ -31,7 +32,7 @@ static void expect_file_reports(struct workspace *workspace)
 static void log_changes(struct buffer *log, struct place *place)
 {
     json_auto_t *result = json_object();
-    place_take_changes(place, result);
+    workspace_take_changes(place->workspace, result);
     const json_t *paths = json_object_get(result, "changed_files");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
@@ -49,8 +50,8 @@ static void play(struct buffer *log, const char *data, size_t size, bool cut)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
             loop_open(&loop, NULL) == CELLKEEP_OK);
     struct place *place = place_new(&loop, NULL, options, NULL);
-    struct stream *stream = &place->stream;
-    expect_file_reports(&place->workspace);
+    struct stream *stream = &place->link.stream;
+    expect_file_reports(place->workspace);
     stream_open(stream, ends[0]);
     for (uint32_t i = 0; i < COUNT(jobs); i++)
         stream_follow(stream, &jobs[i], i + 1);
@@ -63,7 +64,7 @@ static void play(struct buffer *log, const char *data, size_t size, bool cut)
         REQUIRE(recv(ends[0], &(char){0}, 1, MSG_DONTWAIT) < 0);
     }
     buffer_printf(log, "%d %d %d %d %d", stream_is_open(stream), stream->pid, stream->other_version,
-                  stream->memory_kills, place->workspace.file_failure);
+                  stream->memory_kills, place->workspace->file_failure);
     stream_close(stream);
     for (size_t i = 0; i < COUNT(jobs); i++) {
         REQUIRE(jobs[i].phase != JOB_RUNNING);

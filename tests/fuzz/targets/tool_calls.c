@@ -1,6 +1,6 @@
 /* Whatever code sends to its tools' socket, the caller sees only calls to its own tools, with an
  * object of arguments, and each is answered or dropped. */
-#include "executors/core/tool_calls.h"
+#include "executors/tools/tool_calls.h"
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 /* A file of --tools, a server's tool and result, and the arguments that code gives such a tool. */
 #include "executors/model/tools_file.h"
-#include "executors/tool_servers/conversion.h"
-#include "executors/tool_servers/signatures.h"
+#include "executors/tools/conversion.h"
+#include "executors/tools/signatures.h"
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
 

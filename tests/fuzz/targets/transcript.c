@@ -46,12 +46,12 @@ static void show(struct transcript *transcript, char kind, const char *data, siz
 static json_t *play(const char *data, const char *end, bool cut)
 {
     /* With no folder open, no file is written. */
-    struct store store = {.path = (char[]){"/nowhere"}, .fd = -1};
+    struct output_dir folder = {.path = (char[]){"/nowhere"}, .fd = -1};
     struct events events = {0};
     AUTO(cellkeep_options) *options = cellkeep_options_new();
     cellkeep_options_set_number(options, CELLKEEP_OPTION_MAX_OUTPUT, 300, NULL);
     cellkeep_options_set_number(options, CELLKEEP_OPTION_MAX_STRUCTURED, 8 * KIB, NULL);
-    AUTO(transcript) *transcript = transcript_new(options, &store, &events, 1);
+    AUTO(transcript) *transcript = transcript_new(options, &folder, &events, 1);
     while (data < end) {
         const char *record;
         size_t size = take_record(&data, end, &record);

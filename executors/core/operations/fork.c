@@ -1,0 +1,175 @@
+/* Forking a session: the kernel is asked for a copy of itself, and a new executor takes it up. */
+#include "executors/core/operations/shared.h"
+#include "executors/runners/kernel/query.h"
+
+#include "executors/core/server_tools.h"
+#include "support/handles.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+
+struct forking {
+    bool fresh;
+    struct query request;
+    /* The DONE takes it over, or else `failed_fork` does. */
+    cellkeep_executor *fork;
+};
+
+/* The source must be up, or the fork would be made ready for a place that is about to change. */
+static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **error)
+{
+    struct operation *operation = &executor->operation;
+    struct forking *forking = operation->state;
+    cellkeep_executor *fork = forking->fork = cellkeep_executor_new(executor->options, error);
+    if (!fork)
+        return CELLKEEP_UNAVAILABLE;
+    TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
+    server_tools_inherit(fork->server_tools, executor->server_tools);
+    forking->request.type = "cellkeep_fork_request";
+    json_t *order = forking->request.content = json_pack("{sb}", "fresh", forking->fresh);
+    if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
+        return fail_memory(error);
+    TRY(place_expect_fork(fork->place, executor->place, forking->fresh, order, error));
+    TRY(fork->runner->ops->state->expect_fork(fork->runner, executor->runner, error));
+    return place_describe_forks_kernel(fork->place, order) ? CELLKEEP_OK : fail_memory(error);
+}
+
+static bool has_own_files(const cellkeep_executor *executor)
+{
+    return workspace_undoes_files(executor->workspace) &&
+           !((const struct forking *)executor->operation.state)->fresh;
+}
+
+static enum readiness advance_request(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct forking *forking = operation->state;
+    cellkeep_event *done = operation->done;
+    if (!forking->fork && !now && !operation_is_cancelled(executor)) {
+        enum readiness readiness = preparation_advance(executor);
+        if (readiness != READY)
+            return readiness;
+        if (prepare(executor, &done->error) != CELLKEEP_OK)
+            return FAILED;
+        if (has_own_files(executor))
+            place_fill_fork(executor->place, forking->fork->place);
+    }
+    if (has_own_files(executor) && operation->step == OPERATION_WAITING && !now &&
+        !operation_is_cancelled(executor)) {
+        if (!place_has_filled_fork(executor->place, &done->error))
+            return NOT_YET;
+        if (done->error)
+            return FAILED;
+        /* The copy took no part of the time for a start. */
+        preparation_restart_clock(executor);
+    }
+    enum readiness readiness = request_advance(executor, &forking->request, now, &done->text);
+    if (readiness != READY)
+        return readiness;
+    done->size = strlen(done->text);
+    json_auto_t *answer = json_loads(done->text, 0, NULL);
+    json_t *missing = json_object_get(answer, "not_restored");
+    forking->fork->not_forked = json_is_array(missing) ? json_incref(missing) : NULL;
+    return cellkeep_executor_begin_start(forking->fork, &done->error) == CELLKEEP_OK ? READY
+                                                                                     : FAILED;
+}
+
+static enum readiness advance_start(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct forking *forking = operation->state;
+    if (now || operation_is_cancelled(executor)) {
+        fail(&operation->done->error, CELLKEEP_CANCELLED, "the fork was cancelled");
+        return FAILED;
+    }
+    cellkeep_executor_dispatch(forking->fork);
+    AUTO(cellkeep_event) *started = cellkeep_executor_next_event(forking->fork);
+    if (started && started->error)
+        fail_with(&operation->done->error, &started->error);
+    return !started ? NOT_YET : operation->done->error ? FAILED : READY;
+}
+
+bool fork_clear_away(cellkeep_executor *executor)
+{
+    cellkeep_executor *fork = executor->failed_fork;
+    if (!fork)
+        return true;
+    cellkeep_executor_dispatch(fork);
+    if (fork->operation.type)
+        return false;
+    loop_watch(&executor->loop, fork->loop.fd, 0);
+    cellkeep_executor_free(TAKE(executor->failed_fork));
+    return true;
+}
+
+static void conclude(cellkeep_executor *executor, enum readiness readiness)
+{
+    struct operation *operation = &executor->operation;
+    struct forking *forking = operation->state;
+    cellkeep_executor *fork = forking->fork;
+    operation->step = OPERATION_TIDYING;
+    if (fork && readiness == READY) {
+        loop_watch(&executor->loop, fork->loop.fd, 0);
+        fork->blocks = forking->fresh ? 0 : executor->blocks;
+        operation->done->executor = fork;
+    } else if (fork) {
+        cellkeep_executor_begin_stop(fork, NULL);
+        executor->failed_fork = fork;
+    }
+}
+
+static void advance(cellkeep_executor *executor, bool now)
+{
+    struct operation *operation = &executor->operation;
+    struct forking *forking = operation->state;
+    if (operation->step != OPERATION_TIDYING) {
+        bool is_answered = forking->fork && operation->step == OPERATION_CLOSING;
+        enum readiness readiness = is_answered ? READY : advance_request(executor, now);
+        if (readiness == READY)
+            readiness = advance_start(executor, now);
+        if (readiness == NOT_YET)
+            return;
+        conclude(executor, readiness);
+    }
+    /* With `now` the executor is being stopped, and that waits for the fork instead. */
+    if (fork_clear_away(executor) || now)
+        operation_finish(executor);
+}
+
+static void free_forking(void *state)
+{
+    AUTO_FREE struct forking *forking = state;
+    query_clear(&forking->request);
+}
+
+static const struct operation_type fork_type = {advance, free_forking};
+
+cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error)
+{
+    if (executor->started &&
+        (!executor_has_checkpoints(executor) ||
+         cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_CONNECTION_FILE)))
+        return fail(error, CELLKEEP_UNSUPPORTED, "forking needs the bundled Python kernel");
+    if (fresh && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME))
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a fresh fork would lack the files that were resumed");
+    TRY(place_check_forking(executor->place, fresh, error));
+    struct forking *forking = malloc(sizeof *forking);
+    if (!forking)
+        return fail_memory(error);
+    *forking = (struct forking){.fresh = fresh};
+    TRY(operation_open(executor, &fork_type, forking, error));
+    return operation_launch(executor);
+}
+
+cellkeep_status cellkeep_executor_begin_fork(cellkeep_executor *executor, cellkeep_error **error)
+{
+    return fork_begin(executor, false, error);
+}
+
+cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_fork(executor, error);
+    AUTO(cellkeep_event) *done = operation_complete(executor, &status, error);
+    return done ? cellkeep_event_take_executor(done) : NULL;
+}

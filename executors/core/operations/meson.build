@@ -1,0 +1,11 @@
+library_sources += files(
+  'block.c',
+  'block_result.c',
+  'files.c',
+  'fork.c',
+  'query.c',
+  'saving.c',
+  'start.c',
+  'stop.c',
+  'values.c',
+)

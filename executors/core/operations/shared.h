@@ -1,0 +1,18 @@
+/* What some operations do for others. */
+#pragma once
+
+#include "executors/core/executor.h"
+
+/* stop.c. Call in each round. True when nothing is left. */
+bool stop_take_down(cellkeep_executor *executor);
+
+/* fork.c. With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
+cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
+/* Goes on stopping a fork that failed. True if none is left. */
+bool fork_clear_away(cellkeep_executor *executor);
+
+/* saving.c. The last step of a start, whose state it makes and saving_free frees. Call it in each
+ * round, once the kernel is up, until it has ended. */
+enum readiness saving_resume_at_start(cellkeep_executor *executor, bool now);
+void saving_free(void *state);
+void saving_tell_of_resume(cellkeep_executor *executor, struct buffer *note);

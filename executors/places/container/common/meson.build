@@ -1,0 +1,6 @@
+library_sources += files(
+  'audience.c',
+  'defaults.c',
+  'labels.c',
+  'progress_queue.c',
+)

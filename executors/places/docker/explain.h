@@ -1,7 +1,0 @@
-/* Saying why an engine gave no answer. */
-#pragma once
-
-#include "executors/places/docker/dial.h"
-
-/* `code` is that of the dial's latest request. The connection is of no use afterwards. */
-cellkeep_status explain_no_answer(struct dial *dial, CURLcode code, cellkeep_error **error);

@@ -1,9 +1,0 @@
-/* One request in plain HTTP, made anew by libcurl, and its answer. The connection ends with it, so
- * nothing that has not been checked can follow it to a server or to the caller's proxy. */
-#pragma once
-
-#include "executors/places/network/client.h"
-#include "executors/places/network/request.h"
-
-/* Blocks until it is over. */
-void plain_http_serve(struct client *client, struct request *request);

@@ -1,6 +1,0 @@
-library_sources += files(
-  'conversion.c',
-  'link.c',
-  'server.c',
-  'signatures.c',
-)
