@@ -25,7 +25,7 @@ if get_option('bundled')
 endif
 includes = include_directories('.', 'include')
 
-# The oldest libraries that will do. docs/installing.md lists the same.
+# The oldest libraries that will do. docs/guides/installing.md lists the same.
 foreach name, version : {
   'jansson': '2.13',
   'libzmq': '4.3.4',

@@ -61,7 +61,7 @@ void cellkeep_error_free(cellkeep_error *error);
 /* ---- Options ---- */
 
 /* Each option is text, a list of texts, a flag or a number, as seconds and bytes are. Defaults are
- * in brackets; a flag that shows none is off. docs/options.md says more. */
+ * in brackets; a flag that shows none is off. docs/reference/options.md says more. */
 typedef enum cellkeep_option {
     /* Generated from options.toml by tools/generate-options. */
     /* text kernel|command: a live kernel, or one process for each block (kernel) */
@@ -381,7 +381,7 @@ const char *cellkeep_executor_work_dir(const cellkeep_executor *executor);
  * not get from its source); null where absent. */
 char *cellkeep_executor_describe(const cellkeep_executor *executor);
 
-/* Questions and orders for a kernel. They take one text and give JSON (docs/c-api.md). */
+/* Questions and orders for a kernel. They take one text and give JSON (docs/reference/c-api.md). */
 typedef enum cellkeep_query {
     CELLKEEP_QUERY_KERNEL_INFO,
     CELLKEEP_QUERY_COMPLETE,    /* code, with the cursor as a byte offset */
@@ -431,9 +431,9 @@ cellkeep_status cellkeep_executor_begin_get_file(cellkeep_executor *executor, co
 cellkeep_status cellkeep_executor_begin_list_files(cellkeep_executor *executor, const char *path,
                                                    cellkeep_error **error);
 /* Values, in a Python kernel. A value is JSON, which a NUL and binary parts may follow
- * (docs/values.md). A negative `timeout` is the executor's, and 0 is none. The value to set is
- * `count` pieces end to end, whose bytes are not copied: they must last until the DONE. The value
- * that was got is the DONE's text, and is as untrusted as the code. */
+ * (docs/internals/formats.md). A negative `timeout` is the executor's, and 0 is none. The value to
+ * set is `count` pieces end to end, whose bytes are not copied: they must last until the DONE. The
+ * value that was got is the DONE's text, and is as untrusted as the code. */
 cellkeep_status cellkeep_executor_begin_set_value(cellkeep_executor *executor, const char *name,
                                                   const char *const *pieces, const size_t *sizes,
                                                   size_t count, double timeout,
@@ -441,10 +441,11 @@ cellkeep_status cellkeep_executor_begin_set_value(cellkeep_executor *executor, c
 cellkeep_status cellkeep_executor_begin_get_value(cellkeep_executor *executor,
                                                   const char *expression, double timeout,
                                                   cellkeep_error **error);
-/* Saves the session to the caller's `path`, whole or not at all (docs/saving.md). A temporary work
- * directory goes with it, and any other only `with_work_dir`. `record` is a text to keep in the
- * file, or NULL. `max_size` bounds the file, unless it is 0. JSON: "path", "size", "variables" and
- * "files" (counts), "not_saved" as [{"name", "reason"}], and all that in words as "note". */
+/* Saves the session to the caller's `path`, whole or not at all (docs/reference/saving.md). A
+ * temporary work directory goes with it, and any other only `with_work_dir`. `record` is a text to
+ * keep in the file, or NULL. `max_size` bounds the file, unless it is 0. JSON: "path", "size",
+ * "variables" and "files" (counts), "not_saved" as [{"name", "reason"}], and all that in words as
+ * "note". */
 cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const char *path,
                                              bool with_work_dir, const char *record,
                                              size_t max_size, cellkeep_error **error);
@@ -517,10 +518,10 @@ void cellkeep_executor_stop(cellkeep_executor *executor);
 
 /* ---- Tools ----
  *
- * Functions that code in a Python kernel calls, and that the caller runs (docs/tools.md). A call is
- * a CELLKEEP_EVENT_TOOL_CALL. Its JSON is an object of the arguments by name, with a list under "*"
- * of those that have none; all of it is untrusted. A call that is not answered in time gets a
- * CELLKEEP_EVENT_TOOL_DROPPED, before its block's DONE. */
+ * Functions that code in a Python kernel calls, and that the caller runs (docs/reference/tools.md).
+ * A call is a CELLKEEP_EVENT_TOOL_CALL. Its JSON is an object of the arguments by name, with a list
+ * under "*" of those that have none; all of it is untrusted. A call that is not answered in time
+ * gets a CELLKEEP_EVENT_TOOL_DROPPED, before its block's DONE. */
 
 /* Adds or replaces a tool. `name` may have dots. `signature` is Python's, as in
  * "(text: str, limit: int = 5) -> list", and is never evaluated; NULL allows any arguments. `doc`
@@ -537,7 +538,7 @@ void cellkeep_executor_remove_tool(cellkeep_executor *executor, const char *name
 
 /* TOOL_CALL and TOOL_DROPPED: the call's id, which its executor never uses again. Else 0. */
 size_t cellkeep_event_call_id(const cellkeep_event *event);
-/* TOOL_CALL: the arguments with their binary parts, as in docs/values.md. Else NULL. */
+/* TOOL_CALL: the arguments with their binary parts, as in docs/internals/formats.md. Else NULL. */
 const void *cellkeep_event_value(const cellkeep_event *event, size_t *size);
 
 /* Each of these three ends a call. They are safe from any thread, until the executor is freed, and
@@ -669,7 +670,8 @@ cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cel
                                          const cellkeep_result *result, cellkeep_error **error);
 
 /* For a notebook that follows a session: these four tag its cells so that a replay reaches the
- * session's state (docs/notebooks.md). Call them in the order in which things happened. */
+ * session's state (docs/reference/notebooks.md). Call them in the order in which things happened.
+ */
 
 /* Records a result, and replaces the cell's tags. After a cell that was interrupted, it may insert
  * one with the statements that had finished. */

@@ -1,4 +1,5 @@
-/* A record as a saved session keeps it: a line of JSON for each entry (docs/saving.md). */
+/* A record as a saved session keeps it: a line of JSON for each entry (docs/internals/formats.md).
+ */
 #pragma once
 
 #include "sessions/record.h"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .clients import Wrong
 from .figures import Row
-from .report import publish, publish_remote
+from .report import publish
 from .stage import BUILD, Skipped, Stage
 from .works import LOCAL, REMOTE, WORKS, Works
 
@@ -66,7 +66,7 @@ def main() -> int:
         parser.error("the figures of a quick run are not fit for the docs")
     level_the_field()
     rows, failed, skipped = [], [], []
-    works, write = (REMOTE, publish_remote) if arguments.remote else (LOCAL, publish)
+    works = REMOTE if arguments.remote else LOCAL
     for name in arguments.only or works:
         print(name, flush=True)
         begun = time.monotonic()
@@ -84,8 +84,9 @@ def main() -> int:
         f"{verdicts.count('met')} targets met, {verdicts.count('MISSED')} missed; "
         f"{len(failed)} benchmarks failed, {len(skipped)} skipped"
     )
-    if not (failed or skipped or arguments.quick) and (arguments.write or not arguments.only):
-        write(saved_rows(works))
+    is_whole = not (failed or skipped or arguments.quick or arguments.remote)
+    if is_whole and (arguments.write or not arguments.only):
+        publish(saved_rows(works))
     return 1 if failed else 0
 
 

@@ -10,13 +10,12 @@ import psutil
 
 from .chart import draw
 from .figures import Row, amount
-from .stage import BUNDLED, COMMAND, IMAGE, ROOT, SYSTEM_PYTHON
+from .stage import BUNDLED, COMMAND, ROOT
 
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/benchmarks.svg"
 BEGIN, END = "<!-- bench/run writes from here -->\n", "<!-- to here -->\n"
-REMOTE_BEGIN = "<!-- bench/run --remote writes from here -->\n"
-# What users feel, with the default settings. The page leads with these.
+# What users feel, with the default settings. The page has these alone.
 LEADING = (
     "Start, one block, stop",
     "A trivial block",
@@ -31,18 +30,13 @@ LEADING = (
     "99th percentile",
 )
 PACKAGES = ("autogen-ext", "jupyter_client", "nbclient", "ipykernel", "IPython", "pyzmq", "pandas")
-KERNEL_VERSIONS = (
-    "import platform, ipykernel, IPython\n"
-    "print(f'Python {platform.python_version()}, ipykernel {ipykernel.__version__}, '"
-    "f'IPython {IPython.__version__}')"
-)
 
 
 def output_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def setting() -> list[tuple[str, str]]:
+def setting() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = f"{psutil.cpu_count()} cores of {model[1] if model else platform.machine()}"
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
@@ -50,17 +44,11 @@ def setting() -> list[tuple[str, str]]:
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     ours = output_of(COMMAND, "--version")
     engine = output_of("docker", "version", "--format={{.Server.Version}}")
-    inside = ("docker", "run", "--rm", "--network=none", IMAGE, "python3")
-    return [
-        ("Machine", f"{cores}, {amount(psutil.virtual_memory().total, 'bytes')} of memory"),
-        ("System", f"{system}, Linux {linux}, Docker {engine}"),
-        (
-            "Host",
-            f"{ours}, Python {platform.python_version()}, {packages}",
-        ),
-        ("Container", output_of(*inside, "-c", KERNEL_VERSIONS)),
-        ("Host, beside a container", output_of(SYSTEM_PYTHON, "-c", KERNEL_VERSIONS)),
-    ]
+    return (
+        f"{cores}, {amount(psutil.virtual_memory().total, 'bytes')} of memory; "
+        f"{system}, Linux {linux}, Docker {engine}; "
+        f"{ours}, Python {platform.python_version()}, {packages}"
+    )
 
 
 def table(heads: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
@@ -85,20 +73,10 @@ def publish(rows: list[Row]) -> None:
     leading = [defaults[work] for work in LEADING]
     sections = [
         figures(leading),
-        table(("Measured on", ""), [*setting()]),
+        f"Measured on: {setting()}.\n",
         f"![cellkeep beside its peers]({CHART.name})\n",
-        "## The other figures\n",
-        figures([row for row in rows if row not in leading]),
     ]
     written = "\n".join(sections)
     PAGE.write_text(f"{before}{BEGIN}\n{written}\n{END}{after}")
     draw(rows, CHART)
     print(f"Wrote {PAGE.relative_to(ROOT)} and {CHART.relative_to(ROOT)}.")
-
-
-def publish_remote(rows: list[Row]) -> None:
-    before, _, rest = PAGE.read_text().partition(REMOTE_BEGIN)
-    _, _, after = rest.partition(END)
-    machine = "; ".join(value for _, value in setting()[:2])
-    text = f"\n{figures(rows)}\nMeasured on {machine}.\n\n"
-    PAGE.write_text(before + REMOTE_BEGIN + text + END + after)

@@ -1,14 +1,14 @@
 #include "executors/places/environment.h"
 
+#include "executors/gateway/target.h"
 #include "executors/model/options.h"
 #include "executors/model/secrets.h"
-#include "executors/gateway/target.h"
 #include "executors/places/place.h"
 #include "support/text.h"
 
 #include <unistd.h>
 
-/* docs/options.md prints these three lists. */
+/* docs/reference/options.md prints these three lists. */
 static const char everywhere[] =
     "LANG LANGUAGE TZ "
     "OMP_NUM_THREADS OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS_NUM_THREADS "

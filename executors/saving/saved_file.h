@@ -1,5 +1,5 @@
-/* A saved session's file, as docs/saving.md describes it, while it is being written or read. The
- * steps block, and run on a thread, one at a time. */
+/* A saved session's file, as docs/internals/formats.md describes it, while it is being written or
+ * read. The steps block, and run on a thread, one at a time. */
 #pragma once
 
 #include "executors/saving/container.h"

@@ -1,4 +1,4 @@
-/* Between cellkeep's values (docs/values.md) and MCP's plain JSON. */
+/* Between cellkeep's values (docs/internals/formats.md) and MCP's plain JSON. */
 #pragma once
 
 #include "support/error.h"

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-/* docs/protected-files.md lists these. */
+/* docs/reference/protected-files.md lists these. */
 #define NAMES                                                                                      \
     ".envrc .envs .flaskenv .dev.vars .secrets .ssh .gnupg .aws .azure .kube .netrc _netrc "       \
     ".git-credentials .pypirc .npmrc .pgpass .my.cnf .s3cfg .boto .vault-token .dockercfg "        \

@@ -1,4 +1,4 @@
-"""The installed libraries and header, and the code in docs/c-api.md."""
+"""The installed libraries and header, and the code in docs/reference/c-api.md."""
 
 import re
 from pathlib import Path
@@ -30,7 +30,7 @@ int main(void)
 
 
 def documented(language):
-    page = (ROOT / "docs/c-api.md").read_text()
+    page = (ROOT / "docs/reference/c-api.md").read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 

@@ -112,7 +112,7 @@ def test_every_option_is_a_flag_and_is_documented(command):
     assert len(flags) > 40
     for verb in (["run"], ["repl"], ["session", "start"]):
         assert flags <= set(re.findall(r"^ +(--[\w-]+)", command(*verb, "--help").stdout, re.M))
-    table = (ROOT / "docs/options.md").read_text()
+    table = (ROOT / "docs/reference/options.md").read_text()
     assert flags == set(re.findall(r"^\| `(--[\w-]+)", table, re.M))
 
 

@@ -44,7 +44,7 @@ static const cellkeep_error *await_error(cellkeep_executor *executor)
     return cellkeep_event_error(keep_event(cellkeep_executor_wait(executor)));
 }
 
-/* Bytes that count up, as docs/values.md lays a value out. */
+/* Bytes that count up, as docs/internals/formats.md lays a value out. */
 static struct buffer *large_value(void)
 {
     struct buffer *value = new_buffer();

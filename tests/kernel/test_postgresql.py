@@ -15,7 +15,8 @@ from suites import PATIENCE
 DRIVERS = ["psycopg", "psycopg2"]
 ENGINE = """
 from sqlalchemy import create_engine, text
-engine = create_engine('postgresql+{driver}://postgres@/postgres', connect_args={{'host': {host!r}}})
+url = 'postgresql+{driver}://postgres@/postgres'
+engine = create_engine(url, connect_args={{'host': {host!r}}})
 def add(to): to.execute(text('insert into {table} values (1)'))
 def count():
     with engine.connect() as c: return c.scalar(text('select count(*) from {table}'))

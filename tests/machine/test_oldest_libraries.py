@@ -13,7 +13,7 @@ NEWER_THAN_JANSSON_2_13 = re.compile(
 def test_the_manual_names_the_versions_that_the_build_demands():
     build = (ROOT / "meson.build").read_text().replace("yaml-0.1", "libyaml")
     demanded = re.findall(r"^  '(\w+)(?:': '| )([\d.]+)'", build, re.MULTILINE)
-    manual = " ".join((ROOT / "docs/installing.md").read_text().split())
+    manual = " ".join((ROOT / "docs/guides/installing.md").read_text().split())
     assert ("jansson", "2.13") in demanded and ("glibc", "2.34") in demanded
     assert [each for each in demanded if " ".join(each) not in manual] == []
 

@@ -8,7 +8,7 @@ import pytest
 from cellkeep import autogen
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = ["README.md", *(f"docs/{name}.md" for name in ("agents", "autogen", "tools", "values"))]
+NAMES = [f"docs/reference/{name}.md" for name in ("python", "autogen", "tools", "values")]
 PAGES = {name: (ROOT / name).read_text() for name in NAMES}
 EXAMPLES = [
     pytest.param(block, id=f"{name}:{block.line}")

@@ -17,7 +17,8 @@ static bool passes(const char *name, const char *value, const char *const *setti
 
 static const char *manual_row(const char *heading)
 {
-    const char *row = strstr(read_file(SOURCE_ROOT "/docs/options.md"), format("| %s |", heading));
+    const char *row =
+        strstr(read_file(SOURCE_ROOT "/docs/reference/options.md"), format("| %s |", heading));
     REQUIRE(row, "the manual has no row %s", heading);
     return format("%.*s", (int)strcspn(row, "\n"), row);
 }

@@ -17,7 +17,7 @@ OUTPUTS = {
     "include/cellkeep.h": renderings.header_enum,
     "executors/model/options.c": renderings.library_rules,
     "cli/executor_flags.c": renderings.command_flags,
-    "docs/options.md": renderings.manual_table,
+    "docs/reference/options.md": renderings.manual_table,
     "python/cellkeep/_options.py": renderings.python_keywords,
 }
 FIRST_MARK = "Generated from options.toml"

@@ -1,1 +1,1 @@
-"""Saves a session's variables and loads them again, in either kernel. See docs/saving.md."""
+"""Saves a session's variables and loads them again, in either kernel."""

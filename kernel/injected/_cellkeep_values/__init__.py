@@ -1,4 +1,4 @@
-"""Values as bytes, for the caller and for either kernel. docs/values.md has the format.
+"""Values as bytes, for the caller and for either kernel. docs/internals/formats.md has the format.
 
 A kernel gets these files from the library, and its Python may be as old as 3.8.
 """

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from suites import wait_until
 
-MANUAL = Path(__file__).resolve().parents[3] / "docs/frameworks.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs/reference/frameworks.md"
 
 # Before any framework is imported.
 os.environ.update(
