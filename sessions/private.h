@@ -162,7 +162,7 @@ void saving_release(struct session *session);
 /* ---- thread.c ---- */
 
 /* The session's thread. Takes over a reference. */
-void *session_thread_run(void *session);
+void *session_thread_run(void *data);
 
 /* ---- operations.c: on the session's thread ---- */
 

@@ -1,4 +1,5 @@
 /* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
+#include "stream/protector_messages.h"
 #include "stream/sharing.h"
 #include "supervisor/confinement.h"
 #include "supervisor/container_removal.h"
@@ -6,7 +7,6 @@
 #include "supervisor/lease.h"
 #include "supervisor/one_program.h"
 #include "supervisor/requests.h"
-#include "stream/protector_messages.h"
 #include "supervisor/shared_memory.h"
 #include "supervisor/sockets.h"
 #include "supervisor/stream.h"

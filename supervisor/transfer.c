@@ -1,8 +1,8 @@
 #include "supervisor/transfer.h"
 
 #include "filetree/draft.h"
-#include "stream/transfer_messages.h"
 #include "filetree/tree.h"
+#include "stream/transfer_messages.h"
 #include "supervisor/stream.h"
 #include "support/clock.h"
 #include "support/files.h"

@@ -57,8 +57,8 @@ counted_shares() { # COUNT PROGRAM PROFILE
 # cmocka FOLDER [MESON TEST OPTION...]. Meson counts programs; this counts the tests in them.
 cmocka() {
     local status=0 folder=$state/$1
-    # Much of the time goes in waiting for deadlines, so there is room for one more.
-    meson test -C "$folder" --no-rebuild --print-errorlogs --num-processes $(($(nproc) + 1)) \
+    # Much of the time goes in waiting for deadlines, so there is room for more than one a processor.
+    meson test -C "$folder" --no-rebuild --print-errorlogs --num-processes $(($(nproc) * 2)) \
         "${@:2}" || status=$?
     counted sum_up_cmocka <"$folder/meson-logs/testlog.txt" >/dev/null
     awk -v part="$part" '

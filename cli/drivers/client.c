@@ -57,8 +57,7 @@ static cellkeep_status await_reply(struct client *client, struct socket_frame *r
         }
         if (client->peer.ended)
             return fail(error, CELLKEEP_UNAVAILABLE,
-                        "the session '%s' is gone: it was stopped or killed",
-                        client->name);
+                        "the session '%s' is gone: it was stopped or killed", client->name);
         if (clock_now() >= client->deadline)
             return fail(error, CELLKEEP_BUSY, "the session '%s' does not answer", client->name);
         if (client->deadline == NEVER)

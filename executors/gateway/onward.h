@@ -2,8 +2,8 @@
  * through the caller's proxy; each address is checked as its socket is made. */
 #pragma once
 
-#include "support/curl.h"
 #include "executors/gateway/client.h"
+#include "support/curl.h"
 
 struct onward {
     const struct libcurl *curl;

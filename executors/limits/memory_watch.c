@@ -1,9 +1,9 @@
 /* The watcher's thread for memory. It looks the more often the less is left, and kills as Linux
  * would in a control group. */
-#include "executors/link/host_supervisor.h"
 #include "executors/limits/control_group.h"
 #include "executors/limits/memory_use.h"
 #include "executors/limits/watcher.h"
+#include "executors/link/host_supervisor.h"
 #include "executors/link/supervisor_program.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The limits that executors share, as their options carry them. */
-#include "executors/model/options.h"
 #include "executors/limits/account.h"
+#include "executors/model/options.h"
 #include "support/json.h"
 
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Alone in its file, so that a test program can link a choice of its own in its stead. */
 #include "executors/places/container/docker/docker.h"
-#include "executors/places/host/host.h"
 #include "executors/places/container/kubernetes/kubernetes.h"
+#include "executors/places/host/host.h"
 #include "executors/places/sandbox/sandbox.h"
 
 const struct place_kind *place_kind_for(const cellkeep_options *options)

@@ -1,8 +1,8 @@
 /* No file is unpacked, and the kernel is not told to load anything, before the checksums of the
  * whole file have passed. */
+#include "executors/places/place.h"
 #include "executors/saving/saved_file.h"
 #include "executors/saving/secrets.h"
-#include "executors/places/place.h"
 #include "support/json.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
+#include "executors/places/place.h"
 #include "executors/saving/saved_file.h"
 #include "executors/saving/secrets.h"
-#include "executors/places/place.h"
 #include "filetree/tree.h"
 #include "support/files.h"
 #include "support/json.h"

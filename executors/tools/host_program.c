@@ -1,8 +1,8 @@
 #include "executors/tools/host_program.h"
 
-#include "executors/places/environment.h"
 #include "executors/link/host_supervisor.h"
 #include "executors/link/supervisor_program.h"
+#include "executors/places/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,9 @@
  * that comes over a connection is untrusted. */
 #pragma once
 
+#include "executors/model/event.h"
 #include "executors/tools/tool_log.h"
 #include "executors/tools/tool_socket.h"
-#include "executors/model/event.h"
 #include "support/loop.h"
 
 #include <pthread.h>

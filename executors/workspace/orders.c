@@ -1,7 +1,7 @@
 #include "executors/workspace/orders.h"
 
-#include "executors/workspace/protection.h"
 #include "executors/workspace/mirror.h"
+#include "executors/workspace/protection.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"

@@ -5,8 +5,8 @@
 #include "executors/link/stream.h"
 #include "filetree/draft.h"
 #include "filetree/entry.h"
-#include "stream/transfer_messages.h"
 #include "filetree/rules/file_rules.h"
+#include "stream/transfer_messages.h"
 #include "support/task.h"
 
 #include <jansson.h>

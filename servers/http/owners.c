@@ -25,7 +25,8 @@ static struct owner *owner_ref(struct owner *owner)
     return owner;
 }
 
-static struct owner *owner_new(struct owners *owners, const struct tokens *tokens, const char *name, cellkeep_error **error)
+static struct owner *owner_new(struct owners *owners, const struct tokens *tokens, const char *name,
+                               cellkeep_error **error)
 {
     struct session_settings settings = owners->settings->sessions;
     AUTO(cellkeep_options) *options = cellkeep_options_copy(settings.options);
@@ -45,7 +46,8 @@ static struct owner *owner_new(struct owners *owners, const struct tokens *token
     settings.record.open_file = spool_new;
     settings.all_sessions = &owners->totals[LIMIT_SESSIONS];
     if (folders_fit_to_owner(owners->settings, options, name, error) == CELLKEEP_OK &&
- capacity_share(&owners->capacity, owners->settings, tokens, name, options, error) == CELLKEEP_OK)
+        capacity_share(&owners->capacity, owners->settings, tokens, name, options, error) ==
+            CELLKEEP_OK)
         owner->sessions = sessions_new(&settings, error);
     return owner->sessions ? TAKE(owner) : NULL;
 }

@@ -127,7 +127,7 @@ static void finish(struct call *call, struct session *session, const struct call
         AUTO(cellkeep_error) *error = NULL;
         fail(&error, CELLKEEP_CANCELLED, "cancelled while waiting for the session to be free");
         reply_error(peer, error);
-    } else if (call->watch.has_ended) {
+    } else if (call_is_beside_queue(call) && call->watch.has_ended) {
         reply_with_end(peer, &call->watch, outcome);
     } else if (outcome->error) {
         reply_error(peer, outcome->error);

@@ -16,8 +16,9 @@ def python_facts(source, library, scratch):
     """The package is laid out as in the wheel, and read in an interpreter of its own."""
     stage = scratch / "stage"
     (stage / "_cellkeep").mkdir(parents=True)
-    for package in ("cellkeep", "_cellkeep_values"):
-        (stage / package).symlink_to(source / "python" / package)
+    (stage / "cellkeep").symlink_to(source / "python/cellkeep")
+    # The folder of this one is not the same in every release.
+    (stage / "_cellkeep_values").symlink_to(next(source.glob("[!.]*/**/_cellkeep_values")))
     (stage / "_cellkeep/__init__.py").symlink_to(source / "python/_cellkeep/__init__.py")
     (stage / "_cellkeep/libcellkeep.so").symlink_to(library)
     command = [sys.executable, "-B", Path(__file__).with_name("python_surface.py")]

@@ -16,13 +16,10 @@ struct forking {
 };
 
 /* The source must be up, or the fork would be made ready for a place that is about to change. */
-static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_error **error)
+static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_executor *fork,
+                               cellkeep_error **error)
 {
-    struct operation *operation = &executor->operation;
-    struct forking *forking = operation->state;
-    cellkeep_executor *fork = forking->fork = cellkeep_executor_new(executor->options, error);
-    if (!fork)
-        return CELLKEEP_UNAVAILABLE;
+    struct forking *forking = executor->operation.state;
     TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
     server_tools_inherit(fork->server_tools, executor->server_tools);
     forking->request.type = "cellkeep_fork_request";
@@ -49,7 +46,8 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         enum readiness readiness = preparation_advance(executor);
         if (readiness != READY)
             return readiness;
-        if (prepare(executor, &done->error) != CELLKEEP_OK)
+        forking->fork = cellkeep_executor_new(executor->options, &done->error);
+        if (!forking->fork || prepare(executor, forking->fork, &done->error) != CELLKEEP_OK)
             return FAILED;
         if (has_own_files(executor))
             place_fill_fork(executor->place, forking->fork->place);

@@ -1,7 +1,7 @@
 /* Of a request to the proxy, nothing goes on that a server or another proxy could read as more than
  * was checked; and its body is the same however it is cut. */
-#include "support/curl.h"
 #include "executors/gateway/request.h"
+#include "support/curl.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct body first_body;

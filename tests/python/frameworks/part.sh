@@ -8,6 +8,8 @@ test_frameworks() {
     build_strict c
     need_frameworks adapters
     need_frameworks mcp-clients
+    # These environments are too large to compile whole, and each worker would compile them again.
+    unset PYTHONDONTWRITEBYTECODE
     counted "$state/adapters/bin/python" "${pytest[@]}" -p xdist "$folder" \
         --ignore "$folder/test_mcp_examples.py" --numprocesses $(($(nproc) + 1)) --dist loadfile ||
         status=1

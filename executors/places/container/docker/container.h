@@ -1,10 +1,10 @@
 /* Making and starting a container, from the first ping on. It blocks. */
 #pragma once
 
+#include "executors/link/host_supervisor.h"
 #include "executors/places/container/docker/attachment.h"
 #include "executors/places/container/docker/guard.h"
 #include "executors/places/container/docker/settings.h"
-#include "executors/link/host_supervisor.h"
 
 struct container {
     struct engine engine;

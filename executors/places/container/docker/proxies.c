@@ -1,7 +1,7 @@
 #include "executors/places/container/docker/proxies.h"
 
-#include "executors/places/environment.h"
 #include "executors/gateway/target.h"
+#include "executors/places/environment.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
