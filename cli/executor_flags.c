@@ -19,6 +19,7 @@ const struct flag_group executor_flag_groups[] = {
         {"tools", "FILE", "start the MCP servers listed there, and let code call their tools"},
         {"preload", "CODE", "code to run in each fresh kernel"},
         {"resume", "FILE", "begin with a saved session; this runs code from the file"},
+        {"portable", NULL, "save and resume without the image"},
         {"allow-input", NULL, "let input() ask for a line"},
         {"keep-code", NULL, "leave the command executor's code files"},
         {0},

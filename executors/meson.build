@@ -33,6 +33,7 @@ library_sources += custom_target(
     bundled_kernel,
     injected_python,
     checkpoint_library,
+    image_loader,
     termination_library,
   ],
   output: 'embedded_files.c',

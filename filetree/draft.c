@@ -30,6 +30,12 @@ static bool create(struct draft *draft, mode_t mode)
     return draft->fd >= 0;
 }
 
+/* Some file systems have no modes, which is no reason to lose the content. */
+static bool set_mode(const struct draft *draft, mode_t mode)
+{
+    return fchmod(draft->fd, mode) == 0 || errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
+}
+
 /* Goes down the path as far as its folders exist. */
 static bool find_folder(struct draft *draft, const char *root, const char *path)
 {
@@ -54,7 +60,7 @@ static bool begin(struct draft *draft, const char *root, const char *path, int h
     if (!find_folder(draft, root, path))
         return false;
     if (how & DRAFT_EXACT)
-        return create(draft, 0600) && (fchmod(draft->fd, how & 0777) == 0 || errno == EPERM);
+        return create(draft, 0600) && set_mode(draft, how & 0777);
     AUTO_CLOSE int parent = folder_open_parent(draft->folder, draft->name, false, &name);
     if (parent < 0 || fstatat(parent, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && create(draft, (mode_t)how);

@@ -192,6 +192,8 @@ typedef enum cellkeep_option {
     /* bytes: the most that code may write to disk; 0 is no limit (no limit); needs DOCKER or
      * KUBERNETES or SANDBOX */
     CELLKEEP_OPTION_DISK,
+    /* flag: save and resume without the image */
+    CELLKEEP_OPTION_PORTABLE,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -444,13 +446,22 @@ cellkeep_status cellkeep_executor_begin_get_value(cellkeep_executor *executor,
 /* Saves the session to the caller's `path`, whole or not at all (docs/reference/saving.md). A
  * temporary work directory goes with it, and any other only `with_work_dir`. `record` is a text to
  * keep in the file, or NULL. `max_size` bounds the file, unless it is 0. JSON: "path", "size",
- * "variables" and "files" (counts), "not_saved" as [{"name", "reason"}], and all that in words as
- * "note". */
+ * "variables" and "files" (counts), "exact", "why_not_exact", "not_saved" and "not_portable" as
+ * [{"name", "reason"}], and all that in words as "note". */
 cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const char *path,
                                              bool with_work_dir, const char *record,
                                              size_t max_size, cellkeep_error **error);
-/* Adds a saved session to a started one, as CELLKEEP_OPTION_RESUME does at the start. This runs
- * code from the file. JSON: "path", "saved_at", "variables", "files", "not_restored", "versions" as
+/* The same, without the image. */
+cellkeep_status cellkeep_executor_begin_save_portable(cellkeep_executor *executor, const char *path,
+                                                      bool with_work_dir, const char *record,
+                                                      size_t max_size, cellkeep_error **error);
+/* Call before a start that a resume of `path` will follow. A temporary work directory then has the
+ * path that it had, and preload code that the image has run is not run again. It reads the file's
+ * first bytes. CELLKEEP_OPTION_RESUME does this by itself. */
+void cellkeep_executor_expect_resume(cellkeep_executor *executor, const char *path);
+/* Resumes a saved session in a started one, as CELLKEEP_OPTION_RESUME does at the start. If that
+ * has been used, the portable part is added to it. This runs code from the file. JSON: "path",
+ * "saved_at", "variables", "files", "exact", "why_not_exact", "not_restored", "versions" as
  * [{"name", "saved", "now"}], "note" and "record". */
 cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
                                                cellkeep_error **error);
@@ -508,6 +519,10 @@ char *cellkeep_executor_get_value(cellkeep_executor *executor, const char *expre
 /* Blocks. Returns the answer in JSON. */
 char *cellkeep_executor_save(cellkeep_executor *executor, const char *path, bool with_work_dir,
                              const char *record, size_t max_size, cellkeep_error **error);
+/* Blocks. Returns the answer in JSON. */
+char *cellkeep_executor_save_portable(cellkeep_executor *executor, const char *path,
+                                      bool with_work_dir, const char *record, size_t max_size,
+                                      cellkeep_error **error);
 /* Blocks. Returns the answer in JSON. */
 char *cellkeep_executor_resume(cellkeep_executor *executor, const char *path,
                                cellkeep_error **error);

@@ -80,7 +80,7 @@ struct value_arguments {
 /* For calls on files; and without `path`, for a save or a resume. */
 struct file_arguments {
     const char *path, *local_path;
-    bool with_work_dir;
+    bool with_work_dir, is_portable;
     size_t max_size;
 };
 
@@ -144,7 +144,6 @@ struct call {
     bool answers_input;
     /* Once it has begun, a cancel does not stop it. */
     bool runs_to_end;
-
     /* Nor does the end of the session. */
     bool outlasts_stop;
 

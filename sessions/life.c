@@ -1,5 +1,7 @@
 #include "sessions/life.h"
 
+_Static_assert(LIFE_FORKING == 0, "an event that a row leaves out must change nothing");
+
 // clang-format off
 static const struct life_state states[] = {
     [LIFE_FORKING] = {"starting", .awaits_fork = true, .next = {

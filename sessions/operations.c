@@ -99,6 +99,7 @@ static cellkeep_status begin(struct session *session, const struct call *call,
     const struct file_arguments *file = &call->file;
     switch (call->operation) {
     case CALL_START:
+        cellkeep_executor_expect_resume(executor, file->local_path);
         return cellkeep_executor_begin_start(executor, error);
     case CALL_EXECUTE:
         return cellkeep_executor_begin_execute(executor, call->block, error);

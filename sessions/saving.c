@@ -44,9 +44,10 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
     AUTO_FREE char *record = record_to_text(&session->record);
     if (!record)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
-    return cellkeep_executor_begin_save(session->executor, call->file.local_path,
-                                        call->file.with_work_dir, record, call->file.max_size,
-                                        error);
+    const struct file_arguments *file = &call->file;
+    return (file->is_portable ? cellkeep_executor_begin_save_portable
+                              : cellkeep_executor_begin_save)(
+        session->executor, file->local_path, file->with_work_dir, record, file->max_size, error);
 }
 
 /* ---- What callers are told ---- */

@@ -1,4 +1,4 @@
-/* The supervisor program; see common/protocol.h. It is linked statically, to run in any image. */
+/* The supervisor program; see stream/protocol.h. It is linked statically, to run in any image. */
 #include "stream/protector_messages.h"
 #include "stream/sharing.h"
 #include "supervisor/confinement.h"
@@ -110,11 +110,10 @@ static void start_enclosure(char **argv)
     for (int fd = 0; fd < ENCLOSED_DESCRIPTORS; fd++)
         dup2(FIRST_ENCLOSED_DESCRIPTOR + fd, fd);
     close_from(ENCLOSED_DESCRIPTORS);
-    /* It would die of SIGTERM, and take the sandbox with it. */
-    sigset_t termination;
-    sigemptyset(&termination);
-    sigaddset(&termination, SIGTERM);
-    sigprocmask(SIG_BLOCK, &termination, NULL);
+    /* It would die of a signal to the whole service, and take the sandbox with it. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     execve(argv[0], argv, (char *[]){NULL});
     perror(argv[0]);
     _exit(127);

@@ -232,8 +232,9 @@ static json_t *save(struct invocation *invocation, cellkeep_error **error)
         fail_memory(error);
         return NULL;
     }
-    json_t *header =
-        json_pack("{sb}", "with_work_dir", arguments_have(invocation->arguments, "with-work-dir"));
+    json_t *header = json_pack("{sb sb}", "with_work_dir",
+                               arguments_have(invocation->arguments, "with-work-dir"), "portable",
+                               arguments_have(invocation->arguments, "portable"));
     json_t *answer = request(invocation, header, body.data, body.size, error);
     json_object_del(answer, "supersedes");
     buffer_printf(&invocation->text, "%s\n", json_text_or(answer, "note", ""));
@@ -291,6 +292,7 @@ static const struct flag start_flags[] = {
 };
 static const struct flag save_flags[] = {
     {"with-work-dir", NULL, "also save a work directory that is not a temporary one"},
+    {"portable", NULL, "leave the image out, as for a file that goes to someone else"},
     JSON_FLAG,
     {0},
 };

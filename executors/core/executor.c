@@ -97,6 +97,15 @@ bool executor_has_checkpoints(const cellkeep_executor *executor)
     return state && state->has_checkpoints(executor->runner);
 }
 
+void executor_settle_preload(cellkeep_executor *executor, bool runs_it)
+{
+    struct runner *runner = executor->runner;
+    bool was_deferred = runner->defers_preload;
+    runner->defers_preload = false;
+    if (was_deferred && runs_it && runner->ops->state && runner->phase == RUNNER_IDLE)
+        runner->ops->state->preload(runner);
+}
+
 bool executor_can_be_atomic(const cellkeep_executor *executor)
 {
     return executor->runner->ops->state ? executor_has_checkpoints(executor)

@@ -30,6 +30,12 @@ struct cellkeep_executor {
     /* The answer to the latest resume, or NULL. The next block's note repeats it. */
     json_t *resumed;
     bool has_told_of_resume;
+    /* The session has something that a resume must add to, and not replace. */
+    bool has_been_used;
+    /* An earlier save has all that it then had, whether or not that can be pickled. */
+    bool has_been_in_image;
+    /* What it resumes is a pool's template, of which it is to be a fresh copy. */
+    bool is_warm_start;
     /* In a fork, what it did not get from its source. Else NULL. */
     json_t *not_forked;
 
@@ -50,6 +56,8 @@ struct cellkeep_executor {
 
 /* executor.c */
 bool executor_has_checkpoints(const cellkeep_executor *executor);
+/* Runs the preload code that was put off for an image, or does without it. */
+void executor_settle_preload(cellkeep_executor *executor, bool runs_it);
 /* With a command executor, files are all that there is to undo. */
 bool executor_can_be_atomic(const cellkeep_executor *executor);
 /* Why the next block will have no checkpoint, or NULL. */

@@ -60,25 +60,48 @@ static json_t *make_request(const struct place_listener *listener, bool is_bundl
                      "stop_on_error", false);
 }
 
-void injected_call_begin(cellkeep_executor *executor, const char *module, const char *function,
-                         json_t *arguments, double timeout)
+/* NULL if it fails. */
+static struct injected_call *listen_anew(cellkeep_executor *executor)
 {
-    struct operation *operation = &executor->operation;
-    json_auto_t *own_arguments = arguments;
-    injected_call_free(operation->injected);
-    struct injected_call *injected = operation->injected = malloc(sizeof *injected);
-    if (!injected)
-        return;
-    *injected =
-        (struct injected_call){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
-    json_t *request = NULL;
-    if (!injected->listener || !write_order(&injected->order, module, function, own_arguments) ||
-        !(request = make_request(injected->listener, executor_has_checkpoints(executor)))) {
-        injected_call_free(TAKE(operation->injected));
+    injected_call_free(TAKE(executor->operation.injected));
+    struct injected_call *injected = executor->operation.injected = malloc(sizeof *injected);
+    if (injected)
+        *injected =
+            (struct injected_call){&executor->loop, place_listen(executor->place), -1, BUFFER(GIB)};
+    return injected && injected->listener ? injected : NULL;
+}
+
+/* With no `content`, the call fails when it is awaited. */
+static void send_request(cellkeep_executor *executor, const char *type, json_t *content,
+                         double timeout)
+{
+    if (!content) {
+        injected_call_free(TAKE(executor->operation.injected));
         return;
     }
     operation_hand_over(executor, executor->runner, timeout);
-    executor->runner->ops->state->request(executor->runner, "execute_request", request);
+    executor->runner->ops->state->request(executor->runner, type, content);
+}
+
+void injected_call_begin(cellkeep_executor *executor, const char *module, const char *function,
+                         json_t *arguments, double timeout)
+{
+    json_auto_t *own_arguments = arguments;
+    struct injected_call *injected = listen_anew(executor);
+    json_t *content = injected && write_order(&injected->order, module, function, own_arguments)
+                          ? make_request(injected->listener, executor_has_checkpoints(executor))
+                          : NULL;
+    send_request(executor, "execute_request", content, timeout);
+}
+
+void injected_call_begin_request(cellkeep_executor *executor, const char *type, json_t *content,
+                                 double timeout)
+{
+    struct injected_call *injected = listen_anew(executor);
+    AUTO_FREE char *path = injected ? place_listener_path(injected->listener) : NULL;
+    if (json_object_set_new(content, "socket", json_string(path)) < 0)
+        json_decref(TAKE(content));
+    send_request(executor, type, content, timeout);
 }
 
 static void send_order(struct injected_call *injected)

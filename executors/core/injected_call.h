@@ -13,6 +13,10 @@ cellkeep_status injected_call_check(const cellkeep_executor *executor, const cha
  * embedded. Takes over `arguments`. */
 void injected_call_begin(cellkeep_executor *executor, const char *module, const char *function,
                          json_t *arguments, double timeout);
+/* The same for a request that the bundled kernel's front answers in that way. Takes over `content`,
+ * and adds to it the "socket" to connect to. */
+void injected_call_begin_request(cellkeep_executor *executor, const char *type, json_t *content,
+                                 double timeout);
 /* Holds the call to its deadline. With READY it hands over the dict, unless `answer` is NULL. A
  * failure goes into the operation's DONE. */
 enum readiness injected_call_await(cellkeep_executor *executor, bool now, json_t **answer);

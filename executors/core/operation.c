@@ -23,6 +23,10 @@ cellkeep_status operation_open(cellkeep_executor *executor, const struct operati
     }
     if (executor->operation.type)
         executor->operation.type->advance(executor, true);
+    if (!type->may_resume) {
+        executor->has_been_used = true;
+        executor_settle_preload(executor, !type->takes_over);
+    }
     executor->operation =
         (struct operation){type, state, .cancels = executor->cancels, .done = done};
     preparation_restart_clock(executor);

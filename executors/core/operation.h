@@ -14,13 +14,15 @@ enum readiness {
 struct operation_type {
     /* Called in each round until it calls operation_finish. With `now`, it must do that at once. */
     void (*advance)(cellkeep_executor *executor, bool now);
-    /* May be NULL. */
+    /* NULL if it never has any. */
     void (*free_state)(void *state);
     bool works_unstarted;
     /* It ends the operation under way, where any other would be refused. */
     bool takes_over;
     /* What changes in the work directory meanwhile is the doing of the user's code. */
     bool runs_block;
+    /* It leaves a new session as it is, so that an image can still take its place. */
+    bool may_resume;
 };
 
 enum operation_step {

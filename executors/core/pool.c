@@ -1,11 +1,14 @@
-/* Executors kept warm. One thread makes them: with the bundled kernel on the host by forking a
- * template that has run the preload code, and otherwise by starting each. */
+/* Executors kept warm. One thread makes them from a template that has run the preload code: by
+ * forking it where that can be done, else from its image, and else by starting each. */
 #include "executors/core/operations/shared.h"
 
 #include "support/handles.h"
+#include "support/json.h"
 #include "support/text.h"
 #include "support/thread.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <time.h>
 
@@ -16,6 +19,9 @@ struct cellkeep_pool {
     pthread_t thread;
     /* The thread's alone. */
     cellkeep_executor *template;
+    /* The saved template, which has no name; or -1. It is tried for once. */
+    int image;
+    bool has_tried_image;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -57,14 +63,60 @@ static cellkeep_event *await(cellkeep_pool *pool, cellkeep_executor *executor)
     return done;
 }
 
+static cellkeep_status start(cellkeep_pool *pool, cellkeep_executor *executor,
+                             cellkeep_error **error)
+{
+    TRY(cellkeep_executor_begin_start(executor, error));
+    AUTO(cellkeep_event) *done = await(pool, executor);
+    return done->error ? fail_with(error, &done->error) : CELLKEEP_OK;
+}
+
 static cellkeep_executor *start_one(cellkeep_pool *pool, cellkeep_error **error)
 {
     AUTO(cellkeep_executor) *executor = cellkeep_executor_new(pool->options, error);
-    if (!executor || cellkeep_executor_begin_start(executor, error) != CELLKEEP_OK)
+    return executor && start(pool, executor, error) == CELLKEEP_OK ? TAKE(executor) : NULL;
+}
+
+static bool lacks_nothing(const json_t *report, const char *lacking_key)
+{
+    return json_is_true(json_object_get(report, "exact")) &&
+           !json_array_size(json_object_get(report, lacking_key));
+}
+
+static void save_template(cellkeep_pool *pool)
+{
+    const char *preload = cellkeep_options_text(pool->options, CELLKEEP_OPTION_PRELOAD);
+    bool is_worth_it = preload && *preload && executor_has_checkpoints(pool->template) &&
+                       !cellkeep_options_flag(pool->options, CELLKEEP_OPTION_PORTABLE) &&
+                       !cellkeep_options_is_set(pool->options, CELLKEEP_OPTION_RESUME);
+    pool->has_tried_image = true;
+    AUTO_FREE char *path = text_format("%s/template", place_private_folder(pool->template->place));
+    if (!is_worth_it || !path ||
+        cellkeep_executor_begin_save(pool->template, path, true, NULL, 0, NULL) != CELLKEEP_OK)
+        return;
+    AUTO(cellkeep_event) *done = await(pool, pool->template);
+    json_auto_t *report = done->text ? json_read(done->text, done->size, NULL) : NULL;
+    if (lacks_nothing(report, "not_saved"))
+        pool->image = open(path, O_RDONLY | O_CLOEXEC);
+    unlink(path);
+}
+
+/* NULL unless it has all that the preload code made. */
+static cellkeep_executor *start_from_image(cellkeep_pool *pool)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", pool->image);
+    AUTO(cellkeep_executor) *executor = cellkeep_executor_new(pool->options, NULL);
+    if (!executor ||
+        cellkeep_options_set_text(executor->options, CELLKEEP_OPTION_RESUME, path, NULL))
         return NULL;
-    AUTO(cellkeep_event) *done = await(pool, executor);
-    if (done->error)
-        return fail_with(error, &done->error), NULL;
+    executor->is_warm_start = true;
+    if (start(pool, executor, NULL) != CELLKEEP_OK ||
+        !lacks_nothing(executor->resumed, "not_restored"))
+        return NULL;
+    executor->is_warm_start = false;
+    json_decref(TAKE(executor->resumed));
+    cellkeep_options_set_text(executor->options, CELLKEEP_OPTION_RESUME, NULL, NULL);
     return TAKE(executor);
 }
 
@@ -81,10 +133,17 @@ static void tell_of_failed_fork(cellkeep_executor *executor, const cellkeep_erro
  * next one is tried again, which costs little beside its start. */
 static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
 {
+    cellkeep_executor *warm = pool->image >= 0 ? start_from_image(pool) : NULL;
+    if (warm)
+        return warm;
+    close_descriptor(&pool->image);
     if (!pool->template && !(pool->template = start_one(pool, error)))
         return NULL;
-    if (fork_begin(pool->template, true, NULL) != CELLKEEP_OK)
+    if (fork_begin(pool->template, true, NULL) != CELLKEEP_OK) {
+        if (!pool->has_tried_image)
+            save_template(pool);
         return TAKE(pool->template);
+    }
     AUTO(cellkeep_event) *done = await(pool, pool->template);
     if (done->executor)
         return TAKE(done->executor);
@@ -141,6 +200,7 @@ cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
     AUTO_CLOSE int fd = pool->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pool->options = own;
     pool->size = size;
+    pool->image = -1;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     if (fd < 0 || !thread_start(&pool->thread, refill, pool))
@@ -168,6 +228,7 @@ void cellkeep_pool_free(cellkeep_pool *pool)
     cellkeep_executor_free(pool->template);
     cellkeep_error_free(pool->error);
     cellkeep_options_free(pool->options);
+    close_descriptor(&pool->image);
     close(pool->fd);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);

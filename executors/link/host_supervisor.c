@@ -20,6 +20,7 @@
 
 /* A socket's path holds 107 bytes, of which ours below the temporary folder take under 50. */
 #define LONGEST_TMPDIR 56
+#define TOKEN_DIGITS 12
 #define OWN_WORDS 4
 
 static const char *temporary_root(void)
@@ -99,22 +100,27 @@ static cellkeep_status start_supervisor(struct host_supervisor *supervisor, cons
     return CELLKEEP_OK;
 }
 
-struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
-                                            cellkeep_error **error)
+/* It has neither its folder nor its process yet. */
+static struct host_supervisor *named(const char *token)
 {
-    char token[13];
-    text_random(token, sizeof token);
     struct host_supervisor *supervisor = malloc(sizeof *supervisor);
-    if (!supervisor) {
-        fail_memory(error);
+    if (!supervisor)
         return NULL;
-    }
     *supervisor = (struct host_supervisor){
         .users = 1, .program = -1, .fd = -1, .former_fd = -1, .lifeline = -1};
     supervisor->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
-    if (!supervisor->folder) {
+    return supervisor->folder ? supervisor : host_supervisor_free(supervisor);
+}
+
+struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
+                                            cellkeep_error **error)
+{
+    char token[TOKEN_DIGITS + 1];
+    text_random(token, sizeof token);
+    struct host_supervisor *supervisor = named(token);
+    if (!supervisor) {
         fail_memory(error);
-        return host_supervisor_free(supervisor);
+        return NULL;
     }
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
     cellkeep_status status = start_supervisor(supervisor, env, NULL, error);
@@ -124,6 +130,26 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
         return host_supervisor_free(supervisor);
     supervisor->parent = parent ? host_supervisor_share(parent) : NULL;
     return supervisor;
+}
+
+struct host_supervisor *host_supervisor_new_at(const json_t *env, const char *token)
+{
+    bool is_token = strspn(token, "0123456789abcdef") == TOKEN_DIGITS && !token[TOKEN_DIGITS];
+    struct host_supervisor *supervisor = is_token ? named(token) : NULL;
+    if (!supervisor)
+        return NULL;
+    /* Here the folder comes first: a supervisor would remove it even if it were another's. */
+    if (mkdir(supervisor->folder, 0700) < 0)
+        return host_supervisor_free(supervisor);
+    if (start_supervisor(supervisor, env, NULL, NULL) == CELLKEEP_OK)
+        return supervisor;
+    rmdir(supervisor->folder);
+    return host_supervisor_free(supervisor);
+}
+
+const char *host_supervisor_token(const struct host_supervisor *supervisor)
+{
+    return strrchr(supervisor->folder, '-') + 1;
 }
 
 static void *reap(void *pid)
@@ -222,11 +248,12 @@ static bool stream_has_ended(const struct host_supervisor *supervisor)
 static void collect(void *data)
 {
     struct host_supervisor *supervisor = data;
-    while (supervisor->pid > 0 && waitpid(supervisor->pid, NULL, 0) < 0 && errno == EINTR)
+    int status = -1;
+    while (supervisor->pid > 0 && waitpid(supervisor->pid, &status, 0) < 0 && errno == EINTR)
         continue;
     supervisor->pid = 0;
-    /* There is nothing left to remove unless the supervisor was killed. */
-    if (!supervisor->keeps_folder)
+    /* Unless it was killed it has removed the folder, whose name a resumed session may have now. */
+    if (status != 0 && !supervisor->keeps_folder)
         remove_tree(supervisor->folder);
 }
 

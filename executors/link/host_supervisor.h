@@ -34,6 +34,9 @@ struct host_supervisor {
 /* `env` is the supervisor's environment, an object of strings, and so that of all it starts. */
 struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
                                             cellkeep_error **error);
+/* The same, but its folder is named by `token`, which is untrusted. NULL if that cannot be. */
+struct host_supervisor *host_supervisor_new_at(const json_t *env, const char *token);
+const char *host_supervisor_token(const struct host_supervisor *supervisor);
 /* Replaces a supervisor that was killed or does not answer, and keeps the folder. */
 cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, const json_t *env,
                                         cellkeep_error **error);

@@ -111,6 +111,7 @@ static const struct rule rules[] = {
     OPTION(TOOLS) = {"tools", TEXT, .needs = NEEDS_KERNEL},
     OPTION(SECRET) = {"secret", LIST},
     OPTION(DISK) = {"disk", BYTES, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
+    OPTION(PORTABLE) = {"portable", FLAG},
     /* End of what is generated. */
 };
 /* clang-format on */

@@ -46,6 +46,8 @@ struct place {
     struct limits *limits;
     struct kernel_sockets kernel_sockets;
     struct network network;
+    /* What its private folder is to be named by, if that name is free; or empty. */
+    char wished_token[16];
     /* Lent, and kept while the place is closed. */
     struct place_listener *listeners;
     /* What fills the work directory of its latest fork, and the path that it failed at. */

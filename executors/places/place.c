@@ -83,7 +83,10 @@ static cellkeep_status begin_opening(struct place *place, cellkeep_error **error
     if (!place->env && !(place->env = environment_for_code(place->link.options)))
         return fail_memory(error);
     if (!place->link.host_supervisor) {
-        struct host_supervisor *supervisor = host_supervisor_new(place->env, NULL, error);
+        struct host_supervisor *supervisor =
+            host_supervisor_new_at(place->env, place->wished_token);
+        if (!supervisor)
+            supervisor = host_supervisor_new(place->env, NULL, error);
         TRY(supervisor ? place_furnish(place, supervisor, error) : CELLKEEP_UNAVAILABLE);
     }
     if (!place->network.is_inherited)
@@ -329,6 +332,19 @@ struct limits *place_limits(const struct place *place)
 const char *place_private_folder(const struct place *place)
 {
     return place->link.host_supervisor->folder;
+}
+
+const char *place_folder_token(const struct place *place)
+{
+    return host_supervisor_token(place->link.host_supervisor);
+}
+
+void place_wish_for_folder(struct place *place, const char *token)
+{
+    /* Elsewhere code sees the same paths, whatever that folder is called. */
+    bool shows = place->link.traits.has_our_programs &&
+                 cellkeep_options_place_is(place->link.options, CELLKEEP_PLACE_TEMPORARY);
+    snprintf(place->wished_token, sizeof place->wished_token, "%s", shows ? token : "");
 }
 
 const char *place_folder(const struct place *place, enum place_folder folder)

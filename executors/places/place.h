@@ -80,6 +80,10 @@ struct limits *place_limits(const struct place *place);
 /* A folder on the host that goes when the open place is closed, or this process dies. */
 const char *place_private_folder(const struct place *place);
 
+/* What that folder is named by. A closed place that is given it takes the same name if that is
+ * free, so that a temporary work directory has the path that it had. */
+const char *place_folder_token(const struct place *place);
+void place_wish_for_folder(struct place *place, const char *token);
 /* The folder's path as code sees it. */
 const char *place_folder(const struct place *place, enum place_folder folder);
 /* The name by which the caller knows it. It need not be where code's files are. */

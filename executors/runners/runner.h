@@ -57,6 +57,8 @@ struct state_ops {
     void (*request)(struct runner *runner, const char *type, json_t *content);
     /* The reply's content, lent, once the runner is no longer busy; NULL if none came. */
     json_t *(*answer)(const struct runner *runner);
+    /* From RUNNER_IDLE: runs the preload code, as a last step of its start. */
+    void (*preload)(struct runner *runner);
     /* Lets a kernel go on that `awaits_files`. */
     void (*files_are_back)(struct runner *runner);
     /* Readies a runner that is down to take up a fork of `source` at its next start. The fork must
@@ -108,6 +110,8 @@ struct runner {
     /* For a block's request: the "socket" and the "version" of the caller's tools; or NULL. */
     json_t *tools;
 
+    /* A start leaves the preload code out, since an image that has run it is expected. */
+    bool defers_preload;
     struct job job;
     /* As int32_t, the processes besides the job that are the kernel's own. */
     struct buffer pids;

@@ -174,6 +174,11 @@ bool packer_add(struct packer *packer, const char *name, const void *data, size_
     return packer_begin_member(packer, &member) && packer_write(packer, data, size);
 }
 
+bool packer_end_frame(struct packer *packer)
+{
+    return succeeds(packer, compress(packer, "", 0, ZSTD_e_end));
+}
+
 bool packer_finish(struct packer *packer)
 {
     return succeeds(packer, tar.write_close(packer->archive) == ARCHIVE_OK &&
@@ -184,7 +189,7 @@ bool packer_finish(struct packer *packer)
 
 struct unpacker {
     int fd;
-    off_t offset;
+    uint64_t offset, end;
     struct archive *archive;
     ZSTD_DCtx *decompressor;
     ZSTD_inBuffer in;
@@ -200,12 +205,14 @@ static size_t decompress(struct unpacker *unpacker)
     ZSTD_inBuffer *in = &unpacker->in;
     while (!out.pos && !unpacker->problem) {
         if (in->pos == in->size) {
-            ssize_t size = pread(unpacker->fd, unpacker->read, CHUNK_SIZE, unpacker->offset);
+            uint64_t left = unpacker->end - unpacker->offset;
+            ssize_t size = pread(unpacker->fd, unpacker->read,
+                                 left < CHUNK_SIZE ? left : CHUNK_SIZE, (off_t)unpacker->offset);
             if (size < 0)
                 unpacker->problem = UNPACKER_CANNOT_READ;
             if (size < 0 || (!size && !unpacker->is_inside_frame))
                 break;
-            unpacker->offset += size;
+            unpacker->offset += (uint64_t)size;
             *in = (ZSTD_inBuffer){unpacker->read, (size_t)size, 0};
         }
         size_t wanted = zstd.decompressStream(unpacker->decompressor, &out, in);
@@ -234,12 +241,13 @@ static bool is_fine(struct unpacker *unpacker, int status)
     return status == ARCHIVE_OK && !unpacker->problem;
 }
 
-struct unpacker *unpacker_new(int fd)
+struct unpacker *unpacker_new(int fd, uint64_t end)
 {
     struct unpacker *unpacker = calloc(1, sizeof *unpacker);
     if (!unpacker)
         return NULL;
     unpacker->fd = fd;
+    unpacker->end = end ? end : UINT64_MAX;
     if (!(unpacker->decompressor = zstd.createDCtx()) || !(unpacker->archive = tar.read_new())) {
         unpacker_free(unpacker);
         return NULL;

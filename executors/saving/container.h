@@ -20,11 +20,14 @@ bool packer_begin_member(struct packer *packer, const struct file_entry *member)
 bool packer_write(struct packer *packer, const void *data, size_t size);
 /* A whole member. */
 bool packer_add(struct packer *packer, const char *name, const void *data, size_t size);
+/* A reader that has come to the next member has then checked all before it. */
+bool packer_end_frame(struct packer *packer);
 bool packer_finish(struct packer *packer);
 
 /* ---- Reading, from the file's start. The file is untrusted. ---- */
 
-struct unpacker *unpacker_new(int fd);
+/* It reads no further than `end`, unless that is 0. */
+struct unpacker *unpacker_new(int fd, uint64_t end);
 void unpacker_free(struct unpacker *unpacker);
 /* False at the end, or after a problem. The member's texts last until the next call. */
 bool unpacker_next(struct unpacker *unpacker, struct file_entry *member);

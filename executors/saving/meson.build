@@ -1,5 +1,8 @@
 library_sources += files(
   'container.c',
+  'image.c',
+  'image_key.c',
+  'preface.c',
   'reading.c',
   'report.c',
   'saved_file.c',

@@ -1,5 +1,5 @@
-/* No file is unpacked, and the kernel is not told to load anything, before the checksums of the
- * whole file have passed. */
+/* No file is unpacked before the whole file has been checked, and the kernel runs nothing that has
+ * not been. */
 #include "executors/places/place.h"
 #include "executors/saving/saved_file.h"
 #include "executors/saving/secrets.h"
@@ -27,7 +27,7 @@ static cellkeep_status refuse(const struct saved_file *file, const char *why,
 
 bool saved_file_is_one(int fd)
 {
-    struct unpacker *unpacker = unpacker_new(fd);
+    struct unpacker *unpacker = unpacker_new(fd, 0);
     struct file_entry first;
     bool is_one =
         unpacker && unpacker_next(unpacker, &first) && text_equals(first.path, HEADER_MEMBER);
@@ -65,7 +65,7 @@ static json_t *take_json(struct saved_file *file, const char *name)
 static cellkeep_status read_header(struct saved_file *file, cellkeep_error **error)
 {
     unpacker_free(file->unpacker);
-    if (!(file->unpacker = unpacker_new(file->fd)))
+    if (!(file->unpacker = unpacker_new(file->fd, file->preface.image_start)))
         return fail_memory(error);
     advance(file);
     json_decref(file->header);
@@ -75,7 +75,8 @@ static cellkeep_status read_header(struct saved_file *file, cellkeep_error **err
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "cannot resume %s: it has format %lld, and cellkeep %s reads up to %d; upgrade",
                     file->path, format, cellkeep_version(), SAVED_FORMAT);
-    return format == SAVED_FORMAT ? CELLKEEP_OK : refuse(file, "it is no saved session", error);
+    return format >= 1 && format <= SAVED_FORMAT ? CELLKEEP_OK
+                                                 : refuse(file, "it is no saved session", error);
 }
 
 static cellkeep_status check_end(struct saved_file *file, cellkeep_error **error)
@@ -133,10 +134,14 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot resume %s", file->path);
     if (!entry_of_open_file(file->fd, &entry))
         return refuse(file, explain_file_failure(entry.failure), error);
+    file->preface = preface_read(file->fd);
     TRY(read_header(file, error));
     file->record = take_text(file, RECORD_MEMBER, MAX_RECORD_MEMBER);
-    /* With nothing to unpack, the one pass that sends the variables also checks them. */
-    if (text_starts(file->member.path, FILES_PREFIX)) {
+    json_auto_t *notes = take_json(file, FILES_MEMBER);
+    /* With nothing to unpack, the one pass that sends the variables or the image also checks it. */
+    bool unpacks = text_starts(file->member.path, FILES_PREFIX) ||
+                   text_starts(file->member.path, PACKAGES_PREFIX);
+    if (unpacks) {
         TRY(check_all(file, error));
         TRY(read_header(file, error));
         free(take_text(file, RECORD_MEMBER, MAX_RECORD_MEMBER));
@@ -146,34 +151,40 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
                                        json_object_get(file->header, "secrets"));
     if (!secrets_mend_record(file->secrets, file->header, &file->record))
         return fail_memory(error);
-    if (json_is_true(json_object_get(file->header, "has_files")))
+    TRY(saved_file_check_image(file, unpacks, error));
+    if (unpacks && json_is_true(json_object_get(file->header, "has_files")))
         TRY(unpack_files(file, error));
-    return text_starts(file->member.path, VARIABLES_PREFIX) ? CELLKEEP_OK : check_end(file, error);
+    else
+        json_array_extend(file->left_out, json_object_get(notes, "not_saved"));
+    bool has_more = text_starts(file->member.path, PACKAGES_PREFIX) ||
+                    text_starts(file->member.path, VARIABLES_PREFIX);
+    return has_more ? CELLKEEP_OK : check_end(file, error);
 }
 
-static bool send_all(struct saved_file *file, const char *data, size_t size)
+static cellkeep_status send_members(struct saved_file *file, const char *prefix,
+                                    cellkeep_error **error)
 {
-    while (size && !file->is_stopped) {
-        ssize_t sent = send(file->socket, data, size, MSG_NOSIGNAL);
-        if (sent < 0 && (errno != EAGAIN || !saved_file_await_socket(file, POLLOUT)))
-            return false;
-        data += sent > 0 ? sent : 0;
-        size -= sent > 0 ? (size_t)sent : 0;
-    }
-    return !size;
-}
-
-cellkeep_status saved_file_send_variables(struct saved_file *file, cellkeep_error **error)
-{
-    for (; text_starts(file->member.path, VARIABLES_PREFIX); advance(file)) {
+    for (; text_starts(file->member.path, prefix); advance(file)) {
         const char *data;
         for (size_t size; unpacker_read(file->unpacker, &data, &size);)
-            if (!send_all(file, data, size))
+            if (!saved_file_send(file, data, size))
                 /* Damage may be why the kernel has given up. */
                 return file->is_stopped || unpacker_verify(file->unpacker)
                            ? CELLKEEP_CANCELLED
                            : refuse(file, "", error);
     }
+    return CELLKEEP_OK;
+}
+
+cellkeep_status saved_file_send_packages(struct saved_file *file, cellkeep_error **error)
+{
+    TRY(send_members(file, PACKAGES_PREFIX, error));
+    return text_starts(file->member.path, VARIABLES_PREFIX) ? CELLKEEP_OK : check_end(file, error);
+}
+
+cellkeep_status saved_file_send_variables(struct saved_file *file, cellkeep_error **error)
+{
+    TRY(send_members(file, VARIABLES_PREFIX, error));
     TRY(check_end(file, error));
-    return send_all(file, VERIFIED, strlen(VERIFIED)) ? CELLKEEP_OK : CELLKEEP_CANCELLED;
+    return saved_file_send(file, VERIFIED, strlen(VERIFIED)) ? CELLKEEP_OK : CELLKEEP_CANCELLED;
 }

@@ -3,7 +3,11 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
 
 #define MAX_LEFT_OUT 1000
 #define LOOK_FOR_STOP_MS 20
@@ -51,10 +55,48 @@ void saved_file_pass_over(struct saved_file *file, const char *path, const char 
             json_pack("{so ss}", "name", json_from_bytes(name, strlen(name)), "reason", reason));
 }
 
-bool saved_file_await_socket(struct saved_file *file, short events)
+void saved_file_forgo_image(struct saved_file *file, const char *why)
+{
+    if (!*file->why_no_image)
+        snprintf(file->why_no_image, sizeof file->why_no_image, "%s", why);
+}
+
+/* Waits for poll()'s `events` on the socket. False once stopped. */
+static bool await_socket(struct saved_file *file, short events)
 {
     while (!file->is_stopped &&
            poll(&(struct pollfd){file->socket, events, 0}, 1, LOOK_FOR_STOP_MS) <= 0)
         continue;
     return !file->is_stopped;
+}
+
+size_t saved_file_receive_piece(struct saved_file *file, char *piece)
+{
+    size_t size = 0;
+    while (size < SAVED_PIECE_SIZE) {
+        ssize_t more = recv(file->socket, piece + size, SAVED_PIECE_SIZE - size, 0);
+        if (more > 0)
+            size += (size_t)more;
+        else if (!more || errno != EAGAIN || !await_socket(file, POLLIN))
+            break;
+    }
+    file->received += size;
+    return size;
+}
+
+bool saved_file_send(struct saved_file *file, const char *data, size_t size)
+{
+    while (size && !file->is_stopped) {
+        ssize_t sent = send(file->socket, data, size, MSG_NOSIGNAL);
+        if (sent < 0 && (errno != EAGAIN || !await_socket(file, POLLOUT)))
+            return false;
+        data += sent > 0 ? sent : 0;
+        size -= sent > 0 ? (size_t)sent : 0;
+    }
+    return !size;
+}
+
+void saved_file_start_flush(const struct saved_file *file)
+{
+    sync_file_range(file->draft.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }

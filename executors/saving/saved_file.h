@@ -3,17 +3,21 @@
 #pragma once
 
 #include "executors/saving/container.h"
+#include "executors/saving/preface.h"
 #include "filetree/draft.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
 
-#define SAVED_FORMAT 1
+#define SAVED_FORMAT 2
+#define SAVED_PIECE_SIZE PACKER_PIECE_SIZE
+#define PORTABLE_WAS_ASKED_FOR "the portable part alone was asked for"
 /* The members, in their order. */
 #define HEADER_MEMBER "cellkeep.json"
 #define RECORD_MEMBER "record.jsonl"
 #define FILES_PREFIX "files/"
 #define FILES_MEMBER "files.json"
+#define PACKAGES_PREFIX "packages/"
 #define VARIABLES_PREFIX "variables/"
 #define END_MEMBER "end"
 #define MAX_JSON_MEMBER (512 * MIB)
@@ -30,7 +34,7 @@ struct saved_file {
     json_t *header;
     char *record;
     uint64_t max_size;
-    /* To the kernel, for the step on variables. It does not block. */
+    /* To the kernel, for a step that sends or receives. It does not block. */
     int socket;
     atomic_bool is_stopped;
 
@@ -39,10 +43,14 @@ struct saved_file {
     json_t *left_out;
     /* Some of those have content: they are not just sockets, say, or what the file never had. */
     bool misses_files;
-    uint64_t variables_size, size;
+    /* The bytes that have come from the kernel in this step; and those of the whole file. */
+    uint64_t received, size;
+    struct preface preface;
+    /* Why it is saved or resumed without an image, as a phrase. Empty while it has one. */
+    char why_no_image[512];
 
     /* The steps' own. */
-    uint64_t holes;
+    uint64_t holes, archive_end;
     struct draft draft;
     struct packer *packer;
     int fd;
@@ -62,15 +70,31 @@ void saved_file_leave_out(struct saved_file *file, const char *path, const char 
 void saved_file_pass_over(struct saved_file *file, const char *path, const char *reason);
 /* What tells this save from every other, once it has been begun or opened. */
 const char *saved_file_id(const struct saved_file *file);
-/* Waits for poll()'s `events` on the socket. False once stopped. */
-bool saved_file_await_socket(struct saved_file *file, short events);
+/* The first reason stays. */
+void saved_file_forgo_image(struct saved_file *file, const char *why);
+/* From the kernel: SAVED_PIECE_SIZE bytes, or fewer at the end and once stopped. */
+size_t saved_file_receive_piece(struct saved_file *file, char *piece);
+/* To the kernel. False if it has gone, and once stopped. */
+bool saved_file_send(struct saved_file *file, const char *data, size_t size);
+/* Has the disk begin on what is written, so that the flush at the end has little left to do. */
+void saved_file_start_flush(const struct saved_file *file);
 
-/* writing.c: all that comes before the variables; the variables; the end, and the file's name. */
-saved_file_step saved_file_begin, saved_file_receive_variables, saved_file_commit;
+/* writing.c, in this order. The first writes all that does not come from the kernel, and the last
+ * gives the file its name. */
+saved_file_step saved_file_begin, saved_file_receive_packages, saved_file_receive_variables,
+    saved_file_end_archive, saved_file_commit;
 /* reading.c: whether the open file begins as a saved session does, of any format. */
 bool saved_file_is_one(int fd);
 /* reading.c: the header, the record and the files; and then the rest, which it checks. */
-saved_file_step saved_file_open, saved_file_send_variables;
+saved_file_step saved_file_open, saved_file_send_packages, saved_file_send_variables;
+
+/* image.c. It is received between the archive's end and the commit. */
+saved_file_step saved_file_receive_image, saved_file_send_image;
+/* Forgoes an image that is not to be opened here, and refuses one that is cut short; or, with
+ * `is_thorough`, damaged anywhere. */
+cellkeep_status saved_file_check_image(struct saved_file *file, bool is_thorough,
+                                       cellkeep_error **error);
+
 /* unpacking.c: puts `member`, whose path is `path` in the work directory, in place, and notes it in
  * `made`. Returns an errno if the disk fails. */
 int saved_file_unpack(struct saved_file *file, const char *path, json_t *made);

@@ -13,7 +13,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#define PIECE_SIZE PACKER_PIECE_SIZE
+#define PIECE_SIZE SAVED_PIECE_SIZE
 #define MAX_HOLES (16 * GIB)
 
 static cellkeep_status fail_to_write(const struct saved_file *file, cellkeep_error **error)
@@ -184,50 +184,59 @@ cellkeep_status saved_file_begin(struct saved_file *file, cellkeep_error **error
     if (!file->draft.failure)
         fchmod(file->draft.fd, 0600);
     errno = file->draft.failure;
-    if (errno || !(file->packer = packer_new(file->draft.fd, file->max_size)) ||
+    if (errno || !preface_write(file->draft.fd, &file->preface) ||
+        !(file->packer = packer_new(file->draft.fd, file->max_size)) ||
         !add_json(file, HEADER_MEMBER, file->header) ||
         (file->record && !add_text(file, RECORD_MEMBER, file->record, MAX_RECORD_MEMBER)) ||
-        (file->work_dir && !add_files(file)))
+        (file->work_dir && !add_files(file)) || !packer_end_frame(file->packer))
         return fail_to_write(file, error);
     return CELLKEEP_OK;
 }
 
-/* Less than a whole piece only at the end. */
-static size_t receive_piece(struct saved_file *file, char *piece)
-{
-    size_t size = 0;
-    while (size < PIECE_SIZE) {
-        ssize_t more = recv(file->socket, piece + size, PIECE_SIZE - size, 0);
-        if (more > 0)
-            size += (size_t)more;
-        else if (!more || errno != EAGAIN || !saved_file_await_socket(file, POLLIN))
-            break;
-    }
-    return size;
-}
-
 /* A member's size comes before it, so the stream is cut into many. */
-cellkeep_status saved_file_receive_variables(struct saved_file *file, cellkeep_error **error)
+static cellkeep_status receive_members(struct saved_file *file, const char *prefix,
+                                       cellkeep_error **error)
 {
     AUTO_FREE char *piece = malloc(PIECE_SIZE);
     if (!piece)
         return fail_memory(error);
-    for (size_t number = 0, size; !file->is_stopped && (size = receive_piece(file, piece));) {
+    for (size_t number = 0, size;
+         !file->is_stopped && (size = saved_file_receive_piece(file, piece));) {
         char name[48];
-        snprintf(name, sizeof name, VARIABLES_PREFIX "%08zu", number++);
+        snprintf(name, sizeof name, "%s%08zu", prefix, number++);
         if (!packer_add(file->packer, name, piece, size))
             return fail_to_write(file, error);
-        file->variables_size += size;
+        saved_file_start_flush(file);
     }
     return file->is_stopped ? CELLKEEP_CANCELLED : CELLKEEP_OK;
 }
 
-cellkeep_status saved_file_commit(struct saved_file *file, cellkeep_error **error)
+cellkeep_status saved_file_receive_packages(struct saved_file *file, cellkeep_error **error)
+{
+    return receive_members(file, PACKAGES_PREFIX, error);
+}
+
+cellkeep_status saved_file_receive_variables(struct saved_file *file, cellkeep_error **error)
+{
+    return receive_members(file, VARIABLES_PREFIX, error);
+}
+
+cellkeep_status saved_file_end_archive(struct saved_file *file, cellkeep_error **error)
 {
     if (!packer_add(file->packer, END_MEMBER, "", 0) || !packer_finish(file->packer))
         return fail_to_write(file, error);
+    file->archive_end = entry_look(file->draft.fd, "", NULL).size;
+    return CELLKEEP_OK;
+}
+
+cellkeep_status saved_file_commit(struct saved_file *file, cellkeep_error **error)
+{
+    int fd = file->draft.fd;
+    if (*file->why_no_image ? ftruncate(fd, (off_t)file->archive_end) < 0
+                            : !preface_write(fd, &file->preface))
+        return fail_to_write(file, error);
     TRY(check_replaceable(file, error));
-    file->size = entry_look(file->draft.fd, "", NULL).size;
+    file->size = entry_look(fd, "", NULL).size;
     errno = draft_finish(&file->draft);
     return errno ? fail_to_write(file, error) : CELLKEEP_OK;
 }

@@ -35,8 +35,9 @@ char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
 /* Returns an errno. */
 static int write_whole(int folder, const char *name, const char *text, const struct stat *old)
 {
-    char root[32];
-    snprintf(root, sizeof root, "/proc/self/fd/%d", folder);
+    char root[32] = ".";
+    if (folder != AT_FDCWD)
+        snprintf(root, sizeof root, "/proc/self/fd/%d", folder);
     int mode = old ? (int)(old->st_mode & ACCESSPERMS) | DRAFT_EXACT : DEFFILEMODE;
     struct draft draft;
     draft_open(&draft, root, name, mode | DRAFT_FLUSHED);

@@ -40,6 +40,8 @@ enum order_kind {
     ORDER_SEAL,
     /* In a copy: the milliseconds for which its threads are held back at most; 0 is no limit. */
     ORDER_RESUME,
+    /* Payload: a struct prctl_mm_map. Readies a copy to be saved; see image_entry.h. */
+    ORDER_NOTE_ENTRY,
 };
 
 /* Followed by any payload, and sent with at most one descriptor. */

@@ -1,6 +1,7 @@
 /* A paused process: the session's own while the front looks it over, or a copy that is parked. The
  * front decides everything, and this carries it out. */
 #include "kernel/checkpoint/checkpoint.h"
+#include "kernel/checkpoint/image_entry.h"
 #include "kernel/checkpoint/order_socket.h"
 #include "kernel/checkpoint/seal.h"
 #include "kernel/checkpoint/system.h"
@@ -14,8 +15,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-
-#define SIGNAL_COUNT 64
 
 struct pause {
     int socket;
@@ -64,6 +63,14 @@ static void close_all_but(int kept)
         CALL(exit_group, 1);
 }
 
+/* Returns a new copy's first answer. */
+static long stand_alone(const struct pause *pause, int socket)
+{
+    CALL(dup3, socket, pause->socket, O_CLOEXEC);
+    close_all_but(pause->socket);
+    return CALL(setsid);
+}
+
 /* Returns in both processes; in the copy, with its first answer. */
 static long make_copy(struct pause *pause, struct received_order *received)
 {
@@ -77,10 +84,9 @@ static long make_copy(struct pause *pause, struct received_order *received)
     if (child != 0)
         return child;
     pause->is_copy = true;
-    CALL(dup3, received->descriptor, pause->socket, O_CLOEXEC);
-    close_all_but(pause->socket);
+    int socket = received->descriptor;
     received->descriptor = -1;
-    return CALL(setsid);
+    return stand_alone(pause, socket);
 }
 
 static long place(struct received_order *received, int number, bool closes_on_exec)
@@ -163,6 +169,8 @@ static long carry_out(struct pause *pause, struct received_order *received)
         return execute(received->descriptor, (size_t)values[0]);
     case ORDER_SEAL:
         return seal_this_thread() ? 0 : -ENOSYS;
+    case ORDER_NOTE_ENTRY:
+        return image_entry_note(received->payload, received->size);
     default:
         return -EINVAL;
     }
@@ -172,6 +180,8 @@ static long carry_out(struct pause *pause, struct received_order *received)
 static void take_orders(struct pause *pause)
 {
     struct received_order received;
+    if (_setjmp(image_entry_point))
+        order_socket_answer(pause->socket, stand_alone(pause, image_entry_finish()), NULL, 0);
     while (order_socket_receive(pause->socket, &received) == 0) {
         long result;
         if (received.order.kind == ORDER_RESUME) {

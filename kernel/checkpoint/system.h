@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define SIGNAL_COUNT 64
+
 /* A system call's result, or its negated errno. libc's wrappers differ from image to image. */
 #define CALL(name, ...) or_errno(syscall(SYS_##name, ##__VA_ARGS__))
 

@@ -25,6 +25,7 @@
 #define ID_OFFSET 0x2d0
 #define RSEQ_SIGNATURE 0x53053053
 #define RSEQ_LEAST_SIZE 32
+#define ARCH_SET_THREAD_POINTER 0x1002
 #define ARCH_SHADOW_STACK_STATUS 0x5005
 #define MILLISECOND 1000000L
 #define SECOND 1000000000L
@@ -280,6 +281,20 @@ void threads_find_locks(struct region region)
     find_held_locks(region, lowest, highest, note_lock_owner);
 }
 
+static void register_rseq(const struct thread *self)
+{
+    if (&__rseq_size && __rseq_size)
+        CALL(rseq, self->storage + __rseq_offset,
+             __rseq_size > RSEQ_LEAST_SIZE ? __rseq_size : RSEQ_LEAST_SIZE, 0, RSEQ_SIGNATURE);
+}
+
+void threads_adopt_main(void)
+{
+    /* Until this is done there is no errno to be read. */
+    syscall(SYS_arch_prctl, ARCH_SET_THREAD_POINTER, main_thread.storage);
+    register_rseq(&main_thread);
+}
+
 static int take_over(void *data)
 {
     const struct thread *self = data;
@@ -288,9 +303,7 @@ static int take_over(void *data)
     CALL(prctl, PR_SET_NAME, self->name);
     CALL(sched_setaffinity, 0, sizeof self->processors, &self->processors);
     CALL(setpriority, PRIO_PROCESS, 0, self->niceness);
-    if (&__rseq_size && __rseq_size)
-        CALL(rseq, self->storage + __rseq_offset,
-             __rseq_size > RSEQ_LEAST_SIZE ? __rseq_size : RSEQ_LEAST_SIZE, 0, RSEQ_SIGNATURE);
+    register_rseq(self);
     arriving--;
     announce_change(&arriving);
     await_release(self, final, held_until);

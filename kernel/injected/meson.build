@@ -4,6 +4,7 @@ injected_python = files(
   '_cellkeep_saving/definitions.py',
   '_cellkeep_saving/isolation.py',
   '_cellkeep_saving/layout.py',
+  '_cellkeep_saving/packages.py',
   '_cellkeep_saving/pickling.py',
   '_cellkeep_saving/rebuild.py',
   '_cellkeep_saving/resume.py',

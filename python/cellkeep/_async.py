@@ -183,8 +183,10 @@ class AsyncExecutor(BaseExecutor):
     async def fork(self) -> Self:
         return self._adopt(await self._perform(fork()), self._toolbox)
 
-    async def save(self, path: AnyPath, *, with_work_dir: bool = False) -> SaveReport:
-        return await self._perform(save(path, with_work_dir))
+    async def save(
+        self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False
+    ) -> SaveReport:
+        return await self._perform(save(path, with_work_dir, portable))
 
     async def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         return await self._perform(put_file(local_path, path))

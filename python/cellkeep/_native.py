@@ -62,6 +62,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "executor_begin_query": (c_int, c_void_p, c_int, c_char_p, c_size_t, ERROR),
     "executor_begin_fork": (c_int, c_void_p, ERROR),
     "executor_begin_save": (c_int, c_void_p, c_char_p, c_bool, c_char_p, c_size_t, ERROR),
+    "executor_begin_save_portable": (c_int, c_void_p, c_char_p, c_bool, c_char_p, c_size_t, ERROR),
     "executor_begin_put_file": (c_int, c_void_p, c_char_p, c_char_p, ERROR),
     "executor_begin_get_file": (c_int, c_void_p, c_char_p, c_char_p, ERROR),
     "executor_begin_list_files": (c_int, c_void_p, c_char_p, ERROR),

@@ -76,6 +76,7 @@ class Options(TypedDict, total=False):
     tools_file: StrPath | None
     secret: Mapping[str, StrPath] | Sequence[str]
     disk: int | str | None
+    portable: bool
 
 
 # The options that take several values, with what joins a mapping's key to its value.

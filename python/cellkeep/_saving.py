@@ -1,6 +1,6 @@
 """Saving a session to a file, and what a resume brought back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,45 @@ from ._native import Owned, lib
 
 @dataclass(frozen=True)
 class SaveReport:
-    """`left_out` has the reason for each thing that was not saved, or has not come back."""
+    """`left_out` has the reason for each thing that was not saved, or has not come back.
+
+    `exact` is whether the session's image was saved or used. `not_portable`, after a save, has what
+    a resume without the image would lack.
+    """
 
     path: Path
     variables: int
     files: int
     left_out: dict[str, str]
     note: str
+    exact: bool = False
+    why_not_exact: str | None = None
+    not_portable: dict[str, str] = field(default_factory=dict)
+
+
+def reasons(items: list[dict[str, str]]) -> dict[str, str]:
+    return {each["name"]: each["reason"] for each in items}
 
 
 def report_from(answer: dict[str, Any], lacking: str) -> SaveReport:
-    left_out = {each["name"]: each["reason"] for each in answer[lacking]}
     return SaveReport(
-        Path(answer["path"]), answer["variables"], answer["files"], left_out, answer["note"]
+        path=Path(answer["path"]),
+        variables=answer["variables"],
+        files=answer["files"],
+        left_out=reasons(answer[lacking]),
+        note=answer["note"],
+        exact=answer["exact"],
+        why_not_exact=answer["why_not_exact"],
+        not_portable=reasons(answer.get("not_portable", [])),
     )
 
 
-def save(path: AnyPath, with_work_dir: bool) -> Operation[SaveReport]:
+def save(path: AnyPath, with_work_dir: bool, portable: bool) -> Operation[SaveReport]:
     def read(done: Owned) -> SaveReport:
         return report_from(read_answer(done), "not_saved")
 
     target = c_path(Path(path).absolute())
-    return Operation(read, lib.cellkeep_executor_begin_save, target, with_work_dir, None, 0)
+    begin = (
+        lib.cellkeep_executor_begin_save_portable if portable else lib.cellkeep_executor_begin_save
+    )
+    return Operation(read, begin, target, with_work_dir, None, 0)

@@ -132,9 +132,11 @@ class Executor(BaseExecutor):
         """A started, independent executor with a copy of this one's memory. See `undo_files`."""
         return self._adopt(self._perform(fork()), self._toolbox)
 
-    def save(self, path: AnyPath, *, with_work_dir: bool = False) -> SaveReport:
+    def save(
+        self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False
+    ) -> SaveReport:
         """Write a file for `resume=path`. A temporary work directory always goes with it."""
-        return self._perform(save(path, with_work_dir))
+        return self._perform(save(path, with_work_dir, portable))
 
     def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         """Copy a file into the work directory, whole or not at all. Gives its path there."""

@@ -165,7 +165,8 @@ static cellkeep_status read_file(struct call *call, const struct socket_frame *r
     if (start >= request->size || request->body[start] != '/')
         return fail(error, CELLKEEP_INVALID, "the request lacks the absolute path of a file");
     call->file = (struct file_arguments){request->body, request->body + start,
-                                         frame_flag(request, "with_work_dir")};
+                                         frame_flag(request, "with_work_dir"),
+                                         frame_flag(request, "portable")};
     return CELLKEEP_OK;
 }
 

@@ -8,6 +8,8 @@ import pytest
 from .command import IS_QUICK, read_cases, run_json
 
 CASES = read_cases("survival.toml")
+OUTSIDE_VARIABLES = read_cases("resume.toml")
+MISSING = ("ModuleNotFoundError", "ImportError")
 CRASH = "import ctypes; ctypes.string_at(0)"
 TYPO = "no_such_name"
 FLAGS = ["--temporary-work-dir", "--env", "ORT_DISABLE_TELEMETRY=1", "--timeout", "240"]
@@ -29,7 +31,7 @@ def test_after_a_crash_and_after_an_exception(cellkeep, place_flags, name, place
     setup, use = CASES[name]["setup"], CASES[name]["use"]
     control = run("--checkpoints=off", setup, use, use, use)
     error = control[0]["error"]
-    if place != "host" and error and error["name"] in ("ModuleNotFoundError", "ImportError"):
+    if place != "host" and error and error["name"] in MISSING:
         pytest.skip(error["value"])
     assert [each["status"] for each in control] == ["ok"] * 4, control[-1]["output"]
 
@@ -46,12 +48,42 @@ def command(cellkeep, tmp_path, monkeypatch):
         subprocess.run([cellkeep, "session", "stop", session], capture_output=True)
 
 
+def resumed_cases():
+    """A quick run shares the cases out among the places."""
+    places = ["host", "sandbox"]
+    for number, (name, case) in enumerate({**OUTSIDE_VARIABLES, **CASES}.items()):
+        for place in [places[number % 2]] if IS_QUICK else [*places, "newest", "docker"]:
+            yield pytest.param(case, place, id=f"{name}-{place}")
+
+
+@pytest.mark.parametrize(("case", "place"), list(resumed_cases()))
+def test_after_two_exact_resumes(command, place_flags, tmp_path, case, place):
+    flags = ["--temporary-output-dir", *FLAGS, *place_flags(place)]
+
+    def run(code):
+        return command("run", "--session", "saved", "-c", code)
+
+    command("session", "start", "saved", *flags)
+    error = run(case["setup"])["error"]
+    if place in ("newest", "docker") and error and error["name"] in MISSING:
+        pytest.skip(error["value"])
+    assert not error and run(case["use"])["status"] == "ok"
+    for file in (tmp_path / "first", tmp_path / "second"):
+        saved = command("session", "save", "saved", file)
+        assert saved["exact"], saved["note"]
+        wanted = ending(run(case["use"]))
+        command("session", "stop", "saved")
+        resumed = command("session", "start", "saved", "--resume", file, *flags)["resumed"]
+        assert resumed["exact"], resumed["note"]
+        assert ending(run(case["use"])) == wanted and wanted[0] == "ok", resumed["note"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_a_resume_is_right_or_names_its_losses(command, place_flags, tmp_path, name):
+def test_a_portable_resume_is_right_or_names_its_losses(command, place_flags, tmp_path, name):
     """What is named must be a variable that `use` needs, or else a thread or an open file."""
     setup, use = CASES[name]["setup"], CASES[name]["use"]
-    flags, file = [*FLAGS, *place_flags("host")], tmp_path / "file"
+    flags, file = ["--portable", *FLAGS, *place_flags("host")], tmp_path / "file"
 
     def endings(session, *blocks):
         return [ending(command("run", "--session", session, "-c", code)) for code in blocks]

@@ -172,3 +172,15 @@ def test_a_notebook_that_skips_by_tags_alone_still_replays(command):
     nbformat.write(nbformat.v4.new_notebook(cells=cells), command.folder / "old.ipynb")
     assert command("run", "old.ipynb", "-o", "new.ipynb").stdout == "1\n"
     assert command.notebook("new.ipynb").cells[1] == cells[1]
+
+
+def test_a_block_that_crosses_the_news_of_a_loss_has_the_preload_code(command):
+    walk = Walk(command, "--checkpoints", "off")
+    worker, front = map(int, walk.send("import os; print(os.getpid(), os.getppid())").split())
+    os.kill(front, signal.SIGSTOP)
+    os.kill(worker, signal.SIGKILL)
+    block = command.spawn("run", "--session", "s", "-c", "log.append(1)")
+    wait_until(lambda: "busy" in command("session", "list").stdout)
+    os.kill(front, signal.SIGCONT)
+    assert "NameError" not in block.communicate()[0]
+    assert walk.send(SHOW) == "[1]\n"

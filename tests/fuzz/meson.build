@@ -15,6 +15,7 @@ targets = {
   'progress': [],
   'proxy': [],
   'saved_file': [],
+  'saved_image': [],
   'screen': [],
   'terminal': files('../../cli/terminal/terminal.c'),
   'tool_calls': [],

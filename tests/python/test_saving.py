@@ -1,3 +1,5 @@
+"""The archive and its portable part. test_images.py has the exact saves."""
+
 import io
 import os
 import subprocess
@@ -21,7 +23,7 @@ STOCK = {"kernel": "python3"}
 def session(**options):
     if not options.keys() & {"docker", "python"}:
         options["python"] = os.environ["CELLKEEP_TEST_PYTHON"]
-    return Executor(temporary_work_dir=True, **options)
+    return Executor(temporary_work_dir=True, portable=True, **options)
 
 
 def run(executor, code):
@@ -287,8 +289,8 @@ def test_no_path_leads_outside_and_nothing_is_replaced(tmp_path):
 
 
 def test_a_later_format_is_refused_by_its_number():
-    with pytest.raises(cellkeep.UnsupportedError, match="has format 2"):
-        Executor(executor="command", resume=repack([("cellkeep.json", b'{"format": 2}')])).start()
+    with pytest.raises(cellkeep.UnsupportedError, match="has format 3"):
+        Executor(executor="command", resume=repack([("cellkeep.json", b'{"format": 3}')])).start()
 
 
 def test_a_resumed_session_has_checkpoints_forks_and_pools_and_no_tools():

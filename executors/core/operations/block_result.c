@@ -220,7 +220,7 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
     buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
-    saving_tell_of_resume(executor, &note);
+    resume_tell(executor, &note);
     server_tools_tell_missing(executor->server_tools, &note);
     tell_gap(&note, executor, ending);
     undo_tell_news(executor, &note);

@@ -22,6 +22,8 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_executor *f
     struct forking *forking = executor->operation.state;
     TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
     server_tools_inherit(fork->server_tools, executor->server_tools);
+    fork->has_been_used = true;
+    fork->has_been_in_image = executor->has_been_in_image;
     forking->request.type = "cellkeep_fork_request";
     json_t *order = forking->request.content = json_pack("{sb}", "fresh", forking->fresh);
     if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))

@@ -11,8 +11,7 @@ cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_err
 /* Goes on stopping a fork that failed. True if none is left. */
 bool fork_clear_away(cellkeep_executor *executor);
 
-/* saving.c. The last step of a start, whose state it makes and saving_free frees. Call it in each
+/* resume.c. The last step of a start, whose state it makes and saving_free frees. Call it in each
  * round, once the kernel is up, until it has ended. */
-enum readiness saving_resume_at_start(cellkeep_executor *executor, bool now);
-void saving_free(void *state);
-void saving_tell_of_resume(cellkeep_executor *executor, struct buffer *note);
+enum readiness resume_at_start(cellkeep_executor *executor, bool now);
+void resume_tell(cellkeep_executor *executor, struct buffer *note);

@@ -1,5 +1,6 @@
 /* Start and restart. */
 #include "executors/core/operations/shared.h"
+#include "executors/core/operations/stages.h"
 #include "executors/core/server_tools.h"
 #include "executors/model/options.h"
 
@@ -19,7 +20,7 @@ static enum readiness become_ready(cellkeep_executor *executor)
 {
     cellkeep_error **error = &executor->operation.done->error;
     if (executor->operation.state)
-        return saving_resume_at_start(executor, false);
+        return resume_at_start(executor, false);
     enum readiness readiness = preparation_advance(executor);
     if (readiness == READY)
         readiness = server_tools_await(executor->server_tools, error);
@@ -33,14 +34,14 @@ static enum readiness become_ready(cellkeep_executor *executor)
         return FAILED;
     bool resumes =
         !executor->started && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME);
-    return resumes ? saving_resume_at_start(executor, false) : READY;
+    return resumes ? resume_at_start(executor, false) : READY;
 }
 
 static void abandon(cellkeep_executor *executor)
 {
     cellkeep_error **error = &executor->operation.done->error;
     if (executor->operation.state)
-        saving_resume_at_start(executor, true);
+        resume_at_start(executor, true);
     if (!*error)
         fail(error, CELLKEEP_CANCELLED, "the executor was stopped");
     operation_finish(executor);
@@ -63,6 +64,7 @@ static void advance(cellkeep_executor *executor, bool is_restart, bool now)
         if (is_restart) {
             ending_clear(&executor->runner->before);
             json_decref(TAKE(executor->resumed));
+            executor->has_been_used = false;
             place_reset(place);
         }
         server_tools_start(executor->server_tools);
@@ -91,7 +93,7 @@ static void advance_restart(cellkeep_executor *executor, bool now)
 }
 
 static const struct operation_type start_type = {advance_start, saving_free,
-                                                 .works_unstarted = true};
+                                                 .works_unstarted = true, .may_resume = true};
 static const struct operation_type restart_type = {advance_restart};
 
 cellkeep_status cellkeep_executor_begin_start(cellkeep_executor *executor, cellkeep_error **error)
@@ -99,6 +101,8 @@ cellkeep_status cellkeep_executor_begin_start(cellkeep_executor *executor, cellk
     TRY(output_dir_open(&executor->output_dir,
                         cellkeep_options_text(executor->options, CELLKEEP_OPTION_OUTPUT_DIR),
                         error));
+    cellkeep_executor_expect_resume(
+        executor, cellkeep_options_text(executor->options, CELLKEEP_OPTION_RESUME));
     TRY(operation_open(executor, &start_type, NULL, error));
     executor->operation.undo.role = UNDO_FOR_START;
     return operation_launch(executor);

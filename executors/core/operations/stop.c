@@ -4,6 +4,7 @@
 
 bool stop_take_down(cellkeep_executor *executor)
 {
+    executor->has_been_used = executor->has_been_in_image = false;
     struct runner *runner = executor->runner;
     executor->started = executor->replacing = false;
     bool servers_are_down = server_tools_stop(executor->server_tools);

@@ -215,7 +215,8 @@ static bool read_earlier_death(struct runner *runner, const json_t *death)
 {
     if (json_object_get(death, "state") && runner->before.state != CELLKEEP_STATE_LOST)
         read_account(&runner->before, death, death);
-    return text_equals(json_text_or(death, "state", NULL), "lost");
+    return text_equals(json_text_or(death, "state", NULL), "lost") &&
+           !json_is_true(json_object_get(death, "preloaded"));
 }
 
 bool exchange_read_before(const struct exchange *exchange, struct runner *runner)

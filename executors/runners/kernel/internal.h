@@ -64,6 +64,7 @@ static inline bool kernel_has_ended(const struct kernel_runner *self)
 void kernel_start(struct runner *runner);
 void kernel_take_ready(struct kernel_runner *self, const struct message *info);
 void kernel_advance_start(struct kernel_runner *self);
+void kernel_preload(struct runner *runner);
 void kernel_reconnect(struct kernel_runner *self);
 /* Waits for a bundled kernel that has lost its state to come back, and preloads it again. */
 void kernel_await_fresh(struct kernel_runner *self);

@@ -92,11 +92,14 @@ static json_t *block_metadata(const struct kernel_runner *self)
 {
     const struct runner *runner = &self->base;
     json_t *files = workspace_describe_marked_files(place_workspace(runner->place));
-    if (!self->atomic && !runner->tools && !files)
+    const char *preload = kernel_has_checkpoints(runner)
+                              ? cellkeep_options_text(runner->options, CELLKEEP_OPTION_PRELOAD)
+                              : NULL;
+    if (!self->atomic && !runner->tools && !files && !preload)
         return NULL;
     bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
-    return json_pack("{s{sb sb sO* so*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
-                     "tools", runner->tools, "files", files);
+    return json_pack("{s{sb sb sO* so* ss*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
+                     "tools", runner->tools, "files", files, "preload", preload);
 }
 
 /* Without a transcript the code runs unseen and uncounted. */
@@ -464,6 +467,7 @@ static const struct state_ops state_ops = {
     .send_input = kernel_send_input,
     .request = kernel_request,
     .answer = kernel_answer,
+    .preload = kernel_preload,
     .files_are_back = kernel_files_are_back,
     .expect_fork = kernel_expect_fork,
 };

@@ -149,10 +149,10 @@ void kernel_check_fresh(struct kernel_runner *self)
     run_step(self, STEP_CHECK, "pass");
 }
 
-static void preload(struct kernel_runner *self)
+void kernel_preload(struct runner *runner)
 {
-    run_step(self, STEP_PRELOAD,
-             cellkeep_options_text(self->base.options, CELLKEEP_OPTION_PRELOAD));
+    const char *code = cellkeep_options_text(runner->options, CELLKEEP_OPTION_PRELOAD);
+    run_step((struct kernel_runner *)runner, STEP_PRELOAD, runner->defers_preload ? NULL : code);
 }
 
 static void add_stock_setup(struct buffer *code, const char *work_dir)
@@ -183,7 +183,7 @@ static void set_up(struct kernel_runner *self)
     if (code.size)
         run_step(self, STEP_SET_UP, code.data);
     else
-        preload(self);
+        kernel_preload(&self->base);
 }
 
 static void tell(const struct kernel_runner *self, const char *line)
@@ -241,7 +241,7 @@ static cellkeep_status finish_step(struct kernel_runner *self)
     exchange_read_gap(&self->exchange, &self->base.gap);
     if (self->step == STEP_SET_UP ||
         (self->step == STEP_CHECK && exchange_read_before(&self->exchange, &self->base)))
-        preload(self);
+        kernel_preload(&self->base);
     else
         self->base.phase = RUNNER_IDLE;
     return CELLKEEP_OK;

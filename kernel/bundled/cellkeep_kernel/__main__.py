@@ -36,11 +36,11 @@ class MemoryImporter:
 
 
 def read_package(folder: str, package: str) -> "dict[str, bytes | CodeType]":
-    """Sources by their dotted names, and the native libraries by their files'."""
+    """Sources by their dotted names, and the native code by their files'."""
     modules: dict[str, bytes | CodeType] = {}
     for name in os.listdir(folder):
         path = os.path.join(folder, name)
-        if name.endswith((".py", ".so")):
+        if name.endswith((".py", ".so", ".bin")):
             with open(path, "rb") as file:
                 modules[package + "." + name[:-3] if name.endswith(".py") else name] = file.read()
         elif os.path.exists(os.path.join(path, "__init__.py")):

@@ -16,7 +16,15 @@ USAGE = (
     " [--standalone on|off]"
 )
 # Many sessions never import these.
-COMPILED_ON_USE = (".magics", ".moved_databases", ".queries", ".tools", ".variables")
+COMPILED_ON_USE = {
+    "arrival",
+    "images",
+    "magics",
+    "moved_databases",
+    "queries",
+    "tools",
+    "variables",
+}
 # Takes the package from the descriptor in the first argument. It imports only built-in modules,
 # because the work directory is still on the path.
 RELAUNCH = (
@@ -72,7 +80,10 @@ class Launch:
     def compile_package(self) -> dict[str, bytes | CodeType]:
         """The front does this for the worker, which is still busy importing IPython."""
         for name, source in self.modules.items():
-            if isinstance(source, bytes) and not name.endswith((".so", *COMPILED_ON_USE)):
+            is_needed = name.startswith("cellkeep_kernel.") and COMPILED_ON_USE.isdisjoint(
+                name.split(".")
+            )
+            if isinstance(source, bytes) and is_needed:
                 self.modules[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
         return self.modules
 

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -27,7 +28,9 @@ def call(shell: Any, path: bytes) -> Any:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_ROOM)
         connection.connect(path)
         order = json.loads(receive(connection, int(receive(connection, SIZE_DIGITS))))
-        vars(__spec__.loader)["cellkeep_sources"].update(order["sources"])  # See offer.py.
+        # See offer.py. Code may have replaced the one that imported this module.
+        importer: Any = next(each for each in sys.meta_path if hasattr(each, "cellkeep_sources"))
+        importer.cellkeep_sources.update(order["sources"])
         function = getattr(import_module(order["module"]), order["function"])
         return function(shell, connection, order["arguments"])
 

@@ -46,6 +46,11 @@ def take_offer(shell: Any, offer: dict[str, Any], supply: dict[str, Any]) -> Non
     current_offer, definitions = offer, offered
 
 
+def withdraw(shell: Any) -> None:
+    """A resumed session has only the tools of whoever resumes it."""
+    take_offer(shell, {"socket": ""}, {"limit": line.limit, "tools": {}})
+
+
 def begin_block(shell: Any) -> None:
     for name in made.keys() - shell.user_ns.keys():  # As after del or %reset.
         shell.push({name: made[name]}, interactive=False)

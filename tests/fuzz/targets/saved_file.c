@@ -44,11 +44,13 @@ static void resume(const char *data, size_t size)
     /* A small file can hold much, and nobody reads the socket. */
     if (status == CELLKEEP_OK && file.member.size > LARGEST_INPUT)
         shutdown(kernel, SHUT_RD);
+    if (status == CELLKEEP_OK && text_starts(file.member.path, PACKAGES_PREFIX))
+        status = saved_file_send_packages(&file, &error);
     if (status == CELLKEEP_OK)
         status = saved_file_send_variables(&file, &error);
     REQUIRE(status == CELLKEEP_OK || status == CELLKEEP_CANCELLED ||
             strstr(cellkeep_error_message(error), file.path));
-    json_auto_t *report = report_of_resume(&file, NULL);
+    json_auto_t *report = report_of_resume(&file, &(struct kernel_answers){0}, work_dir);
     const char *note = json_text_or(report, "note", "");
     REQUIRE(*note && is_plain_text(note, strlen(note)));
     unlink(file.path);

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack
+from typing import Any
 
 from ..shared.packet_socket import packet_socket_pair
 from . import hazards
 from .memory import mapped_pages
+from .paused import Paused
 from .resources.revival import Revival
 from .snapshot import PausedWorker, Snapshot
 from .wire import timestamp
@@ -27,6 +29,10 @@ class Checkpoint:
         except BaseException:
             self.snapshot.close()
             raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For an image, which has the process in another form."""
+        return {name: each for name, each in vars(self).items() if not isinstance(each, Paused)}
 
     def finish(self) -> None:
         """Waits for the copy, and lets the worker go on."""

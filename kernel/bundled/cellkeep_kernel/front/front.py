@@ -37,6 +37,11 @@ def failure(name: str, text: str) -> Content:
     return {"status": "error", "ename": name, "evalue": text, "traceback": []}
 
 
+def as_call(answer: Content) -> Content:
+    """The steps of a save and of a resume all answer as an injected call does."""
+    return {"payload": [{"source": "cellkeep", "answer": answer}]}
+
+
 class Front:
     def __init__(self, launch: Launch, loop: MainLoop) -> None:
         self.loop = loop
@@ -64,6 +69,11 @@ class Front:
             "cellkeep_reopen_request": self.reopen,
             "cellkeep_drop_request": self.drop,
             "cellkeep_fork_request": self.fork,
+            "cellkeep_save_image_request": self.save_image,
+            "cellkeep_load_image_request": self.load_image,
+            "cellkeep_labels_request": lambda request: as_call(
+                {"labels": self.protection.labels()}
+            ),
         }
 
     def serve(self) -> NoReturn:
@@ -106,6 +116,7 @@ class Front:
         if not self.before or self.before["state"] != "lost":
             self.before = report
         if report["state"] == "lost":
+            self.before.pop("preloaded", None)
             self.wire.publish_status(None, b"starting")
         return report
 
@@ -167,22 +178,44 @@ class Front:
         for is_retry in (False, True):  # The worker may turn out to have died while idle.
             if is_retry:
                 self.ensure_worker()
+            self.catch_up_on_preload(request)
             if protection.wanted or atomic:
                 protection.ensure_automatic(self.checkpoint_is_fresh and not is_retry)
             if strict and not self.loop.worker.death:
                 self.require_checkpoint(content["code"])
             self.loop.capture.begin(request)
-            started = self.start(
-                request,
-                execution_count=session.execution_count + 1,
-                pauses=protection.wanted or atomic,
-                exit_table=self.loop.exit_table,
-                envelope=(request.header, request.metadata),
-            )
+            pauses = protection.wanted or atomic
+            started = self.start(request, pauses=pauses, **self.block_context(request))
             if started or request.killed:
                 break
         session.execution_count += bool(counted and content["code"].strip())
         return started, session.execution_count
+
+    def catch_up_on_preload(self, request: Request) -> None:
+        """For a block that was sent before its client had heard that the state was lost."""
+        options, before = request.metadata.get("cellkeep"), self.before
+        code = options.get("preload") if isinstance(options, dict) else None
+        if not (code and before and before["state"] == "lost") or before.get("preloaded"):
+            return
+        before["preloaded"] = True
+        capture = self.loop.capture
+        capture.begin(request)
+        capture.start_up_text = ""
+        quietly = {"silent": True, "store_history": False, "allow_stdin": False}
+        try:
+            if self.start(request, code=code, **quietly, **self.block_context(request)):
+                self.session.await_end()
+                self.finish()
+        finally:
+            capture.start_up_text = None
+        self.protection.drop_automatic()
+
+    def block_context(self, request: Request) -> Content:
+        return {
+            "execution_count": self.session.execution_count + 1,
+            "exit_table": self.loop.exit_table,
+            "envelope": (request.header, request.metadata),
+        }
 
     def require_checkpoint(self, code: str) -> None:
         if not self.protection.automatic:
@@ -323,3 +356,24 @@ class Front:
         files = None if order["fresh"] else WorkDir.of(request)
         order["copied"] = (files.path, order["work_dir"]) if files and order["work_dir"] else None
         return {"not_restored": self.protection.fork(order)}
+
+    def save_image(self, request: Request) -> Content:
+        from .images.saving import save_image
+
+        return self.work_on_image(save_image, request)
+
+    def load_image(self, request: Request) -> Content:
+        from .images.loading import load_image
+
+        return self.work_on_image(load_image, request)
+
+    def work_on_image(
+        self, work: Callable[[Protection, Content], Content], request: Request
+    ) -> Content:
+        """No failure may end the session, since the portable part can stand in for an image."""
+        try:
+            answer = work(self.protection, request.content)
+        except Exception as error:
+            answer = {"error": str(error) if isinstance(error, (Refusal, OSError)) else repr(error)}
+            self.session.resume()
+        return as_call(answer)

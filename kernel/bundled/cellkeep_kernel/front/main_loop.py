@@ -17,6 +17,7 @@ from ..shared.exit_table import record_end
 from ..shared.packet_socket import Message, PacketSocket, packets
 from ..shared.system import close_all, memory_file
 from .capture import Capture
+from .origin import Origin
 from .patience import Patience
 from .wire import Request, Wire
 
@@ -100,6 +101,7 @@ class MainLoop:
         self.exits: dict[int, dict[str, int]] = {}  # A process can end before it is known.
         self.exit_table = f"/proc/{os.getpid()}/fd/{memory_file()}"  # See shared/exit_table.py.
         self.known_children: set[int] = set()  # Those that have a row in it.
+        self.origin = Origin(self.known_children)
         self.claims = Claims()
         self.kernel_info: dict[str, Any] = {}
         self.signals, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)

@@ -27,7 +27,8 @@ from .main_loop import MainLoop, Process
     EXEC,
     SEAL,
     RESUME,
-) = range(14)
+    NOTE_ENTRY,
+) = range(15)
 ORDER = struct.Struct("=q5Q")
 ANSWER = struct.Struct("=q")
 REGION = struct.Struct("=QQ")

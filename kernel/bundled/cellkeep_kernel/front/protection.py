@@ -83,15 +83,20 @@ class Protection:
         finally:
             self.seconds_spent += time.monotonic() - begun
 
-    def begin(self, budget: int = 0) -> Checkpoint:
-        session, loop = self.session, self.loop
+    def make_room(self, budget: int) -> None:
+        try:
+            require_room(self.loop.worker.pid, budget)
+        except NoRoom:
+            self.free_stale_memory()
+            require_room(self.loop.worker.pid, budget)
+
+    def begin(self, budget: int = 0, needs_room: bool = True) -> Checkpoint:
+        """One that is dropped before any block runs needs no room."""
+        session = self.session
         try:
             with failures_as_refusals():
-                try:
-                    require_room(loop.worker.pid, budget)
-                except NoRoom:
-                    self.free_stale_memory()
-                    require_room(loop.worker.pid, budget)
+                if needs_room:
+                    self.make_room(budget)
                 return Checkpoint(session.pause(), session.execution_count, self.missing)
         except Refusal:
             session.resume()
@@ -106,9 +111,9 @@ class Protection:
         self.loop.parked.append(checkpoint.process)
         return checkpoint
 
-    def take(self) -> Checkpoint:
+    def take(self, needs_room: bool = True) -> Checkpoint:
         with self.timed():
-            return self.finish(self.begin())
+            return self.finish(self.begin(needs_room=needs_room))
 
     def drop(self, checkpoint: Checkpoint) -> None:
         self.stale.append(checkpoint)

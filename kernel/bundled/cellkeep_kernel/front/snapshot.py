@@ -55,6 +55,8 @@ class Snapshot:
     def __init__(self, worker: PausedWorker) -> None:
         self.facts = worker.facts
         self.taken_at = time.clock_gettime(time.CLOCK_BOOTTIME)
+        self.monotonic_time = time.monotonic()
+        self.origin = worker.loop.origin
         self.unforked: list[Region] = []
         self.files = Files()
         self.traffic = Traffic()
@@ -152,6 +154,8 @@ class Snapshot:
         copy, notes = revival.copy, revival.notes
         if self.facts["has_timers"]:
             notes["timer", 0] = "signal timer"
+        if (step_back := self.monotonic_time - time.monotonic()) > 0:
+            notes["clock", 0] = f"monotonic clock ({step_back:.0f} s back; open waits end late)"
         with revival:
             copy.place(socket, self.facts["socket"], True)
             self.descriptors.revive(revival)
@@ -173,6 +177,9 @@ class Snapshot:
         order.update(is_fork=revival.is_fork, taken_at=self.taken_at, folder=self.folder)
         if (folder := revival.in_copy(self.folder)) and os.path.isdir(folder):
             order.update(work_dir=folder)
+        if self.origin is not (here := copy.loop.origin):
+            order.update(arrival=self.origin.changes_on_way_to(here), taken_at=None)
+            order.update(folder=self.origin.moved(self.folder, here))
         return await_waking(copy, order)
 
 

@@ -192,7 +192,7 @@ def forget_helpers(notes: dict[Any, str]) -> None:
 
 
 def adopt(notes: dict[Any, str], taken_at: float | None) -> None:
-    """`taken_at` is the checkpoint's time, or None if its source lives on and keeps its workers."""
+    """`taken_at` is the checkpoint's time, or None if its workers are not this copy's to end."""
     processes = loaded("multiprocessing.process", "_dangling")
     if processes is None:
         return

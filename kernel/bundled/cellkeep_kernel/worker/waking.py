@@ -56,6 +56,10 @@ def mend(native: Native, order: dict[str, Any]) -> None:
     notes = order["notes"]
     if order["is_fork"]:
         getpid.part_from_source()
+    if "arrival" in order:
+        from .arrival import arrive
+
+        arrive(order["arrival"], order["folder"], notes)
     children.of_source.update(order["sources_children"])
     if order["stale"]:
         databases.close_stale(order["stale"], order["harmful"], native)

@@ -138,6 +138,10 @@ class Worker:
                     self.reply_and_pause(None)
                 elif kind == "claim":
                     self.temporary_files.claim()
+                elif kind == "census":
+                    self.channel.socket.send("census", self.take_census())
+                elif kind == "freshen":
+                    self.freshen()
                 elif kind == "finish":
                     self.finish_before_discard(body)
                 elif kind == "shutdown":
@@ -269,8 +273,18 @@ class Worker:
             self.channel.socket.send("ready", kernel_info())
         die_with(order["front"])
 
+    def take_census(self) -> dict[str, Any]:
+        """For an image."""
+        hidden = self.shell.user_ns_hidden
+        count = sum(
+            not (name.startswith("__") or name == "_" or (name in hidden and hidden[name] is value))
+            for name, value in list(self.shell.user_ns.items())
+            if type(name) is str
+        )
+        return {"variables": count, "temporary": list(self.temporary_files.paths)}
+
     def freshen(self) -> None:
-        """Make a fork of a pool's template look like a new session."""
+        """Make a copy of a pool's template look like a new session."""
         for module in ("random", "numpy.random", "torch"):
             if seed := loaded(module, "seed"):
                 seed()

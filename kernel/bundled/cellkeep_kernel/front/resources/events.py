@@ -59,9 +59,13 @@ class Timer(Event):
 class ProcessHandle(Event):
     """By which asyncio learns that a child has ended."""
 
+    def __init__(self, rows: list[Row], name: str, info: str) -> None:
+        super().__init__(rows, name, info)
+        self.has_ended = "Pid:\t-1" in self.info
+
     def open(self, revival: Revival) -> int:
         with suppress(OSError):
-            if "Pid:\t-1" not in self.info:
+            if not self.has_ended:
                 return self.with_flags(open_process(sum(self.numbers("Pid"))))
         return checked(libc.eventfd(1, os.O_CLOEXEC))  # It has ended, so this is ready too.
 

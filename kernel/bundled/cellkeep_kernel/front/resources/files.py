@@ -8,6 +8,7 @@ import re
 import stat
 import struct
 import time
+from binascii import crc32
 from contextlib import suppress
 from typing import Callable
 
@@ -97,7 +98,7 @@ class File:
         if self.is_mapped_for_writing or (whole_seconds and age < COARSEST_TIMESTAMP):
             self.is_uncertain = self.status.st_size > CONTENT_LIMIT
             if not self.is_uncertain:
-                self.checksum = hash(read_whole(self.way))
+                self.checksum = crc32(read_whole(self.way))
         elif not all(each.appends for each in self.opened):
             while -LONGEST_TICK < time.clock_gettime_ns(CLOCK_REALTIME_COARSE) - stamp <= 0:
                 time.sleep(0.0005)
@@ -119,7 +120,7 @@ class File:
             return False
         with suppress(OSError):
             if self.checksum is not None:
-                return hash(read_whole(self.way)) != self.checksum
+                return crc32(read_whole(self.way)) != self.checksum
             # Not st_ctime: as root, SQLite sets the owner of each journal that it opens.
             return os.stat(self.way).st_mtime_ns != old.st_mtime_ns
         return True

@@ -157,6 +157,11 @@ class Mappings:
                 for each in self.memory.values():
                     each.contents = [saved.read(region.size) for region in each.regions]
 
+    def starts(self) -> set[int]:
+        """Of the regions that it can map anew."""
+        memory = {region.start for each in self.memory.values() for region in each.regions}
+        return memory | {each.region.start for each in self.files}
+
     def release(self, copy: Paused) -> None:
         for each in self.files:
             if each.is_released:

@@ -42,6 +42,10 @@ class Traffic:
         self.counts: dict[int, tuple[object, ...]] = {}  # By inode, of those that are still unused.
         self.inodes: dict[int, int] = {}  # By the number under which epoll knows each.
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """No connection outlasts a save."""
+        return Traffic, ()
+
     def close(self) -> None:
         if self.poller:
             self.poller.close()
