@@ -5,6 +5,7 @@ import __future__
 
 import dataclasses
 import enum
+import importlib
 import linecache
 import marshal
 import sys
@@ -41,8 +42,22 @@ CLASS_MACHINERY = (
     "__dataclass_params__",
 )
 KEYS = ("__required_keys__", "__optional_keys__", "__readonly_keys__", "__mutable_keys__")
-TYPED_DICT_NAMES = ("__module__", "__qualname__", "__doc__", "__annotations__", "__total__")
+TYPED_DICT_NAMES = (
+    "__module__",
+    "__qualname__",
+    "__doc__",
+    "__annotations__",
+    "__total__",
+    "__type_params__",
+    "__parameters__",
+)
 FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "hash", "compare", "kw_only")
+# The built-in descriptors that can have subclasses, and what each is made from.
+DESCRIPTORS: dict[type, tuple[str, ...]] = {
+    property: ("fget", "fset", "fdel"),
+    classmethod: ("__func__",),
+    staticmethod: ("__func__",),
+}
 DATACLASS_OPTIONS = ("init", "repr", "eq", "order", "unsafe_hash", "frozen")
 
 
@@ -60,11 +75,20 @@ def is_importable(definition: Any) -> bool:
 
 
 def annotations_of(definition: Any) -> dict[str, Any]:
-    """Since Python 3.14 they are worked out on demand, which may fail."""
+    """Since Python 3.14 they are worked out on demand. One that cannot be yet stays as text."""
     try:
-        return {"__annotations__": definition.__annotations__} if definition.__annotations__ else {}
+        found = definition.__annotations__
     except (NameError, AttributeError):
-        return {}
+        found = None
+        with suppress(Exception):
+            library = importlib.import_module("annotationlib")
+            found = library.get_annotations(definition, format=library.Format.FORWARDREF)
+    return {"__annotations__": found} if found else {}
+
+
+def type_parameters_of(definition: Any) -> dict[str, Any]:
+    found = getattr(definition, "__type_params__", ())
+    return {"__type_params__": found} if found else {}
 
 
 def fingerprint(code: CodeType) -> tuple[Any, ...]:
@@ -123,9 +147,16 @@ class Definitions:
             used = {name: scope[name] for name in sorted(names & scope.keys())}
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         attributes = {name: getattr(function, name) for name in FUNCTION_ATTRIBUTES}
-        state = {"globals": used, "attributes": {**attributes, **annotations_of(function)}}
+        attributes.update(annotations_of(function), **type_parameters_of(function))
+        state = {"globals": used, "attributes": attributes}
         arguments = function.__code__, home, cells
         return with_state(rebuild.function, arguments, rebuild.fill_function, state)
+
+    def reduce_method(self, method: Any) -> Any:
+        """pickle would look it up by name, in a class that may not be filled yet."""
+        if type(method.__func__) is FunctionType and self.is_from_a_block(method):
+            return rebuild.method, (method.__func__, method.__self__)
+        return NotImplemented
 
     def is_from_a_block(self, value: Any) -> bool:
         """Or no function at all, and so not one that a library has written for a class."""
@@ -208,6 +239,23 @@ def reduce_cell(cell: CellType) -> Reduced:
     except ValueError:
         state = {}
     return with_state(rebuild.cell, (), rebuild.set_attributes, state)
+
+
+def reduce_descriptor(descriptor: Any) -> Any:
+    """Of a subclass of a built-in one, whose functions pickle would not see."""
+    kind = type(descriptor)
+    if kind.__reduce__ is not object.__reduce__ or kind.__reduce_ex__ is not object.__reduce_ex__:
+        return NotImplemented
+    base = next(each for each in DESCRIPTORS if issubclass(kind, each))
+    slots = {}
+    for each in kind.__mro__[: kind.__mro__.index(base)]:
+        for name, member in vars(each).items():
+            if isinstance(member, MemberDescriptorType):
+                with suppress(AttributeError):
+                    slots[name] = member.__get__(descriptor)
+    functions = [vars(base)[name].__get__(descriptor) for name in DESCRIPTORS[base]]
+    state = {"slots": slots, "attributes": dict(getattr(descriptor, "__dict__", {}))}
+    return with_state(rebuild.descriptor, (base, kind, *functions), rebuild.fill_descriptor, state)
 
 
 def enum_values(kind: Any) -> dict[str, Any]:

@@ -16,17 +16,38 @@ STEP = 1 << 20
 # As pickles and NumPy's arrays of text hold a secret.
 ENCODINGS = ("utf-8", "utf-32-le")
 
+# The kinds of entry. Format 1 has only the first two.
+VARIABLE = "variable"
+RANDOM_STATE = "random_state"
+ENVIRONMENT = "environment"
+MODULE_VALUE = "module_value"
+OUTPUT = "output"
+SET_ORDER = "set_order"
+# An earlier save is kept as long as it has one of these that the session lacks.
+PRECIOUS = (VARIABLE, ENVIRONMENT, MODULE_VALUE)
+
 
 @dataclass
 class Entry:
-    """A variable, or a library's random state."""
+    """A variable, or another value of the session's."""
 
     name: str
-    is_variable: bool
+    kind: str
     # Its pickle and then that pickle's buffers. Each is a list of runs of bytes.
     pieces: list[list[Any]]
     # Where a secret was blanked: "piece", "offset", "size", "name" and "encoding".
     blanks: list[dict[str, Any]] = field(default_factory=list)
+
+
+def title_of(kind: str, name: str) -> str:
+    """What a report calls an entry."""
+    titles = {
+        RANDOM_STATE: f"the random state of {name}",
+        ENVIRONMENT: f"the environment variable {name}",
+        OUTPUT: f"Out[{name}]",
+        SET_ORDER: f"the order of a set in {name}",
+    }
+    return titles.get(kind, name)
 
 
 def occurrences(runs: list[Any], needle: bytes) -> Iterator[int]:
@@ -70,7 +91,7 @@ def send(sock: socket.socket, facts: dict[str, Any], entries: list[Entry]) -> in
     listed = [
         {
             "name": entry.name,
-            "is_variable": entry.is_variable,
+            "kind": entry.kind,
             "sizes": [sum(map(len, runs)) for runs in entry.pieces],
             "blanks": entry.blanks,
         }
@@ -113,7 +134,7 @@ def receive(sock: socket.socket) -> tuple[dict[str, Any], list[Entry]]:
     entries = [
         Entry(
             listed["name"],
-            listed["is_variable"],
+            listed.get("kind") or (VARIABLE if listed["is_variable"] else RANDOM_STATE),
             [[receive_bytes(sock, size)] for size in listed["sizes"]],
             listed["blanks"],
         )

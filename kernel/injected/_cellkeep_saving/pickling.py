@@ -8,11 +8,19 @@ import pickle
 import sys
 import threading
 from collections import Counter
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, Callable
 
 from . import rebuild
-from .definitions import Definitions, Reduced, is_importable, reduce_cell, with_state
+from .definitions import (
+    DESCRIPTORS,
+    Definitions,
+    Reduced,
+    is_importable,
+    reduce_cell,
+    reduce_descriptor,
+    with_state,
+)
 
 SMALLEST_BUFFER = 1 << 16  # A smaller one goes inside its pickle.
 MOST_ITEMS_SEARCHED = 10_000
@@ -28,7 +36,8 @@ SINGLETONS = {
 LOCK, REENTRANT_LOCK = type(threading.Lock()), type(threading.RLock())
 CACHED_FUNCTION = type(functools.lru_cache(abs))
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
-TYPING_OPTIONS = ("bound", "covariant", "contravariant")
+DESCRIPTOR_TYPES = tuple(DESCRIPTORS)
+TYPING_OPTIONS = ("bound", "covariant", "contravariant", "infer_variance")
 
 
 def reduce_module(module: ModuleType) -> Reduced:
@@ -58,16 +67,36 @@ def reduce_file(file: Any) -> Reduced:
     return rebuild.closed_file, (getattr(file, "name", None),)
 
 
+def reduce_lazily(value: Any, content: Any) -> Reduced:
+    held: list[Any] = []
+    arguments = type(value).__name__, value.__name__, held
+    return with_state(
+        rebuild.lazy_typing_object, arguments, rebuild.fill_lazy_typing_object, (held, content)
+    )
+
+
+def reduce_forward_reference(reference: Any) -> Reduced:
+    """It holds code, and since Python 3.14 the scopes in which to run it."""
+    options = {"module": getattr(reference, "__forward_module__", None)}
+    return rebuild.forward_reference, (reference.__forward_arg__, options)
+
+
 def reduce_typing_object(value: Any) -> Any:
     kind, name = type(value).__name__, getattr(value, "__name__", None)
     if kind == "NewType":
         return rebuild.typing_object, (kind, (name, value.__supertype__), {})
+    if kind == "TypeAliasType" and not value.__type_params__ and str(name).isidentifier():
+        return reduce_lazily(value, value.__value__)
     if kind == "TypeAliasType":
         options = {"type_params": value.__type_params__}
         return rebuild.typing_object, (kind, (name, value.__value__), options)
     if kind in ("TypeVar", "ParamSpec", "TypeVarTuple"):
         options = {each: getattr(value, f"__{each}__", None) for each in TYPING_OPTIONS}
         given = {each: option for each, option in options.items() if option}
+        if getattr(value, "has_default", bool)():
+            given["default"] = value.__default__
+        if kind == "TypeVar" and given.keys() == {"bound", "infer_variance"}:
+            return reduce_lazily(value, value.__bound__)
         return rebuild.typing_object, (kind, (name, *getattr(value, "__constraints__", ())), given)
     return NotImplemented
 
@@ -124,7 +153,11 @@ class Arrays:
 
 class Pickler(pickle.Pickler):
     def __init__(
-        self, namespace: dict[str, Any], arrays: Arrays, reduced_outside: Callable[[Any], Any]
+        self,
+        namespace: dict[str, Any],
+        arrays: Arrays,
+        reduced_outside: Callable[[Any], Any],
+        imported: dict[int, tuple[str, str]],
     ) -> None:
         self.pieces: list[list[Any]] = []
         super().__init__(self, 5, buffer_callback=self.take_buffer)
@@ -138,6 +171,7 @@ class Pickler(pickle.Pickler):
             for module in SINGLETONS.keys() & sys.modules.keys()
             for name in SINGLETONS[module]
         }
+        self.singletons.update(imported)
 
     def pieces_of(self, label: str, value: Any) -> list[list[Any]]:
         """The label marks where this value's part of the memo begins."""
@@ -159,20 +193,27 @@ class Pickler(pickle.Pickler):
         if id(value) in self.singletons:
             return rebuild.attribute, self.singletons[id(value)]
         if kind is FunctionType:
-            return (
-                NotImplemented if is_importable(value) else self.definitions.reduce_function(value)
-            )
+            # A block's wrapper may have both the name and the place of a module's function.
+            if value.__globals__ is not self.definitions.namespace and is_importable(value):
+                return NotImplemented
+            return self.definitions.reduce_function(value)
         if issubclass(kind, type):
             is_written_in_python = value.__flags__ & HEAP_TYPE and not value.__flags__ & IMMUTABLE
             if is_importable(value) or not is_written_in_python:
                 return NotImplemented
             return self.definitions.reduce_class(value)
+        if kind is MethodType:
+            return self.definitions.reduce_method(value)
         if kind is CodeType:
             return self.definitions.reduce_code(value)
         if issubclass(kind, ModuleType):
             return reduce_module(value)
         if issubclass(kind, self.arrays.kind):
             return self.arrays.reduce(value)
+        if kind.__name__ == "ForwardRef" and kind.__module__ in ("typing", "annotationlib"):
+            return reduce_forward_reference(value)
+        if kind not in DESCRIPTORS and issubclass(kind, DESCRIPTOR_TYPES):
+            return reduce_descriptor(value)
         if kind.__module__ == "typing" and not is_in_its_module(value):
             return reduce_typing_object(value)
         return REDUCERS.get(kind, self.reduced_outside)(value)

@@ -10,15 +10,31 @@ import importlib
 import linecache
 import marshal
 import os
+import sys
 import threading
 import typing
 from contextlib import contextmanager
 from importlib.util import MAGIC_NUMBER
-from types import CellType, CodeType, FunctionType, MappingProxyType, new_class
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    new_class,
+)
 from typing import Any, Iterator
 
 # What a file calls this module.
 NAME_IN_FILE = "cellkeep_saved"
+STANDARD_METACLASSES = ("builtins", "abc", "enum", "typing", "typing_extensions", "_ctypes")
+# The version of Python that first had each of these options of a type variable.
+SINCE: dict[str, tuple[int, ...]] = {"infer_variance": (3, 12), "default": (3, 13)}
+
+# By the id of a class that is not filled yet: that class, and the attributes.
+attributes_set_aside: dict[int, tuple[type, dict[str, Any]]] = {}
 
 
 def module(name: str, submodules: list[str]) -> Any:
@@ -80,6 +96,10 @@ def function(body: CodeType, scope: dict[str, Any], cells: dict[str, CellType]) 
     return FunctionType(body, scope, None, None, closure)
 
 
+def method(function: Any, owner: Any) -> MethodType:
+    return MethodType(function, owner)
+
+
 def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
     assign: Any = type.__setattr__ if isinstance(target, type) else setattr
     for name, value in attributes.items():
@@ -125,7 +145,38 @@ def plain_class(meta: Any, name: str, bases: tuple[type, ...], body: dict[str, A
             namespace[key] = value
         made = maker.__new__(meta, name, bases, namespace)
         maker.__init__(made, name, bases, namespace)
+    if maker.__module__ not in STANDARD_METACLASSES:
+        set_aside(made, body)
     return made
+
+
+def set_aside(made: type, body: dict[str, Any]) -> None:
+    """What a metaclass has made of an empty body is wrong, and loading must not build on it."""
+    derived = {
+        name: value
+        for name, value in vars(made).items()
+        if name not in body
+        and not isinstance(value, (GetSetDescriptorType, MemberDescriptorType))
+        and name not in ("_abc_impl", "__abstractmethods__")
+    }
+    for name in list(derived):
+        try:
+            type.__delattr__(made, name)
+        except (AttributeError, TypeError):
+            del derived[name]
+    attributes_set_aside[id(made)] = made, derived
+
+
+def descriptor(base: Any, kind: type, *functions: Any) -> Any:
+    made = base.__new__(kind, *functions)
+    base.__init__(made, *functions)
+    return made
+
+
+def fill_descriptor(target: Any, state: dict[str, Any]) -> None:
+    for name, value in state["slots"].items():
+        object.__setattr__(target, name, value)
+    getattr(target, "__dict__", {}).update(state["attributes"])
 
 
 def named_tuple(name: str, fields: tuple[str, ...], defaults: tuple[Any, ...]) -> Any:
@@ -159,7 +210,9 @@ def add_dataclass_methods(target: type, recipe: dict[str, Any]) -> None:
 
 
 def fill_class(target: Any, state: dict[str, Any]) -> None:
-    set_attributes(target, state["attributes"])
+    # Another version of the library may need some that the file does not have.
+    _, derived = attributes_set_aside.pop(id(target), (None, {}))
+    set_attributes(target, {**derived, **state["attributes"]})
     if "dataclass" in state:
         add_dataclass_methods(target, state["dataclass"])
     for name, attributes in state.get("members", {}).items():
@@ -167,10 +220,36 @@ def fill_class(target: Any, state: dict[str, Any]) -> None:
 
 
 def typing_object(kind: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    made = getattr(typing, kind)(*arguments, **options)
+    known = {
+        name: each for name, each in options.items() if sys.version_info >= SINCE.get(name, ())
+    }
+    made = getattr(typing, kind)(*arguments, **known)
     if kind != "TypeAliasType":
         made.__module__ = "__main__"
     return made
+
+
+def lazy_typing_object(kind: str, name: str, held: list[Any]) -> Any:
+    """Its value or bound may lead back to it, so that is put in `held` afterwards."""
+    if kind == "TypeVar" and sys.version_info < (3, 12):
+        return typing_object(kind, (name,), {})
+    scope: dict[str, Any] = {"__name__": "__main__", "__held__": held}
+    if kind == "TypeVar":
+        exec(f"def __generic__[{name}: __held__[0]](): pass", scope)
+        return scope["__generic__"].__type_params__[0]
+    exec(f"type {name} = __held__[0]", scope)
+    return scope[name]
+
+
+def fill_lazy_typing_object(target: Any, state: tuple[list[Any], Any]) -> None:
+    held, value = state
+    held.append(value)
+    if sys.version_info < (3, 12):
+        target.__bound__ = value
+
+
+def forward_reference(text: str, options: dict[str, Any]) -> Any:
+    return typing.ForwardRef(text, **options if sys.version_info >= (3, 14) else {})
 
 
 # ---- Values that pickle refuses, or would change ----

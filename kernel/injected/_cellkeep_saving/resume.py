@@ -10,8 +10,18 @@ from collections import deque
 from types import ModuleType
 from typing import Any
 
-from . import layout, rebuild, surroundings
-from .salvage import Missing, Salvager
+from . import (
+    environment,
+    import_path,
+    layout,
+    outputs,
+    own_modules,
+    rebuild,
+    set_order,
+    surroundings,
+)
+from .library_changes import Reader
+from .salvage import Missing, Salvager, describe
 
 # Makes the namespace the first thing in the memo, as it was for the pickler.
 PRELUDE = pickle.NONE + pickle.BINPERSID + pickle.MEMOIZE + pickle.STOP
@@ -131,35 +141,86 @@ def differences(facts: dict[str, Any], packages_used: set[str]) -> list[dict[str
     ]
 
 
+class Resume:
+    def __init__(self, shell: Any, facts: dict[str, Any], secrets: dict[str, str]) -> None:
+        self.shell = shell
+        self.loader = Loader(shell.user_ns, secrets)
+        self.modules = own_modules.Restorer(facts.get("modules", {}))
+        # Why each thing is lacking, by what the report calls it.
+        self.lacking: dict[str, str] = {}
+        self.variable_count = 0
+        self.is_whole = True
+
+    def put_back(self, entry: layout.Entry, value: Any) -> None:
+        if entry.kind == layout.VARIABLE:
+            self.shell.user_ns[entry.name] = value
+            self.variable_count += 1
+            if issubclass(type(value), ModuleType):
+                self.loader.packages_used.add(value.__name__.partition(".")[0])
+        elif entry.kind == layout.RANDOM_STATE:
+            surroundings.set_random_state(entry.name, value)
+        elif entry.kind == layout.ENVIRONMENT:
+            environment.apply(value)
+        elif entry.kind == layout.OUTPUT:
+            outputs.put_back(self.shell, int(entry.name), value)
+        elif entry.kind == layout.MODULE_VALUE:
+            self.put_in_module(*value)
+        elif entry.kind == layout.SET_ORDER and set_order.have_changed(value):
+            self.lacking[layout.title_of(entry.kind, entry.name)] = "its items are the same"
+
+    def put_in_module(self, name: str, route: own_modules.Route, value: Any) -> None:
+        module = self.modules.module(name)
+        if isinstance(module, BaseException):
+            self.lacking[f"the state of {name}"] = describe(module)
+            self.is_whole = False
+        else:
+            self.modules.put_back(name, route, value)
+
+    def load(self, entry: layout.Entry, label: str) -> None:
+        value = self.loader.load(entry, label)
+        entry.pieces.clear()
+        if type(value) is not Missing:
+            try:
+                self.put_back(entry, value)
+            except Exception as error:
+                value = Missing(describe(error))
+        # A set that is missing is reported as its variable.
+        if type(value) is Missing and entry.kind != layout.SET_ORDER:
+            self.lacking[layout.title_of(entry.kind, entry.name)] = value.reason
+            self.is_whole &= entry.kind not in layout.PRECIOUS
+
+    def load_all(self, entries: list[layout.Entry]) -> None:
+        was_collecting = gc.isenabled()
+        gc.disable()  # It would go over the new objects again and again.
+        try:
+            for number, entry in enumerate(entries):
+                self.load(entry, f"\0{number}")
+        finally:
+            if was_collecting:
+                gc.enable()
+        for name in self.modules.changed():
+            self.lacking[f"the code of {name}"] = "its file differs now; the new text is imported"
+
+
 def resume(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:
     facts, entries = layout.receive(sock)
-    lacking = facts["not_saved"] + surroundings.enter_folders(
-        facts["folders"], arguments["work_dir"]
-    )
-    loader = Loader(shell.user_ns, arguments["secrets"])
-    count = 0
-    was_collecting = gc.isenabled()
-    gc.disable()  # It would go over the new objects again and again.
-    try:
-        for number, entry in enumerate(entries):
-            value = loader.load(entry, f"\0{number}")
-            entry.pieces.clear()
-            if type(value) is Missing:
-                name = entry.name if entry.is_variable else f"the random state of {entry.name}"
-                lacking.append({"name": name, "reason": value.reason[:LONGEST_REASON]})
-            elif entry.is_variable:
-                shell.user_ns[entry.name] = value
-                count += 1
-                if issubclass(type(value), ModuleType):
-                    loader.packages_used.add(value.__name__.partition(".")[0])
-            else:
-                surroundings.set_random_state(entry.name, value)
-    finally:
-        if was_collecting:
-            gc.enable()
-    names = {entry.name for entry in entries if entry.is_variable}
-    is_whole = count == len(names)
-    if is_whole:
+    work_dir = arguments["work_dir"]
+    if "import_path" in facts:
+        import_path.arrange(facts["import_path"], work_dir)
+    lacking = facts["not_saved"] + surroundings.enter_folders(facts["folders"], work_dir)
+    Reader.of(shell).bindings.update(facts.get("bindings", {}))
+    outputs.continue_from(shell, facts.get("next_number", 0))
+    work = Resume(shell, facts, arguments["secrets"])
+    work.load_all(entries)
+    lacking += [
+        {"name": name, "reason": why[:LONGEST_REASON]} for name, why in work.lacking.items()
+    ]
+    if work.is_whole:
+        names = {entry.name for entry in entries if entry.kind in layout.PRECIOUS}
         surroundings.remember_save(shell, arguments["id"], names)
-    versions = differences(facts, loader.packages_used)
-    return {"variables": count, "not_restored": lacking, "versions": versions, "is_whole": is_whole}
+    return {
+        "variables": work.variable_count,
+        "not_restored": lacking,
+        "versions": differences(facts, work.loader.packages_used),
+        "is_whole": work.is_whole,
+    }

@@ -7,10 +7,11 @@ import math
 import socket
 import sys
 import time
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
-from . import layout, rebuild, surroundings
+from . import import_path, layout, outputs, rebuild, surroundings
+from .contents import Contents
 from .isolation import NO_STEP, Stopped, run_in_copy
 from .pickling import Arrays, Pickler
 
@@ -25,24 +26,6 @@ def explain(error: BaseException) -> str:
     return text if type(error) is TypeError else f"{type(error).__name__}: {text}"
 
 
-def turn_of(value: Any) -> int:
-    """Loading a value can run a block's code, which may use imports and other definitions."""
-    kind = type(value)
-    return 0 if issubclass(kind, ModuleType) else 1 if issubclass(kind, (FunctionType, type)) else 2
-
-
-def variables_of(shell: Any) -> list[tuple[str, Any]]:
-    hidden = {**shell.user_ns_hidden, "_": getattr(shell.displayhook, "_", None)}
-    found = [
-        (name, value)
-        for name, value in list(shell.user_ns.items())
-        if type(name) is str
-        and not (name.startswith("__") and name.endswith("__"))
-        and not (name in hidden and hidden[name] is value)
-    ]
-    return sorted(found, key=lambda pair: turn_of(pair[1]))
-
-
 def needs_its_threads(kind: type) -> bool:
     return str(kind.__module__).startswith(NEED_THEIR_THREADS) and "__getstate__" in vars(kind)
 
@@ -53,11 +36,11 @@ class Save:
         self.sock = sock
         self.secrets: dict[str, str] = arguments["secrets"]
         self.work_dir: str = arguments["work_dir"]
-        variables = variables_of(shell)
-        self.variable_count = len(variables)
-        self.values = variables + list(surroundings.random_states().items())
+        self.next_number = outputs.next_number(shell)
+        self.contents = Contents(shell)
+        self.items = self.contents.items
         self.others = surroundings.running_threads() + surroundings.open_files(self.work_dir)
-        # Why each value is left out, by its place in `values`.
+        # Why each value is left out, by its place in `items`.
         self.failures: dict[int, str] = {}
         # By id: what the session has taken apart, or the error that it met; and what it should.
         self.reduced: dict[int, Any] = {}
@@ -81,22 +64,28 @@ class Save:
 
     def pickle_all(self, step: Any) -> list[layout.Entry] | None:
         """None after a failure, which spoils the memo. The rest is tried, to find them all."""
-        arrays = Arrays([value for _, value in self.values])
-        pickler = Pickler(self.namespace, arrays, self.reduced_outside)
+        arrays = Arrays([value for _, value in self.contents.variables])
+        imported = self.contents.imported_objects
+        pickler = Pickler(self.namespace, arrays, self.reduced_outside, imported)
         entries: list[layout.Entry] = []
         known_failures = len(self.failures)
-        for number, (name, value) in enumerate(self.values):
+        for number, (kind, name, value) in enumerate(self.items):
             if number in self.failures:
+                continue
+            if kind == layout.SET_ORDER and name in self.failed(layout.VARIABLE):
                 continue
             step[0] = number
             try:
                 pieces = pickler.pieces_of(f"\0{len(entries)}", value)
-                entries.append(layout.Entry(name, number < self.variable_count, pieces))
+                entries.append(layout.Entry(name, kind, pieces))
             except BaseException as error:
                 self.failures[number] = explain(error)
-                pickler = Pickler(self.namespace, arrays, self.reduced_outside)
+                pickler = Pickler(self.namespace, arrays, self.reduced_outside, imported)
         step[0] = NO_STEP
         return entries if len(self.failures) == known_failures else None
+
+    def failed(self, kind: str) -> set[str]:
+        return {self.items[each].name for each in self.failures if self.items[each].kind == kind}
 
     def hide_secrets(self, text: str) -> str:
         for name, secret in self.secrets.items():
@@ -105,12 +94,13 @@ class Save:
 
     def left_out(self) -> list[dict[str, str]]:
         failed = [
-            {"name": self.values[number][0], "reason": reason}
+            {"name": layout.title_of(*self.items[number][:2]), "reason": reason}
             for number, reason in sorted(self.failures.items())
         ]
+        changes = self.contents.reader.lacking(set(map(int, self.failed(layout.OUTPUT))))
         return [
             {key: self.hide_secrets(text) for key, text in each.items()}
-            for each in failed + self.others
+            for each in (*failed, *self.others, *self.contents.lacking, *changes)
         ]
 
     def send(self, step: Any) -> dict[str, Any]:
@@ -127,11 +117,15 @@ class Save:
         facts = {
             "python": surroundings.python_version(),
             "packages": surroundings.package_versions(),
-            "folders": surroundings.folders(self.work_dir),
+            "folders": {"current": surroundings.current_folder(self.work_dir)},
+            "import_path": import_path.describe(self.work_dir),
+            "modules": self.contents.modules,
+            "bindings": self.contents.reader.bindings,
+            "next_number": self.next_number,
             "not_saved": self.left_out(),
         }
         size = layout.send(self.sock, facts, entries)
-        count = sum(entry.is_variable for entry in entries)
+        count = sum(entry.kind == layout.VARIABLE for entry in entries)
         return {"variables": count, "size": size, "not_saved": facts["not_saved"]}
 
     # ---- In the session ----
@@ -170,9 +164,9 @@ def save(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str
     deadline = time.monotonic() + (arguments["timeout"] or math.inf)
     work = Save(shell, sock, arguments)
     answer = work.run(deadline)
-    names = [name for name, _ in work.values[: work.variable_count]]
-    failed = {name for number, name in enumerate(names) if number in work.failures}
+    names = {item.name for item in work.items if item.kind in layout.PRECIOUS}
+    failed = {name for kind in layout.PRECIOUS for name in work.failed(kind)}
     earlier = surroundings.earlier_saves(shell)
     answer["supersedes"] = [key for key in earlier if not earlier[key] & failed]
-    surroundings.remember_save(shell, arguments["id"], set(names) - failed)
+    surroundings.remember_save(shell, arguments["id"], names - failed)
     return answer

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import site
 import sys
 import threading
 from contextlib import suppress
@@ -60,22 +59,15 @@ def relative_if_below(path: str, work_dir: str) -> str:
     return os.path.relpath(path, work_dir) if is_below(path, work_dir) else path
 
 
-def folders(work_dir: str) -> dict[str, Any]:
-    """The current one, and those that blocks may have added for imports."""
-    installed = (sys.prefix, sys.base_prefix, site.getuserbase())
-    added = [
-        relative_if_below(each, work_dir)
-        for each in sys.path
-        if isinstance(each, str) and each and not any(is_below(each, top) for top in installed)
-    ]
-    current = "."
-    with suppress(OSError):
-        current = relative_if_below(os.getcwd(), work_dir)
-    return {"current": current, "imports": added}
+def current_folder(work_dir: str) -> str:
+    try:
+        return relative_if_below(os.getcwd(), work_dir)
+    except OSError:
+        return "."
 
 
 def enter_folders(saved: dict[str, Any], work_dir: str) -> list[dict[str, str]]:
-    for each in saved["imports"]:
+    for each in saved.get("imports", ()):  # Format 1 has these in place of the whole path.
         path = os.path.normpath(os.path.join(work_dir, each))
         if os.path.isdir(path) and path not in sys.path:
             sys.path.append(path)
