@@ -207,7 +207,11 @@ class Definitions:
             left_out = [name for name in attributes if name not in (*KEYS, *TYPED_DICT_NAMES)]
         elif "__dataclass_fields__" in own:
             left_out = [
-                name for name in own if name[:2] == "__" and not self.is_from_a_block(own[name])
+                name
+                for name in own
+                if name[:2] == "__"
+                and not self.is_from_a_block(own[name])
+                and not is_another_librarys(own[name])
             ]
             state["dataclass"] = dataclass_recipe(kind, left_out)
             # Those that only classes with slots get are plain functions of the module.
@@ -243,7 +247,7 @@ def reduce_cell(cell: CellType) -> Reduced:
 
 def reduce_descriptor(descriptor: Any) -> Any:
     """Of a subclass of a built-in one, whose functions pickle would not see."""
-    kind = type(descriptor)
+    kind: Any = type(descriptor)
     if kind.__reduce__ is not object.__reduce__ or kind.__reduce_ex__ is not object.__reduce_ex__:
         return NotImplemented
     base = next(each for each in DESCRIPTORS if issubclass(kind, each))
@@ -271,6 +275,13 @@ def enum_values(kind: Any) -> dict[str, Any]:
 def extras(member: Any) -> dict[str, Any]:
     """What the enum's own `__init__` gave it."""
     return {name: value for name, value in vars(member).items() if not name[0] == name[-1] == "_"}
+
+
+def is_another_librarys(method: Any) -> bool:
+    """Such as one that a further decorator has given to a dataclass, which its twin would lack."""
+    function = getattr(method, "__func__", method)
+    has_file = not function.__code__.co_filename.startswith("<")
+    return has_file and function.__globals__.get("__name__") not in ("dataclasses", "reprlib")
 
 
 def dataclass_recipe(kind: Any, methods: list[str]) -> dict[str, Any]:

@@ -234,7 +234,7 @@ class Reader:
         for name, path in self.bindings.items():
             module, _, attribute = path.rpartition(".")
             value = self.shell.user_ns.get(name)
-            kind = type(value)
+            kind: Any = type(value)
             if (
                 names_in(sys.modules.get(module)).get(attribute, self) is value
                 and kind.__hash__ in (None, object.__hash__)
