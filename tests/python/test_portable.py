@@ -277,6 +277,9 @@ CHANGES = {
     "logging.getLogger('a').setLevel(1)": "the effect of logging.getLogger().setLevel()",
     "%%time\nsys.setrecursionlimit(5000)": "the effect of sys.setrecursionlimit()",
     "csv.field_size_limit(99);": "the effect of csv.field_size_limit()",
+    "old = sys.setprofile(None)": "the effect of sys.setprofile()",
+    "@atexit.register\ndef end(): pass": "the effect of atexit.register()",
+    "mock.patch('csv.x', 2).start()": "the effect of unittest.mock.patch().start()",
     "%precision 2": "the effect of %precision",
 }
 
@@ -284,16 +287,18 @@ CHANGES = {
 @in_both_kernels
 def test_changes_to_libraries_are_named(options):
     imports = """
-import csv, decimal, logging, statistics, sys
+import atexit, csv, decimal, logging, statistics, sys
+from unittest import mock
 from warnings import filterwarnings as ignore"""
     lacking = save(imports, *CHANGES, **options)
     assert list(lacking) == list(filter(None, CHANGES.values()))
     assert lacking["the change to statistics.mean"].endswith("see block 4")
     with session(resume="s.cellkeep", **options) as executor:
         assert executor.resumed.left_out == lacking
-        run(executor, "ignore('ignore', 'y')")
+        run(executor, "ignore('ignore', 'y'); unused()")
         assert list(executor.save("s.cellkeep").left_out) == [
-            "the effect of warnings.filterwarnings()"
+            "the effect of warnings.filterwarnings()",
+            "the effect of sys.setswitchinterval()",
         ]
 
 
@@ -323,6 +328,7 @@ pd.read_csv("out/a.csv").info()
 pd.testing.assert_frame_equal(frame, frame)
 duckdb.sql("select 1").show()
 np.mean(rows)""",
+        "dict(frame).keys()",
         """
 figure, axes = plt.subplots()
 axes.set_title("a"); plt.xlabel("x"); plt.gca().set_ylim(0, 1); plt.tight_layout()

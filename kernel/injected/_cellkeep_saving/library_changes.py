@@ -20,11 +20,10 @@ SAVED = re.compile(
     r"(os\.(environb?|chdir)|sys\.path|site\.addsitedir|time\.tzset|dotenv|random"
     r"|numpy\.random|torch\.manual_seed)\b"
 )
-# A call is judged by the words in its name. With one of these, it changes a setting.
-SETTING = re.compile(
-    r"(re|un)?set(?!p$|up$).*|use|rc.*|.*config.*|options?|(un)?register.*|enable|disable|install"
-    r"|switch|style|umask|ion|ioff"
-)
+# A function with such a name changes a setting, whatever becomes of its result.
+SETTER = re.compile(r"(re|un)?(set(?!p$|up$|diff|xor|$)|register|enable|disable).*")
+# A call whose result is dropped is judged by its words. With one of these too, it changes one.
+SETTING = re.compile(r"set|use|rc.*|.*config.*|options?|install|switch|style|umask|ion|ioff")
 # Otherwise, with one of these, its effect is on the output, on files or on its arguments.
 HARMLESS = re.compile(
     r"(.*plot|.*show|draw|.*print|display|render|save|.*write|dump|export|download|assert|check"
@@ -37,7 +36,7 @@ HARMLESS_MODULES = re.compile(
     r"|urllib|requests|httpx|ctypes|numpy|scipy|pandas|seaborn|IPython|pylab|torch\.nn\.init)\b"
 )
 # Any other call gives a new object, which is the session's.
-GETTER = re.compile(r"get(?!_ipython).*|(current|default)(_.*)?")
+GETTER = re.compile(r"get(?!_ipython).*|(current|default)(_.*)?|patch")
 MAGICS_THAT_SET = ("load_ext", "config", "precision", "xmode", "autoreload", "alias")
 MAGICS_THAT_RUN = ("time", "capture")
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -48,9 +47,16 @@ MOST_BLOCKS_NAMED = 5
 def is_harmless(path: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path.partition(".")[2])
     words = re.split(r"[._()]+", spaced.lower())
-    if any(map(SETTING.fullmatch, words)):
+    if any(SETTER.fullmatch(each) or SETTING.fullmatch(each) for each in words):
         return False
     return bool(HARMLESS_MODULES.match(path)) or any(map(HARMLESS.fullmatch, words))
+
+
+def statements_in(text: str) -> list[ast.stmt]:
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text).body
+    return []
 
 
 class Reader:
@@ -62,6 +68,8 @@ class Reader:
         self.bindings: dict[str, str] = {}
         # Those that no block has used yet.
         self.definitions: dict[str, Any] = {}
+        # The blocks from before a resume whose definitions have come back.
+        self.resumed_texts: list[str] = []
         # The packages whose changes a `with` is about to undo.
         self.guarded: list[str] = []
         self.block = 0
@@ -81,6 +89,10 @@ class Reader:
         for name, value in list(self.shell.user_ns.items()):  # Also those that no block imported.
             if type(name) is str and name[:1] != "_" and "__name__" in names_in(value):
                 self.bindings.setdefault(name, str(names_in(value)["__name__"]))
+        while self.resumed_texts:
+            for each in statements_in(self.resumed_texts.pop()):
+                if isinstance(each, DEFINITIONS):
+                    self.definitions.setdefault(each.name, each)
         texts = self.shell.history_manager.input_hist_parsed
         if len(texts) <= self.block:  # The history has been cleared.
             self.block = 0
@@ -93,11 +105,10 @@ class Reader:
         known = ("import", "def", "class", "get_ipython", *self.bindings, *self.definitions)
         if words.isdisjoint(known):
             return
-        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            body = ast.parse(text).body
-            has_shown = self.block in self.shell.history_manager.output_hist
-            for statement in body:
+        body = statements_in(text)
+        has_shown = self.block in self.shell.history_manager.output_hist
+        for statement in body:
+            with suppress(RecursionError):
                 self.read(statement, is_shown=has_shown and statement is body[-1])
 
     def path_of(self, node: Any) -> str | None:
@@ -147,12 +158,16 @@ class Reader:
             elif texts[0] in MAGICS_THAT_RUN:
                 self.read_text(self.shell.transform_cell(texts[-1]))
         elif (path := self.path_of(call.func)) and not is_harmless(path):
-            # A result that was shown is reason enough for a call, unless it is plainly a setter.
-            is_setter = SETTING.fullmatch(path.rpartition(".")[2].partition("_")[0])
-            if is_setter or not is_shown:
+            # A result that was shown is reason enough for a call, unless it is mock's stand-in.
+            if not is_shown or "patch()" in path:
                 self.note(f"{path}()")
             elif self.is_a_librarys(path):
                 self.shown[self.block] = f"{path}()"
+
+    def note_if_setter(self, function: Any) -> None:
+        path = self.path_of(function)
+        if path and SETTER.fullmatch(path.rpartition(".")[2]):
+            self.note(f"{path}()")
 
     def read_import(self, statement: ast.Import | ast.ImportFrom) -> None:
         for each in statement.names:
@@ -181,6 +196,8 @@ class Reader:
         self.bindings = outer
 
     def read_parts(self, node: Any) -> None:
+        if isinstance(node, ast.Call):
+            self.note_if_setter(node.func)
         for part in ast.iter_child_nodes(node):
             if isinstance(part, ast.stmt):
                 self.read(part)
@@ -195,6 +212,8 @@ class Reader:
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             self.read_import(statement)
         elif isinstance(statement, DEFINITIONS):
+            for each in statement.decorator_list:
+                self.note_if_setter(getattr(each, "func", each))
             self.bindings.pop(statement.name, None)
             self.definitions[statement.name] = statement
         elif isinstance(statement, (ast.With, ast.AsyncWith)):

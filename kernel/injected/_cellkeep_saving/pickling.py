@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import io
 import pickle
 import sys
@@ -36,6 +37,7 @@ SINGLETONS = {
 LOCK, REENTRANT_LOCK = type(threading.Lock()), type(threading.RLock())
 CACHED_FUNCTION = type(functools.lru_cache(abs))
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
+DICT_VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 DESCRIPTOR_TYPES = tuple(DESCRIPTORS)
 TYPING_OPTIONS = ("bound", "covariant", "contravariant", "infer_variance")
 
@@ -65,6 +67,12 @@ def reduce_file(file: Any) -> Reduced:
     if not file.closed:
         raise TypeError("it has an open file")
     return rebuild.closed_file, (getattr(file, "name", None),)
+
+
+def reduce_dict_view(view: Any) -> Reduced:
+    """Blocks often end with one, which puts it in `Out`."""
+    (content,) = gc.get_referents(view)
+    return getattr(dict, DICT_VIEWS[type(view)]), (content,)
 
 
 def reduce_lazily(value: Any, content: Any) -> Reduced:
@@ -113,6 +121,7 @@ REDUCERS: dict[type, Callable[[Any], Any]] = {
     CACHED_FUNCTION: reduce_cached_function,
     LOCK: reduce_lock,
     REENTRANT_LOCK: reduce_lock,
+    **dict.fromkeys(DICT_VIEWS, reduce_dict_view),
     **dict.fromkeys(FILES, reduce_file),
 }
 

@@ -33,6 +33,8 @@ STANDARD_METACLASSES = ("builtins", "abc", "enum", "typing", "typing_extensions"
 # The version of Python that first had each of these options of a type variable.
 SINCE: dict[str, tuple[int, ...]] = {"infer_variance": (3, 12), "default": (3, 13)}
 
+# By its file's name, the text of each block that loaded code has come from.
+sources: dict[str, str] = {}
 # By the id of a class that is not filled yet: that class, and the attributes.
 attributes_set_aside: dict[int, tuple[type, dict[str, Any]]] = {}
 
@@ -80,6 +82,7 @@ def code(magic: bytes, bytecode: bytes, origin: dict[str, Any]) -> Any:
     source, file = origin["source"], origin["file"]
     if source and file not in linecache.cache:  # For tracebacks, and for the next save.
         linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+        sources[file] = source
     if magic == MAGIC_NUMBER:
         return marshal.loads(bytecode)
     if origin["rank"] is None:

@@ -29,6 +29,8 @@ PRELUDE = pickle.NONE + pickle.BINPERSID + pickle.MEMOIZE + pickle.STOP
 MARKER_SIZE = 8
 MARKER_CHARACTERS = [chr(code) for code in range(14, 27)]
 LONGEST_REASON = 200
+# Every version of Python has these names.
+OLDER_NAMES = {("enum", "EnumType"): "EnumMeta"}
 
 
 class Source:
@@ -80,7 +82,7 @@ class Loader:
                 loader.packages_used.add(module.partition(".")[0])
                 if module == rebuild.NAME_IN_FILE:
                     return getattr(rebuild, name)
-                return super().find_class(module, name)
+                return super().find_class(module, OLDER_NAMES.get((module, name), name))
 
         self.unpickler = Unpickler(self.source, buffers=self.source)
         self.unpickler.load()
@@ -208,10 +210,12 @@ def resume(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[s
     if "import_path" in facts:
         import_path.arrange(facts["import_path"], work_dir)
     lacking = facts["not_saved"] + surroundings.enter_folders(facts["folders"], work_dir)
-    Reader.of(shell).bindings.update(facts.get("bindings", {}))
     outputs.continue_from(shell, facts.get("next_number", 0))
     work = Resume(shell, facts, arguments["secrets"])
     work.load_all(entries)
+    reader = Reader.of(shell)
+    reader.bindings.update(facts.get("bindings", {}))
+    reader.resumed_texts += rebuild.sources.values()
     lacking += [
         {"name": name, "reason": why[:LONGEST_REASON]} for name, why in work.lacking.items()
     ]
