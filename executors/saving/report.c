@@ -131,7 +131,7 @@ json_t *report_of_save(const struct saved_file *file, const struct kernel_answer
     buffer_printf(&note, " to %s.", file->path);
     tell_lacking(&note, " Not saved: ", not_saved);
     if (is_exact)
-        tell_lacking(&note, " Only an exact resume will have: ", not_portable);
+        tell_lacking(&note, " Not in the portable part: ", not_portable);
     tell_why_not_exact(&note, report, answers);
     if (was_lost)
         buffer_add(&note, " The kernel was lost before this save, with all its variables.");
@@ -192,8 +192,7 @@ json_t *report_of_resume(const struct saved_file *file, const struct kernel_answ
     static const char *const keys[] = {"name", "saved", "now", NULL};
     json_t *report = begin_report(file, answers, "not_restored"), *versions = json_array();
     json_t *lacking = json_object_get(report, "not_restored");
-    add_named(lacking, json_object_get(answers->image, "notes"), "the ",
-              "it was outside the process");
+    add_named(lacking, json_object_get(answers->image, "notes"), "the ", "an image cannot have it");
     add_lost_checkpoints(lacking, file, answers->image);
     add_items(versions, json_object_get(answers->variables, "versions"), keys);
     time_t saved_at = json_integer_value(json_object_get(file->header, "saved_at"));

@@ -12,6 +12,9 @@ services:
       - --docker
       - --image=${CELLKEEP_IMAGE:-cellkeep-data}
       - --user=1000:1000
+    environment:
+      # For the key of saved sessions' images.
+      XDG_STATE_HOME: /data/state
     # The engine's socket is root's, and whoever holds it is root on that machine in any case.
     user: "0"
     read_only: true

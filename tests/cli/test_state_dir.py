@@ -70,7 +70,7 @@ def test_a_partial_resume_leaves_the_earlier_save(command, tmp_path, flags):
     run(command, f"import sys; sys.path.append('{tmp_path}'); import rare; thing = rare.Thing()")
     end(process)
     module.rename(tmp_path / "away")
-    assert "Not restored" in command("session", "start", "s", *flags).stdout
+    assert "Not restored" in command("session", "start", "s", "--portable", *flags).stdout
     kept = kept_in(command("session", "stop", "s").stderr)
     (tmp_path / "away").rename(module)
     assert value_in(command, kept, "thing.size") == "42"
@@ -84,13 +84,20 @@ def test_only_a_value_that_can_no_longer_be_saved_keeps_a_generation(command, fi
     assert value_in(command, kept, "x") == "42"
 
 
+def test_a_save_is_kept_if_only_its_image_has_a_value(command, files):
+    save(command, "numbers = (n for n in [42])", *STORE)
+    kept = kept_in(save(command, "pass", "--portable", *STORE))
+    assert value_in(command, kept, "next(numbers)") == "42"
+
+
 def test_a_resume_that_fails_for_now_leaves_the_file(command, files):
     crash = f"import os; os.path.exists('{command.folder}/crash') and os.abort()"
     save(
         command, f"class A:\n  def __reduce__(s): return exec, ({crash!r},)\na, x = A(), 42", *STORE
     )
     (command.folder / "crash").touch()
-    assert "stays for the next try" in command("session", "start", "s", *STORE, code=126).stderr
+    refusal = command("session", "start", "s", "--portable", *STORE, code=126).stderr
+    assert "stays for the next try" in refusal
     assert os.listdir(files) == ["s.cellkeep"]
     (command.folder / "crash").unlink()
     start(command, *STORE)
@@ -176,7 +183,7 @@ def test_saves_run_side_by_side_and_a_name_is_taken_until_its_save_ends(command)
     starting = command.spawn("session", "start", "s", *STORE[:2])
     command.open_gate("go")
     assert starting.wait(PATIENCE) == 0
-    assert run(command, "x").startswith("42")
+    assert run(command, "type(x) is A").startswith("True")
 
 
 def test_by_default_only_a_stop_ends_a_session(command, tmp_path):

@@ -146,6 +146,12 @@ def test_the_environment_is_the_new_one_but_for_what_code_set():
     with resume(env={"OWN": "c", "LIST": "c", "NEW": "c", "CHANGED": "c"}) as executor:
         shown = run(executor, "!echo $OWN $LIST $GONE $NEW $CHANGED").output
         assert shown.startswith("code first:c c c\n")
+        run(executor, "os.environ['LOADED_API_KEY'] = 'from a ' + 'file'")
+        report = executor.save(FILE, portable=True)
+        assert list(report.left_out) == ["the environment variable LOADED_API_KEY"]
+    with resume(env={"LIST": "d"}) as executor:
+        shown = run(executor, "!echo $OWN $NEW $CHANGED $LOADED_API_KEY").output
+        assert shown.startswith("code\n")
 
 
 def test_two_sessions_from_one_file_have_files_of_their_own():

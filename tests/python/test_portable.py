@@ -24,7 +24,7 @@ in_both_pythons = pytest.mark.parametrize(
 
 def session(**options):
     options.setdefault("python", os.environ["CELLKEEP_TEST_PYTHON"])
-    return Executor(temporary_work_dir=True, **options)
+    return Executor(temporary_work_dir=True, portable=True, **options)
 
 
 def run(executor, *blocks):

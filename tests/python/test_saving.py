@@ -150,6 +150,7 @@ meddles = Bad(lambda: (shared.clear(), reader.read(), print("noise", flush=True)
         )
         report = executor.save("s.cellkeep")
         named = {"reader", "half", "leaves", "crashes", "hangs", "the open file text"}
+        named.add("the effect of os.register_at_fork()")
         assert report.left_out.keys() == named
         assert (
             run(executor, "print(shared, cache, reader.read())").output

@@ -17,6 +17,7 @@ from ..clients import expect
 from ..figures import Figure, Row, in_rotation
 from ..processes import is_alive, private_memory
 from ..stage import BUILD, BUNDLED, Stage
+from .lifecycle import PRELOAD, USE_PRELOAD
 
 IMPORTS = "import numpy as np, pandas as pd"
 # 32 bytes a row. Half of it would compress, and half not.
@@ -28,7 +29,7 @@ frame = pd.DataFrame({{"x": rng.random({rows}), "k": rng.integers(0, 99, {rows})
 TOTAL = "print(noise.sum() + counts.sum() + frame.sum().sum())"
 TIMED = "import dill, time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
 WARM_BYTES = 3 << 30
-OURS, COPY, DILL = "cellkeep", "a plain copy", "dill"
+OURS, COPY, DILL = "cellkeep", "a flushed copy", "dill"
 
 
 def command(*words: str) -> str:
@@ -50,6 +51,12 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def copy_and_flush(source: str, target: str) -> None:
+    shutil.copyfile(source, target)
+    with open(target, "rb") as file:
+        os.fsync(file.fileno())
+
+
 def time_dill(setup: str, call: str) -> float:
     code = f"{IMPORTS}\n{setup}\n{TIMED.format(call)}"
     warm_free_memory()
@@ -65,13 +72,30 @@ def memory_of(known: set[int]) -> int:
 
 
 def extra_memory(work: Callable[[], object], known: set[int]) -> float:
-    """The peak during the work, in percent above what the session holds after it."""
+    """The peak during the work, in bytes above what the session holds after it."""
     with ThreadPoolExecutor(1) as pool:
         working, peak = pool.submit(work), 0
         while not working.done():
             peak = max(peak, memory_of(known))
         working.result()
-    return max(0, 100 * (peak / memory_of(known) - 1))
+    return max(0, peak - memory_of(known))
+
+
+def resume_beside_imports(stage: Stage) -> Iterator[Row]:
+    file = str(stage.folder() / "imports")
+    run = ["run", *stage.flags(BUNDLED), "--temporary-work-dir", "--preload", PRELOAD]
+    command("session", "start", "imports", *run[1:])
+    command("session", "save", "imports", file)
+    command("session", "stop", "imports")
+    ways = {OURS: ["--resume", file], "a start that imports them": []}
+    figures = {name: Figure(name, []) for name in ways}
+    for name in in_rotation(list(ways), stage.size(5, 1)):
+        began = time.perf_counter()
+        output = command(*run, *ways[name], "-c", USE_PRELOAD[0])
+        figures[name].samples.append(time.perf_counter() - began)
+        expect(name, "the output", output.splitlines()[0], USE_PRELOAD[1])
+    ours, other = figures.values()
+    yield Row("A resume with pandas and pyplot, one block, and a stop", ours, [other], 4)
 
 
 def saving(stage: Stage) -> Iterator[Row]:
@@ -92,7 +116,7 @@ def saving(stage: Stage) -> Iterator[Row]:
     resumes = {OURS: Figure(OURS, []), COPY: saves[COPY], DILL: Figure(DILL, [])}
     for name in in_rotation(list(saves), rounds):
         if name == COPY:
-            saves[name].samples.append(seconds_of(partial(shutil.copyfile, plain, plain + "2")))
+            saves[name].samples.append(seconds_of(partial(copy_and_flush, plain, plain + "2")))
             os.unlink(plain + "2")
         elif name == DILL:
             saves[name].samples.append(time_dill(data, f"dill.dump_module({dills!r})"))
@@ -100,9 +124,7 @@ def saving(stage: Stage) -> Iterator[Row]:
             os.unlink(dills)
         else:
             saves[name].samples.append(seconds_of(save))
-            empty_start = seconds_of(start)
-            stop()
-            resumes[name].samples.append(seconds_of(partial(start, "--resume", ours)) - empty_start)
+            resumes[name].samples.append(seconds_of(partial(start, "--resume", ours)))
             found = command("run", "--session", "resumed", "-c", TOTAL)
             expect(OURS, "the total", found.splitlines()[0], total.strip())
             stop()
@@ -113,8 +135,9 @@ def saving(stage: Stage) -> Iterator[Row]:
         "Resuming": extra_memory(partial(start, "--resume", ours), {source}),
     }
     stop()
+    yield from resume_beside_imports(stage)
     for verb, figures in (("Saving", saves), ("Resuming", resumes)):
         work = f"{verb} {size // 10**6:,} MB of arrays and frames"
-        yield Row(work, figures[OURS], [figures[COPY]], 1 / 2)
+        yield Row(work, figures[OURS], [figures[COPY]], 1 / 2.5)
         yield Row(work, figures[OURS], [figures[DILL]], 1)
-        yield Row(f"{work}: more memory", Figure(OURS, [extra[verb]], "percent"), under=25)
+        yield Row(f"{work}: more memory", Figure(OURS, [extra[verb]], "bytes"), under=64e6)

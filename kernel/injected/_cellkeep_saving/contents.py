@@ -39,13 +39,14 @@ def variables_of(shell: Any) -> list[tuple[str, Any]]:
 class Contents:
     """It is gathered in the session, so that every copy of that has the same items."""
 
-    def __init__(self, shell: Any) -> None:
+    def __init__(self, shell: Any, secrets: dict[str, str]) -> None:
         self.variables = variables_of(shell)
         self.items: list[Item] = []
         self.lacking: list[dict[str, str]] = []
         self.modules: dict[str, dict[str, Any]] = {}
         with self.trying("the changes to os.environ"):  # First, since imports read it.
-            self.add(layout.ENVIRONMENT, [(each["name"], each) for each in environment.changes()])
+            for change in environment.changes():
+                self.add_variable_of_environment(change, secrets)
         self.add(layout.VARIABLE, self.variables)
         with self.trying("the state of your own modules"):
             for module in own_modules.find():
@@ -71,6 +72,14 @@ class Contents:
 
     def add(self, kind: str, values: list[tuple[Any, Any]]) -> None:
         self.items += [Item(kind, str(name), value) for name, value in values]
+
+    def add_variable_of_environment(self, change: dict[str, Any], secrets: dict[str, str]) -> None:
+        """The session's own secrets become blanks, and so can be saved."""
+        if environment.looks_secret(change) and change["value"] not in secrets.values():
+            name = layout.title_of(layout.ENVIRONMENT, change["name"])
+            self.lacking.append({"name": name, "reason": "it looks like a secret"})
+        else:
+            self.add(layout.ENVIRONMENT, [(change["name"], change)])
 
     def add_module(self, module: own_modules.OwnModule) -> None:
         self.modules[module.name] = own_modules.describe(module)

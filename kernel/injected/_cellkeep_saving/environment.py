@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
 import time
 from typing import Any
 
@@ -19,10 +21,22 @@ KERNELS_OWN = {
     "PYDEVD_USE_FRAME_EVAL": None,
     "PWD": None,
 }
+SECRET_NAME = re.compile(r"KEY|TOKEN(?!IZER)|SECRET|PASS|PWD|CREDENTIAL|AUTH", re.IGNORECASE)
+HAS_PASSWORD = re.compile(r"://[^/@]*:[^/@]+@|(password|pwd)=", re.IGNORECASE)
+SHORTEST_SECRET = 6
+
+
+def looks_secret(change: dict[str, Any]) -> bool:
+    """Such as a key that code has loaded from a .env file."""
+    value = change.get("value") or ""
+    is_named_so = bool(SECRET_NAME.search(change["name"])) and not value.startswith("/")
+    return (is_named_so and len(value) >= SHORTEST_SECRET) or bool(HAS_PASSWORD.search(value))
 
 
 def at_start() -> dict[str, str]:
-    """Linux keeps what the process was given, whatever it has set since."""
+    """Linux keeps what the process was given. One from an image has been given another since."""
+    if given := getattr(sys, "_cellkeep_environment", None):
+        return dict(given)
     with open("/proc/self/environ", "rb") as file:
         entries = [os.fsdecode(each).partition("=") for each in file.read().split(b"\0")]
     return {name: value for name, equals, value in reversed(entries) if name and equals}

@@ -37,7 +37,7 @@ class Save:
         self.secrets: dict[str, str] = arguments["secrets"]
         self.work_dir: str = arguments["work_dir"]
         self.next_number = outputs.next_number(shell)
-        self.contents = Contents(shell)
+        self.contents = Contents(shell, self.secrets)
         self.items = self.contents.items
         self.others = surroundings.running_threads() + surroundings.open_files(self.work_dir)
         # Why each value is left out, by its place in `items`.

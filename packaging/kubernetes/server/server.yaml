@@ -34,6 +34,9 @@ spec:
             - --kubernetes
             - --namespace=cellkeep-sessions
             - --image=cellkeep-data # yours, from images/data.Dockerfile
+          env:
+            # For the key of saved sessions' images.
+            - {name: XDG_STATE_HOME, value: /data/state}
           ports:
             - {name: http, containerPort: 8765}
           readinessProbe:

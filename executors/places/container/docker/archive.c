@@ -9,7 +9,7 @@
 
 // clang-format off
 #define FUNCTIONS(X) \
-    X(write_new) X(write_set_format_gnutar) X(write_open) X(write_header) \
+    X(write_new) X(write_set_format_gnutar) X(write_set_bytes_in_last_block) X(write_open) X(write_header) \
     X(write_data) X(write_close) X(write_free) X(entry_new) \
     X(entry_set_pathname) X(entry_set_mode) X(entry_set_uid) X(entry_set_size) \
     X(entry_free)
@@ -59,7 +59,9 @@ cellkeep_status archive_make(struct buffer *archive, const struct archive_member
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "containers need libarchive.so.13; install it (apt install libarchive13)");
     struct archive *writer = library.write_new();
+    /* Podman stops reading at the archive's end, and fails if padding is still being written. */
     bool is_whole = writer && library.write_set_format_gnutar(writer) == ARCHIVE_OK &&
+                    library.write_set_bytes_in_last_block(writer, 1) == ARCHIVE_OK &&
                     library.write_open(writer, archive, NULL, take_bytes, NULL) == ARCHIVE_OK;
     for (size_t i = 0; i < count; i++)
         is_whole = is_whole && add(writer, &members[i]);

@@ -17,6 +17,7 @@ from .resources.files import Files
 from .resources.mappings import Mappings, refuse_private_mappings_of_locked_files
 from .resources.regions import Region, described_regions, shared_regions
 from .resources.revival import Revival
+from .resources.sockets import Connection
 from .resources.traffic import Traffic
 
 MADV_DONTFORK = 10
@@ -107,6 +108,16 @@ class Snapshot:
     @property
     def needs_source_dead(self) -> bool:
         return any(each.is_exclusive for each in self.descriptors.all)
+
+    def ties_to_other_programs(self) -> list[str]:
+        connections = [
+            each.name
+            for each in self.descriptors.all
+            if isinstance(each, Connection) and not (each.was_over or getattr(each, "peer", None))
+        ]
+        return connections + [
+            f"child process {pid} ({name})" for pid, name in self.children.items()
+        ]
 
     def changed_databases(self) -> list[str]:
         return [each.main.path for each in self.files.databases if each.has_changed()]

@@ -16,6 +16,7 @@ SEED_BYTES = 32
 
 def follow_environment(old: dict[str, str], new: dict[str, str]) -> None:
     """The session gets what it is given now, except where code had set something else."""
+    vars(sys)["_cellkeep_environment"] = new  # By this a portable save tells what code has set.
     for name in old.keys() | new.keys():
         before, now, own = old.get(name), new.get(name), os.environ.get(name)
         if before == now:

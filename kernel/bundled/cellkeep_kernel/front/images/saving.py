@@ -86,6 +86,10 @@ def save_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
         answer = {"variables": census["variables"], "not_saved": not_saved}
         with closing(Stream(given["socket"])) as stream:
             send(checkpoints, scratch, answer, stream, given)
+        not_saved += (
+            {"name": f"the {name}", "reason": "an image cannot have it"}
+            for name in present.snapshot.ties_to_other_programs()
+        )
         return {**answer, "size": stream.sent, "checkpoints": len(labels)}
     finally:
         protection.drop(present)
