@@ -455,6 +455,12 @@ cellkeep_status cellkeep_executor_begin_save(cellkeep_executor *executor, const 
 cellkeep_status cellkeep_executor_begin_save_portable(cellkeep_executor *executor, const char *path,
                                                       bool with_work_dir, const char *record,
                                                       size_t max_size, cellkeep_error **error);
+/* Brings an autosave up to date: a saved session with no portable part, to which only the changed
+ * part of the image is added. A cancel ends it at once, interrupts nothing, and leaves the autosave
+ * as it was. */
+cellkeep_status cellkeep_executor_begin_update_autosave(cellkeep_executor *executor,
+                                                        const char *path, const char *record,
+                                                        size_t max_size, cellkeep_error **error);
 /* Call before a start that a resume of `path` will follow. A temporary work directory then has the
  * path that it had, and preload code that the image has run is not run again. It reads the file's
  * first bytes. CELLKEEP_OPTION_RESUME does this by itself. */

@@ -23,6 +23,8 @@ enum call_operation {
     CALL_GET_VALUE,
     /* To and from `local_path`. Only the session itself makes the second. */
     CALL_SAVE,
+    /* The session's own. */
+    CALL_UPDATE_AUTOSAVE,
     CALL_RESUME,
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */

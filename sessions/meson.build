@@ -1,5 +1,6 @@
 sessions_library = static_library(
   'cellkeep-sessions',
+  'autosaving.c',
   'background.c',
   'call.c',
   'life.c',

@@ -23,6 +23,7 @@ static void note_start(struct session *session)
         cellkeep_options_text(session->sessions->options, CELLKEEP_OPTION_PRELOAD);
     if (preload && *preload && !session->record.size)
         record_add_preload(&session->record, preload);
+    saving_end_start(session);
     LOCK_SCOPE(&session->sessions->lock);
     session_note(session, ON_STARTED);
 }
@@ -54,8 +55,11 @@ static char *end_block(struct session *session, const struct call *call, cellkee
     AUTO(cellkeep_result) *result = cellkeep_event_take_result(done);
     char *json = cellkeep_result_to_json(result);
     record_add_block(&session->record, call->block, json, json ? strlen(json) : 0);
-    if (result && cellkeep_result_state(result) == CELLKEEP_STATE_LOST)
+    if (result && cellkeep_result_state(result) == CELLKEEP_STATE_LOST) {
         free(TAKE(session->origin));
+        autosaving_end(session, true);
+        autosaving_note_call(session, call);
+    }
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;
     return json;
@@ -123,6 +127,7 @@ static cellkeep_status begin(struct session *session, const struct call *call,
     case CALL_GET_VALUE:
         return cellkeep_executor_begin_get_value(executor, value->text, value->timeout, error);
     case CALL_SAVE:
+    case CALL_UPDATE_AUTOSAVE:
         return saving_begin(session, call, error);
     case CALL_RESUME:
         return cellkeep_executor_begin_resume(executor, file->local_path, error);
@@ -141,6 +146,7 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         TRY(saving_prepare_to_forget(session, error));
     if (call->fork)
         TRY(saving_claim_for_fork(call->fork, error));
+    autosaving_note_call(session, call);
     return begin(session, call, error);
 }
 

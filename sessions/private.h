@@ -38,6 +38,14 @@ struct session {
     struct slot *slot;
     /* The id of the newest save there, if the session once had all that it holds; else NULL. */
     char *origin;
+    struct {
+        bool is_behind;
+        int64_t rests_until;
+        /* These two under the lock of `sessions`: its last block, and why its last update failed.
+         */
+        size_t blocks;
+        char *failure;
+    } autosave;
 
     /* Held around each use of the executor. NULL until a fork has made it, and once it is freed. */
     pthread_mutex_t executor_lock;
@@ -132,7 +140,7 @@ void watchers_advance(struct session *session);
 /* NULL if there is no store, or no memory. */
 struct slot *saving_new_slot(const struct sessions *sessions, const char *owner, const char *name);
 bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name);
-/* A CALL_SAVE, with the executor's lock held. */
+/* A CALL_SAVE or a CALL_UPDATE_AUTOSAVE, with the executor's lock held. */
 cellkeep_status saving_begin(struct session *session, const struct call *call,
                              cellkeep_error **error);
 /* Takes the session's place in the store, and lends the file that a start is to resume, or NULL. */
@@ -140,6 +148,10 @@ cellkeep_status saving_choose_file(struct session *session, const char **path,
                                    cellkeep_error **error);
 /* These two take that very pointer. */
 void saving_end_resume(struct session *session, const char *path, const cellkeep_event *done);
+/* After an autosave has failed to resume: keeps it, and lends the file to try instead, or NULL. */
+const char *saving_pass_over_autosave(struct session *session, const cellkeep_error *cause);
+/* Once the session has started, with or without a file. */
+void saving_end_start(struct session *session);
 /* If the file is the store's, makes an error that says what becomes of it. */
 void saving_explain_refusal(struct session *session, const char *path, const cellkeep_error *cause,
                             cellkeep_error **error);
@@ -158,6 +170,20 @@ void saving_forget(struct session *session);
 cellkeep_status saving_claim_for_fork(struct session *fork, cellkeep_error **error);
 /* Lets another server have the session. */
 void saving_release(struct session *session);
+
+/* ---- autosaving.c: on the session's thread ---- */
+
+/* Before the call begins. */
+void autosaving_note_call(struct session *session, const struct call *call);
+/* With the lock held: when the next update is to begin. */
+int64_t autosaving_due(const struct session *session);
+struct call autosaving_prepare_update(struct session *session);
+void autosaving_conclude_update(struct session *session, const cellkeep_error *error, int64_t took);
+/* Removes the autosave, or makes a kept save of it. */
+void autosaving_end(struct session *session, bool is_kept);
+bool autosaving_is_newest(const struct slot *slot);
+/* Once a session has started after a crash: adds a line on the blocks that it lacks, if any. */
+void autosaving_tell_missing(const struct session *session, struct buffer *news);
 
 /* ---- thread.c ---- */
 

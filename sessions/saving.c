@@ -45,6 +45,9 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
     if (!record)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
     const struct file_arguments *file = &call->file;
+    if (call->operation == CALL_UPDATE_AUTOSAVE)
+        return cellkeep_executor_begin_update_autosave(session->executor, file->local_path, record,
+                                                       file->max_size, error);
     return (file->is_portable ? cellkeep_executor_begin_save_portable
                               : cellkeep_executor_begin_save)(
         session->executor, file->local_path, file->with_work_dir, record, file->max_size, error);
@@ -200,12 +203,57 @@ cellkeep_status saving_choose_file(struct session *session, const char **path,
         buffer_printf(&news, "as things are, this session cannot be saved (%s)\n",
                       cellkeep_error_message(cause));
     sweep_expired(store_of(session), session->owner, slot, &news);
-    if (access(slot->newest, F_OK) == 0 && !prefers_first_file(session))
+    bool has_autosave = autosaving_is_newest(slot) && !prefers_first_file(session);
+    if (!has_autosave)
+        autosaving_end(session, true);
+    if (has_autosave)
+        *path = slot->autosave;
+    else if (access(slot->newest, F_OK) == 0 && !prefers_first_file(session))
         *path = slot->newest;
     else if (life_of(session)->is_in_store)
         buffer_printf(&news, "%s is gone, so the session begins anew\n", slot->newest);
     set_news(session, &news);
     return CELLKEEP_OK;
+}
+
+/* Adds to what no caller has heard yet. */
+static void add_news(struct session *session, const struct buffer *more)
+{
+    AUTO_BUFFER news = BUFFER(MIB);
+    session_tell_of_store(session, &news);
+    buffer_printf(&news, "%s%s", news.size ? "\n" : "", buffer_text(more));
+    if (text_ends(buffer_text(&news), "\n"))
+        buffer_resize(&news, news.size - 1);
+    LOCK_SCOPE(&session->sessions->lock);
+    session->store_news = buffer_take(&news);
+}
+
+const char *saving_pass_over_autosave(struct session *session, const cellkeep_error *cause)
+{
+    struct slot *slot = session->slot;
+    AUTO_FREE char *kept = slot_keep_autosave(slot);
+    AUTO_BUFFER news = BUFFER(MIB);
+    buffer_printf(&news,
+                  "what the session did since its last save did not resume (%s), and is in %s",
+                  cellkeep_error_message(cause), kept ? kept : slot->autosave);
+    add_news(session, &news);
+    return access(slot->newest, F_OK) == 0 ? slot->newest : session->sessions->first_file;
+}
+
+void saving_end_start(struct session *session)
+{
+    struct slot *slot = session->slot;
+    if (!slot || slot->lock < 0)
+        return;
+    AUTO_BUFFER news = BUFFER(KIB);
+    autosaving_tell_missing(session, &news);
+    if (news.size)
+        add_news(session, &news);
+    if (slot->before_crash.blocks)
+        slot_write_progress(slot, session->blocks, session->origin);
+    slot->before_crash = (struct progress){0};
+    LOCK_SCOPE(&session->sessions->lock);
+    session->autosave.blocks = session->blocks;
 }
 
 /* Notes that the session has all that the store's newest save holds, if the report has its id. */
@@ -228,6 +276,10 @@ void saving_end_resume(struct session *session, const char *path, const cellkeep
     if (slot && path == slot->newest) {
         slot_remember(slot);
         note_origin(session, answer);
+    } else if (slot && path == slot->autosave) {
+        slot_remember(slot);
+        free(session->origin);
+        session->origin = *slot->before_crash.origin ? strdup(slot->before_crash.origin) : NULL;
     } else if (slot && slot->lock >= 0 && access(slot->newest, F_OK) == 0) {
         AUTO_BUFFER news = BUFFER(MIB);
         free(slot_keep(slot));
@@ -369,6 +421,11 @@ cellkeep_status saving_conclude(struct session *session, const struct call_outco
         return status;
     }
     note_origin(session, report);
+    slot_write_progress(slot, session->blocks, session->origin);
+    bool has_less = json_is_true(json_object_get(report, "was_lost")) ||
+                    session->last_act == LAST_ACT_AFTER_LOSS ||
+                    json_is_false(json_object_get(report, "exact"));
+    autosaving_end(session, has_less);
     AUTO_FREE char *note = with_final_name(slot, json_text_or(report, "note", ""));
     buffer_printf(news, "%s\n", note ? note : "");
     set_news(session, news);
@@ -404,6 +461,7 @@ void saving_forget(struct session *session)
         free(slot_keep(slot));
     else if (has_save && unlink(slot->newest) == 0 && life_of(session)->is_in_store)
         buffer_printf(&news, "removed what it had saved, %s\n", slot->newest);
+    autosaving_end(session, false);
     if (slot)
         set_news(session, &news);
     free(TAKE(session->origin));

@@ -58,6 +58,7 @@ void session_unref(struct session *session)
     pthread_mutex_destroy(&session->executor_lock);
     slot_free(session->slot);
     free(session->origin);
+    free(session->autosave.failure);
     free(session->store_news);
     free(session->save_failure);
     json_decref(session->kept_saves);
@@ -137,6 +138,11 @@ json_t *session_status(struct session *session)
         "{so so}", "kept_saves",
         session->kept_saves ? json_deep_copy(session->kept_saves) : json_array(), "save_failure",
         failure ? json_from_bytes(failure, strlen(failure)) : json_null());
+    failure = session->autosave.failure;
+    json_object_set_new(of_store, "saved_blocks",
+                        json_integer((json_int_t)session->autosave.blocks));
+    json_object_set_new(of_store, "autosave_failure",
+                        failure ? json_from_bytes(failure, strlen(failure)) : json_null());
     pthread_mutex_unlock(&session->sessions->lock);
 
     json_t *status = json_pack("{ss ss sI sI sI sf}", "name", session->name, "status", word,

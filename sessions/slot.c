@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#define PROGRESS_SIZE 64
 #define MAX_NOTES (64 * KIB)
 
 struct slot *slot_new(const char *folder, const char *stem)
@@ -23,10 +24,12 @@ struct slot *slot_new(const char *folder, const char *stem)
         .stem = strdup(stem),
         .newest = text_format("%s/%s" STORE_SUFFIX, folder, stem),
         .pending = text_format("%s/.%s" STORE_SUFFIX ".new", folder, stem),
+        .autosave = text_format("%s/.%s" STORE_SUFFIX SLOT_AUTOSAVE, folder, stem),
         .lock_path = text_format("%s/.%s" SLOT_LOCK, folder, stem),
         .lock = -1,
     };
-    bool is_whole = slot->folder && slot->stem && slot->newest && slot->pending && slot->lock_path;
+    bool is_whole = slot->folder && slot->stem && slot->newest && slot->pending && slot->autosave &&
+                    slot->lock_path;
     return is_whole ? TAKE(slot) : NULL;
 }
 
@@ -39,6 +42,7 @@ void slot_free(struct slot *slot)
     free(slot->stem);
     free(slot->newest);
     free(slot->pending);
+    free(slot->autosave);
     free(slot->lock_path);
     free(slot);
 }
@@ -46,6 +50,22 @@ void slot_free(struct slot *slot)
 static bool is_same_file(const struct stat *one, const struct stat *other)
 {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+void slot_write_progress(const struct slot *slot, size_t blocks, const char *origin)
+{
+    char text[PROGRESS_SIZE] = "";
+    snprintf(text, sizeof text, "%zu %s", blocks, origin ? origin : "");
+    (void)!pwrite(slot->lock, text, sizeof text, 0);
+}
+
+static struct progress read_progress(int lock)
+{
+    char text[PROGRESS_SIZE + 1] = "", *rest;
+    (void)!pread(lock, text, PROGRESS_SIZE, 0);
+    struct progress progress = {strtoul(text, &rest, 10)};
+    snprintf(progress.origin, sizeof progress.origin, "%.63s", rest + strspn(rest, " "));
+    return progress;
 }
 
 enum slot_locking slot_lock(struct slot *slot)
@@ -70,6 +90,7 @@ enum slot_locking slot_lock(struct slot *slot)
         if (stat(slot->lock_path, &named) < 0 || !is_same_file(&locked, &named))
             continue;
         slot->lock = take_descriptor(&fd);
+        slot->before_crash = read_progress(slot->lock);
         return was_there ? SLOT_LOCKED_AFTER_CRASH : SLOT_LOCKED;
     }
     return SLOT_LOCKED;
@@ -84,7 +105,8 @@ void slot_unlock(struct slot *slot, bool is_in_order)
 
 bool slot_has_save(const struct slot *slot)
 {
-    return access(slot->newest, F_OK) == 0 || access(slot->pending, F_OK) == 0;
+    return access(slot->newest, F_OK) == 0 || access(slot->pending, F_OK) == 0 ||
+           access(slot->autosave, F_OK) == 0;
 }
 
 void slot_remember(struct slot *slot)
@@ -145,32 +167,43 @@ static bool flush_folder(const struct slot *slot)
 }
 
 /* EEXIST if that name is taken. */
-static bool move_newest(struct slot *slot, const char *path)
+static bool move(struct slot *slot, const char *from, const char *path)
 {
     struct stat status;
     if (lstat(path, &status) == 0) {
         errno = EEXIST;
         return false;
     }
-    if (renameat2(AT_FDCWD, slot->newest, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&
-        (errno != EINVAL || rename(slot->newest, path) < 0))
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&
+        (errno != EINVAL || rename(from, path) < 0))
         return false;
     /* It expires as if it were new, since only now is anybody told of it. */
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
-    slot->known = (struct stat){0};
+    if (from == slot->newest)
+        slot->known = (struct stat){0};
     return flush_folder(slot);
 }
 
-char *slot_keep(struct slot *slot)
+static char *keep(struct slot *slot, const char *from)
 {
     for (unsigned long number = find_kept(slot, NULL) + 1;; number++) {
         AUTO_FREE char *path =
             text_format("%s/%s" SLOT_KEPT "%lu" STORE_SUFFIX, slot->folder, slot->stem, number);
-        if (path && move_newest(slot, path))
+        if (path && move(slot, from, path))
             return TAKE(path);
         if (!path || errno != EEXIST)
             return NULL;
     }
+}
+
+char *slot_keep(struct slot *slot)
+{
+    return keep(slot, slot->newest);
+}
+
+char *slot_keep_autosave(struct slot *slot)
+{
+    return keep(slot, slot->autosave);
 }
 
 char *slot_set_aside(struct slot *slot)
@@ -178,7 +211,7 @@ char *slot_set_aside(struct slot *slot)
     for (unsigned long number = 1;; number++) {
         AUTO_FREE char *path = number == 1 ? text_format("%s.refused", slot->newest)
                                            : text_format("%s.refused-%lu", slot->newest, number);
-        if (path && move_newest(slot, path))
+        if (path && move(slot, slot->newest, path))
             return TAKE(path);
         if (!path || errno != EEXIST)
             return NULL;

@@ -5,7 +5,8 @@
  *   STEM.cellkeep.refused[-N]  one that was damaged
  *   STEM.cellkeep.failed       words for the session's next start
  *   .STEM.cellkeep.new         a whole save, on its way to being the newest
- *   .STEM.lock                 locked by the process that has the session
+ *   .STEM.cellkeep.autosave     the session since the newest save
+ *   .STEM.lock                 locked by the process that has the session, with its progress
  *
  * Only the newest save is ever replaced or removed here, and only when the caller says so. */
 #pragma once
@@ -17,16 +18,22 @@
 
 #define SLOT_KEPT ".kept-"
 #define SLOT_NOTE ".failed"
+#define SLOT_AUTOSAVE ".autosave"
 #define SLOT_LOCK ".lock"
 
 struct slot {
     char *folder, *stem;
-    /* The paths of the newest save, of the one on its way, and of the lock. */
-    char *newest, *pending, *lock_path;
+    /* The paths of the newest save, of the one on its way, of the autosave and of the lock. */
+    char *newest, *pending, *autosave, *lock_path;
     /* -1 unless it is locked. */
     int lock;
     /* The newest save as the session resumed or wrote it; else zeros. */
     struct stat known;
+    /* What a holder of the lock that did not let go in order had last written; else zeros. */
+    struct progress {
+        size_t blocks;
+        char origin[64];
+    } before_crash;
 };
 
 /* Touches no file. NULL when out of memory. */
@@ -61,6 +68,10 @@ bool slot_commit(struct slot *slot, bool keeps);
 /* Both give the newest save a name that no file has, and return that path, to free. */
 char *slot_keep(struct slot *slot);
 char *slot_set_aside(struct slot *slot);
+/* As slot_keep, for the autosave. */
+char *slot_keep_autosave(struct slot *slot);
+/* The blocks that have begun, and the session's origin or NULL. It is not flushed. */
+void slot_write_progress(const struct slot *slot, size_t blocks, const char *origin);
 /* Leaves a sentence for the session's next start, which takes them all. */
 bool slot_leave_note(const struct slot *slot, const char *sentence);
 void slot_take_notes(const struct slot *slot, struct buffer *out);

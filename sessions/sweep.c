@@ -79,7 +79,7 @@ static char *find_writer(const struct file *file)
     cut_at_last(stem, STORE_SUFFIX);
     /* What the store does not call so is a user's copy, such as STEM.cellkeep.old. */
     const char *ending = strstr(file->name, stem) + strlen(stem) + strlen(STORE_SUFFIX);
-    if (*file->name == '.' ? !text_equals(ending, ".new")
+    if (*file->name == '.' ? !text_among(ending, ".new " SLOT_AUTOSAVE)
                            : *ending && !text_starts(ending, ".refused"))
         return NULL;
     if (stamp_is_on(file->path, stem))
@@ -140,8 +140,9 @@ void sweep_expired(const struct store_settings *store, const char *owner, struct
 /* A pending save is left out, since it is counted as it is committed. */
 static void count(struct sweep *sweep, const struct file *file)
 {
-    if (*file->name != '.' && strstr(file->name, STORE_SUFFIX) &&
-        !text_ends(file->name, SLOT_NOTE) && !text_equals(file->path, sweep->left_out))
+    if ((*file->name != '.' || text_ends(file->name, SLOT_AUTOSAVE)) &&
+        strstr(file->name, STORE_SUFFIX) && !text_ends(file->name, SLOT_NOTE) &&
+        !text_equals(file->path, sweep->left_out))
         sweep->used += (size_t)file->status.st_size;
 }
 

@@ -128,6 +128,12 @@ static bool cut_operation_short(struct session *session)
     return cellkeep_executor_begin_stop(session->executor, NULL) == CELLKEEP_OK;
 }
 
+static bool is_wanted(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return queue_count_waiting(session) || life_of(session)->is_ending;
+}
+
 /* Returns the DONE of the operation under way. A stop cuts that short, and says so. */
 static cellkeep_event *await_done(struct session *session, const struct call *call, bool *cut_short)
 {
@@ -139,10 +145,14 @@ static cellkeep_event *await_done(struct session *session, const struct call *ca
                        session->running ? session->running : follow(session, &session->waiting),
                        event);
         }
-        if (!*cut_short && !call->outlasts_stop && is_stopping(session))
+        if (!*cut_short && call->operation == CALL_UPDATE_AUTOSAVE && is_wanted(session)) {
+            cellkeep_executor_cancel(session->executor);
+            *cut_short = true;
+        } else if (!*cut_short && !call->outlasts_stop && is_stopping(session)) {
             *cut_short = cut_operation_short(session);
-        else
+        } else {
             sleep_until(session, NEVER);
+        }
     }
 }
 
@@ -180,31 +190,65 @@ static struct attempt perform_once(struct session *session, struct call *call)
     return attempt;
 }
 
-/* A start is not over until the session's file, if it has one, has been resumed. */
-static struct attempt perform(struct session *session, struct call *call)
+static struct attempt start_from(struct session *session, struct call *start, const char *file);
+
+/* What the autosave has unpacked must go, and so must the place. */
+static struct attempt start_without_autosave(struct session *session, struct call *start,
+                                             const cellkeep_error *cause)
 {
-    bool is_first_start = call->operation == CALL_START && !session_is_started(session);
-    const char *file = NULL;
-    cellkeep_error *refusal = NULL;
-    if (is_first_start && saving_choose_file(session, &file, &refusal) != CELLKEEP_OK)
-        return (struct attempt){{.end = CALL_SERVED, .error = refusal, .json = ""}, refusal};
-    if (!file)
-        return perform_once(session, call);
-    call->file.local_path = file;
-    struct attempt attempt = perform_once(session, call);
-    call->file.local_path = NULL;
-    if (attempt.outcome.error || attempt.outcome.cut_short)
+    const char *file = saving_pass_over_autosave(session, cause);
+    pthread_mutex_lock(&session->executor_lock);
+    bool stops = cellkeep_executor_begin_stop(session->executor, NULL) == CELLKEEP_OK;
+    pthread_mutex_unlock(&session->executor_lock);
+    if (stops)
+        cellkeep_event_free(await_done(session, start, &(bool){true}));
+    return start_from(session, start, file);
+}
+
+/* A start is not over until its file, if it has one, has been resumed. */
+static struct attempt start_from(struct session *session, struct call *start, const char *file)
+{
+    start->file.local_path = file;
+    struct attempt attempt = perform_once(session, start);
+    start->file.local_path = NULL;
+    if (!file || attempt.outcome.error || attempt.outcome.cut_short)
         return attempt;
     attempt_free(&attempt);
     attempt =
         perform_once(session, &(struct call){.operation = CALL_RESUME, .file.local_path = file});
-    if (attempt.outcome.error && !attempt.refusal && !attempt.outcome.cut_short)
-        saving_explain_refusal(session, file, attempt.outcome.error, &attempt.refusal);
+    const cellkeep_error *cause =
+        attempt.refusal || attempt.outcome.cut_short ? NULL : attempt.outcome.error;
+    if (cause && session->slot && file == session->slot->autosave &&
+        cellkeep_error_status(cause) != CELLKEEP_CANCELLED) {
+        CLEANUP(attempt_free) struct attempt failed = attempt;
+        return start_without_autosave(session, start, cause);
+    }
+    if (cause)
+        saving_explain_refusal(session, file, cause, &attempt.refusal);
     if (attempt.refusal)
         attempt.outcome.error = attempt.refusal;
     attempt.outcome.json = "";
     attempt.outcome.size = 0;
     return attempt;
+}
+
+static struct attempt perform(struct session *session, struct call *call)
+{
+    if (call->operation != CALL_START || session_is_started(session))
+        return perform_once(session, call);
+    const char *file = NULL;
+    cellkeep_error *refusal = NULL;
+    if (saving_choose_file(session, &file, &refusal) != CELLKEEP_OK)
+        return (struct attempt){{.end = CALL_SERVED, .error = refusal, .json = ""}, refusal};
+    return start_from(session, call, file);
+}
+
+static void update_autosave(struct session *session)
+{
+    int64_t begun_at = clock_now();
+    struct call update = autosaving_prepare_update(session);
+    CLEANUP(attempt_free) struct attempt attempt = perform(session, &update);
+    autosaving_conclude_update(session, attempt.outcome.error, clock_now() - begun_at);
 }
 
 static cellkeep_status save_to_store(struct session *session, cellkeep_error **error)
@@ -348,6 +392,7 @@ static void take_step(struct session *session)
     bool is_due = deadline <= clock_now();
     bool saves = is_due && life_of(session)->is_started && session->slot;
     bool expires = is_due && !saves && table_remove(session);
+    int64_t update_due = is_named ? autosaving_due(session) : NEVER;
     pthread_mutex_unlock(&session->sessions->lock);
 
     if (call) {
@@ -358,8 +403,10 @@ static void take_step(struct session *session)
         save_and_expire(session);
     } else if (expires) {
         session_complete_stop(session);
+    } else if (update_due <= clock_now()) {
+        update_autosave(session);
     } else {
-        sleep_until(session, deadline);
+        sleep_until(session, update_due < deadline ? update_due : deadline);
         for (cellkeep_event *event; (event = next_event(session)); cellkeep_event_free(event))
             show_event(session, NULL, event);
     }
@@ -403,6 +450,8 @@ static void perform_last_act(struct session *session)
         bool has_begun = life_of(session)->is_in_store || session_is_started(session);
         if (session->sessions->settings.store.is_default && has_begun)
             saving_forget(session);
+        if (has_begun)
+            autosaving_end(session, false);
     } else if (last_act != LAST_ACT_SETTLED && session_is_started(session) &&
                save_to_store(session, &failure) != CELLKEEP_OK) {
         saving_tell_of_failure(session, failure, false);

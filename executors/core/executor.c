@@ -7,6 +7,7 @@
 #include "executors/places/listening.h"
 #include "executors/runners/command/command.h"
 #include "executors/runners/kernel/kernel.h"
+#include "executors/saving/autosave.h"
 #include "support/handles.h"
 #include "support/json.h"
 
@@ -78,6 +79,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     place_free(executor->place);
     json_decref(executor->resumed);
     json_decref(executor->not_forked);
+    autosave_free(executor->autosave);
     events_clear(&executor->events);
     output_dir_close(&executor->output_dir);
     loop_close(&executor->loop);

@@ -36,6 +36,8 @@ struct cellkeep_executor {
     bool has_been_in_image;
     /* What it resumes is a pool's template, of which it is to be a fresh copy. */
     bool is_warm_start;
+    /* NULL until it has updated one. */
+    struct autosave *autosave;
     /* In a fork, what it did not get from its source. Else NULL. */
     json_t *not_forked;
 

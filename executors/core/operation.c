@@ -68,7 +68,8 @@ bool operation_await_runner(cellkeep_executor *executor, bool now)
     if (runner->phase == RUNNER_BUSY && now)
         ladder_jump(&operation->ladder, runner);
     else if (runner->phase == RUNNER_BUSY)
-        ladder_advance(&operation->ladder, runner, operation_is_cancelled(executor));
+        ladder_advance(&operation->ladder, runner,
+                       operation_is_cancelled(executor) && !operation->type->never_interrupts);
     return runner->phase != RUNNER_BUSY;
 }
 

@@ -23,6 +23,8 @@ struct operation_type {
     bool runs_block;
     /* It leaves a new session as it is, so that an image can still take its place. */
     bool may_resume;
+    /* What it asks of the kernel ends when their stream does, so a cancel interrupts nothing. */
+    bool never_interrupts;
 };
 
 enum operation_step {

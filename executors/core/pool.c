@@ -86,7 +86,10 @@ static bool lacks_nothing(const json_t *report, const char *lacking_key)
 static void save_template(cellkeep_pool *pool)
 {
     const char *preload = cellkeep_options_text(pool->options, CELLKEEP_OPTION_PRELOAD);
-    bool is_worth_it = preload && *preload && executor_has_checkpoints(pool->template) &&
+    /* Where the work directory has another path each time, those that code has kept would be wrong.
+     */
+    bool is_worth_it = !place_traits(pool->template->place)->has_our_programs && preload &&
+                       *preload && executor_has_checkpoints(pool->template) &&
                        !cellkeep_options_flag(pool->options, CELLKEEP_OPTION_PORTABLE) &&
                        !cellkeep_options_is_set(pool->options, CELLKEEP_OPTION_RESUME);
     pool->has_tried_image = true;

@@ -241,12 +241,13 @@ static bool is_fine(struct unpacker *unpacker, int status)
     return status == ARCHIVE_OK && !unpacker->problem;
 }
 
-struct unpacker *unpacker_new(int fd, uint64_t end)
+struct unpacker *unpacker_new(int fd, uint64_t start, uint64_t end)
 {
     struct unpacker *unpacker = calloc(1, sizeof *unpacker);
     if (!unpacker)
         return NULL;
     unpacker->fd = fd;
+    unpacker->offset = start;
     unpacker->end = end ? end : UINT64_MAX;
     if (!(unpacker->decompressor = zstd.createDCtx()) || !(unpacker->archive = tar.read_new())) {
         unpacker_free(unpacker);

@@ -24,10 +24,10 @@ bool packer_add(struct packer *packer, const char *name, const void *data, size_
 bool packer_end_frame(struct packer *packer);
 bool packer_finish(struct packer *packer);
 
-/* ---- Reading, from the file's start. The file is untrusted. ---- */
+/* ---- Reading. The file is untrusted. ---- */
 
-/* It reads no further than `end`, unless that is 0. */
-struct unpacker *unpacker_new(int fd, uint64_t end);
+/* It reads from `start`, and no further than `end` unless that is 0. */
+struct unpacker *unpacker_new(int fd, uint64_t start, uint64_t end);
 void unpacker_free(struct unpacker *unpacker);
 /* False at the end, or after a problem. The member's texts last until the next call. */
 bool unpacker_next(struct unpacker *unpacker, struct file_entry *member);

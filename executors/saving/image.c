@@ -1,5 +1,6 @@
 /* The image in a saved file: what the kernel sent, unread, as one of libsodium's secret streams.
- * Each message is a skippable frame, and is bound to the save's id. */
+ * Each message is a skippable frame, and is bound to the save's id. In an autosave, that stream is
+ * the list of the image's chunks. */
 #include "executors/saving/image_key.h"
 #include "executors/saving/saved_file.h"
 #include "support/files.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #define SECRETSTREAM(name) crypto_secretstream_xchacha20poly1305_##name
 #define LARGEST_MESSAGE (SAVED_PIECE_SIZE + SECRETSTREAM(ABYTES))
@@ -17,7 +19,10 @@
 typedef struct cipher {
     struct image_key key;
     SECRETSTREAM(state) state;
-    char plain[SAVED_PIECE_SIZE];
+    /* The size that the file must not pass, and how much of a list has been written. */
+    uint64_t limit;
+    size_t listed;
+    char plain[SAVED_PIECE_SIZE], chunk[2 * AUTOSAVE_LARGEST_CHUNK];
     unsigned char head[FRAME_HEAD_SIZE], message[LARGEST_MESSAGE];
 } cipher;
 
@@ -44,23 +49,77 @@ static cipher *cipher_new(struct saved_file *file, bool may_make_key)
 
 /* ---- Writing ---- */
 
-/* Half of the limit stays free, so that images cannot crowd other saves out of a quota. */
+/* Half of the room stays free, so that images cannot crowd other saves out. */
+static uint64_t find_limit(const struct saved_file *file)
+{
+    struct statvfs disk;
+    uint64_t limit = fstatvfs(file->draft.fd, &disk) == 0 && disk.f_blocks
+                         ? file->archive_end + disk.f_bavail * disk.f_frsize / 2
+                         : UINT64_MAX;
+    return file->max_size && file->max_size / 2 < limit ? file->max_size / 2 : limit;
+}
+
+/* Call after each write. False if the image has been forgone. */
+static bool check_write(struct saved_file *file, const cipher *self, bool has_worked)
+{
+    AUTO_FREE char *failure =
+        has_worked ? NULL : text_format("its image could not be written (%s)", strerror(errno));
+    file->preface.image_end = (uint64_t)lseek(file->draft.fd, 0, SEEK_CUR);
+    if (!has_worked)
+        saved_file_forgo_image(file, failure ? failure : "memory ran out");
+    else if (file->preface.image_end > self->limit)
+        saved_file_forgo_image(file, "its image would take over half of the room that is left");
+    else
+        saved_file_start_flush(file);
+    return !*file->why_no_image;
+}
+
 static bool write_frame(struct saved_file *file, cipher *self, size_t size)
 {
-    file->preface.image_end += FRAME_HEAD_SIZE + size;
-    if (file->max_size && file->preface.image_end > file->max_size / 2) {
-        saved_file_forgo_image(file, "its image would take over half of the room that is left");
-        return false;
-    }
     frame_head_write(self->head, (uint32_t)size);
-    if (file_write_all(file->draft.fd, self->head, FRAME_HEAD_SIZE) &&
-        file_write_all(file->draft.fd, self->message, size)) {
-        saved_file_start_flush(file);
-        return true;
+    return check_write(file, self,
+                       file_write_all(file->draft.fd, self->head, FRAME_HEAD_SIZE) &&
+                           file_write_all(file->draft.fd, self->message, size));
+}
+
+static bool add_to_autosave(struct saved_file *file, cipher *self)
+{
+    for (size_t size = 1; size;) {
+        size = saved_file_receive_piece(file, self->plain);
+        if (file->is_stopped ||
+            !check_write(file, self, autosave_add(file->autosave, &self->key, self->plain, size)))
+            return false;
     }
-    AUTO_FREE char *why = text_format("its image could not be written (%s)", strerror(errno));
-    saved_file_forgo_image(file, why ? why : "memory ran out");
-    return false;
+    return true;
+}
+
+static size_t next_piece(struct saved_file *file, cipher *self)
+{
+    if (!file->autosave)
+        return saved_file_receive_piece(file, self->plain);
+    const struct buffer *list = autosave_list(file->autosave);
+    size_t left = list->size - self->listed,
+           size = left < SAVED_PIECE_SIZE ? left : SAVED_PIECE_SIZE;
+    memcpy(self->plain, buffer_text(list) + self->listed, size);
+    self->listed += size;
+    return size;
+}
+
+static void encrypt_all(struct saved_file *file, cipher *self)
+{
+    const char *id = saved_file_id(file);
+    file->preface.image_start = (uint64_t)lseek(file->draft.fd, 0, SEEK_CUR);
+    crypto_secretstream_xchacha20poly1305_init_push(&self->state, self->message, self->key.secret);
+    bool goes_on = write_frame(file, self, SECRETSTREAM(HEADERBYTES));
+    while (goes_on && !file->is_stopped) {
+        size_t size = next_piece(file, self);
+        bool is_last = size < SAVED_PIECE_SIZE;
+        crypto_secretstream_xchacha20poly1305_push(
+            &self->state, self->message, NULL, (unsigned char *)self->plain, size,
+            (const unsigned char *)id, strlen(id),
+            is_last ? SECRETSTREAM(TAG_FINAL) : SECRETSTREAM(TAG_MESSAGE));
+        goes_on = write_frame(file, self, size + SECRETSTREAM(ABYTES)) && !is_last;
+    }
 }
 
 cellkeep_status saved_file_receive_image(struct saved_file *file, cellkeep_error **error)
@@ -69,22 +128,13 @@ cellkeep_status saved_file_receive_image(struct saved_file *file, cellkeep_error
     AUTO(cipher) *self = cipher_new(file, true);
     if (!self)
         return CELLKEEP_OK;
-    const char *id = saved_file_id(file);
+    self->limit = find_limit(file);
+    self->listed = 0;
     memcpy(file->preface.key_id, self->key.id, KEY_ID_SIZE);
-    file->preface.image_start = file->preface.image_end = file->archive_end;
-    SECRETSTREAM(init_push)(&self->state, self->message, self->key.secret);
-    for (size_t size = SECRETSTREAM(HEADERBYTES), piece = SAVED_PIECE_SIZE;
-         write_frame(file, self, size) && piece == SAVED_PIECE_SIZE;
-         size = piece + SECRETSTREAM(ABYTES)) {
-        piece = saved_file_receive_piece(file, self->plain);
-        if (file->is_stopped)
-            return CELLKEEP_CANCELLED;
-        SECRETSTREAM(push)
-        (&self->state, self->message, NULL, (unsigned char *)self->plain, piece,
-         (const unsigned char *)id, strlen(id),
-         piece < SAVED_PIECE_SIZE ? SECRETSTREAM(TAG_FINAL) : SECRETSTREAM(TAG_MESSAGE));
-    }
-    return CELLKEEP_OK;
+    file->preface.archive_end = file->archive_end;
+    if (!file->autosave || add_to_autosave(file, self))
+        encrypt_all(file, self);
+    return file->is_stopped ? CELLKEEP_CANCELLED : CELLKEEP_OK;
 }
 
 /* ---- Reading ---- */
@@ -94,9 +144,8 @@ static cellkeep_status refuse(const struct saved_file *file, cellkeep_error **er
     if (errno)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot resume %s", file->path);
     return fail(error, CELLKEEP_INVALID,
-                "cannot resume %s: it is cut short or damaged in its image; --portable resumes the "
-                "rest",
-                file->path);
+                "cannot resume %s: it is cut short or damaged in its image%s", file->path,
+                file->preface.archive_start ? "" : "; --portable resumes the rest");
 }
 
 /* Returns the size of the message at `offset`, which it moves on. With 0, errno is 0 unless the
@@ -113,27 +162,47 @@ static size_t read_frame(const struct saved_file *file, cipher *self, off_t *off
     return size;
 }
 
-/* Nothing is sent before it has been authenticated. With no socket, it only checks. */
+/* With no socket, the image is only checked. The kernel will say why if it takes no more. */
+static bool pass_on(struct saved_file *file, const char *data, size_t size)
+{
+    return !file->is_stopped && (file->socket < 0 || saved_file_send(file, data, size));
+}
+
+static cellkeep_status pass_on_chunks(struct saved_file *file, cipher *self, size_t list_size,
+                                      bool *goes_on, cellkeep_error **error)
+{
+    for (size_t at = 0; *goes_on && at + AUTOSAVE_ENTRY_SIZE <= list_size;
+         at += AUTOSAVE_ENTRY_SIZE) {
+        size_t size = autosave_read_chunk(file->fd, &self->key, self->plain + at, self->chunk);
+        if (!size)
+            return refuse(file, error);
+        *goes_on = pass_on(file, self->chunk, size);
+    }
+    return CELLKEEP_OK;
+}
+
+/* Nothing is passed on before it has been authenticated. */
 static cellkeep_status decrypt(struct saved_file *file, cipher *self, cellkeep_error **error)
 {
     const char *id = saved_file_id(file);
     off_t offset = (off_t)file->preface.image_start;
     if (read_frame(file, self, &offset) != SECRETSTREAM(HEADERBYTES))
         return refuse(file, error);
-    SECRETSTREAM(init_pull)(&self->state, self->message, self->key.secret);
-    for (unsigned char tag = 0; tag != SECRETSTREAM(TAG_FINAL);) {
+    crypto_secretstream_xchacha20poly1305_init_pull(&self->state, self->message, self->key.secret);
+    bool goes_on = true;
+    for (unsigned char tag = 0; goes_on && tag != SECRETSTREAM(TAG_FINAL);) {
         unsigned long long piece;
         size_t size = read_frame(file, self, &offset);
-        if (SECRETSTREAM(pull)(&self->state, (unsigned char *)self->plain, &piece, &tag,
-                               self->message, size, (const unsigned char *)id, strlen(id)) < 0)
+        if (crypto_secretstream_xchacha20poly1305_pull(&self->state, (unsigned char *)self->plain,
+                                                       &piece, &tag, self->message, size,
+                                                       (const unsigned char *)id, strlen(id)) < 0)
             return refuse(file, error);
-        if (file->is_stopped)
-            return CELLKEEP_CANCELLED;
-        /* The kernel will say why it has taken no more. */
-        if (file->socket >= 0 && !saved_file_send(file, self->plain, piece))
-            break;
+        if (file->preface.archive_start)
+            TRY(pass_on_chunks(file, self, piece, &goes_on, error));
+        else
+            goes_on = pass_on(file, self->plain, piece);
     }
-    return CELLKEEP_OK;
+    return file->is_stopped ? CELLKEEP_CANCELLED : CELLKEEP_OK;
 }
 
 cellkeep_status saved_file_check_image(struct saved_file *file, bool is_thorough,

@@ -48,6 +48,9 @@ cellkeep_status image_key_load(struct image_key *key, bool may_make, cellkeep_er
         return fail(error, CELLKEEP_UNAVAILABLE, "the key %s is not yours alone", path);
     if (read(fd, key->secret, sizeof key->secret) != sizeof key->secret)
         return fail(error, CELLKEEP_UNAVAILABLE, "the key %s is damaged", path);
+    crypto_kdf_derive_from_key(key->for_chunks, sizeof key->for_chunks, 1, "cellkeep", key->secret);
+    crypto_kdf_derive_from_key(key->for_digests, sizeof key->for_digests, 2, "cellkeep",
+                               key->secret);
     unsigned char digest[crypto_generichash_BYTES];
     crypto_generichash(digest, sizeof digest, key->secret, sizeof key->secret, NULL, 0);
     memcpy(key->id, digest, sizeof key->id);

@@ -8,6 +8,9 @@
 
 struct image_key {
     unsigned char secret[crypto_secretstream_xchacha20poly1305_KEYBYTES];
+    /* Derived from that, for an autosave. */
+    unsigned char for_chunks[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
+    unsigned char for_digests[crypto_generichash_KEYBYTES];
     /* It tells a file with another key from a damaged one. */
     unsigned char id[KEY_ID_SIZE];
 };

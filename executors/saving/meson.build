@@ -1,4 +1,5 @@
 library_sources += files(
+  'autosave.c',
   'container.c',
   'image.c',
   'image_key.c',

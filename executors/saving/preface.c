@@ -12,7 +12,7 @@
 /* Its numbers are little-endian. */
 struct __attribute__((packed)) stored_preface {
     unsigned char head[FRAME_HEAD_SIZE];
-    uint64_t image_start, image_end, checkpoints;
+    uint64_t image_start, image_end, archive_start, archive_end, checkpoints, scratch_files;
     unsigned char key_id[KEY_ID_SIZE];
     char folder_token[FOLDER_TOKEN_SIZE - 1];
 };
@@ -39,6 +39,9 @@ struct preface preface_read(int fd)
         return (struct preface){0};
     struct preface preface = {.image_start = le64toh(stored.image_start),
                               .image_end = le64toh(stored.image_end),
+                              .archive_start = le64toh(stored.archive_start),
+                              .archive_end = le64toh(stored.archive_end),
+                              .scratch_files = le64toh(stored.scratch_files),
                               .checkpoints = le64toh(stored.checkpoints)};
     memcpy(preface.key_id, stored.key_id, sizeof stored.key_id);
     memcpy(preface.folder_token, stored.folder_token, sizeof stored.folder_token);
@@ -49,6 +52,9 @@ bool preface_write(int fd, const struct preface *preface)
 {
     struct stored_preface stored = {.image_start = htole64(preface->image_start),
                                     .image_end = htole64(preface->image_end),
+                                    .archive_start = htole64(preface->archive_start),
+                                    .archive_end = htole64(preface->archive_end),
+                                    .scratch_files = htole64(preface->scratch_files),
                                     .checkpoints = htole64(preface->checkpoints)};
     frame_head_write(stored.head, sizeof stored - FRAME_HEAD_SIZE);
     memcpy(stored.key_id, preface->key_id, sizeof stored.key_id);

@@ -12,8 +12,11 @@
 struct preface {
     /* Where the image lies in the file. Both are 0 if there is none. */
     uint64_t image_start, image_end;
-    /* The named checkpoints in it. */
-    uint64_t checkpoints;
+    /* Likewise the archive. The end is 0 unless an image follows, and the start unless the file is
+     * an autosave. */
+    uint64_t archive_start, archive_end;
+    /* What only the image has: named checkpoints, and files outside the work directory. */
+    uint64_t checkpoints, scratch_files;
     unsigned char key_id[KEY_ID_SIZE];
     /* What the session's private folder was named by, or empty. */
     char folder_token[FOLDER_TOKEN_SIZE];

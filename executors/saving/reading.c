@@ -27,7 +27,7 @@ static cellkeep_status refuse(const struct saved_file *file, const char *why,
 
 bool saved_file_is_one(int fd)
 {
-    struct unpacker *unpacker = unpacker_new(fd, 0);
+    struct unpacker *unpacker = unpacker_new(fd, preface_read(fd).archive_start, 0);
     struct file_entry first;
     bool is_one =
         unpacker && unpacker_next(unpacker, &first) && text_equals(first.path, HEADER_MEMBER);
@@ -65,7 +65,8 @@ static json_t *take_json(struct saved_file *file, const char *name)
 static cellkeep_status read_header(struct saved_file *file, cellkeep_error **error)
 {
     unpacker_free(file->unpacker);
-    if (!(file->unpacker = unpacker_new(file->fd, file->preface.image_start)))
+    if (!(file->unpacker =
+              unpacker_new(file->fd, file->preface.archive_start, file->preface.archive_end)))
         return fail_memory(error);
     advance(file);
     json_decref(file->header);
@@ -125,6 +126,14 @@ static cellkeep_status unpack_files(struct saved_file *file, cellkeep_error **er
     return CELLKEEP_OK;
 }
 
+cellkeep_status saved_file_check_autosave(const struct saved_file *file, cellkeep_error **error)
+{
+    if (!file->preface.archive_start || !*file->why_no_image)
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_UNSUPPORTED, "cannot resume %s, which has only an image: %s",
+                file->path, file->why_no_image);
+}
+
 cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
 {
     TRY(container_load_libraries(error));
@@ -152,6 +161,7 @@ cellkeep_status saved_file_open(struct saved_file *file, cellkeep_error **error)
     if (!secrets_mend_record(file->secrets, file->header, &file->record))
         return fail_memory(error);
     TRY(saved_file_check_image(file, unpacks, error));
+    TRY(saved_file_check_autosave(file, error));
     if (unpacks && json_is_true(json_object_get(file->header, "has_files")))
         TRY(unpack_files(file, error));
     else

@@ -120,8 +120,7 @@ json_t *report_of_save(const struct saved_file *file, const struct kernel_answer
               is_exact ? "its files, under --undo-files, are not saved"
                        : "only an image has those");
     add_items(not_portable, json_object_get(answers->variables, "not_saved"), lack_keys);
-    bool may_have_less =
-        file->misses_files || (has_been_in_image && !is_exact && json_array_size(not_saved));
+    bool may_have_less = file->misses_files || (has_been_in_image && !is_exact);
     json_object_set_new(report, "id", json_string(saved_file_id(file)));
     json_object_set_new(report, "supersedes", list_superseded(answers->variables, may_have_less));
     json_object_set_new(report, "was_lost", json_boolean(was_lost));
@@ -153,9 +152,12 @@ static void tell_versions(struct buffer *note, const json_t *versions)
     buffer_add(note, count ? "." : "");
 }
 
-static void add_lost_checkpoints(json_t *lacking, const struct saved_file *file,
-                                 const json_t *image)
+static void add_left_in_image(json_t *lacking, const struct saved_file *file, const json_t *image)
 {
+    if (!image && file->preface.scratch_files)
+        json_array_append_new(lacking,
+                              json_pack("{ss ss}", "name", "the files outside the work directory",
+                                        "reason", "only the image has those"));
     uint64_t back = (uint64_t)json_integer_value(json_object_get(image, "checkpoints"));
     if (back < file->preface.checkpoints)
         json_array_append_new(lacking,
@@ -172,6 +174,7 @@ static bool is_whole(const struct saved_file *file, const struct kernel_answers 
         file->preface.image_start && !answers->image && json_array_size(lacking);
     return !file->misses_files && !is_left_in_image &&
            !json_array_size(json_object_get(answers->packages, "not_restored")) &&
+           !json_is_false(json_object_get(answers->image, "is_whole")) &&
            !json_is_false(json_object_get(answers->variables, "is_whole"));
 }
 
@@ -193,7 +196,7 @@ json_t *report_of_resume(const struct saved_file *file, const struct kernel_answ
     json_t *report = begin_report(file, answers, "not_restored"), *versions = json_array();
     json_t *lacking = json_object_get(report, "not_restored");
     add_named(lacking, json_object_get(answers->image, "notes"), "the ", "an image cannot have it");
-    add_lost_checkpoints(lacking, file, answers->image);
+    add_left_in_image(lacking, file, answers->image);
     add_items(versions, json_object_get(answers->variables, "versions"), keys);
     time_t saved_at = json_integer_value(json_object_get(file->header, "saved_at"));
     char when[64] = "an unknown time";

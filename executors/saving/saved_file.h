@@ -2,8 +2,8 @@
  * read. The steps block, and run on a thread, one at a time. */
 #pragma once
 
+#include "executors/saving/autosave.h"
 #include "executors/saving/container.h"
-#include "executors/saving/preface.h"
 #include "filetree/draft.h"
 
 #include <jansson.h>
@@ -34,6 +34,8 @@ struct saved_file {
     json_t *header;
     char *record;
     uint64_t max_size;
+    /* Lent, if the file is to be added to; else NULL. */
+    struct autosave *autosave;
     /* To the kernel, for a step that sends or receives. It does not block. */
     int socket;
     atomic_bool is_stopped;
@@ -87,6 +89,9 @@ saved_file_step saved_file_begin, saved_file_receive_packages, saved_file_receiv
 bool saved_file_is_one(int fd);
 /* reading.c: the header, the record and the files; and then the rest, which it checks. */
 saved_file_step saved_file_open, saved_file_send_packages, saved_file_send_variables;
+
+/* reading.c: refuses an autosave whose image has been forgone. */
+cellkeep_status saved_file_check_autosave(const struct saved_file *file, cellkeep_error **error);
 
 /* image.c. It is received between the archive's end and the commit. */
 saved_file_step saved_file_receive_image, saved_file_send_image;

@@ -164,6 +164,30 @@ static cellkeep_status check_replaceable(const struct saved_file *file, cellkeep
                 file->path);
 }
 
+static bool open_draft(struct saved_file *file)
+{
+    AUTO_FREE char *folder = path_folder(file->path);
+    if (!folder)
+        return false;
+    const char *name = basename(file->path);
+    draft_open(&file->draft, folder, *name && !text_equals(name, "..") ? name : ".",
+               0600 | DRAFT_FLUSHED);
+    /* It would else have the mode of the file that it replaces. */
+    if (!file->draft.failure)
+        fchmod(file->draft.fd, 0600);
+    errno = file->draft.failure;
+    return !errno && preface_write(file->draft.fd, &file->preface);
+}
+
+/* The autosave has the real draft, if there is one. */
+static bool open_autosave(struct saved_file *file)
+{
+    if ((file->draft.fd = autosave_begin(file->autosave, file->path)) < 0)
+        return false;
+    file->preface.archive_start = entry_look(file->draft.fd, "", NULL).size;
+    return true;
+}
+
 cellkeep_status saved_file_begin(struct saved_file *file, cellkeep_error **error)
 {
     TRY(container_load_libraries(error));
@@ -174,17 +198,7 @@ cellkeep_status saved_file_begin(struct saved_file *file, cellkeep_error **error
                            json_pack("{si sb ss so}", "format", SAVED_FORMAT, "has_files",
                                      file->work_dir != NULL, "salt", salt, "secrets",
                                      secrets_make_checks(file->secrets, salt)));
-    AUTO_FREE char *folder = path_folder(file->path);
-    if (!folder)
-        return fail_memory(error);
-    const char *name = basename(file->path);
-    draft_open(&file->draft, folder, *name && !text_equals(name, "..") ? name : ".",
-               0600 | DRAFT_FLUSHED);
-    /* It would else have the mode of the file that it replaces. */
-    if (!file->draft.failure)
-        fchmod(file->draft.fd, 0600);
-    errno = file->draft.failure;
-    if (errno || !preface_write(file->draft.fd, &file->preface) ||
+    if (!(file->autosave ? open_autosave(file) : open_draft(file)) ||
         !(file->packer = packer_new(file->draft.fd, file->max_size)) ||
         !add_json(file, HEADER_MEMBER, file->header) ||
         (file->record && !add_text(file, RECORD_MEMBER, file->record, MAX_RECORD_MEMBER)) ||
@@ -232,6 +246,11 @@ cellkeep_status saved_file_end_archive(struct saved_file *file, cellkeep_error *
 cellkeep_status saved_file_commit(struct saved_file *file, cellkeep_error **error)
 {
     int fd = file->draft.fd;
+    if (file->autosave && *file->why_no_image)
+        return fail(error, CELLKEEP_UNAVAILABLE, "%s", file->why_no_image);
+    if (file->autosave)
+        return autosave_commit(file->autosave, &file->preface) ? CELLKEEP_OK
+                                                               : fail_to_write(file, error);
     if (*file->why_no_image ? ftruncate(fd, (off_t)file->archive_end) < 0
                             : !preface_write(fd, &file->preface))
         return fail_to_write(file, error);

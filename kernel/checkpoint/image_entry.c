@@ -52,6 +52,7 @@ long image_entry_note(const void *bounds, size_t size)
     noted.umask = CALL(umask, 0L);
     CALL(umask, noted.umask);
     CALL(prctl, PR_GET_NAME, noted.name);
+    threads_note_main();
     return (long)enter;
 }
 

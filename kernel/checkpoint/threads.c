@@ -60,6 +60,12 @@ struct signal_action {
 };
 
 static struct thread main_thread;
+/* How it rounds, and what it does with tiny numbers. The others have that in their signal frames.
+ */
+static struct {
+    uint32_t vector;
+    uint16_t scalar;
+} arithmetic;
 static _Atomic(struct thread *) stopped;
 static atomic_int stopped_count, arriving;
 static struct signal_action usual_action;
@@ -288,8 +294,14 @@ static void register_rseq(const struct thread *self)
              __rseq_size > RSEQ_LEAST_SIZE ? __rseq_size : RSEQ_LEAST_SIZE, 0, RSEQ_SIGNATURE);
 }
 
+void threads_note_main(void)
+{
+    __asm__ volatile("stmxcsr %0\nfnstcw %1" : "=m"(arithmetic.vector), "=m"(arithmetic.scalar));
+}
+
 void threads_adopt_main(void)
 {
+    __asm__ volatile("ldmxcsr %0\nfldcw %1" ::"m"(arithmetic.vector), "m"(arithmetic.scalar));
     /* Until this is done there is no errno to be read. */
     syscall(SYS_arch_prctl, ARCH_SET_THREAD_POINTER, main_thread.storage);
     register_rseq(&main_thread);

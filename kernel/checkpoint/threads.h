@@ -12,6 +12,8 @@
 
 /* Stops all other threads. Returns 0, or a negated errno with none left stopped. */
 long threads_stop(void);
+/* In a copy that is to be saved: notes what only the processor knows of the main thread. */
+void threads_note_main(void);
 /* In a process that is made from an image: makes the calling thread the main one that it had. */
 void threads_adopt_main(void);
 /* In a copy: notes which threads are named by a lock in that memory. */

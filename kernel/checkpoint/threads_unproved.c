@@ -14,6 +14,8 @@ long threads_stop(void)
     return -ENOSYS;
 }
 
+void threads_note_main(void) {}
+
 void threads_adopt_main(void) {}
 
 void threads_find_locks(struct region region)

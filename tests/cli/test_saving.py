@@ -25,7 +25,7 @@ def test_the_record_goes_with_the_file_and_has_no_secret(command):
     run(command, "import os, socket; x, s = 7, socket.socket(); print(os.environ['KEY'])")
     (command.folder / "mine").write_text("mine")
     said = command("session", "save", "s", "a.cellkeep").stdout
-    assert said.startswith("Saved 4 variables to ") and "Not saved: the socket" in said
+    assert said.startswith("Saved 4 variables to ") and "Not in the portable part: s (" in said
     said = command("session", "save", "s", "a.cellkeep", "--portable").stdout
     assert said.startswith("Saved 3 variables to ") and "Not saved: s (cannot pickle" in said
     assert command.json("session", "save", "s", "a.cellkeep", "--with-work-dir")[0]["files"] == 1
@@ -33,7 +33,7 @@ def test_the_record_goes_with_the_file_and_has_no_secret(command):
     assert b"hunter2" not in subprocess.check_output(unpack)
 
     flags = ("--resume", "a.cellkeep", "--temporary-work-dir", "--env", f"KEY={SECRET}")
-    assert "Not restored: the socket" in command("session", "start", "t", *flags).stdout
+    assert "Not restored: s (" in command("session", "start", "t", "--portable", *flags).stdout
     result = run(command, "x, open('mine').read()", "t")
     assert result["output"].startswith("(7, 'mine')") and result["index"] == 2
     command("session", "export", "t", "t.ipynb")

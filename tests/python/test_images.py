@@ -66,9 +66,10 @@ def check_portable(executor, why):
 def test_what_is_outside_memory_comes_back(options):
     report = save(
         """
-import mmap, os, resource, signal, socket, sqlite3, tempfile, threading
+import ctypes, mmap, os, resource, signal, socket, sqlite3, tempfile, threading
 os.mkdir("below"); os.chdir("below"); home = os.getcwd()
 os.umask(0o027); os.nice(2); resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+libm = ctypes.CDLL("libm.so.6"); libm.fesetround(0x800); three = 3.0; third = 1 / three
 caught = []; signal.signal(signal.SIGUSR1, lambda *_: caught.append(1))
 go = threading.Event(); waiter = threading.Thread(target=go.wait); waiter.start()
 log = open("log", "w"); log.write("a"); log.flush(); log.write("b")
@@ -91,6 +92,7 @@ database.execute("create table t(a)"); database.execute("insert into t values (1
             """
 assert os.getcwd() == home and os.umask(0) == 0o027 and os.nice(0) >= 2
 assert resource.getrlimit(resource.RLIMIT_CORE) == (0, 0)
+assert 1 / three == third and libm.fegetround() == 0x800
 signal.raise_signal(signal.SIGUSR1); assert caught == [1]
 assert waiter.is_alive(); go.set(); waiter.join()
 log.write("c"); log.close(); assert open("log").read() == "abc"
@@ -164,14 +166,39 @@ def test_two_sessions_from_one_file_have_files_of_their_own():
         assert [each.get("open('log').read()") for each in (first, second)] == ["first", "second"]
 
 
+def test_temporary_files_are_shared_with_a_live_source_and_named_if_they_differ():
+    with session() as source:
+        run(source, COUNTING + "; import tempfile; folder = tempfile.TemporaryDirectory()")
+        run(source, "note = folder.name + '/note'; open(note, 'w').write('saved')")
+        source.save(FILE)
+        note = Path(source.get("open(note, 'w').write('later') and note"))
+        with resume() as executor:
+            assert list(executor.resumed.left_out) == [f"the file {note}"]
+        assert note.read_text() == "later"
+    assert not note.parent.exists()
+    with resume(portable=True) as executor:
+        assert "the files outside the work directory" in executor.resumed.left_out
+
+
+def test_an_imported_package_must_have_the_same_version(tmp_path):
+    (tmp_path / "site/shelf-1.dist-info").mkdir(parents=True)
+    (tmp_path / "site/shelf.py").touch()
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    save(COUNTING + "; import shelf", env=env)
+    (tmp_path / "site/shelf-1.dist-info").rename(tmp_path / "site/shelf-2.dist-info")
+    with resume(env=env) as executor:
+        check_portable(executor, "shelf-1, which it has imported")
+
+
 def test_child_processes_and_connections_are_named():
-    save("""
+    report = save("""
 import socket, subprocess
 child = subprocess.Popen(["sleep", "600"])
 server = socket.create_server(("127.0.0.1", 0))
 client = socket.create_connection(server.getsockname())""")
     with resume() as executor:
         assert executor.resumed.exact
+        assert executor.resumed.left_out == report.left_out
         assert sorted(name.split()[1] for name in executor.resumed.left_out) == ["child", "socket"]
         assert "is unknown" in executor.run("child.kill()").output
         run(executor, "socket.create_connection(server.getsockname())")
@@ -302,12 +329,11 @@ def test_installed_packages_and_scratch_files_come_back(options):
         assert executor.run("import shelf").status == "error"
 
 
-@pytest.mark.parametrize("options", [SANDBOX, DOCKER])
-def test_a_closed_pool_runs_its_preload_code_once(options):
+@pytest.mark.parametrize("options", [DOCKER])
+def test_a_containers_pool_runs_its_preload_code_once(options):
     preload = "import os, random; token = os.urandom(9); open('made', 'w').write('made')"
-    python = {} if "docker" in options else {"python": PYTHON}
     seen = []
-    with cellkeep.Pool(1, preload=preload, **python, **options) as pool:
+    with cellkeep.Pool(1, preload=preload, **options) as pool:
         for _ in range(3):
             with pool.take() as executor:
                 result = run(executor, "print(open('made').read()); open('made', 'w').close()")

@@ -98,6 +98,47 @@ def resume_beside_imports(stage: Stage) -> Iterator[Row]:
     yield Row("A resume with pandas and pyplot, one block, and a stop", ours, [other], 4)
 
 
+def await_autosave(name: str) -> None:
+    while True:
+        listed = (json.loads(line) for line in command("session", "list", "--json").splitlines())
+        status = next(each for each in listed if each["name"] == name)
+        expect(OURS, "the autosave's failure", status["autosave_failure"], None)
+        if status["saved_blocks"] == status["blocks"]:
+            return
+        time.sleep(0.1)
+
+
+def autosaves(stage: Stage, size: int) -> Iterator[Row]:
+    folder, flags = stage.folder(), [*stage.flags(BUNDLED), "--temporary-work-dir"]
+    ways = {"autosaved": ["--state-dir", str(folder)], "plain": []}
+    for name, more in ways.items():
+        command("session", "start", name, *flags, *more, "--preload", IMPORTS)
+        command("run", "--session", name, "-c", DATA.format(rows=size // 32) + "count = 0")
+    await_autosave("autosaved")
+    file, written = folder / "local/.autosaved.cellkeep.autosave", Figure(OURS, [], "percent")
+    for _ in range(stage.size(3, 1)):
+        before = file.stat().st_size
+        command("run", "--session", "autosaved", "-c", "count += 1")
+        await_autosave("autosaved")
+        written.samples.append(100 * (file.stat().st_size - before) / size)
+    yield Row(f"An autosave of {size // 10**6:,} MB after a small block: written", written, under=5)
+
+    # The longer pause lets an update begin, which the block then has to end.
+    for pause in (0, 0.3):
+        figures = {name: Figure(name, []) for name in ways}
+        for name in ways:
+            for _ in range(stage.size(15, 2)):
+                time.sleep(pause)
+                began = time.perf_counter()
+                command("run", "--session", name, "-c", "count += 1")
+                figures[name].samples.append(time.perf_counter() - began)
+            await_autosave("autosaved")
+        ours, other = figures.values()
+        yield Row(f"A block of that session, after a pause of {pause} s", ours, [other], 1 / 1.1)
+    for name in ways:
+        command("session", "stop", name, "--discard")
+
+
 def saving(stage: Stage) -> Iterator[Row]:
     size, rounds = stage.size(10**9, 64 * 10**6), stage.size(5, 1)
     folder, data = stage.folder(), DATA.format(rows=size // 32)
@@ -136,6 +177,7 @@ def saving(stage: Stage) -> Iterator[Row]:
     }
     stop()
     yield from resume_beside_imports(stage)
+    yield from autosaves(stage, size)
     for verb, figures in (("Saving", saves), ("Resuming", resumes)):
         work = f"{verb} {size // 10**6:,} MB of arrays and frames"
         yield Row(work, figures[OURS], [figures[COPY]], 1 / 2.5)

@@ -80,6 +80,8 @@ static enum readiness begin_image(cellkeep_executor *executor)
 static enum readiness settle_preload(cellkeep_executor *executor)
 {
     const struct saving *saving = executor->operation.state;
+    if (saved_file_check_autosave(&saving->file, &executor->operation.done->error) != CELLKEEP_OK)
+        return FAILED;
     executor_settle_preload(executor, !saving->answers.image);
     return READY;
 }
@@ -152,8 +154,7 @@ void cellkeep_executor_expect_resume(cellkeep_executor *executor, const char *pa
         return;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct preface preface = preface_read(fd);
-    if (!executor->is_warm_start)
-        place_wish_for_folder(executor->place, preface.folder_token);
+    place_wish_for_folder(executor->place, preface.folder_token);
     executor->runner->defers_preload =
         preface.image_start && !cellkeep_options_flag(executor->options, CELLKEEP_OPTION_PORTABLE);
 }

@@ -1,3 +1,4 @@
+/* A save, and the update of an autosave, which is a save with no portable part. */
 #include "executors/core/injected_call.h"
 #include "executors/core/operations/stages.h"
 #include "executors/model/options.h"
@@ -96,6 +97,8 @@ static enum readiness end_image(cellkeep_executor *executor, enum readiness read
         saved_file_forgo_image(&saving->file, "not all of its image came from the kernel");
     saving->file.preface.checkpoints =
         (uint64_t)json_integer_value(json_object_get(answer, "checkpoints"));
+    saving->file.preface.scratch_files =
+        (uint64_t)json_integer_value(json_object_get(answer, "scratch_files"));
     return readiness;
 }
 
@@ -140,7 +143,75 @@ static const struct stage stages[] = {
     {.step = saved_file_commit, .end = conclude, .is_last = true},
 };
 
+/* The autosave has what the session now lacks, and its caller must get to keep it. */
+static enum readiness refuse_after_loss(cellkeep_executor *executor)
+{
+    if (executor->runner->before.state != CELLKEEP_STATE_LOST)
+        return READY;
+    fail(&executor->operation.done->error, CELLKEEP_UNAVAILABLE, "the kernel has been lost");
+    return FAILED;
+}
+
+static const struct stage autosave_stages[] = {
+    {NULL, true, begin_file, saved_file_begin},
+    {may_have_packages, true, begin_packages, saved_file_receive_packages, end_packages},
+    {.step = saved_file_end_archive},
+    {NULL, true, begin_image, saved_file_receive_image, end_image},
+    {.begin = refuse_after_loss, .step = saved_file_commit, .is_last = true},
+};
+
+/* What a cancelled update has written is of use to the next. */
+static void advance_update(cellkeep_executor *executor, bool now)
+{
+    enum readiness readiness = saving_advance(executor, now);
+    cellkeep_error **error = &executor->operation.done->error;
+    if (readiness == FAILED && (now || operation_is_cancelled(executor))) {
+        cellkeep_error_free(TAKE(*error));
+        fail(error, CELLKEEP_CANCELLED, "the update was cancelled");
+    } else if (readiness == FAILED) {
+        autosave_give_up(executor->autosave);
+    }
+    if (readiness != NOT_YET)
+        operation_finish(executor);
+}
+
 static const struct operation_type save_type = {saving_advance_to_end, saving_free};
+static const struct operation_type update_type = {advance_update, saving_free,
+                                                  .never_interrupts = true};
+
+static struct saving *prepare(cellkeep_executor *executor, const struct stage *first,
+                              const char *path, const char *record, size_t max_size,
+                              cellkeep_error **error)
+{
+    AUTO(saving) *saving = saving_new("save", first, path, error);
+    if (!saving)
+        return NULL;
+    if (record && !(saving->file.record = strdup(record))) {
+        fail_memory(error);
+        return NULL;
+    }
+    saving->with_work_dir = cellkeep_options_place_is(executor->options, CELLKEEP_PLACE_TEMPORARY);
+    saving->file.max_size = max_size;
+    return TAKE(saving);
+}
+
+cellkeep_status cellkeep_executor_begin_update_autosave(cellkeep_executor *executor,
+                                                        const char *path, const char *record,
+                                                        size_t max_size, cellkeep_error **error)
+{
+    if (!executor_has_checkpoints(executor) ||
+        cellkeep_options_flag(executor->options, CELLKEEP_OPTION_PORTABLE))
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "an autosave needs the bundled Python kernel, without --portable");
+    if (!executor->autosave && !(executor->autosave = autosave_new()))
+        return fail_memory(error);
+    struct saving *saving = prepare(executor, autosave_stages, path, record, max_size, error);
+    if (!saving)
+        return CELLKEEP_INVALID;
+    saving->file.autosave = executor->autosave;
+    TRY(operation_open(executor, &update_type, saving, error));
+    return operation_launch(executor);
+}
 
 static cellkeep_status begin_save(cellkeep_executor *executor, const char *path, bool is_portable,
                                   bool with_work_dir, const char *record, size_t max_size,
@@ -148,16 +219,12 @@ static cellkeep_status begin_save(cellkeep_executor *executor, const char *path,
 {
     if (has_kernel(executor))
         TRY(injected_call_check(executor, "saved sessions", error));
-    AUTO(saving) *saving = saving_new("save", stages, path, error);
+    AUTO(saving) *saving = prepare(executor, stages, path, record, max_size, error);
     if (!saving)
         return CELLKEEP_INVALID;
-    if (record && !(saving->file.record = strdup(record)))
-        return fail_memory(error);
     if (is_portable || cellkeep_options_flag(executor->options, CELLKEEP_OPTION_PORTABLE))
         saved_file_forgo_image(&saving->file, PORTABLE_WAS_ASKED_FOR);
-    saving->with_work_dir =
-        with_work_dir || cellkeep_options_place_is(executor->options, CELLKEEP_PLACE_TEMPORARY);
-    saving->file.max_size = max_size;
+    saving->with_work_dir |= with_work_dir;
     TRY(operation_open(executor, &save_type, TAKE(saving), error));
     return operation_launch(executor);
 }

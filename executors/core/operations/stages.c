@@ -117,12 +117,14 @@ enum readiness saving_call_kernel(cellkeep_executor *executor, const char *modul
 
 enum readiness saving_ask_for_image(cellkeep_executor *executor, const char *type)
 {
+    const struct saving *saving = executor->operation.state;
     /* The files that go with a named checkpoint under --undo-files are not saved. */
-    json_t *content = json_pack("{so sb ss? sb sb}", "build", bundle_digest(), "is_bare_host",
-                                place_traits(executor->place)->is_bare_host, "preload",
-                                cellkeep_options_text(executor->options, CELLKEEP_OPTION_PRELOAD),
-                                "with_checkpoints", !workspace_undoes_files(executor->workspace),
-                                "fresh", executor->is_warm_start);
+    json_t *content =
+        json_pack("{so sb ss? sb sb sb}", "build", bundle_digest(), "is_bare_host",
+                  place_traits(executor->place)->is_bare_host, "preload",
+                  cellkeep_options_text(executor->options, CELLKEEP_OPTION_PRELOAD),
+                  "with_checkpoints", !workspace_undoes_files(executor->workspace), "fresh",
+                  executor->is_warm_start, "is_autosave", saving->file.autosave != NULL);
     injected_call_begin_request(executor, type, content, expect_kernel(executor));
     return READY;
 }

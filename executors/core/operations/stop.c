@@ -1,9 +1,11 @@
 #include "executors/core/operations/shared.h"
 #include "executors/core/server_tools.h"
+#include "executors/saving/autosave.h"
 #include "support/handles.h"
 
 bool stop_take_down(cellkeep_executor *executor)
 {
+    autosave_free(TAKE(executor->autosave));
     executor->has_been_used = executor->has_been_in_image = false;
     struct runner *runner = executor->runner;
     executor->started = executor->replacing = false;

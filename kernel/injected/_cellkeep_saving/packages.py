@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import importlib
 import json
+import mmap
 import os
 import site
 import socket
@@ -20,6 +21,7 @@ from glob import escape, glob
 from typing import Any, BinaryIO
 
 from .layout import SIZE_BYTES, STEP
+from .surroundings import is_below
 
 INFO_ENDING = ".dist-info"
 START_TIME_FIELD = 19  # In /proc/PID/stat, after the name.
@@ -56,6 +58,13 @@ def lacking(info: str, reason: str) -> dict[str, str]:
     return {"name": f"the package {name}", "reason": reason}
 
 
+def holds_any(path: str, secrets: list[bytes]) -> bool:
+    if not secrets or not os.path.getsize(path):
+        return False
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        return any(content.find(secret) >= 0 for secret in secrets)
+
+
 def send_file(sock: socket.socket, path: str, size: int) -> None:
     with open(path, "rb") as file:
         if size and sock.sendfile(file, count=size) != size:
@@ -65,10 +74,17 @@ def send_file(sock: socket.socket, path: str, size: int) -> None:
 def save(shell: Any, sock: socket.socket, arguments: dict[str, Any]) -> dict[str, Any]:
     begun_at, not_saved = place_begun_at(), []
     packages: dict[str, list[tuple[str, int, int]]] = {}
-    for info in (each for folder in site_folders() for each in infos_in(folder)):
+    secrets = [each.encode() for each in arguments["secrets"].values()]
+    # An environment in the work directory goes with that, or stays there.
+    folders = [each for each in site_folders() if not is_below(each, arguments["work_dir"])]
+    for info in (each for folder in folders for each in infos_in(folder)):
         try:
-            if os.stat(info).st_ctime >= begun_at:
-                statuses = {path: os.stat(path) for path in files_of(info)}
+            if os.stat(info).st_ctime < begun_at:
+                continue
+            statuses = {path: os.stat(path) for path in files_of(info)}
+            if any(holds_any(path, secrets) for path in statuses):
+                not_saved.append(lacking(info, "it holds a secret; install it again"))
+            else:
                 packages[info] = [
                     (path, each.st_size, stat.S_IMODE(each.st_mode))
                     for path, each in statuses.items()
@@ -93,18 +109,23 @@ def why_not_here(info: str, platform: str, is_bare_host: bool) -> str | None:
         return "nothing is installed on the host unasked; install it again"
     if platform != sysconfig.get_config_var("SOABI") or os.path.dirname(info) not in site_folders():
         return "it is for another Python environment; install it again"
+    # Anywhere but on a container's own disk, that may be the user's.
+    if any(os.stat(each).st_dev != os.stat("/").st_dev for each in other_versions(info)):
+        return "another version is installed, and was kept"
     return None
 
 
-def remove_other_versions(info: str) -> None:
-    for other in infos_in(os.path.dirname(info)):
-        if name_of(other) == name_of(info):
-            for path in files_of(other):
-                os.unlink(path)
-                with suppress(OSError):  # Unless it is empty now.
-                    os.rmdir(os.path.dirname(path))
-            with suppress(OSError):
-                os.rmdir(other)
+def other_versions(info: str) -> list[str]:
+    return [each for each in infos_in(os.path.dirname(info)) if name_of(each) == name_of(info)]
+
+
+def remove(info: str) -> None:
+    for path in files_of(info):
+        os.unlink(path)
+        with suppress(OSError):  # Unless it is empty now.
+            os.rmdir(os.path.dirname(path))
+    with suppress(OSError):
+        os.rmdir(info)
 
 
 def create(path: str, mode: int) -> BinaryIO:
@@ -128,7 +149,8 @@ class Installer:
         return piece
 
     def install(self, info: str, files: list[tuple[str, int, int]]) -> None:
-        remove_other_versions(info)
+        for other in other_versions(info):
+            remove(other)
         for path, size, mode in files:
             end = self.unread - size
             with create(path, mode) as file:

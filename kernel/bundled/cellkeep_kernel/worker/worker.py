@@ -281,7 +281,9 @@ class Worker:
             for name, value in list(self.shell.user_ns.items())
             if type(name) is str
         )
-        return {"variables": count, "temporary": list(self.temporary_files.paths)}
+        modules = [name for name in list(sys.modules) if type(name) is str and "." not in name]
+        temporary = list(self.temporary_files.paths)
+        return {"variables": count, "temporary": temporary, "modules": modules}
 
     def freshen(self) -> None:
         """Make a copy of a pool's template look like a new session."""

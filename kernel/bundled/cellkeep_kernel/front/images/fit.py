@@ -59,6 +59,17 @@ def describe_surroundings(given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def packages_of(modules: list[str]) -> list[str]:
+    """The folders that tell the versions of those packages that are named as their modules are."""
+    wanted = set(map(str.lower, modules))
+    return [
+        os.path.join(folder, name)
+        for folder in filter(os.path.isdir, sys.path)
+        for name in os.listdir(folder)
+        if name.endswith(".dist-info") and name.partition("-")[0].lower() in wanted
+    ]
+
+
 def require_fit(then: dict[str, Any], given: dict[str, Any]) -> None:
     now = describe_surroundings(given)
     for name, difference in DIFFERENCES.items():
@@ -67,6 +78,11 @@ def require_fit(then: dict[str, Any], given: dict[str, Any]) -> None:
     # Libraries chose their code as they were loaded.
     if lacking := sorted(set(then["features"]) - set(now["features"])):
         raise Refusal(f"this processor lacks {', '.join(lacking[:5])}")
+    # Its later imports would mix two versions.
+    for folder in then["packages"]:
+        if not os.path.isdir(folder):
+            name = os.path.splitext(os.path.basename(folder))[0]
+            raise Refusal(f"{name}, which it has imported, is no longer installed")
     if now["preload"] and now["preload"] != then["preload"]:
         raise Refusal("it was saved with other preload code")
 

@@ -89,7 +89,7 @@ def load_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
             require_fit(json.loads(stream.receive_part()), given)
             descriptions: list[Description]
             descriptions, scratch, saved = pickle.loads(stream.receive_part())
-            scratch_files.receive(scratch, stream)
+            taken = scratch_files.receive(scratch, stream)
             for each in descriptions:
                 each.require_files(here)
             processes = make_processes(session, stream, len(descriptions), undo)
@@ -101,6 +101,7 @@ def load_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
         with protection.timed():
             notes = protection.wake(checkpoints[None], None)
         undo.pop_all()
+    session.loop.worker.send("claim")
     if given["fresh"]:
         session.loop.worker.send("freshen")
     session.execution_count = 0 if given["fresh"] else checkpoints[None].execution_count
@@ -110,9 +111,12 @@ def load_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
             protection.named[label] = checkpoint
         else:
             protection.drop(checkpoint)
+    reason = "another of that name is there, and was kept"
+    lacking = [{"name": f"the file {path}", "reason": reason} for path in taken]
     return {
         "variables": saved["variables"],
-        "not_restored": saved["not_saved"],
+        "not_restored": saved["not_saved"] + lacking,
+        "is_whole": not taken,
         "notes": notes,
         "checkpoints": len(protection.named),
     }

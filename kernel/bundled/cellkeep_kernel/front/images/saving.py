@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import pickle
+import stat
 import struct
 from contextlib import ExitStack, closing
 from typing import Any
@@ -15,7 +16,7 @@ from ..protection import Protection
 from . import scratch_files
 from .address_space import AddressSpace
 from .description import Description
-from .fit import describe_surroundings, refuse_own_confinement
+from .fit import describe_surroundings, packages_of, refuse_own_confinement
 from .loading import require_loader
 from .orders import Orders
 from .stream import Stream
@@ -39,8 +40,8 @@ def send(
     checkpoints: dict[str | None, Checkpoint],
     scratch: list[scratch_files.Entry],
     answer: dict[str, Any],
+    head: dict[str, Any],
     stream: Stream,
-    given: dict[str, Any],
 ) -> None:
     """A resume answers as the save did, with more."""
     origin = checkpoints[None].snapshot.origin
@@ -52,7 +53,7 @@ def send(
             spaces.append((space, note_entry(process)))
             space.look_over(process.pid, checkpoint.snapshot, origin.begun_at)
             descriptions.append(Description(label, checkpoint, space.paths()))
-        stream.send_part(json.dumps(describe_surroundings(given)).encode())
+        stream.send_part(json.dumps(head).encode())
         stream.send_part(pickle.dumps((descriptions, scratch, answer)))
         scratch_files.send(scratch, stream)
         orders = Orders(stream)
@@ -65,6 +66,8 @@ def send(
 def save_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
     require_loader(protection.session.launch)
     worker = protection.loop.worker
+    if given["is_bare_host"] and not given["is_autosave"]:
+        worker.send("claim")  # A session that resumes beside this one shares its temporary files.
     worker.send("census")
     present = protection.take(needs_room=False)
     try:
@@ -84,12 +87,14 @@ def save_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
         reason = "it is outside the work directory, and too large"
         not_saved = [{"name": f"the file {path}", "reason": reason} for path in too_large]
         answer = {"variables": census["variables"], "not_saved": not_saved}
+        head = {**describe_surroundings(given), "packages": packages_of(census["modules"])}
         with closing(Stream(given["socket"])) as stream:
-            send(checkpoints, scratch, answer, stream, given)
+            send(checkpoints, scratch, answer, head, stream)
         not_saved += (
             {"name": f"the {name}", "reason": "an image cannot have it"}
             for name in present.snapshot.ties_to_other_programs()
         )
-        return {**answer, "size": stream.sent, "checkpoints": len(labels)}
+        files = sum(not stat.S_ISDIR(each.status.st_mode) for each in scratch)
+        return {**answer, "size": stream.sent, "checkpoints": len(labels), "scratch_files": files}
     finally:
         protection.drop(present)

@@ -7,7 +7,7 @@ import site
 import stat
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Iterable, Iterator, NamedTuple
 
 from ...shared.system import Refusal, read_file
@@ -26,7 +26,7 @@ START_TICKS_FIELD = 19
 
 class Entry(NamedTuple):
     path: str
-    top: str  # It comes back only if nothing is there.
+    top: str  # The first on its path that is the session's.
     status: os.stat_result
     target: str
 
@@ -108,29 +108,56 @@ def send(entries: list[Entry], stream: Stream) -> None:
                 raise Refusal(f"{entry.path} changed while it was saved")
 
 
-def receive_file(entry: Entry, stream: Stream, is_wanted: bool) -> None:
-    size = entry.status.st_size
-    with open(entry.path, "xb") if is_wanted else open(os.devnull, "wb") as file:
-        for at in range(0, size, PIECE_BYTES):
-            file.write(stream.receive(min(size - at, PIECE_BYTES)))
+def content_of(entry: Entry, stream: Stream) -> Iterator[bytearray]:
+    size = entry.status.st_size if stat.S_ISREG(entry.status.st_mode) else 0
+    return (stream.receive(min(size - at, PIECE_BYTES)) for at in range(0, size, PIECE_BYTES))
 
 
-def receive(entries: list[Entry], stream: Stream) -> None:
-    tops = {each.top for each in entries if not os.path.lexists(each.top)}
-    umask = os.umask(0o077)
-    try:
+def is_as_saved(entry: Entry, content: Iterator[bytearray]) -> bool:
+    status = os.lstat(entry.path)
+    if stat.S_IFMT(status.st_mode) != stat.S_IFMT(entry.status.st_mode):
+        return False
+    if stat.S_ISDIR(status.st_mode):  # Another user may have made it, to get what goes in it.
+        return status.st_uid == entry.status.st_uid
+    if entry.target:
+        return os.readlink(entry.path) == entry.target
+    with open(entry.path, "rb") as file:
+        return all(file.read(len(piece)) == piece for piece in content) and not file.read(1)
+
+
+def make(entry: Entry, content: Iterator[bytearray], undo: ExitStack) -> None:
+    os.makedirs(os.path.dirname(entry.path), 0o700, exist_ok=True)
+    if stat.S_ISDIR(entry.status.st_mode):
+        os.mkdir(entry.path, 0o700)
+        undo.callback(os.rmdir, entry.path)
+    elif entry.target:
+        os.symlink(entry.target, entry.path)
+        undo.callback(os.unlink, entry.path)
+    else:
+        with open(os.open(entry.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            undo.callback(os.unlink, entry.path)
+            file.writelines(content)
+
+
+def receive(entries: list[Entry], stream: Stream) -> list[str]:
+    """Replaces nothing: it returns the paths that have something else. A failure leaves none."""
+    made: list[Entry] = []
+    taken: list[str] = []
+    with ExitStack() as undo:
         for entry in entries:
-            if entry.path in tops:
-                os.makedirs(os.path.dirname(entry.path), exist_ok=True)
-            if stat.S_ISREG(entry.status.st_mode):
-                receive_file(entry, stream, entry.top in tops)
-            elif entry.top in tops and entry.target:
-                os.symlink(entry.target, entry.path)
-            elif entry.top in tops:
-                os.mkdir(entry.path)
-    finally:
-        os.umask(umask)
-    for entry in reversed(entries):
-        if entry.top in tops and not entry.target:
+            content = content_of(entry, stream)
+            if taken and is_within(entry.path, taken[-1]):
+                pass
+            elif not os.path.lexists(entry.path):
+                make(entry, content, undo)
+                made.append(entry)
+            elif not is_as_saved(entry, content):
+                taken.append(entry.path)
+            for _ in content:
+                pass
+        undo.pop_all()
+    for entry in reversed(made):
+        if not entry.target:
             os.utime(entry.path, ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
             os.chmod(entry.path, entry.status.st_mode & 0o777)
+    return taken
