@@ -99,13 +99,16 @@ def resume_beside_imports(stage: Stage) -> Iterator[Row]:
 
 
 def await_autosave(name: str) -> None:
+    """And the rest that follows it."""
+    began = time.monotonic()
     while True:
         listed = (json.loads(line) for line in command("session", "list", "--json").splitlines())
         status = next(each for each in listed if each["name"] == name)
         expect(OURS, "the autosave's failure", status["autosave_failure"], None)
         if status["saved_blocks"] == status["blocks"]:
-            return
+            break
         time.sleep(0.1)
+    time.sleep(2 * (time.monotonic() - began))
 
 
 def autosaves(stage: Stage, size: int) -> Iterator[Row]:
@@ -140,7 +143,7 @@ def autosaves(stage: Stage, size: int) -> Iterator[Row]:
 
 
 def saving(stage: Stage) -> Iterator[Row]:
-    size, rounds = stage.size(10**9, 64 * 10**6), stage.size(5, 1)
+    size, rounds = stage.size(10**9, 64 * 10**6), stage.size(3, 1)
     folder, data = stage.folder(), DATA.format(rows=size // 32)
     ours, dills, plain = (str(folder / name) for name in ("ours", "dill", "plain"))
     flags = [*stage.flags(BUNDLED), "--temporary-work-dir", "--preload", IMPORTS]
