@@ -1,7 +1,6 @@
 /* With a state directory, a session keeps an autosave between its saves, so that it outlasts a
  * kill. The autosave is updated while nothing waits, and an update gives way to any call. */
 #include "sessions/private.h"
-#include "sessions/stamp.h"
 #include "sessions/sweep.h"
 #include "support/clock.h"
 #include "support/json.h"
@@ -31,13 +30,18 @@ static bool changes_session(const struct call *call)
            call->operation == CALL_PUT_FILE || call->operation == CALL_RESTART;
 }
 
-void autosaving_note_call(struct session *session, const struct call *call)
+void autosaving_note_change(struct session *session, size_t blocks)
 {
-    if (!has_autosave(session) || !changes_session(call))
+    if (!has_autosave(session))
         return;
     session->autosave.is_behind = true;
-    slot_write_progress(session->slot, session->blocks + (call->operation == CALL_EXECUTE),
-                        session->origin);
+    slot_write_progress(session->slot, blocks, session->origin);
+}
+
+void autosaving_note_call(struct session *session, const struct call *call)
+{
+    if (changes_session(call))
+        autosaving_note_change(session, session->blocks + (call->operation == CALL_EXECUTE));
 }
 
 int64_t autosaving_due(const struct session *session)
@@ -61,8 +65,6 @@ void autosaving_conclude_update(struct session *session, const cellkeep_error *e
 {
     if (error && cellkeep_error_status(error) == CELLKEEP_CANCELLED)
         return;
-    if (!error)
-        stamp_add(session->slot->autosave, session->slot->stem);
     session->autosave.is_behind = false;
     session->autosave.rests_until = clock_now() + REST_PER_WORK * took;
     LOCK_SCOPE(&session->sessions->lock);

@@ -75,6 +75,7 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         pthread_mutex_unlock(&fork->executor_lock);
         open_work_dir(fork);
         record_copy(&fork->record, &source->record);
+        autosaving_note_change(fork, source->blocks);
     } else {
         session_stop(fork);
     }

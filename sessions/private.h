@@ -173,6 +173,8 @@ void saving_release(struct session *session);
 
 /* ---- autosaving.c: on the session's thread ---- */
 
+/* `blocks` is how many have begun. For a new fork, its source's thread calls this. */
+void autosaving_note_change(struct session *session, size_t blocks);
 /* Before the call begins. */
 void autosaving_note_call(struct session *session, const struct call *call);
 /* With the lock held: when the next update is to begin. */

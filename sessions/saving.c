@@ -150,11 +150,22 @@ static cellkeep_status claim(struct session *session, struct buffer *news, cellk
     return CELLKEEP_OK;
 }
 
+/* For a session that did not start from the store: an autosave there is another session's. */
+static cellkeep_status claim_late(struct session *session, struct buffer *news,
+                                  cellkeep_error **error)
+{
+    if (session->slot->lock >= 0)
+        return CELLKEEP_OK;
+    TRY(claim(session, news, error));
+    autosaving_end(session, true);
+    return CELLKEEP_OK;
+}
+
 cellkeep_status saving_claim_for_fork(struct session *fork, cellkeep_error **error)
 {
     AUTO_BUFFER news = BUFFER(MIB);
     AUTO(cellkeep_error) *cause = NULL;
-    if (fork->slot && claim(fork, &news, &cause) == CELLKEEP_BUSY)
+    if (fork->slot && claim_late(fork, &news, &cause) == CELLKEEP_BUSY)
         return fail_with(error, &cause);
     return CELLKEEP_OK;
 }
@@ -264,6 +275,24 @@ static void note_origin(struct session *session, const json_t *report)
     session->origin = id ? strdup(id) : NULL;
 }
 
+/* A session that has all of it also has what the newest save holds, if the one before had that. */
+static void take_over_autosave(struct session *session, bool is_whole)
+{
+    struct slot *slot = session->slot;
+    const char *origin = slot->before_crash.origin;
+    slot_remember(slot);
+    free(session->origin);
+    session->origin = is_whole && *origin ? strdup(origin) : NULL;
+    if (is_whole)
+        return;
+    AUTO_FREE char *kept = slot_keep_autosave(slot);
+    AUTO_BUFFER news = BUFFER(MIB);
+    buffer_printf(&news, "its autosave has more than came back, and is kept as %s",
+                  kept ? kept : slot->autosave);
+    add_news(session, &news);
+    session->autosave.is_behind = kept;
+}
+
 void saving_end_resume(struct session *session, const char *path, const cellkeep_event *done)
 {
     size_t size;
@@ -277,9 +306,7 @@ void saving_end_resume(struct session *session, const char *path, const cellkeep
         slot_remember(slot);
         note_origin(session, answer);
     } else if (slot && path == slot->autosave) {
-        slot_remember(slot);
-        free(session->origin);
-        session->origin = *slot->before_crash.origin ? strdup(slot->before_crash.origin) : NULL;
+        take_over_autosave(session, json_text_or(answer, "id", NULL));
     } else if (slot && slot->lock >= 0 && access(slot->newest, F_OK) == 0) {
         AUTO_BUFFER news = BUFFER(MIB);
         free(slot_keep(slot));
@@ -314,27 +341,47 @@ void saving_explain_refusal(struct session *session, const char *path, const cel
 
 /* ---- Saving ---- */
 
+/* The save will take the autosave's place too. */
+static size_t room_for_save(const struct session *session, const char *replaced)
+{
+    struct stat autosave;
+    return sweep_room(store_of(session), session->owner, replaced) +
+           (stat(session->slot->autosave, &autosave) == 0 ? (size_t)autosave.st_size : 0);
+}
+
 cellkeep_status saving_prepare(struct session *session, struct call *save, struct buffer *news,
                                cellkeep_error **error)
 {
     struct slot *slot = session->slot;
-    TRY(claim(session, news, error));
+    TRY(claim_late(session, news, error));
     /* Somebody may have tidied it away. */
     folder_make(slot->folder, 0700);
     sweep_expired(store_of(session), session->owner, slot, news);
-    size_t room = sweep_room(store_of(session), session->owner, slot->newest);
+    size_t room = room_for_save(session, slot->newest);
     /* To the library, 0 is no limit. */
     save->file.max_size = room ? room : 1;
     save->file.local_path = slot->pending;
     return CELLKEEP_OK;
 }
 
+static bool has_lost_work_dir(const struct session *session)
+{
+    struct stat work_dir;
+    return fstat(session->work_dir, &work_dir) == 0 && !work_dir.st_nlink;
+}
+
+static bool supersedes_autosave(const struct session *session, const json_t *report)
+{
+    return json_is_true(json_object_get(report, "exact")) &&
+           !json_is_true(json_object_get(report, "was_lost")) &&
+           !json_is_true(json_object_get(report, "misses_files")) &&
+           session->last_act != LAST_ACT_AFTER_LOSS && !has_lost_work_dir(session);
+}
+
 /* Whether the new save has all that the newest one holds, but for what code has dropped. */
 static bool supersedes(const struct session *session, const json_t *report)
 {
-    struct stat work_dir;
-    if (!session->origin || !slot_is_as_remembered(session->slot) ||
-        (fstat(session->work_dir, &work_dir) == 0 && !work_dir.st_nlink))
+    if (!session->origin || !slot_is_as_remembered(session->slot) || has_lost_work_dir(session))
         return false;
     const json_t *ids = json_object_get(report, "supersedes");
     for (size_t i = 0; i < json_array_size(ids); i++)
@@ -355,7 +402,7 @@ static cellkeep_status commit(struct session *session, bool keeps, cellkeep_erro
     AUTO_FREE char *folder = store_owner_folder(store, session->owner);
     AUTO_CLOSE int turn = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     flock(turn, LOCK_EX);
-    size_t room = sweep_room(store, session->owner, keeps ? NULL : slot->newest);
+    size_t room = room_for_save(session, keeps ? NULL : slot->newest);
     if ((size_t)pending.st_size > room)
         return fail(error, CELLKEEP_UNAVAILABLE,
                     "cannot save to %s: the session takes more than the %zu bytes allowed",
@@ -422,10 +469,7 @@ cellkeep_status saving_conclude(struct session *session, const struct call_outco
     }
     note_origin(session, report);
     slot_write_progress(slot, session->blocks, session->origin);
-    bool has_less = json_is_true(json_object_get(report, "was_lost")) ||
-                    session->last_act == LAST_ACT_AFTER_LOSS ||
-                    json_is_false(json_object_get(report, "exact"));
-    autosaving_end(session, has_less);
+    autosaving_end(session, !supersedes_autosave(session, report));
     AUTO_FREE char *note = with_final_name(slot, json_text_or(report, "note", ""));
     buffer_printf(news, "%s\n", note ? note : "");
     set_news(session, news);

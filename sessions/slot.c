@@ -1,5 +1,6 @@
 #include "sessions/slot.h"
 
+#include "sessions/stamp.h"
 #include "sessions/store.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -98,7 +99,7 @@ enum slot_locking slot_lock(struct slot *slot)
 
 void slot_unlock(struct slot *slot, bool is_in_order)
 {
-    if (slot->lock >= 0 && is_in_order)
+    if (slot->lock >= 0 && is_in_order && access(slot->autosave, F_OK) < 0)
         unlink(slot->lock_path);
     close_descriptor(&slot->lock);
 }
@@ -203,6 +204,7 @@ char *slot_keep(struct slot *slot)
 
 char *slot_keep_autosave(struct slot *slot)
 {
+    stamp_add(slot->autosave, slot->stem);
     return keep(slot, slot->autosave);
 }
 

@@ -51,7 +51,8 @@ enum slot_locking {
 };
 /* Does not wait. */
 enum slot_locking slot_lock(struct slot *slot);
-/* Unless `is_in_order`, the next to lock it gets SLOT_LOCKED_AFTER_CRASH. That takes no room. */
+/* Unless `is_in_order`, the next to lock it gets SLOT_LOCKED_AFTER_CRASH. That takes no room.
+ * So does one who finds an autosave, which needs the progress that is in the lock. */
 void slot_unlock(struct slot *slot, bool is_in_order);
 
 bool slot_has_save(const struct slot *slot);

@@ -82,7 +82,8 @@ static char *find_writer(const struct file *file)
     if (*file->name == '.' ? !text_among(ending, ".new " SLOT_AUTOSAVE)
                            : *ending && !text_starts(ending, ".refused"))
         return NULL;
-    if (stamp_is_on(file->path, stem))
+    /* An autosave grows at its end, where the mark would be. */
+    if (text_equals(ending, SLOT_AUTOSAVE) || stamp_is_on(file->path, stem))
         return TAKE(stem);
     char *kept = strstr(stem, SLOT_KEPT);
     while (kept && kept[strlen(SLOT_KEPT) + strspn(kept + strlen(SLOT_KEPT), "0123456789")])

@@ -38,6 +38,7 @@ struct cellkeep_executor {
     bool is_warm_start;
     /* NULL until it has updated one. */
     struct autosave *autosave;
+    bool autosave_has_all_files;
     /* In a fork, what it did not get from its source. Else NULL. */
     json_t *not_forked;
 

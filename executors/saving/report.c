@@ -123,6 +123,7 @@ json_t *report_of_save(const struct saved_file *file, const struct kernel_answer
     bool may_have_less = file->misses_files || (has_been_in_image && !is_exact);
     json_object_set_new(report, "id", json_string(saved_file_id(file)));
     json_object_set_new(report, "supersedes", list_superseded(answers->variables, may_have_less));
+    json_object_set_new(report, "misses_files", json_boolean(file->misses_files));
     json_object_set_new(report, "was_lost", json_boolean(was_lost));
     AUTO_BUFFER note = BUFFER(MIB);
     buffer_add(&note, "Saved ");

@@ -137,3 +137,30 @@ def test_a_session_that_can_have_no_autosave_says_why(command):
     run(command, "import zmq; socket = zmq.Context().socket(zmq.PAIR)")
     wait_until(lambda: "ZeroMQ" in (status(command)["autosave_failure"] or ""))
     assert status(command)["saved_blocks"] == 0
+
+
+def test_a_fork_keeps_the_autosave_of_its_name_and_gets_its_own(command):
+    start(command)
+    run(command, "x = 1")
+    await_autosave(command)
+    kill_all(command)
+    command("session", "start", "source", *STORE)
+    command("run", "--session", "source", "-c", "x = 2")
+    command("session", "fork", "source", "s")
+    command("session", "stop", "source", "--discard")
+    await_autosave(command)
+    kill_all(command)
+    assert "s.kept-1.cellkeep" in start(command)
+    assert run(command, "x")["output"].startswith("2")
+    kept = ("--resume", "state/local/s.kept-1.cellkeep", "--temporary-work-dir")
+    assert command("run", *kept, "-c", "x").stdout.startswith("1")
+
+
+def test_an_autosave_that_came_back_in_part_is_kept(command, tmp_path):
+    start(command)
+    made = run(command, f"import tempfile; print(tempfile.mkstemp(dir='{tmp_path}')[1])")["output"]
+    await_autosave(command)
+    kill_all(command)
+    with open(made.strip(), "w") as file:
+        file.write("another")
+    assert "s.kept-1.cellkeep" in start(command)

@@ -115,7 +115,7 @@ def test_nothing_that_is_set_aside_is_overwritten(command, files):
 
 def test_a_stop_on_a_full_disk_keeps_the_session(command, tmp_path_factory):
     with small_disk(tmp_path_factory.mktemp("disk")) as disk:
-        flags = ("--state-dir", disk.path / "state")
+        flags = ("--state-dir", disk.path / "state", "--portable")
         start(command, *flags)
         run(command, "x = 42")
         with disk.full():

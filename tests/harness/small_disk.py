@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-HOLD = 'mount -t tmpfs -o size=32m,mode=700 tmpfs "$0" && echo mounted && read -r _'
+HOLD = 'mount -t tmpfs -o size="$1",mode=700 tmpfs "$0" && echo mounted && read -r _'
 
 
 class SmallDisk:
@@ -28,9 +28,9 @@ class SmallDisk:
 
 
 @contextlib.contextmanager
-def small_disk(folder):
+def small_disk(folder, size="32m"):
     """It is mounted in a namespace of its own, and reached through the process that holds that."""
-    argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", HOLD, folder]
+    argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", HOLD, folder, size]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("this user cannot mount a file system in a namespace")

@@ -30,3 +30,22 @@ def test_saved_on_the_host_resumed_in_a_pod_and_back(namespace, cellkeep, tmp_pa
             subprocess.run([cellkeep, "session", "stop", name], env=env)
     command("run", *host, "--resume", second, "-c", f"{CHECKS}assert large == {LARGE}")
     namespace.await_nothing_left()
+
+
+def test_a_pod_resumes_exactly_in_another(namespace, cellkeep, tmp_path):
+    env = {**namespace.env, "CELLKEEP_SESSION_DIR": str(tmp_path / "sessions")}
+
+    def command(*words):
+        return subprocess.check_output([cellkeep, *words], env=env, timeout=PATIENCE, text=True)
+
+    pod = ("--kubernetes", "--image=cellkeep-test", "--namespace", namespace.name)
+    setup = "numbers = (n for n in range(9)); log = open('log', 'w'); log.write('a'); log.flush()"
+    command("session", "start", "pod", *pod)
+    try:
+        command("run", "--session", "pod", "-c", setup)
+        command("session", "save", "pod", tmp_path / "file")
+    finally:
+        command("session", "stop", "pod")
+    use = "log.write('b'); log.close(); print(next(numbers), open('log').read())"
+    assert command("run", *pod, "--resume", tmp_path / "file", "-c", use).startswith("0 ab\n")
+    namespace.await_nothing_left()

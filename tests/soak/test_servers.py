@@ -142,6 +142,12 @@ class Soak:
             send_to_all(server, signal.SIGKILL)
         self.await_end(session.server)
 
+    def kill_all_at_any_moment(self, session):
+        """Before, during or after an autosave."""
+        time.sleep(self.random.uniform(0.15, 0.6))
+        send_to_all(self.servers[session.server], signal.SIGKILL)
+        self.await_end(session.server)
+
     def fill_the_disk(self, session):
         index = session.server
         with self.disk.full():
@@ -178,6 +184,8 @@ FAULTS = [
     Soak.kill,
     Soak.kill_during_a_save,
     Soak.kill_during_a_save,
+    Soak.kill_all_at_any_moment,
+    Soak.kill_all_at_any_moment,
     Soak.fill_the_disk,
     Soak.use_the_other_server,
     Soak.lose_the_kernel,
@@ -187,7 +195,7 @@ FAULTS = [
 def test_no_acknowledged_state_is_lost(cellkeep, tmp_path):
     rounds = max(1, BLOCKS // BLOCKS_BETWEEN_FAULTS // len(FAULTS))
     # A short path, since the kernels' sockets are below it.
-    with tempfile.TemporaryDirectory() as folder, small_disk(tmp_path) as disk:
+    with tempfile.TemporaryDirectory() as folder, small_disk(tmp_path, "768m") as disk:
         soak = Soak(cellkeep, Path(folder), disk)
         faults = soak.random.sample(FAULTS * rounds, len(FAULTS) * rounds)
         try:

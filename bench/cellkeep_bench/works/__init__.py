@@ -43,6 +43,7 @@ LOCAL: Works = {
     "sandbox": sandbox.sandbox,
     "allowed-hosts": network.allowed_hosts,
     "pool": lifecycle.pool,
+    "docker-pool": lifecycle.docker_pool,
     "restore": lifecycle.restore,
     "deadlines": deadlines.deadlines,
     "forks": crowds.forks,

@@ -46,6 +46,24 @@ def pool(stage: Stage) -> Iterator[Row]:
     yield from rows("Making another for the pool", refills.values(), figures[:1], [None, None])
 
 
+def docker_pool(stage: Stage) -> Iterator[Row]:
+    options = {**stage.in_docker(), "preload": PRELOAD}
+    pools = [
+        stage.cellkeep(BUNDLED, options, "from an image"),
+        stage.cellkeep(BUNDLED, {**options, "portable": "on"}, "importing in each"),
+    ]
+    for client in pools:
+        client.ask("fill", size=1)
+
+    def refill(client: Client) -> float:
+        seconds = client.time("take") + client.time_block(*USE_PRELOAD) + client.time("fill")
+        client.ask("stop")
+        return seconds
+
+    warm, cold = interleave(pools, stage.size(5, 1), refill)
+    yield Row("Making another for a Docker pool with pandas and pyplot", warm, [cold], 4)
+
+
 def crash(client: Client, make: str, size: int) -> tuple[float, float]:
     """The times of a block that kills Python, and of the next."""
     client.run(f"data = None\ndata = {make}\ndata[-1] = 7")

@@ -143,13 +143,18 @@ static const struct stage stages[] = {
     {.step = saved_file_commit, .end = conclude, .is_last = true},
 };
 
-/* The autosave has what the session now lacks, and its caller must get to keep it. */
-static enum readiness refuse_after_loss(cellkeep_executor *executor)
+/* The autosave would lose what the session now lacks, and its caller must get to keep that. */
+static enum readiness refuse_to_have_less(cellkeep_executor *executor)
 {
-    if (executor->runner->before.state != CELLKEEP_STATE_LOST)
-        return READY;
-    fail(&executor->operation.done->error, CELLKEEP_UNAVAILABLE, "the kernel has been lost");
-    return FAILED;
+    const struct saving *saving = executor->operation.state;
+    cellkeep_error **error = &executor->operation.done->error;
+    if (executor->runner->before.state == CELLKEEP_STATE_LOST)
+        fail(error, CELLKEEP_UNAVAILABLE, "the kernel has been lost");
+    else if (saving->file.misses_files && executor->autosave_has_all_files)
+        fail(error, CELLKEEP_UNAVAILABLE, "some files could not be read, or were changing");
+    else
+        executor->autosave_has_all_files = !saving->file.misses_files;
+    return *error ? FAILED : READY;
 }
 
 static const struct stage autosave_stages[] = {
@@ -157,7 +162,7 @@ static const struct stage autosave_stages[] = {
     {may_have_packages, true, begin_packages, saved_file_receive_packages, end_packages},
     {.step = saved_file_end_archive},
     {NULL, true, begin_image, saved_file_receive_image, end_image},
-    {.begin = refuse_after_loss, .step = saved_file_commit, .is_last = true},
+    {.begin = refuse_to_have_less, .step = saved_file_commit, .is_last = true},
 };
 
 /* What a cancelled update has written is of use to the next. */

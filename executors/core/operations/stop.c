@@ -6,6 +6,7 @@
 bool stop_take_down(cellkeep_executor *executor)
 {
     autosave_free(TAKE(executor->autosave));
+    executor->autosave_has_all_files = false;
     executor->has_been_used = executor->has_been_in_image = false;
     struct runner *runner = executor->runner;
     executor->started = executor->replacing = false;
