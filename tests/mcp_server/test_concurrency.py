@@ -20,7 +20,8 @@ def test_sessions_run_side_by_side_and_calls_in_order(serve):
     assert client.unclaimed == []
     client.run("touch go", language="sh", session="b")
     assert [client.receive()["id"], (last := client.receive())["id"]] == [waiting, queued]
-    assert text_of(last["result"]) == "'a'\n"
+    # The folder is shared, so a line about the other session's file may follow.
+    assert text_of(last["result"]).splitlines()[0] == "'a'"
 
 
 def test_pool_starts_sessions_ahead_in_the_usual_folder(cellkeep, tmp_path, monkeypatch):
