@@ -54,13 +54,15 @@ void workspace_begin_order(struct workspace *workspace, const struct file_order 
     forget_outcome(&workspace->transfers);
     AUTO_FREE char *activity =
         text_format("%s %s", kinds[order->kind].verb, *order->path ? order->path : "files");
-    struct transfer *transfer = begin(workspace, (struct transfer_plan){
-                                                     .work = kinds[order->kind].work,
-                                                     .activity = activity ? activity : "a transfer",
-                                                     .path = order->path,
-                                                     .local_path = order->local_path,
-                                                     .rules = protection_rules_for_files(workspace),
-                                                 });
+    struct transfer *transfer =
+        begin(workspace, (struct transfer_plan){
+                             .work = kinds[order->kind].work,
+                             .activity = activity ? activity : "a transfer",
+                             .work_dir = order->folder,
+                             .path = order->path,
+                             .local_path = order->local_path,
+                             .rules = order->folder ? NULL : protection_rules_for_files(workspace),
+                         });
     if (transfer)
         transfer_start(transfer);
 }

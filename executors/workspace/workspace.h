@@ -63,6 +63,8 @@ struct file_order {
     char *path;
     /* Absolute, or NULL for a list. */
     char *local_path;
+    /* For a get, or NULL: a folder on this machine that stands in for the work directory. */
+    char *folder;
 };
 
 void workspace_begin_order(struct workspace *workspace, const struct file_order *order);

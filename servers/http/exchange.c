@@ -1,5 +1,6 @@
 #include "servers/http/exchange.h"
 
+#include "servers/mcp/request.h"
 #include "support/bell.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -7,9 +8,6 @@
 
 #include <errno.h>
 #include <netdb.h>
-
-/* Among the codes that JSON-RPC and MCP leave to each server. */
-#define RPC_REFUSED (-32010)
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
@@ -110,6 +108,16 @@ void exchange_log_refusal(struct exchange *exchange, const struct refusal *refus
                         exchange->owner ? exchange->owner->name : NULL, peer);
 }
 
+/* Null where it is unknown: the official client discards an error that has no id at all. */
+static json_t *id_of_refused(const struct exchange *exchange)
+{
+    const struct buffer *body = &exchange->body;
+    json_auto_t *message =
+        exchange->awaits_id ? json_read(buffer_text(body), body->size, NULL) : NULL;
+    json_t *id = json_object_get(message, "id");
+    return json_is_string(id) || json_is_integer(id) ? json_incref(id) : json_null();
+}
+
 bool exchange_respond_refusal(struct exchange *exchange)
 {
     const struct refusal *refusal = &exchange->refusal;
@@ -119,12 +127,16 @@ bool exchange_respond_refusal(struct exchange *exchange)
         {"WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? exchange->route->methods : NULL},
         {"Retry-After", may_pass ? "1" : NULL},
+        {"Connection", exchange->awaits_id && !exchange->server->is_draining ? "close" : NULL},
         {0},
     };
     bool is_rpc = exchange->route && exchange->route->speaks_rpc;
-    json_auto_t *error =
-        json_pack("{ss sn s{si so}}", "jsonrpc", "2.0", "id", "error", "code", RPC_REFUSED,
-                  "message", json_from_bytes(refusal->message, strlen(refusal->message)));
+    enum rpc_error code = may_pass || status >= MHD_HTTP_INTERNAL_SERVER_ERROR
+                              ? RPC_INTERNAL_ERROR
+                              : RPC_INVALID_REQUEST;
+    json_auto_t *error = json_pack("{ss so s{si so}}", "jsonrpc", "2.0", "id",
+                                   id_of_refused(exchange), "error", "code", code, "message",
+                                   json_from_bytes(refusal->message, strlen(refusal->message)));
     AUTO_FREE char *text = is_rpc ? json_to_text(error) : text_format("%s\n", refusal->message);
     return text && exchange_respond_text(exchange, status,
                                          is_rpc ? "application/json" : "text/plain; charset=utf-8",

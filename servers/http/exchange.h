@@ -66,6 +66,8 @@ struct exchange {
     int64_t cut_off_at;
     /* It was answered before its body had come. */
     bool is_unread;
+    /* It was refused, and its small body is kept only so that the answer can have its id. */
+    bool awaits_id;
 };
 
 struct header {

@@ -41,6 +41,15 @@ static bool serve_preflight(struct exchange *exchange)
     return exchange_respond_text(exchange, MHD_HTTP_NO_CONTENT, NULL, "", headers);
 }
 
+/* People and clients add a slash to an address, and not every client follows a redirect. */
+static bool leads_to(const char *url, const char *path)
+{
+    if (!text_starts(url, path))
+        return false;
+    const char *rest = url + strlen(path);
+    return text_ends(path, "/") || !*rest || text_equals(rest, "/");
+}
+
 static const struct route *find_route(const struct exchange *exchange, const char *url)
 {
     static const struct route health = {"/healthz", "GET, HEAD", true, .serve = serve_health};
@@ -50,8 +59,7 @@ static const struct route *find_route(const struct exchange *exchange, const cha
     if (exchange_header(exchange, "Origin") && text_equals(exchange->method, "OPTIONS"))
         return &preflight;
     for (size_t i = 0; i < COUNT(routes); i++)
-        if (text_ends(routes[i]->path, "/") ? text_starts(url, routes[i]->path)
-                                            : text_equals(url, routes[i]->path))
+        if (leads_to(url, routes[i]->path))
             return routes[i];
     return NULL;
 }
@@ -208,7 +216,9 @@ static void drop_body(struct exchange *exchange)
 /* libmicrohttpd takes no response in the middle of a body, so the rest is read and dropped. */
 static bool receive(struct exchange *exchange, const char *data, size_t size)
 {
-    if (!exchange->refusal.status && !keep_body(exchange, data, size)) {
+    if (exchange->awaits_id) {
+        buffer_append(&exchange->body, data, size);
+    } else if (!exchange->refusal.status && !keep_body(exchange, data, size)) {
         drop_body(exchange);
         exchange_log_refusal(exchange, &exchange->refusal);
         exchange->cut_off_at = clock_now() + LINGER;
@@ -216,12 +226,28 @@ static bool receive(struct exchange *exchange, const char *data, size_t size)
     return clock_now() < exchange->cut_off_at;
 }
 
+/* Whether a refused request has a body that is on its way, small, and sure to end where it says. */
+static bool has_id_within_reach(const struct exchange *exchange)
+{
+    const char *length = exchange_header(exchange, "Content-Length");
+    return exchange->route && exchange->route->speaks_rpc && length &&
+           strtoull(length, NULL, 10) <= SMALL_REQUEST_SIZE &&
+           exchange->refusal.status != MHD_HTTP_BAD_REQUEST &&
+           !exchange_header(exchange, "Transfer-Encoding") && !exchange_header(exchange, "Expect");
+}
+
 static bool begin(struct exchange *exchange, const char *url)
 {
     if (admit(exchange, url))
         return true;
-    exchange->is_unread = true;
     exchange_log_refusal(exchange, &exchange->refusal);
+    if (has_id_within_reach(exchange)) {
+        exchange->awaits_id = true;
+        exchange->body = BUFFER(SMALL_REQUEST_SIZE);
+        exchange->cut_off_at = clock_now() + LINGER;
+        return true;
+    }
+    exchange->is_unread = true;
     return exchange_respond_refusal(exchange);
 }
 

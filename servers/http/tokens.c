@@ -34,14 +34,25 @@ static bool is_token(const char *token)
     return strlen(token) >= MIN_TOKEN_SIZE && strlen(token) <= MAX_TOKEN_SIZE;
 }
 
+/* As in a shell or a .env file, quotes around a word are no part of it. */
+static const char *next_word(char *line, char **rest)
+{
+    char *word = strtok_r(line, BLANKS, rest);
+    size_t size = word ? strlen(word) : 0;
+    if (size <= 2 || (*word != '"' && *word != '\'') || word[size - 1] != *word)
+        return word;
+    word[size - 1] = '\0';
+    return word + 1;
+}
+
 static cellkeep_status add_line(struct buffer *items, char *line, size_t number,
                                 cellkeep_error **error)
 {
     char *rest;
-    const char *owner = strtok_r(line, BLANKS, &rest);
+    const char *owner = next_word(line, &rest);
     if (!owner || *owner == '#')
         return CELLKEEP_OK;
-    const char *secret = strtok_r(NULL, BLANKS, &rest), *more = strtok_r(NULL, BLANKS, &rest);
+    const char *secret = next_word(NULL, &rest), *more = strtok_r(NULL, BLANKS, &rest);
     if (!secret || (more && *more != '#'))
         return fail(error, CELLKEEP_INVALID, "line %zu is not OWNER TOKEN", number);
     if (!is_owner_name(owner))

@@ -70,6 +70,20 @@ static void remark_on_files(struct buffer *remarks, const char *verb, const json
         remarks_add(remarks, "%s %s", verb, buffer_text(&text));
 }
 
+static void remark_on_images(struct buffer *remarks, struct image_counts counts,
+                             const json_t *fields)
+{
+    if (counts.reduced)
+        remarks_add(remarks, "%zu of the images scaled down", counts.reduced);
+    if (counts.left_out)
+        remarks_add(remarks,
+                    "%zu of the images left out: a call shows up to %d valid ones of up to %g MB "
+                    "and %d pixels a side",
+                    counts.left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6, MAX_IMAGE_SIDE);
+    if (counts.reduced || counts.left_out)
+        remark_on_files(remarks, "saved in full as", json_object_get(fields, "files"));
+}
+
 /* The note has what was lost. What merely cannot be copied, such as a pipe, is told as progress,
  * which a model does not see. */
 static void remark_on_copies(struct buffer *remarks, const json_t *fields)
@@ -144,11 +158,7 @@ json_t *answer_block(const json_t *fields, struct buffer *remarks)
     drop_note_line(&text, json_text_or(fields, "note", NULL));
     remark_on_outcome(remarks, fields);
     json_auto_t *images = json_array();
-    size_t left_out = images_collect(json_object_get(fields, "outputs"), images);
-    if (left_out)
-        remarks_add(remarks,
-                    "%zu of the images left out: a call shows up to %d valid ones of up to %g MB",
-                    left_out, MAX_IMAGES, MAX_IMAGE_SIZE / 1e6);
+    remark_on_images(remarks, images_collect(json_object_get(fields, "outputs"), images), fields);
     remark_on_copies(remarks, fields);
     remark_on_files(remarks, "wrote", json_object_get(fields, "changed_files"));
     remark_on_files(remarks, "deleted", json_object_get(fields, "deleted_files"));

@@ -134,6 +134,11 @@ static json_t *answer_image(const struct part *part, const char *path, const cha
                            "%s has %zu bytes, and an image can have up to %g MB; use execute to "
                            "save a smaller one",
                            path, part->file_size, MAX_IMAGE_SIZE / 1e6);
+    if (images_has_long_side(part->bytes.data, part->bytes.size))
+        return answer_text(true,
+                           "%s is over %d pixels a side, which is too large to show; use execute "
+                           "to display it, or to save a smaller one",
+                           path, MAX_IMAGE_SIDE);
     json_t *answer = answer_text(false, "%s: %s, %zu bytes", path, type, part->file_size);
     json_array_append_new(
         json_object_get(answer, "content"),

@@ -1,19 +1,24 @@
 #include "servers/mcp/images.h"
 
+#include "servers/mcp/image_sides.h"
 #include "support/json.h"
 #include "support/text.h"
 
 #include <sodium.h>
 
+/* In an output's metadata: a bundle of its own. */
+#define REDUCED_KEY "cellkeep/reduced"
+
 static const struct format {
     const char *type;
     /* A file's first bytes; "?" is any. */
     const char *signature;
+    size_t (*longer_side)(const unsigned char *data, size_t size);
 } formats[] = {
-    {"image/png", "\x89PNG\r\n\x1a\n"},
-    {"image/jpeg", "\xff\xd8\xff"},
-    {"image/gif", "GIF8?a"},
-    {"image/webp", "RIFF????WEBP"},
+    {"image/png", "\x89PNG\r\n\x1a\n", png_longer_side},
+    {"image/jpeg", "\xff\xd8\xff", jpeg_longer_side},
+    {"image/gif", "GIF8?a", gif_longer_side},
+    {"image/webp", "RIFF????WEBP", webp_longer_side},
 };
 
 static bool has_signature(const char *data, size_t size, const char *signature)
@@ -32,6 +37,14 @@ const char *images_type_of(const char *data, size_t size)
     return NULL;
 }
 
+bool images_has_long_side(const char *data, size_t size)
+{
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (has_signature(data, size, formats[i].signature))
+            return formats[i].longer_side((const unsigned char *)data, size) > MAX_IMAGE_SIDE;
+    return false;
+}
+
 /* Kernels break base64 into lines, which MCP does not allow. */
 static json_t *image_content(const struct format *format, const json_t *data)
 {
@@ -42,28 +55,43 @@ static json_t *image_content(const struct format *format, const json_t *data)
     if (!image || text.failed || !text.size ||
         sodium_base642bin((unsigned char *)image, MAX_IMAGE_SIZE, text.data, text.size, " \r\n",
                           &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0 ||
-        !has_signature(image, size, format->signature))
+        !has_signature(image, size, format->signature) || images_has_long_side(image, size))
         return NULL;
     sodium_bin2base64(text.data, text.size + 1, (unsigned char *)image, size,
                       sodium_base64_VARIANT_ORIGINAL);
     return json_pack("{ss ss ss}", "type", "image", "mimeType", format->type, "data", text.data);
 }
 
-size_t images_collect(const json_t *outputs, json_t *content)
+/* NULL if the bundle has no image. */
+static const struct format *format_in(const json_t *bundle)
 {
-    size_t index, left_out = 0;
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (json_object_get(bundle, formats[i].type))
+            return &formats[i];
+    return NULL;
+}
+
+static bool add_image(json_t *content, const json_t *bundle)
+{
+    const struct format *format = format_in(bundle);
+    return format && json_array_size(content) < MAX_IMAGES &&
+           json_array_append_new(content,
+                                 image_content(format, json_object_get(bundle, format->type))) == 0;
+}
+
+struct image_counts images_collect(const json_t *outputs, json_t *content)
+{
+    struct image_counts counts = {0};
+    size_t index;
     const json_t *output;
     json_array_foreach(outputs, index, output) {
         const json_t *bundle = json_object_get(output, "data");
-        const struct format *format = formats;
-        while (format < formats + COUNT(formats) && !json_object_get(bundle, format->type))
-            format++;
-        if (format == formats + COUNT(formats))
+        if (!format_in(bundle) || add_image(content, bundle))
             continue;
-        json_t *image = json_array_size(content) < MAX_IMAGES
-                            ? image_content(format, json_object_get(bundle, format->type))
-                            : NULL;
-        left_out += json_array_append_new(content, image) < 0;
+        if (add_image(content, json_object_get(json_object_get(output, "metadata"), REDUCED_KEY)))
+            counts.reduced++;
+        else
+            counts.left_out++;
     }
-    return left_out;
+    return counts;
 }

@@ -1,6 +1,7 @@
 #include "servers/mcp/tool_calls.h"
 
 #include "servers/mcp/answers.h"
+#include "servers/mcp/arguments.h"
 #include "servers/mcp/background.h"
 #include "servers/mcp/export.h"
 #include "servers/mcp/files.h"
@@ -33,6 +34,7 @@ static const struct {
     [TOOL_VARIABLES] = {CALL_QUERY, CELLKEEP_QUERY_VARIABLES},
     [TOOL_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_CHECKPOINT},
     [TOOL_ROLLBACK] = {CALL_QUERY, CELLKEEP_QUERY_ROLLBACK},
+    [TOOL_DROP_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_DROP_CHECKPOINT},
     [TOOL_RESTART] = {CALL_RESTART},
     [TOOL_EXPORT_NOTEBOOK] = {CALL_HANDLER_ONLY},
     [TOOL_CLOSE_SESSION] = {CALL_CLOSE},
@@ -100,6 +102,8 @@ static json_t *make_answer(const struct call *call, struct session *session, con
         return answer_text(false, "Took checkpoint '%s'.", call->query.text);
     case TOOL_ROLLBACK:
         return answer_rollback(call->query.text, reply);
+    case TOOL_DROP_CHECKPOINT:
+        return answer_text(false, "Dropped checkpoint '%s'.", call->query.text);
     case TOOL_RESTART:
         return answer_text(false, "The kernel was restarted, and earlier variables are gone.");
     case TOOL_EXPORT_NOTEBOOK:
@@ -203,9 +207,7 @@ static int64_t tick(struct call *call)
 
 static cellkeep_status make_block(struct call *call, json_t *arguments, cellkeep_error **error)
 {
-    const json_t *code = json_object_get(arguments, "code");
-    call->block = cellkeep_block_new(json_text_or(arguments, "language", NULL),
-                                     json_string_value(code), json_string_length(code), error);
+    call->block = arguments_make_block(arguments, error);
     if (!call->block)
         return CELLKEEP_INVALID;
     json_object_del(arguments, "code");
@@ -233,6 +235,20 @@ static cellkeep_status refuse_unknown(struct sessions *sessions, const char *own
     return fail(error, CELLKEEP_INVALID,
                 "there is no session '%s'; execute starts one. Open now: %s", name,
                 names.size ? names.data : "none");
+}
+
+/* Whether a tool on files, which a session is too busy for, would do the same in any other. */
+static bool has_files_elsewhere(struct sessions *sessions, const char *owner, const char *name,
+                                enum tool tool)
+{
+    const struct session_settings *settings = sessions_settings(sessions);
+    struct session *session = sessions_find(sessions, owner, name);
+    if (!session)
+        return false;
+    session_unref(session);
+    return (tool == TOOL_READ_FILE || tool == TOOL_WRITE_FILE || tool == TOOL_LIST_FILES) &&
+           settings->max_sessions > 1 && !work_dir_is_temporary(settings->options) &&
+           !cellkeep_options_place_is(settings->options, CELLKEEP_PLACE_CONTAINER);
 }
 
 /* After a success, the request is the session's. */
@@ -281,6 +297,9 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         return CELLKEEP_OK;
     }
     tool_call->request = (struct request){0};
+    if (status == CELLKEEP_BUSY && has_files_elsewhere(sessions, owner, name, tool))
+        return fail(error, status, "%s. Meanwhile, another session name reaches the same files",
+                    cellkeep_error_message(cause));
     return status == CELLKEEP_NOT_STARTED ? refuse_unknown(sessions, owner, name, error)
                                           : fail_with(error, &cause);
 }

@@ -1,5 +1,6 @@
 #include "servers/mcp/tools.h"
 
+#include "servers/mcp/arguments.h"
 #include "servers/mcp/files.h"
 #include "sessions/work_dir.h"
 #include "support/text.h"
@@ -8,6 +9,9 @@
 #define MAX_PATH 1024
 /* Up to here, a double holds every whole number. */
 #define MAX_COUNT 9e15
+/* Some models' APIs refuse a tool whose description is longer. */
+#define MAX_DESCRIPTION 1024
+#define CONTINUED " The description of code has more."
 #define NAME_YOUR_SESSION                                                                          \
     "Choose a session name of your own for this conversation and give it in every call: other "    \
     "conversations may use this server, and all calls without a name share one session."
@@ -122,6 +126,13 @@ static const struct definition {
          "The checkpoint can be used again. Files stay as they are now.",
          "Put a session's variables, imports and work directory back as they were at a checkpoint, "
          "which can be used again. The answer says where newer files are kept."},
+    [TOOL_DROP_CHECKPOINT] = {"drop_checkpoint",
+                              "Drop a checkpoint",
+                              NEEDS_OWN_KERNEL,
+                              DESTROYS,
+                              {&label, &session},
+                              "Forget a checkpoint that is no longer needed, to free its memory "
+                              "and make room for another. The variables stay as they are."},
     [TOOL_RESTART] = {"restart",
                       "Restart a session",
                       NEEDS_KERNEL,
@@ -153,15 +164,15 @@ static const struct definition {
                          {&file, &content, &encoding, &session},
                          "Create or replace a file in a session's work directory, with any "
                          "folders that it needs. Up to " MAX_WRITTEN_TEXT "."},
-    [TOOL_READ_FILE] =
-        {"read_file",
-         "Read a file",
-         NEEDS_NOTHING,
-         READS,
-         {&file, &offset, &length, &encoding, &session},
-         "Read a file of up to " MAX_READ_TEXT " in a session's work "
-         "directory: text as text, an image as an image, and other bytes as "
-         "base64. A long file comes in parts, and each gives the next one's offset."},
+    [TOOL_READ_FILE] = {"read_file",
+                        "Read a file",
+                        NEEDS_NOTHING,
+                        READS,
+                        {&file, &offset, &length, &encoding, &session},
+                        "Read a file of up to " MAX_READ_TEXT " in a session's work "
+                        "directory: text as text, an image as an image, and other bytes as "
+                        "base64. A long file comes in parts, and each gives the next one's offset. "
+                        "It also reads the file that execute names when it cuts long output."},
     [TOOL_LIST_FILES] = {"list_files",
                          "List files",
                          NEEDS_NOTHING,
@@ -250,7 +261,7 @@ static void describe_allowed_hosts(struct buffer *text, const cellkeep_options *
         buffer_add(text, ". Only the user can allow others.");
 }
 
-static json_t *describe_execute(const struct session_settings *settings, bool wants_names)
+static char *describe_execute(const struct session_settings *settings, bool wants_names)
 {
     const cellkeep_options *options = settings->options;
     AUTO_BUFFER text = BUFFER(MIB);
@@ -308,7 +319,29 @@ static json_t *describe_execute(const struct session_settings *settings, bool wa
         buffer_add(&text, " " NAME_YOUR_SESSION);
     if (settings->code_tools)
         buffer_add(&text, settings->code_tools);
-    return json_string(buffer_text(&text));
+    return buffer_take(&text);
+}
+
+/* How much of a long description stays: whole sentences, and no part of a second paragraph. */
+static size_t size_that_stays(const char *text)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < MAX_DESCRIPTION - strlen(CONTINUED) && text[i] != '\n'; i++)
+        if (text[i] == '.' && (text[i + 1] == ' ' || text[i + 1] == '\n'))
+            size = i + 1;
+    return size;
+}
+
+/* It grows with the server's options, so what does not fit goes on in the argument's description.
+ */
+static json_t *fit_description(const char *text, json_t *code_schema)
+{
+    if (!text || strlen(text) <= MAX_DESCRIPTION)
+        return json_string(text);
+    size_t size = size_that_stays(text);
+    json_object_set_new(code_schema, "description",
+                        json_sprintf("%s%s", code.description, text + size));
+    return json_sprintf("%.*s" CONTINUED, (int)size, text);
 }
 
 static void describe_timeout(json_t *schema, const struct session_settings *settings)
@@ -361,17 +394,20 @@ static json_t *describe_input(const struct session_settings *settings,
         if ((*each)->required)
             json_array_append_new(required, json_string((*each)->name));
     }
-    return json_pack("{ss so so sb}", "type", "object", "properties", properties, "required",
-                     required, "additionalProperties", false);
+    /* Without "additionalProperties", which some models' APIs refuse. */
+    return json_pack("{ss so so}", "type", "object", "properties", properties, "required",
+                     required);
 }
 
 static json_t *describe_tool(const struct session_settings *settings,
-                             const struct definition *definition, bool wants_names)
+                             const struct definition *definition, bool wants_names, json_t *input)
 {
     if (definition->description_with_files && undoes_files(settings->options))
         return json_string(definition->description_with_files);
-    return definition->description ? json_string(definition->description)
-                                   : describe_execute(settings, wants_names);
+    if (definition->description)
+        return json_string(definition->description);
+    AUTO_FREE char *text = describe_execute(settings, wants_names);
+    return fit_description(text, json_object_get(json_object_get(input, "properties"), code.name));
 }
 
 json_t *tools_describe(const struct session_settings *settings, bool shares_default)
@@ -380,16 +416,17 @@ json_t *tools_describe(const struct session_settings *settings, bool shares_defa
     bool wants_names = tools_want_names(settings, shares_default);
     json_t *tools = json_array();
     for (const struct definition *each = definitions; each < definitions + COUNT(definitions);
-         each++)
-        if (is_offered(options, each))
-            json_array_append_new(
-                tools,
-                json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title", each->title,
-                          "description", describe_tool(settings, each, wants_names), "inputSchema",
-                          describe_input(settings, each, wants_names), "annotations",
-                          "readOnlyHint", each->effect == READS, "destructiveHint",
-                          each->effect == DESTROYS, "openWorldHint",
-                          each == &definitions[TOOL_EXECUTE]));
+         each++) {
+        if (!is_offered(options, each))
+            continue;
+        json_t *input = describe_input(settings, each, wants_names);
+        json_array_append_new(
+            tools, json_pack("{ss ss so so s{sb sb sb}}", "name", each->name, "title", each->title,
+                             "description", describe_tool(settings, each, wants_names, input),
+                             "inputSchema", input, "annotations", "readOnlyHint",
+                             each->effect == READS, "destructiveHint", each->effect == DESTROYS,
+                             "openWorldHint", each == &definitions[TOOL_EXECUTE]));
+    }
     return tools;
 }
 
@@ -474,8 +511,18 @@ cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json
     const char *name;
     json_t *value;
     json_object_foreach(arguments, name, value)
-        TRY(check_known(definition, name, error));
+        if (!arguments_can_ignore(arguments, name))
+            TRY(check_known(definition, name, error));
+    void *next;
+    json_object_foreach_safe(arguments, next, name, value) {
+        if (check_known(definition, name, NULL) != CELLKEEP_OK)
+            json_object_del(arguments, name);
+    }
     for (const struct parameter *const *each = definition->parameters; *each; each++) {
+        if (!text_equals((*each)->type, "string"))
+            arguments_unquote(arguments, (*each)->name);
+        if (*each == &content && !text_equals(json_text_or(arguments, encoding.name, ""), "base64"))
+            TRY(arguments_write_as_text(arguments, content.name, error));
         value = json_object_get(arguments, (*each)->name);
         /* Models often fill in what they mean to leave out. */
         bool blank = !value || json_is_null(value) ||

@@ -11,6 +11,7 @@ enum tool {
     TOOL_VARIABLES,
     TOOL_CHECKPOINT,
     TOOL_ROLLBACK,
+    TOOL_DROP_CHECKPOINT,
     TOOL_RESTART,
     TOOL_EXPORT_NOTEBOOK,
     TOOL_CLOSE_SESSION,
@@ -31,6 +32,7 @@ bool tool_find(const cellkeep_options *options, const char *name, enum tool *too
 bool tools_want_names(const struct session_settings *settings, bool shares_default);
 /* The array for tools/list. */
 json_t *tools_describe(const struct session_settings *settings, bool shares_default);
-/* Checks the arguments, and removes those that are optional and null or empty. */
+/* Checks the arguments and gives each its schema's type. Removes those that are optional and null
+ * or empty, and what a client has added to no effect. */
 cellkeep_status tool_check(const cellkeep_options *options, enum tool tool, json_t *arguments,
                            cellkeep_error **error);

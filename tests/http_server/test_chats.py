@@ -21,6 +21,15 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
+def test_open_webuis_temporary_chats_are_kept_apart(serve):
+    server = serve(HEADER, "--work-dir=work")
+    names = ["local:Xq3_vT-9aBcDeFgHAAAB", "local:Xq3_vT-9aBcDeFgHAAAb"]
+    for name in names:
+        assert chat(server, name).run("import os; os.listdir()") == "[]"
+        chat(server, name).run(f"name = {name!r}; open('made', 'w').close()")
+    assert [chat(server, name).run("print(name)") for name in names] == names
+
+
 def test_names_lead_only_to_the_chats_own_sessions(serve):
     server = serve(HEADER, "--max-sessions=3")
     one, two, none = (chat(server, name) for name in ("one", "two", None))

@@ -111,6 +111,15 @@ def test_tokens_are_read_again(serve, tmp_path):
     assert 'cellkeep_in_use{limit="sessions"} 1\n' in figures
 
 
+def test_quotes_are_no_part_of_a_token(serve):
+    server = serve()
+    server.write_tokens({"alice": f'"{TOKENS["alice"]}"', '"bob"': f"'{TOKENS['bob']}' # laptop"})
+    server.await_notice("again: 2")
+    for caller in server.alice, server.bob:
+        assert caller.request("GET", "/metrics").status == 200
+    assert server.caller(f'"{TOKENS["alice"]}"').request("GET", "/metrics").status == 401
+
+
 def test_tokens_are_read_again_however_the_file_is_replaced(serve):
     server = serve()
     assert "again: 2" in server.reload()

@@ -226,6 +226,33 @@ def test_a_dropped_connection_loses_no_background_block(serve, tmp_path, version
     assert text_of(client.call("wait")).startswith("42\n")
 
 
+def test_a_slash_may_follow_a_route(server):
+    client = server.caller("alice", HANDSHAKE)
+    ping = json.dumps(client.message("ping"))
+    assert client.request("POST", "/mcp/", ping).json()["result"] == {}
+    assert client.request("GET", "/healthz/").status == 200
+    for path in "/mcp//", "/mcp/x", "/mcpx":
+        assert client.request("POST", path, ping).status == 404
+
+
+@pytest.mark.parametrize(
+    ("body", "answered"),
+    [
+        (b'{"id": 7}', 7),
+        (b'{"id": "a"}', "a"),
+        (b'{"id": {}}', None),
+        (b"{", None),
+        (b"", None),
+        (b'{"id": 7}' + b" " * 20_000, None),
+    ],
+    ids=["number", "string", "object", "cut", "empty", "large"],
+)
+def test_a_refusal_has_a_standard_code_and_the_requests_id(server, body, answered):
+    response = server.caller(None).request("POST", "/mcp", body)
+    assert response.status == 401
+    assert (response.json()["id"], response.json()["error"]["code"]) == (answered, -32600)
+
+
 def test_mangled_requests_leave_the_server_whole(serve):
     server = serve("--max-sessions=1", "--max-request-size=1k", "--executor=command")
     head = f"HTTP/1.1\r\nHost: localhost:1\r\nAuthorization: Bearer {TOKENS['alice']}\r\n"

@@ -97,7 +97,7 @@ def test_limits_say_what_to_do(client):
     client.run("rm big", language="sh")
     assert "not base64" in client.fail("write_file", path="big", content="a!", encoding="base64")
     assert '"base64"' in client.fail("write_file", path="big", content="a", encoding="hex")
-    for offset in -1, 1.5, "1":
+    for offset in -1, 1.5, "one":
         assert "whole number" in client.fail("read_file", path="big", offset=offset)
     assert "cannot get big: No such file" in client.fail("read_file", path="big")
 

@@ -13,6 +13,7 @@ TOOLS = [
     "variables",
     "checkpoint",
     "rollback",
+    "drop_checkpoint",
     "restart",
     "export_notebook",
     "close_session",

@@ -75,7 +75,7 @@ def test_blank_optional_arguments_are_left_out(shared):
         ({"code": 1.5}, "code must be a string"),
         ({"code": float("nan")}, "code must be a string"),
         ({"code": "#" * (2**24 + 1)}, "16 MiB"),
-        ({"code": "1", "timeout": "5"}, "timeout must be a number"),
+        ({"code": "1", "timeout": "soon"}, "timeout must be a number"),
         ({"code": "1", "timeout": float("inf")}, "timeout must be a number"),
         ({"code": "1", "atomic": 1}, "atomic must be a boolean"),
         ({"code": "1", "session": "default\0b"}, "printable"),

@@ -256,7 +256,11 @@ async def test_mcp_tells_the_model_the_signatures(cellkeep):
         str(listing(shop=SHOP)),
     ]
     async with Client(StdioServerParameters(command=str(cellkeep), args=words)) as client:
-        description = (await client.list_tools()).tools[0].description
+        execute = (await client.list_tools()).tools[0]
+        assert len(execute.description) <= 1024
+        description = (
+            execute.description + execute.input_schema["properties"]["code"]["description"]
+        )
         assert f"\ntools.shop.search{SEARCH}  # Find items.\n" in description
         answer = await client.call_tool("execute", {"code": "tools.shop.search('a')[0]['name']"})
         assert "'a new'" in answer.content[0].text

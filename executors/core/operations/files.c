@@ -1,6 +1,7 @@
 /* Putting, getting and listing files. */
 #include "executors/core/executor.h"
 
+#include "filetree/own_files.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -35,6 +36,14 @@ static cellkeep_status make_plain(const struct place *place, const char *given, 
     if (parts.failed)
         return fail(error, CELLKEEP_INVALID, "the path %.200s... is too long", given);
     return (*plain = strdup(buffer_text(&parts))) ? CELLKEEP_OK : fail_memory(error);
+}
+
+/* The name of a file that a result has named in the output directory, or NULL. Code in a closed
+ * place cannot reach those. */
+static const char *saved_output_name(const struct output_dir *folder, const char *path)
+{
+    const char *rest = folder->path ? below(path, folder->path) : NULL;
+    return rest && fnmatch("/" OUTPUT_FILE_PATTERN, rest, FNM_PATHNAME) == 0 ? rest + 1 : NULL;
 }
 
 static void advance(cellkeep_executor *executor, bool now)
@@ -75,6 +84,7 @@ static void free_order(void *state)
     AUTO_FREE struct file_order *order = state;
     free(order->path);
     free(order->local_path);
+    free(order->folder);
 }
 
 static const struct operation_type files_type = {advance, free_order};
@@ -84,8 +94,14 @@ static cellkeep_status begin(cellkeep_executor *executor, enum order_kind kind, 
 {
     AUTO_FREE char *plain = NULL;
     AUTO_FREE char *absolute = NULL;
+    const char *saved = kind == ORDER_GET ? saved_output_name(&executor->output_dir, path) : NULL;
+    /* By its descriptor, since code may have put a link in its place. */
+    AUTO_FREE char *folder =
+        saved ? text_format("/proc/self/fd/%d", executor->output_dir.fd) : NULL;
+    if (saved && !folder)
+        return fail_memory(error);
     if (executor->started)
-        TRY(make_plain(executor->place, path, &plain, error));
+        TRY(make_plain(executor->place, saved ? saved : path, &plain, error));
     if (plain && kind != ORDER_LIST && (!*plain || text_ends(path, "/")))
         return fail(error, CELLKEEP_INVALID, "the path \"%.200s\" names no file", path);
     if (local_path && !(absolute = path_absolute(local_path)))
@@ -93,7 +109,7 @@ static cellkeep_status begin(cellkeep_executor *executor, enum order_kind kind, 
     struct file_order *order = malloc(sizeof *order);
     if (!order)
         return fail_memory(error);
-    *order = (struct file_order){kind, TAKE(plain), TAKE(absolute)};
+    *order = (struct file_order){kind, TAKE(plain), TAKE(absolute), TAKE(folder)};
     TRY(operation_open(executor, &files_type, order, error));
     return operation_launch(executor);
 }

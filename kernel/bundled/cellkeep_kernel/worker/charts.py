@@ -1,4 +1,5 @@
-"""Adds a PNG to a chart that only a browser would draw. The stock kernel runs this file too."""
+"""Adds a picture for a model to a chart that only a browser would draw, and to an image that is
+too large. The stock kernel runs this file too."""
 
 from __future__ import annotations
 
@@ -8,6 +9,11 @@ from importlib.util import find_spec
 from typing import Any
 
 DRAWING_SECONDS = 30
+# Models' APIs refuse an image with a longer side.
+LONGEST_SIDE = 8000
+REDUCED_SIDE = 4000
+REDUCED_KEY = "cellkeep/reduced"
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 # For the start of a MIME type: its renderer, and code that makes `png` from `chart`.
 RENDERERS = {
@@ -77,6 +83,35 @@ def with_picture(data: dict[str, Any], metadata: Any) -> tuple[dict[str, Any], A
     return data, metadata
 
 
+def reduce_image(image: Any) -> str | None:
+    """As a PNG in base64, or None if it is small enough."""
+    import base64
+    import io
+    from importlib import import_module
+
+    content = base64.b64decode(image) if isinstance(image, str) else image
+    with import_module("PIL.Image").open(io.BytesIO(content)) as picture:
+        if max(picture.size) <= LONGEST_SIDE:
+            return None
+        reduced = picture.convert("RGBA")
+    reduced.thumbnail((REDUCED_SIDE, REDUCED_SIDE))
+    file = io.BytesIO()
+    reduced.save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def with_reduced_copy(data: dict[str, Any], metadata: Any) -> tuple[dict[str, Any], Any]:
+    """In the metadata, so that the saved file and a notebook still show the whole image."""
+    image = next((data[kind] for kind in IMAGE_TYPES if kind in data), None)
+    if image is None or REDUCED_KEY in (metadata or {}):
+        return data, metadata
+    try:
+        reduced = reduce_image(image)
+    except Exception:  # Pillow is missing, or cannot read it. Neither may fail the block.
+        return data, metadata
+    return data, {**(metadata or {}), REDUCED_KEY: {"image/png": reduced}} if reduced else metadata
+
+
 def altair_description(value: Any) -> dict[str, Any]:
     """By default Altair shows only HTML, with the description inside a script."""
     altair = sys.modules.get("altair")
@@ -95,11 +130,11 @@ def draw_charts(shell: Any) -> None:
         data, metadata = format_value(value, *arguments, **options)
         if "text/html" in data:
             data.update(altair_description(value))
-        return with_picture(data, metadata)
+        return with_reduced_copy(*with_picture(data, metadata))
 
     def publish_with_picture(data: Any, metadata: Any = None, *more: Any, **options: Any) -> Any:
         if isinstance(data, dict):
-            data, metadata = with_picture(data, metadata)
+            data, metadata = with_reduced_copy(*with_picture(data, metadata))
         return publish(data, metadata, *more, **options)
 
     shell.display_formatter.format = format_with_picture
