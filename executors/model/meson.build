@@ -1,5 +1,6 @@
 library_sources += files(
   'block.c',
+  'env_file.c',
   'event.c',
   'options.c',
   'result.c',

@@ -3,29 +3,56 @@
 #include "executors/model/options.h"
 #include "support/text.h"
 
+#include <unictype.h>
+#include <uninorm.h>
+#include <unistr.h>
+
 #define MAX_TEXT_SIZE (64 * KIB)
-#define DIGITS "0123456789"
 #define KEYWORDS                                                                                   \
     "False None True and as assert async await break class continue def del elif else except "     \
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "  \
     "with yield"
 
+void tools_spell_identifier(char *out, size_t longest, const char *name)
+{
+    /* Python reads names in this form, so that code could not reach one in any other. */
+    size_t size = 0, normal_size = 0;
+    AUTO_FREE uint8_t *normal =
+        u8_normalize(UNINORM_NFKC, (const uint8_t *)name, strlen(name), NULL, &normal_size);
+    for (size_t at = 0; normal && at < normal_size;) {
+        ucs4_t letter;
+        at += (size_t)u8_mbtouc(&letter, normal + at, normal_size - at);
+        if (!uc_is_property_xid_continue(letter))
+            letter = '_';
+        if (!size && letter != '_' && !uc_is_property_xid_start(letter))
+            out[size++] = '_';
+        int added = u8_uctomb((uint8_t *)out + size, letter, (int)(longest - size));
+        if (added < 0)
+            break;
+        size += (size_t)added;
+    }
+    if (!size)
+        out[size++] = '_';
+    out[size] = '\0';
+}
+
 bool tools_is_identifier(const char *word)
 {
-    return *word && !strchr(DIGITS, *word) && !word[strspn(word, TOOL_NAME_CHARACTERS)] &&
-           !text_among(word, KEYWORDS);
+    char spelt[TOOL_NAME_SIZE];
+    tools_spell_identifier(spelt, sizeof spelt - 1, word);
+    return text_equals(spelt, word) && !text_among(word, KEYWORDS);
 }
 
 static cellkeep_status check_name(const char *name, cellkeep_error **error)
 {
     char copy[TOOL_NAME_SIZE];
     if (!name || !memccpy(copy, name, '\0', sizeof copy) || text_find_invalid(name, strlen(name)))
-        return fail(error, CELLKEEP_INVALID, "a tool needs a name of 1 to %d ASCII characters",
+        return fail(error, CELLKEEP_INVALID, "a tool needs a name of 1 to %d bytes of UTF-8",
                     TOOL_NAME_SIZE - 1);
     for (char *rest = copy; rest;)
         if (!tools_is_identifier(strsep(&rest, ".")))
             return fail(error, CELLKEEP_INVALID,
-                        "'%s' cannot name a tool; use ASCII identifiers that are not Python's "
+                        "'%s' cannot name a tool; use identifiers that are not Python's "
                         "keywords, with dots between them",
                         name);
     return CELLKEEP_OK;

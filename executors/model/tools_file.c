@@ -1,5 +1,6 @@
 #include "executors/model/tools_file.h"
 
+#include "executors/model/env_file.h"
 #include "executors/model/options.h"
 #include "support/files.h"
 #include "support/handles.h"
@@ -106,6 +107,17 @@ static cellkeep_status find(const json_t *entry, const char *key, json_type type
     return CELLKEEP_OK;
 }
 
+static json_t *read_path(const json_t *value, const char *key, const char *folder,
+                         cellkeep_error **error)
+{
+    json_auto_t *given = value ? read_word(value, key, folder, error) : json_string(".");
+    if (!given)
+        return NULL;
+    const char *path = json_string_value(given);
+    AUTO_FREE char *whole = *path == '/' ? strdup(path) : text_format("%s/%s", folder, path);
+    return json_string_nocheck(whole);
+}
+
 static cellkeep_status read_command(const json_t *entry, const char *folder, json_t *server,
                                     cellkeep_error **error)
 {
@@ -121,13 +133,8 @@ static cellkeep_status read_command(const json_t *entry, const char *folder, jso
     json_array_foreach(args, index, word)
         if (json_array_append_new(argv, read_word(word, "args", folder, error)) < 0)
             return CELLKEEP_INVALID;
-    json_auto_t *given = cwd ? read_word(cwd, "cwd", folder, error) : json_string(".");
-    if (!given)
-        return CELLKEEP_INVALID;
-    const char *path = json_string_value(given);
-    AUTO_FREE char *whole = *path == '/' ? strdup(path) : text_format("%s/%s", folder, path);
-    return json_object_set_new(server, "folder", json_string_nocheck(whole)) < 0
-               ? fail_memory(error)
+    return json_object_set_new(server, "folder", read_path(cwd, "cwd", folder, error)) < 0
+               ? CELLKEEP_INVALID
                : CELLKEEP_OK;
 }
 
@@ -136,9 +143,10 @@ static cellkeep_status read_environment(const json_t *entry, const char *folder,
 {
     json_t *given, *value;
     const char *name;
-    if (json_object_get(entry, "envFile"))
-        return fail(error, CELLKEEP_INVALID,
-                    "\"envFile\" is not read; name the variables in \"env\", as in ${TOKEN}");
+    TRY(find(entry, "envFile", JSON_STRING, &given, error));
+    if (given &&
+        json_object_set_new(server, "env_file", read_path(given, "envFile", folder, error)) < 0)
+        return CELLKEEP_INVALID;
     TRY(find(entry, "env", JSON_OBJECT, &given, error));
     json_object_foreach(given, name, value)
         if (!json_is_null(value) && json_object_set_new(json_object_get(server, "env"), name,
@@ -174,8 +182,8 @@ static bool is_remote(const json_t *entry)
 
 static void remark_on_unread(const char *name, json_t *entry, json_t *file)
 {
-    static const char read[] = "command args cwd env disabled enabled includeTools enabledTools "
-                               "tools disabledTools excludeTools";
+    static const char read[] = "command args cwd env envFile disabled enabled includeTools "
+                               "enabledTools tools disabledTools excludeTools";
     /* These label a server, or spare it questions that are never asked here. */
     static const char idle[] =
         "type transport transportType name description autoApprove alwaysAllow trust";
@@ -216,15 +224,32 @@ static cellkeep_status read_entry(const char *name, json_t *entry, const char *f
     return CELLKEEP_OK;
 }
 
-/* VS Code has another name for them, a file may have both, and some have none. */
+/* VS Code's settings may have a dotted name as one key, or as an object for each part. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static json_t *find_setting(const json_t *object, const char *name)
+{
+    json_t *found = json_object_get(object, name);
+    for (const char *dot = name; object && !found && (dot = strchr(dot, '.')); dot++)
+        found = find_setting(json_member(object, name, (size_t)(dot - name)), dot + 1);
+    return found;
+}
+
+/* A file may have them under several names, or under none. */
 static json_t *gather_entries(json_t *root)
 {
-    json_t *usual = json_object_get(root, "mcpServers"), *other = json_object_get(root, "servers");
-    if (usual || other) {
-        json_t *entries = json_copy(usual ? usual : other);
-        json_object_update_missing(entries, other);
-        return entries;
+    static const char *const names[] = {"mcpServers", "servers", "mcp.servers",
+                                        "settings.mcp.servers",
+                                        "customizations.vscode.mcp.servers"};
+    json_t *entries = NULL;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        json_t *found = find_setting(root, names[i]);
+        if (entries)
+            json_object_update_missing(entries, found);
+        else
+            entries = json_copy(found);
     }
+    if (entries)
+        return entries;
     const json_t *first = json_object_iter_value(json_object_iter(root));
     return json_object_get(first, "command") || is_remote(first) ? json_incref(root) : NULL;
 }
@@ -269,9 +294,40 @@ json_t *tools_file_parse(const char *text, size_t size, const char *folder, cell
 static char *folder_of(const char *real_path)
 {
     char *folder = strndup(real_path, (size_t)(strrchr(real_path, '/') - real_path));
-    if (folder && (text_ends(folder, "/.vscode") || text_ends(folder, "/.cursor")))
+    const char *slash = folder ? strrchr(folder, '/') : NULL;
+    if (slash && text_among(slash + 1, ".vscode .cursor .devcontainer"))
         *strrchr(folder, '/') = '\0';
     return folder;
+}
+
+/* What "env" itself sets comes first. */
+static cellkeep_status add_env_file(const char *name, json_t *server, cellkeep_error **error)
+{
+    const char *path = json_text_or(server, "env_file", NULL);
+    if (!path)
+        return CELLKEEP_OK;
+    AUTO_BUFFER text = BUFFER(MAX_FILE_SIZE);
+    if (!file_read(path, &text))
+        return fail_errno(error, CELLKEEP_INVALID, "the server '%s': cannot read %s", name, path);
+    json_auto_t *env = json_object();
+    AUTO(cellkeep_error) *cause = NULL;
+    if (env_file_parse(buffer_text(&text), text.size, env, &cause))
+        return fail(error, CELLKEEP_INVALID, "the server '%s': %s: %s", name, path,
+                    cellkeep_error_message(cause));
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (real)
+        json_object_set_new(server, "env_file", json_string_nocheck(real));
+    return json_object_update_missing(json_object_get(server, "env"), env) < 0 ? fail_memory(error)
+                                                                               : CELLKEEP_OK;
+}
+
+static cellkeep_status add_env_files(json_t *file, cellkeep_error **error)
+{
+    const char *name;
+    json_t *server;
+    json_object_foreach(json_object_get(file, "servers"), name, server)
+        TRY(add_env_file(name, server, error));
+    return CELLKEEP_OK;
 }
 
 json_t *tools_file_read(const char *path, cellkeep_error **error)
@@ -285,6 +341,8 @@ json_t *tools_file_read(const char *path, cellkeep_error **error)
     AUTO_FREE char *folder = real ? folder_of(real) : getcwd(NULL, 0);
     AUTO(cellkeep_error) *cause = NULL;
     json_t *file = tools_file_parse(buffer_text(&text), text.size, folder ? folder : "", &cause);
+    if (file && add_env_files(file, &cause))
+        json_decref(TAKE(file));
     if (!file)
         fail(error, CELLKEEP_INVALID, "cannot use the tools in %s: %s", path,
              cellkeep_error_message(cause));
@@ -311,11 +369,11 @@ static cellkeep_status check_outside(const char *path, const char *shown, size_t
                 path, given);
 }
 
-cellkeep_status tools_file_check_hidden(const cellkeep_options *options, cellkeep_error **error)
+static cellkeep_status check_hidden(const cellkeep_options *options, const char *path,
+                                    cellkeep_error **error)
 {
     static const cellkeep_option lists[] = {CELLKEEP_OPTION_ALLOW_READ, CELLKEEP_OPTION_ALLOW_WRITE,
                                             CELLKEEP_OPTION_VOLUME};
-    const char *path = json_text_or(options_tools_file(options), "path", NULL);
     if (!path || !cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
         return CELLKEEP_OK;
     TRY(check_outside(path, cellkeep_options_text(options, CELLKEEP_OPTION_WORK_DIR), SIZE_MAX,
@@ -328,5 +386,16 @@ cellkeep_status tools_file_check_hidden(const cellkeep_options *options, cellkee
             TRY(check_outside(path, value, size, error));
         }
     }
+    return CELLKEEP_OK;
+}
+
+cellkeep_status tools_file_check_hidden(const cellkeep_options *options, cellkeep_error **error)
+{
+    const json_t *file = options_tools_file(options);
+    TRY(check_hidden(options, json_text_or(file, "path", NULL), error));
+    const char *name;
+    json_t *server;
+    json_object_foreach(json_object_get(file, "servers"), name, server)
+        TRY(check_hidden(options, json_text_or(server, "env_file", NULL), error));
     return CELLKEEP_OK;
 }

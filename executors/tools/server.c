@@ -14,6 +14,7 @@
 /* After a cancel, for a sign of life. */
 #define WAIT_FOR_PROBE (5 * SECOND)
 #define WAIT_FOR_END (2 * SECOND)
+#define WAIT_BEFORE_RETRY (100 * MILLISECOND)
 
 static json_t *client_info(void)
 {
@@ -60,7 +61,8 @@ PRINTF(2) static void give_up(struct tool_server *server, const char *format, ..
     host_program_dismiss(&server->link.program);
     server->phase = server->link.program.pid ? SERVER_ENDING : SERVER_DOWN;
     server->deadline = clock_now() + WAIT_FOR_END;
-    server->greeting_id = server->list_id = server->probe_id = 0;
+    server->greeting_id = server->list_id = server->listen_id = server->probe_id = 0;
+    server->wants_to_listen = false;
     loop_again(server->link.loop);
 }
 
@@ -103,9 +105,18 @@ static void ask_for_page(struct tool_server *server, json_t *cursor)
         server->page_count = 0;
         server->wants_list = false;
     }
+    server->has_sent_empty_cursor = cursor && !json_string_length(cursor);
     server->list_id = request(server, "tools/list", json_pack("{sO*}", "cursor", cursor));
     if (server->phase == SERVER_GREETING)
         server->deadline = clock_after(server->start_timeout);
+}
+
+/* Without a handshake, a server tells of new tools only if it is asked to. */
+static void listen_for_changes(struct tool_server *server)
+{
+    server->wants_to_listen = false;
+    server->listen_id = request(server, "subscriptions/listen",
+                                json_pack("{s{sb}}", "notifications", "toolsListChanged", true));
 }
 
 static void take_greeting(struct tool_server *server, const json_t *message)
@@ -121,10 +132,34 @@ static void take_greeting(struct tool_server *server, const json_t *message)
         give_up_for(server, "refused both versions of the protocol", error_text(message));
         return;
     }
+    const json_t *tools = json_object_get(json_object_get(result, "capabilities"), "tools");
     if (!server->is_stateless)
         server_link_send(&server->link, json_pack("{ss}", "method", "notifications/initialized"));
+    else if (json_is_true(json_object_get(tools, "listChanged")))
+        listen_for_changes(server);
     server->greeting_id = 0;
     ask_for_page(server, NULL);
+}
+
+static void finish_list(struct tool_server *server)
+{
+    server->list_id = 0;
+    server->phase = SERVER_UP;
+    loop_again(server->link.loop);
+    json_decref(server->new_tools);
+    server->new_tools = TAKE(server->pages);
+}
+
+/* An empty cursor is a cursor like any other, but some servers mean the end by it. Asked for more,
+ * they refuse, have nothing, or begin again. */
+static bool is_past_the_end(const struct tool_server *server, const json_t *result)
+{
+    const json_t *first = json_array_get(json_object_get(result, "tools"), 0);
+    if (!server->has_sent_empty_cursor)
+        return false;
+    return first ? json_equal(json_object_get(first, "name"),
+                              json_object_get(json_array_get(server->pages, 0), "name"))
+                 : !*json_text_or(result, "nextCursor", "");
 }
 
 static void take_page(struct tool_server *server, const json_t *message)
@@ -132,20 +167,20 @@ static void take_page(struct tool_server *server, const json_t *message)
     const json_t *result = json_object_get(message, "result");
     const json_t *code = json_object_get(json_object_get(message, "error"), "code");
     json_t *cursor = json_object_get(result, "nextCursor");
+    if (is_past_the_end(server, result)) {
+        finish_list(server);
+        return;
+    }
     json_array_extend(server->pages, json_object_get(result, "tools"));
     /* One that offers only resources or prompts does not know the method. */
     if (!result && json_integer_value(code) != METHOD_NOT_FOUND) {
         give_up_for(server, "did not list its tools", error_text(message));
     } else if (json_array_size(server->pages) > MAX_TOOLS || ++server->page_count > MAX_TOOLS) {
         give_up(server, "lists over %d tools or pages", MAX_TOOLS);
-    } else if (json_is_text(cursor) && json_string_length(cursor)) {
+    } else if (json_is_text(cursor)) {
         ask_for_page(server, cursor);
     } else {
-        server->list_id = 0;
-        server->phase = SERVER_UP;
-        loop_again(server->link.loop);
-        json_decref(server->new_tools);
-        server->new_tools = TAKE(server->pages);
+        finish_list(server);
     }
 }
 
@@ -158,11 +193,25 @@ static size_t find_call(const struct tool_server *server, const char *key, json_
     return SIZE_MAX;
 }
 
+/* A server that wants no input but its own state back is not done yet, and is asked again. */
+static bool plan_retry(json_t *call, const json_t *result)
+{
+    json_t *state = json_object_get(result, "requestState");
+    if (!text_equals(json_text_or(result, "resultType", NULL), "input_required") ||
+        json_object_size(json_object_get(result, "inputRequests")) || !json_is_text(state))
+        return false;
+    json_object_set(json_object_get(call, "params"), "requestState", state);
+    json_object_set_new(call, "due", json_integer(clock_now() + WAIT_BEFORE_RETRY));
+    json_object_del(call, "request");
+    return true;
+}
+
 static void take_answer(struct tool_server *server, json_int_t request_id, const json_t *message)
 {
     size_t index = find_call(server, "request", request_id);
-    const json_t *id = json_object_get(json_array_get(server->calls, index), "id");
-    if (!id)
+    json_t *call = json_array_get(server->calls, index);
+    const json_t *id = json_object_get(call, "id");
+    if (!id || plan_retry(call, json_object_get(message, "result")))
         return;
     server->on_answer(server->owner, (size_t)json_integer_value(id),
                       json_object_get(message, "result"), NULL, error_text(message));
@@ -172,8 +221,11 @@ static void take_answer(struct tool_server *server, json_int_t request_id, const
 /* We declare no capability, so a ping is all that it may ask. */
 static void take_request(struct tool_server *server, const char *method, json_t *id)
 {
+    /* A list from before the subscription began may have missed a change. */
     if (!id)
-        server->wants_list |= text_equals(method, "notifications/tools/list_changed");
+        server->wants_list |=
+            text_equals(method, "notifications/tools/list_changed") ||
+            (text_equals(method, "notifications/subscriptions/acknowledged") && server->page_count);
     else if (text_equals(method, "ping"))
         server_link_send(&server->link, json_pack("{sO s{}}", "id", id, "result"));
     else
@@ -194,6 +246,8 @@ static void take_message(struct tool_server *server, const json_t *message)
         take_greeting(server, message);
     else if (id == server->list_id)
         take_page(server, message);
+    else if (id == server->listen_id)
+        server->wants_to_listen = json_object_get(message, "result");
     else if (id == server->probe_id)
         server->probe_id = 0;
     else
@@ -231,18 +285,24 @@ static void send_calls(struct tool_server *server)
     size_t index;
     json_t *call;
     json_array_foreach(server->calls, index, call) {
-        json_t *params = json_incref(json_object_get(call, "params"));
-        if (!params)
+        const json_t *due = json_object_get(call, "due");
+        if (json_object_get(call, "request") ||
+            (due && !loop_due(server->link.loop, json_integer_value(due))))
             continue;
-        json_object_del(call, "params");
+        if (server->wants_to_listen)
+            listen_for_changes(server);
+        json_t *params = json_incref(json_object_get(call, "params"));
         json_object_set_new(call, "request", json_integer(request(server, "tools/call", params)));
     }
 }
 
-/* Calls are sent in order, so this tells that one waits and that none is being worked on. */
+/* Whether one waits, and none is being worked on. */
 static bool has_only_unsent_calls(const struct tool_server *server)
 {
-    return json_object_get(json_array_get(server->calls, 0), "params");
+    for (size_t i = 0; i < json_array_size(server->calls); i++)
+        if (json_object_get(json_array_get(server->calls, i), "request"))
+            return false;
+    return json_array_size(server->calls);
 }
 
 static void check_health(struct tool_server *server)

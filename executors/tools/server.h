@@ -34,11 +34,15 @@ struct tool_server {
     bool is_stateless;
     json_int_t last_id;
     /* The requests that are not calls; 0 for none. */
-    json_int_t greeting_id, list_id, probe_id;
-    /* Each has the caller's "id", and until it is sent "params", and after that "request". */
+    json_int_t greeting_id, list_id, listen_id, probe_id;
+    /* Each has the caller's "id" and "params"; "request" while the server has it; and "due" if it
+     * is to be sent again at that time. */
     json_t *calls;
 
+    /* The server has ended the subscription, which the next call renews. */
+    bool wants_to_listen;
     bool wants_list;
+    bool has_sent_empty_cursor;
     json_t *pages;
     size_t page_count;
     /* A whole list of its tools, as MCP has them, for the owner to take. */

@@ -18,16 +18,10 @@
 const char *signatures_take_name(json_t *taken, const char *name, size_t longest)
 {
     char stem[TOOL_NAME_SIZE], word[TOOL_NAME_SIZE + 24];
-    size_t size = 0;
-    if (!*name || (*name >= '0' && *name <= '9'))
-        stem[size++] = '_';
+    tools_spell_identifier(stem, longest, name);
     /* Never two underscores first: those are Python's own names. */
-    for (const char *at = name; *at && size < longest; at++) {
-        char next = strchr(TOOL_NAME_CHARACTERS, *at) ? *at : '_';
-        if (!text_is_continuation(*at) && !(next == '_' && size == 1 && *stem == '_'))
-            stem[size++] = next;
-    }
-    stem[size] = '\0';
+    while (text_starts(stem, "__"))
+        memmove(stem, stem + 1, strlen(stem));
     snprintf(word, sizeof word, "%s%s", stem, tools_is_identifier(stem) ? "" : "_");
     for (size_t number = 2; json_object_get(taken, word); number++)
         snprintf(word, sizeof word, "%s_%zu", stem, number);

@@ -34,15 +34,23 @@ def call(name, arguments):
     return {"content": [{"type": "text", "text": name}]}
 
 
+def list_tools(cursor):
+    if cursor == "" and MODE == "empty-is-refused":
+        return {"error": {"code": -32602, "message": "no such cursor"}}
+    page = 1 if cursor == "" and MODE == "empty-is-next" else int(cursor or 0)
+    more = {"nextCursor": str(page + 1)} if page < 2 or MODE == "endless" else {}
+    if (MODE, page) in [("empty-is-next", 0), ("empty-is-first", 2), ("empty-is-refused", 2)]:
+        more = {"nextCursor": ""}
+    return {"result": {"tools": PAGES[page] if page < 3 else [], **more}}
+
+
 def serve():
     print("Starting {up}...", flush=True)
     for line in sys.stdin:
         request = json.loads(line)
         params = request.get("params", {})
         if request["method"] == "tools/list":
-            page = int(params.get("cursor", 0))
-            more = {"nextCursor": str(page + 1)} if page < 2 or MODE == "endless" else {}
-            send(id=request["id"], result={"tools": PAGES[page] if page < 3 else [], **more})
+            send(id=request["id"], **list_tools(params.get("cursor")))
         elif params.get("name") == "wrong":
             send(id=request["id"], error={"code": -32602, "message": "that is wrong"})
         elif request["method"] == "tools/call":
@@ -60,6 +68,9 @@ def refuse_the_handshake():
 
 if MODE == "stateless":
     refuse_the_handshake()
+if MODE == "foreign":
+    CITY = {"properties": {"城市": {"type": "string"}, "\ufb01le №": {}}}
+    PAGES = [[{"name": name, "inputSchema": CITY}] for name in ("echo", "查询-天气", "長" * 40)]
 if MODE == "broken":
     sys.exit("no database")
 signal.signal(signal.SIGTERM, signal.SIG_IGN)

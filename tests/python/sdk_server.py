@@ -9,6 +9,7 @@ from typing import Literal
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResult
 from pydantic import BaseModel
 
 server = MCPServer("shop")
@@ -74,6 +75,33 @@ def start_daemon() -> int:
 async def freeze(folder: str) -> None:
     Path(folder, "waiting").touch()
     time.sleep(600)
+
+
+@server.tool()
+async def grow(context: Context) -> None:
+    server.add_tool(lambda: "new", name="grown")
+    await context.notify_tools_changed()
+
+
+@server.tool()
+def count_to(end: int, context: Context) -> int | InputRequiredResult:
+    reached = int(context.request_state or 0)
+    return reached if reached == end else InputRequiredResult(request_state=str(reached + 1))
+
+
+@server.tool()
+def confirm() -> int | InputRequiredResult:
+    form = ElicitRequestFormParams(
+        message="Sure?", requested_schema={"type": "object", "properties": {}}
+    )
+    return InputRequiredResult(
+        input_requests={"sure": ElicitRequest(params=form)}, request_state="asked"
+    )
+
+
+@server.tool()
+def variables(names: list[str]) -> list[str | None]:
+    return [os.environ.get(name) for name in names]
 
 
 server.run()

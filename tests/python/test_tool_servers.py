@@ -116,6 +116,87 @@ def test_pages_odd_names_and_odd_values():
         wait_until(lambda: executor.run("tools.my_server.grown()").ok)
 
 
+@pytest.mark.parametrize("mode", ["empty-is-next", "empty-is-first", "empty-is-refused"])
+def test_an_empty_cursor_loses_no_tool_and_repeats_none(mode):
+    with cellkeep.Executor(tools_file=listing(s=scripted(mode))) as executor:
+        assert len(executor.describe()["tools"]) == 10
+
+
+def test_a_stateless_server_tells_of_new_tools_and_is_asked_again():
+    with cellkeep.Executor(tools_file=listing(shop=scripted("stateless", SDK))) as executor:
+        assert value(executor, "tools.shop.count_to(3)") == 3
+        assert failure(executor, "tools.shop.confirm()").startswith("ToolError")
+        assert executor.run("tools.shop.count_to(-1)", timeout=0.5).status == "timeout"
+        assert value(executor, "tools.shop.grow()") is None
+        wait_until(lambda: executor.run("tools.shop.grown()").ok)
+
+
+def test_names_in_any_script_are_kept():
+    file = listing(**{name: scripted("foreign") for name in ("天气", "погода", "🌧")})
+    with cellkeep.Executor(tools_file=file, tools={"größe": lambda: 1}) as executor:
+        assert value(executor, "tools.天气.查询_天气(), größe()") == ("查询-天气", 1)
+        assert value(executor, f"tools._.{'長' * 24}()") == "長" * 40
+        assert value(executor, "tools.погода.echo(城市='北京', file_No=1)") == (
+            {"城市": "北京", "\ufb01le №": 1}
+        )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["mcp", "servers"],
+        ["mcp.servers"],
+        ["settings", "mcp", "servers"],
+        ["customizations", "vscode", "mcp", "servers"],
+    ],
+)
+def test_servers_among_an_editors_settings(keys):
+    content = {"s": scripted("plain")}
+    for key in reversed(keys):
+        content = {"editor.fontSize": 12, key: content}
+    Path("settings.json").write_text(json.dumps(content))
+    with cellkeep.Executor(tools_file="settings.json") as executor:
+        assert value(executor, "tools.s.get_x()") == "get-x"
+
+
+ENV_FILE = r"""# Keys
+A=plain
+export B = two words # why
+
+C="line\nnext \"q\" # kept" # why
+D='\n$A'
+E=pass#word=
+F=
+G=from the file
+"""
+
+
+def test_a_server_alone_gets_the_variables_of_its_env_file():
+    Path(".env").write_text("\ufeff" + ENV_FILE, newline="\r\n")
+    shop = SHOP | {"envFile": "${workspaceFolder}/.env", "env": {"G": "named"}}
+    with cellkeep.Executor(tools_file=listing(shop=shop)) as executor:
+        assert executor.run("import os; 'A' in os.environ").output == "False\n"
+        assert value(executor, "tools.shop.variables(list('ABCDEFG'))") == (
+            ["plain", "two words", 'line\nnext "q" # kept', r"\n$A", "pass#word=", "", "named"]
+        )
+
+
+@pytest.mark.parametrize("line", ["hunter2", "K='hunter2", "K='a' hunter2", "=hunter2"])
+def test_a_bad_env_file_is_refused_without_its_secrets(line):
+    Path(".env").write_text(f"A=1\n{line}\n")
+    with pytest.raises(cellkeep.InvalidError, match="env: line 2 is not NAME=value") as refusal:
+        cellkeep.Executor(tools_file=listing(s=scripted("plain", envFile=".env")))
+    assert "hunter" not in str(refusal.value)
+
+
+def test_an_env_file_that_a_closed_place_would_show_is_refused():
+    Path("work").mkdir()
+    Path("work/keys").write_text("A=1")
+    file = listing(s=scripted("plain", envFile="work/keys"))
+    with pytest.raises(cellkeep.InvalidError, match=r"could read the secrets .*work/keys"):
+        cellkeep.Executor(tools_file=file, sandbox=True, work_dir="work")
+
+
 def test_a_server_that_dies_or_floods_is_started_again():
     with cellkeep.Executor(tools_file=listing(s=scripted("plain"))) as executor:
         assert failure(executor, "x = 1; tools.s.die()") == (
@@ -302,6 +383,7 @@ def test_a_file_as_an_editor_saves_it_in_a_named_session(cellkeep, tmp_path, mon
         (b'{"mcpServers": {"a": {"cmd": "x"}}}', "'a': it has no \"command\""),
         (b'{"a": {"command": "x", "args": "-y"}}', '"args" must be a list'),
         (b'{"a": {"command": "x", "args": [[]]}}', '"args" must hold text'),
+        (b'{"a": {"command": "x", "envFile": "absent"}}', "'a': cannot read .*/absent"),
         (b'{"a": {"command": "${NOT_SET}"}}', "NOT_SET is not set"),
         (b'{"a": {"command": "${input:key}"}}', "asks for a prompt"),
     ],

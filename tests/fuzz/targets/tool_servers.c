@@ -1,4 +1,5 @@
 /* A file of --tools, a server's tool and result, and the arguments that code gives such a tool. */
+#include "executors/model/env_file.h"
 #include "executors/model/tools_file.h"
 #include "executors/tools/conversion.h"
 #include "executors/tools/signatures.h"
@@ -32,6 +33,8 @@ static void try_as_tool(const json_t *tool)
 void fuzz(const char *data, size_t size)
 {
     try_as_file(data, size);
+    json_auto_t *env = json_object();
+    env_file_parse(data, size, env, NULL);
     json_auto_t *json = json_read(data, size, NULL);
     if (!json_is_object(json))
         return;
