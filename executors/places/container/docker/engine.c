@@ -181,3 +181,8 @@ bool engine_is_rootless(const struct engine *engine)
     return engine_has_security(engine, "name=rootless") ||
            json_is_true(json_object_get(engine->info, "Rootless"));
 }
+
+bool engine_is_podman(const struct engine *engine)
+{
+    return json_object_get(engine->info, "BuildahVersion");
+}

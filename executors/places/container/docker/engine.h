@@ -38,6 +38,7 @@ cellkeep_status engine_open(struct engine *engine, cellkeep_error **error);
 void engine_close(struct engine *engine);
 bool engine_has_security(const struct engine *engine, const char *option);
 bool engine_is_rootless(const struct engine *engine);
+bool engine_is_podman(const struct engine *engine);
 
 /* Each %s in `path`, and it has no other conversion, is a value that gets escaped. An HTTP error is
  * a failure, with the engine's message. */

@@ -284,16 +284,24 @@ mode_t settings_mode(const struct settings *settings, mode_t for_owner)
     return settings->uid < 0 ? 0777 : for_owner;
 }
 
+/* Podman refuses uid=, and has U for the container's user. It would also copy in what is hidden. */
+static json_t *tmpfs_options(const struct settings *settings, const struct engine *engine,
+                             mode_t mode)
+{
+    if (engine_is_podman(engine))
+        return json_sprintf("exec,U,notmpcopyup,mode=%o", settings_mode(settings, mode));
+    return json_sprintf("exec,uid=%u,mode=%o", settings_owner(settings),
+                        settings_mode(settings, mode));
+}
+
 /* Like a mount, it hides whatever the image has there. A volume is given to the user by the upload,
  * which a read-only root does not allow; so there it is in memory. */
-static void add_empty_folder(json_t *host, const struct settings *settings, const char *target,
-                             mode_t mode)
+static void add_empty_folder(json_t *host, const struct settings *settings,
+                             const struct engine *engine, const char *target, mode_t mode)
 {
     json_t *in_memory = json_object_get(host, "Tmpfs");
     if (in_memory)
-        json_object_set_new(in_memory, target,
-                            json_sprintf("exec,uid=%u,mode=%o", settings_owner(settings),
-                                         settings_mode(settings, mode)));
+        json_object_set_new(in_memory, target, tmpfs_options(settings, engine, mode));
     else
         json_array_append_new(json_object_get(host, "Mounts"),
                               json_pack("{ss ss s{sb}}", "Type", "volume", "Target", target,
@@ -342,11 +350,11 @@ static cellkeep_status add_mounts(json_t *body, json_t *host, struct settings *s
         add_mount(host, work_dir, INNER_WORK_DIR,
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ? "rw" : own);
     else
-        add_empty_folder(host, settings, INNER_WORK_DIR, 0755);
+        add_empty_folder(host, settings, engine, INNER_WORK_DIR, 0755);
     if (settings->shares_folders)
         add_mount(host, settings->run_dir, INNER_RUN_DIR, own);
     else
-        add_empty_folder(host, settings, INNER_RUN_DIR, 0700);
+        add_empty_folder(host, settings, engine, INNER_RUN_DIR, 0700);
     if (settings_mount_work_dir(settings))
         TRY(covers_add(json_object_get(host, "Mounts"), settings, work_dir, error));
     return add_volumes(host, options, error);

@@ -4,8 +4,11 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+#define TOO_MANY_REQUESTS 429
 
 static size_t take_body(char *data, size_t one, size_t size, void *body)
 {
@@ -22,24 +25,25 @@ static bool goes_on(void *data)
 {
     const struct attempt *attempt = data;
     const struct api_call *call = attempt->call;
-    return !(call->is_watch && strchr(buffer_text(attempt->body), '\n')) &&
+    return !(call->watch_time && strchr(buffer_text(attempt->body), '\n')) &&
            !(call->abandoned && *call->abandoned) && clock_now() <= attempt->deadline;
 }
 
 static CURLcode perform(const struct libcurl *curl, CURL *handle, const struct api_call *call,
-                        const struct buffer *body)
+                        const struct buffer *body, int64_t deadline)
 {
-    struct attempt attempt = {call, body,
-                              clock_now() + (call->patience ? call->patience : API_PATIENCE)};
+    int64_t watch_end = call->watch_time ? clock_now() + call->watch_time : NEVER;
+    struct attempt attempt = {call, body, watch_end < deadline ? watch_end : deadline};
     CURLM *multi = curl->multi_init();
     CURLcode code = libcurl_perform(multi, handle, goes_on, &attempt);
     curl->multi_remove_handle(multi, handle);
     curl->multi_cleanup(multi);
-    return call->is_watch && code == CURLE_OPERATION_TIMEDOUT ? CURLE_OK : code;
+    return call->watch_time && code == CURLE_OPERATION_TIMEDOUT ? CURLE_OK : code;
 }
 
 static CURLcode exchange(const struct libcurl *curl, const struct cluster *cluster,
-                         struct api_call *call, const char *path, struct buffer *body)
+                         struct api_call *call, const char *path, struct buffer *body,
+                         int64_t deadline)
 {
     AUTO_FREE char *url = text_format("http://localhost%s", path);
     AUTO_FREE char *json = call->body ? json_to_text(call->body) : NULL;
@@ -61,12 +65,30 @@ static CURLcode exchange(const struct libcurl *curl, const struct cluster *clust
     if (json)
         curl->easy_setopt(handle, CURLOPT_POSTFIELDS, json);
     CURLcode code = url && handle && headers && (json || !call->body)
-                        ? perform(curl, handle, call, body)
+                        ? perform(curl, handle, call, body, deadline)
                         : CURLE_OUT_OF_MEMORY;
     curl->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
+    curl_off_t retry_after = 0;
+    curl->easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
+    call->retry_after = retry_after;
     curl->easy_cleanup(handle);
     curl->slist_free_all(headers);
     return code;
+}
+
+bool api_await_retry(long status, int64_t seconds, int64_t deadline, const atomic_bool *abandoned)
+{
+    if (status != TOO_MANY_REQUESTS && (status < 500 || seconds <= 0))
+        return false;
+    seconds = seconds > 0 ? seconds : 1;
+    if (seconds > (deadline - clock_now()) / SECOND)
+        return false;
+    for (int64_t due = clock_now() + seconds * SECOND; clock_now() < due;) {
+        if (abandoned && *abandoned)
+            return false;
+        poll(NULL, 0, LOOK_UP_EVERY_MS);
+    }
+    return true;
 }
 
 cellkeep_status api_explain(struct cluster *cluster, const char *purpose, long status,
@@ -80,6 +102,9 @@ cellkeep_status api_explain(struct cluster *cluster, const char *purpose, long s
                     : status == 403 && strstr(message, " cannot ")
                         ? " (`cellkeep doctor --kubernetes` lists what access is missing)"
                         : "");
+    if (status == TOO_MANY_REQUESTS)
+        return fail(error, CELLKEEP_UNAVAILABLE, "cannot %s: %s has too many requests; try later",
+                    purpose, cluster->server);
     /* This is the proxy's own answer, or none. */
     AUTO_BUFFER cause = BUFFER(4 * KIB);
     buffer_printf(&cause, "%.*s", (int)strcspn(body, "\r\n") % 1000, body);
@@ -100,12 +125,17 @@ cellkeep_status api_call(struct cluster *cluster, struct api_call *call, cellkee
     vsnprintf(whole, sizeof whole, path, values);
     va_end(values);
     AUTO_BUFFER body = BUFFER(64 * MIB);
-    CURLcode code = exchange(curl, cluster, call, whole, &body);
+    int64_t deadline = clock_now() + (call->patience ? call->patience : API_PATIENCE);
+    CURLcode code;
+    do {
+        buffer_free(&body);
+        code = exchange(curl, cluster, call, whole, &body, deadline);
+    } while (api_await_retry(call->status, call->retry_after, deadline, call->abandoned));
     const char *text = code == CURLE_OK ? buffer_text(&body) : curl->easy_strerror(code);
     if (code != CURLE_OK || call->status >= 300)
         return api_explain(cluster, call->purpose, call->status, text, error);
-    call->answer = json_read(text, call->is_watch ? strcspn(text, "\n") : body.size, NULL);
-    return call->answer || call->is_watch
+    call->answer = json_read(text, call->watch_time ? strcspn(text, "\n") : body.size, NULL);
+    return call->answer || call->watch_time
                ? CELLKEEP_OK
                : api_explain(cluster, call->purpose, call->status, text, error);
 }

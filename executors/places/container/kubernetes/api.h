@@ -20,11 +20,12 @@ struct api_call {
     int64_t patience;
     /* Ends the call early once it is set. May be NULL. */
     const atomic_bool *abandoned;
-    /* It ends with the first change, or at the end of its patience with no answer. */
-    bool is_watch;
+    /* For a watch, which ends with the first change, or after this long with no answer. */
+    int64_t watch_time;
 
     /* 0 if no answer came. */
     long status;
+    int64_t retry_after;
     json_t *answer;
 };
 
@@ -35,6 +36,9 @@ cellkeep_status api_call(struct cluster *cluster, struct api_call *call, cellkee
 void api_call_clear(struct api_call *call);
 #define AUTO_CALL CLEANUP(api_call_clear) struct api_call
 
+/* If an answer says to try again, and there is time before `deadline`, waits for as long as it
+ * asks. `seconds` is its Retry-After, or 0. `abandoned` may be NULL. */
+bool api_await_retry(long status, int64_t seconds, int64_t deadline, const atomic_bool *abandoned);
 /* Fails with what an answer of that status and body means. */
 cellkeep_status api_explain(struct cluster *cluster, const char *purpose, long status,
                             const char *body, cellkeep_error **error);

@@ -34,6 +34,7 @@ def tell_main_process() -> None:
     with socket.socket(socket.AF_UNIX) as caller:
         while caller.connect_ex(folder + "/hold"):
             time.sleep(0.005)
+        caller.sendall(b"%d" % os.getpid())
 
 
 # The link may be cut at any moment, and until the supervisor runs only this would end the Pod.

@@ -60,6 +60,18 @@ static void write_request(struct buffer *request, const struct libcurl *curl, co
                                     sodium_base64_VARIANT_ORIGINAL));
 }
 
+static long status_of(const char *headers)
+{
+    return strtol(headers + strcspn(headers, " "), NULL, 10);
+}
+
+static int64_t retry_after(const char *headers)
+{
+    static const char name[] = "\r\nRetry-After:";
+    const char *line = strcasestr(headers, name);
+    return line ? strtoll(line + strlen(name), NULL, 10) : 0;
+}
+
 static cellkeep_status explain_refusal(const struct exec *exec, const char *headers,
                                        cellkeep_error **error)
 {
@@ -70,8 +82,7 @@ static cellkeep_status explain_refusal(const struct exec *exec, const char *head
     char *start = strchr(body, '{'), *end = strrchr(body, '}');
     if (end)
         end[1] = '\0';
-    return api_explain(exec->pod->cluster, PURPOSE,
-                       strtol(headers + strcspn(headers, " "), NULL, 10),
+    return api_explain(exec->pod->cluster, PURPOSE, status_of(headers),
                        start   ? start
                        : *body ? body
                                : headers,
@@ -80,7 +91,8 @@ static cellkeep_status explain_refusal(const struct exec *exec, const char *head
 
 /* libcurl cannot hand over a connection that it has upgraded. The answer is read byte by byte,
  * since what follows it is the program's. */
-static cellkeep_status upgrade(struct exec *exec, const json_t *command, cellkeep_error **error)
+static cellkeep_status ask_to_upgrade(struct exec *exec, const json_t *command,
+                                      struct buffer *headers, cellkeep_error **error)
 {
     const struct sockaddr_un *address = &exec->pod->cluster->address;
     const struct libcurl *curl = libcurl_load(error);
@@ -94,15 +106,27 @@ static cellkeep_status upgrade(struct exec *exec, const json_t *command, cellkee
     if (fd < 0 || connect(fd, (const struct sockaddr *)address, sizeof *address) < 0 ||
         send(fd, request.data, request.size, MSG_NOSIGNAL) < 0)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot reach kubectl's proxy");
-    AUTO_BUFFER headers = BUFFER(16 * KIB);
-    while (!text_ends(buffer_text(&headers), "\r\n\r\n")) {
+    while (!text_ends(buffer_text(headers), "\r\n\r\n")) {
         char byte;
         ssize_t size = recv(fd, &byte, 1, MSG_DONTWAIT);
-        if (!goes_on(exec, size, POLLIN) || (size > 0 && !buffer_append(&headers, &byte, 1)))
+        if (!goes_on(exec, size, POLLIN) || (size > 0 && !buffer_append(headers, &byte, 1)))
             return api_explain(exec->pod->cluster, PURPOSE, 0, "the exec did not open", error);
     }
-    return text_starts(headers.data, "HTTP/1.1 101") ? CELLKEEP_OK
-                                                     : explain_refusal(exec, headers.data, error);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status upgrade(struct exec *exec, const json_t *command, cellkeep_error **error)
+{
+    for (int64_t deadline = exec->deadline;; close_descriptor(&exec->socket->fd)) {
+        AUTO_BUFFER headers = BUFFER(16 * KIB);
+        exec->deadline = clock_now() + API_PATIENCE;
+        TRY(ask_to_upgrade(exec, command, &headers, error));
+        const char *text = buffer_text(&headers);
+        if (text_starts(text, "HTTP/1.1 101"))
+            return CELLKEEP_OK;
+        if (!api_await_retry(status_of(text), retry_after(text), deadline, exec->pod->abandoned))
+            return explain_refusal(exec, text, error);
+    }
 }
 
 static bool receive(struct exec *exec, struct buffer *part, size_t wanted)

@@ -6,7 +6,6 @@ The supervisor cannot be the main process itself, since what that prints goes to
 import os
 import signal
 import socket
-import struct
 import sys
 import time
 
@@ -18,9 +17,10 @@ def await_supervisor() -> int:
         listener.bind(folder + "/hold")
         listener.listen()
         listener.settimeout(patience)
+        # It tells its own pid, since older gVisor answers SO_PEERCRED with that of whoever asks.
         with listener.accept()[0] as caller:
-            credentials = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    return int(struct.unpack("3i", credentials)[0])
+            caller.settimeout(patience)
+            return int(caller.recv(32))
 
 
 def state_of(pid: int) -> bytes:

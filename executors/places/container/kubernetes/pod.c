@@ -44,8 +44,8 @@ static cellkeep_status look(struct pod *pod, struct sighting *sighting, int64_t 
 {
     struct cluster *cluster = pod->cluster;
     bool is_watch = *sighting->version;
-    AUTO_CALL call = {"GET", "look at the Pod", .patience = is_watch ? wait : patience,
-                      .abandoned = pod->abandoned, .is_watch = is_watch};
+    AUTO_CALL call = {"GET", "look at the Pod", .patience = patience, .abandoned = pod->abandoned,
+                      .watch_time = is_watch ? wait : 0};
     TRY(api_call(cluster, &call, error, PODS OF_JOB "%s%s", cluster->namespace, pod->job,
                  is_watch ? "&watch=1&resourceVersion=" : "", sighting->version));
     if (!call.answer)
@@ -61,6 +61,22 @@ static cellkeep_status look(struct pod *pod, struct sighting *sighting, int64_t 
     return CELLKEEP_OK;
 }
 
+/* Each of a Pod's containers has events of its own, and any one's pull may hold ours up. */
+static const json_t *find_unfinished_pull(const json_t *events)
+{
+    json_auto_t *pulled = json_object();
+    size_t index;
+    json_t *event;
+    json_array_foreach(events, index, event)
+        if (text_equals(api_text(event, "reason"), "Pulled"))
+            json_object_set(pulled, api_text(event, "involvedObject.fieldPath"), event);
+    json_array_foreach(events, index, event)
+        if (text_equals(api_text(event, "reason"), "Pulling") &&
+            !json_object_get(pulled, api_text(event, "involvedObject.fieldPath")))
+            return event;
+    return NULL;
+}
+
 static cellkeep_status read_events(struct pod *pod, enum trouble *trouble, struct buffer *phrase,
                                    cellkeep_error **error)
 {
@@ -68,12 +84,13 @@ static cellkeep_status read_events(struct pod *pod, enum trouble *trouble, struc
     TRY(api_call(pod->cluster, &call, error, EVENTS "?fieldSelector=involvedObject.name%%3D%s",
                  pod->cluster->namespace, *pod->name ? pod->name : pod->job));
     const json_t *events = json_object_get(call.answer, "items");
-    const json_t *pull = api_find(events, "reason", "Pulling");
-    bool is_pulling = pull && !api_find(events, "reason", "Pulled");
-    if (is_pulling && !pod->is_preparing)
+    const json_t *pull = find_unfinished_pull(events);
+    if (pull && !pod->is_preparing)
         audience_tell(&pod->audience, "%s", api_text(pull, "message"));
-    pod->is_preparing = is_pulling;
-    *trouble = pull ? TROUBLE_NONE : status_find_warning(events, phrase);
+    pod->is_preparing = pull;
+    /* Warnings from before the first pull are past. */
+    *trouble =
+        api_find(events, "reason", "Pulling") ? TROUBLE_NONE : status_find_warning(events, phrase);
     return CELLKEEP_OK;
 }
 
