@@ -80,6 +80,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     json_decref(executor->resumed);
     json_decref(executor->not_forked);
     autosave_free(executor->autosave);
+    file_history_clear(&executor->file_history);
     events_clear(&executor->events);
     output_dir_close(&executor->output_dir);
     loop_close(&executor->loop);

@@ -1,6 +1,7 @@
 /* The executor's insides, shared by the files that carry out its operations. */
 #pragma once
 
+#include "executors/core/file_history.h"
 #include "executors/core/operation.h"
 #include "executors/tools/tool_calls.h"
 
@@ -27,6 +28,7 @@ struct cellkeep_executor {
     struct tool_calls tool_calls;
     struct server_tools *server_tools;
     struct undo_news undo_news;
+    struct file_history file_history;
     /* The answer to the latest resume, or NULL. The next block's note repeats it. */
     json_t *resumed;
     bool has_told_of_resume;

@@ -1,6 +1,7 @@
 library_sources += files(
   'blocking.c',
   'executor.c',
+  'file_history.c',
   'injected_call.c',
   'ladder.c',
   'operation.c',

@@ -44,6 +44,9 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
         if (runner->phase != RUNNER_DOWN)
             runner->ops->abandon(runner);
         place_open(place);
+        if (place_phase(place) == PLACE_OPENING && !place_python(place) &&
+            cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_INIT))
+            runner->ops->foresee_python(runner);
     }
     enum readiness copied = place_phase(place) == PLACE_OPEN ? copy_in(executor, error) : READY;
     if (copied != READY)

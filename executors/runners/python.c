@@ -4,6 +4,21 @@
 #include "support/text.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
+
+static void put_script(struct place *place, const char *stand_ins, const char *name,
+                       const char *python, const char *arguments)
+{
+    AUTO_FREE char *path = text_format("%s/%s", stand_ins, name);
+    AUTO_BUFFER script = BUFFER(64 * KIB);
+    buffer_add(&script, "#!/bin/sh\nexec '");
+    for (const char *letter = python; *letter; letter++)
+        buffer_append(&script, *letter == '\'' ? "'\\''" : letter, *letter == '\'' ? 4 : 1);
+    buffer_printf(&script, "' %s\"$@\"\n", arguments);
+    if (path)
+        workspace_put_file(place_workspace(place), RUN_FOLDER, path, FILE_HELPER, script.data,
+                           script.size);
+}
 
 /* Debian has no "python", and /usr/bin/python3 need not be the chosen python3.12. A script stands
  * in for such a name, since through a link a virtual environment would not be recognised. */
@@ -11,18 +26,23 @@ static bool add_stand_in(struct place *place, const char *python, const char *fo
                          const char *name, const char *stand_ins)
 {
     AUTO_FREE char *sibling = text_format("%s/%s", folder, name);
-    AUTO_FREE char *path = text_format("%s/%s", stand_ins, name);
     struct stat wanted, found;
-    if (!sibling || !path || stat(python, &wanted) < 0 ||
+    if (!sibling || stat(python, &wanted) < 0 ||
         (stat(sibling, &found) == 0 && found.st_ino == wanted.st_ino))
         return false;
-    AUTO_BUFFER script = BUFFER(64 * KIB);
-    buffer_add(&script, "#!/bin/sh\nexec '");
-    for (const char *letter = python; *letter; letter++)
-        buffer_append(&script, *letter == '\'' ? "'\\''" : letter, *letter == '\'' ? 4 : 1);
-    buffer_add(&script, "' \"$@\"\n");
-    workspace_put_file(place_workspace(place), RUN_FOLDER, path, FILE_HELPER, script.data,
-                       script.size);
+    put_script(place, stand_ins, name, python, "");
+    return true;
+}
+
+/* An environment need have no pip, and the next one on PATH would install into another. */
+static bool add_pip(struct place *place, const char *python, const char *folder,
+                    const char *stand_ins, bool is_folders_own)
+{
+    AUTO_FREE char *sibling = text_format("%s/pip", folder);
+    if (!sibling || access(python, X_OK) < 0 || (is_folders_own && access(sibling, X_OK) == 0))
+        return false;
+    put_script(place, stand_ins, "pip", python, "-m pip ");
+    put_script(place, stand_ins, "pip3", python, "-m pip ");
     return true;
 }
 
@@ -36,8 +56,9 @@ static void add_variables(json_t *env, struct place *place, const char *python, 
     char stand_ins[16] = "bin-";
     text_random(stand_ins + strlen(stand_ins), 9);
     AUTO_BUFFER path = BUFFER(MIB);
-    if (is_ours && add_stand_in(place, python, folder, "python", stand_ins) +
-                       add_stand_in(place, python, folder, "python3", stand_ins))
+    bool is_other = is_ours && add_stand_in(place, python, folder, "python3", stand_ins);
+    if (is_ours && is_other + add_stand_in(place, python, folder, "python", stand_ins) +
+                       add_pip(place, python, folder, stand_ins, !is_other))
         buffer_printf(&path, "%s/%s:", place_folder(place, RUN_FOLDER), stand_ins);
     json_add_raw(env, "PATH=%s%s:%s", buffer_text(&path), folder,
                  json_text_or(place_environment(place), "PATH", SYSTEM_PATH));
@@ -59,4 +80,15 @@ void python_select(struct place *place, const char *python)
     if (prefix)
         add_variables(env, place, python, prefix);
     place_set_python(place, python, env);
+}
+
+void python_select_first(struct place *place, const cellkeep_options *options)
+{
+    json_auto_t *pythons = python_candidates(options, NULL);
+    const char *first = json_string_value(json_array_get(pythons, 0));
+    /* In an image, only its name tells an environment's folder from an interpreter. */
+    bool is_folder = first && *first == '/' && !place_traits(place)->has_our_programs &&
+                     !text_ends(first, "/python") && !strstr(first, "/bin/");
+    if (first)
+        python_select(place, is_folder ? json_string_value(json_array_get(pythons, 1)) : first);
 }

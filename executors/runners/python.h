@@ -6,3 +6,5 @@
 
 /* Makes `python` the session's: the first that its jobs find on PATH. */
 void python_select(struct place *place, const char *python);
+/* Selects the best of python_candidates, if there is any. */
+void python_select_first(struct place *place, const cellkeep_options *options);

@@ -73,6 +73,8 @@ struct runner_ops {
     /* NULL for one that keeps nothing from block to block. */
     const struct state_ops *state;
 
+    /* Selects the Python that a start would try first, for what runs in the place before it. */
+    void (*foresee_python)(struct runner *runner);
     /* From RUNNER_DOWN, with the place open. A failure leaves it down, with `error`. */
     void (*start)(struct runner *runner);
     void (*advance)(struct runner *runner);

@@ -72,7 +72,7 @@ class Result:
 
 
 class Rollback(list[str]):
-    """What a rollback did not bring back. With `undo_files`, it also tells of the files."""
+    """What a rollback did not bring back. Its `note` tells what became of the files."""
 
     def __init__(self, answer: dict[str, Any]) -> None:
         super().__init__(answer["not_restored"])

@@ -17,6 +17,15 @@ def test_threads_take_separate_preloaded_executors():
         pool.take()
 
 
+@pytest.mark.parametrize("more", [{}, {"init": "mkdir made"}, {"undo_files": True}])
+def test_each_executor_has_its_own_copy_of_what_the_preload_wrote(more):
+    preload = "import os; os.mkdir('data'); print(1, end='', file=open('data/n', 'a'), flush=True)"
+    with cellkeep.Pool(1, preload=preload, **more) as pool:
+        for _ in range(2):
+            with pool.take(60) as executor:
+                assert executor.run("echo 2 >> data/n; cat data/n", language="sh").output == "12\n"
+
+
 def test_take_gives_up_or_says_why_nothing_starts():
     with cellkeep.Pool(1, init="sleep 600") as pool, pytest.raises(TimeoutError):
         pool.take(timeout=0.05)

@@ -247,6 +247,7 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
         int64_t duration = block_run_of(operation)->ended_at - runner->began_at - runner->waited;
         json_object_set_new(fields, "duration_ms", result_milliseconds(duration));
         workspace_take_changes(executor->workspace, fields);
+        file_history_add_block(&executor->file_history, fields);
     }
     undo_set_fields(executor, fields);
     return result_new(fields);

@@ -4,12 +4,15 @@
 
 #include "executors/core/server_tools.h"
 #include "support/handles.h"
+#include "support/text.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 struct forking {
     bool fresh;
+    bool copies_files;
     struct query request;
     /* The DONE takes it over, or else `failed_fork` does. */
     cellkeep_executor *fork;
@@ -33,10 +36,28 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_executor *f
     return place_describe_forks_kernel(fork->place, order) ? CELLKEEP_OK : fail_memory(error);
 }
 
-static bool has_own_files(const cellkeep_executor *executor)
+static bool has_text(const cellkeep_options *options, cellkeep_option option)
 {
-    return workspace_undoes_files(executor->workspace) &&
-           !((const struct forking *)executor->operation.state)->fresh;
+    const char *text = cellkeep_options_text(options, option);
+    return text && *text;
+}
+
+/* A fresh fork has a work directory of its own, and does not run the preload code again. */
+static bool would_lack_preloads_files(const cellkeep_executor *executor)
+{
+    const char *work_dir = place_folder_for_caller(executor->place, WORK_FOLDER);
+    if (!work_dir || !has_text(executor->options, CELLKEEP_OPTION_PRELOAD) ||
+        cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_WORK_DIR))
+        return false;
+    DIR *folder = opendir(work_dir);
+    const struct dirent *entry = NULL;
+    while (folder && (entry = readdir(folder)) &&
+           (text_equals(entry->d_name, ".") || text_equals(entry->d_name, "..")))
+        continue;
+    bool has_files = entry;
+    if (folder)
+        closedir(folder);
+    return has_files;
 }
 
 static enum readiness advance_request(cellkeep_executor *executor, bool now)
@@ -51,10 +72,10 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         forking->fork = cellkeep_executor_new(executor->options, &done->error);
         if (!forking->fork || prepare(executor, forking->fork, &done->error) != CELLKEEP_OK)
             return FAILED;
-        if (has_own_files(executor))
+        if (forking->copies_files)
             place_fill_fork(executor->place, forking->fork->place);
     }
-    if (has_own_files(executor) && operation->step == OPERATION_WAITING && !now &&
+    if (forking->copies_files && operation->step == OPERATION_WAITING && !now &&
         !operation_is_cancelled(executor)) {
         if (!place_has_filled_fork(executor->place, &done->error))
             return NOT_YET;
@@ -154,10 +175,15 @@ cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_err
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fresh fork would lack the files that were resumed");
     TRY(place_check_forking(executor->place, fresh, error));
+    bool copies_files =
+        fresh ? would_lack_preloads_files(executor) : workspace_undoes_files(executor->workspace);
+    if (fresh && copies_files && has_text(executor->options, CELLKEEP_OPTION_INIT))
+        return fail(error, CELLKEEP_UNSUPPORTED,
+                    "a fresh fork would run the init command over the files that it has made");
     struct forking *forking = malloc(sizeof *forking);
     if (!forking)
         return fail_memory(error);
-    *forking = (struct forking){.fresh = fresh};
+    *forking = (struct forking){.fresh = fresh, .copies_files = copies_files};
     TRY(operation_open(executor, &fork_type, forking, error));
     return operation_launch(executor);
 }

@@ -11,6 +11,33 @@ static void free_query(void *query)
     free(query);
 }
 
+static void tell_of_files_left(cellkeep_executor *executor)
+{
+    cellkeep_event *done = executor->operation.done;
+    AUTO_BUFFER note = BUFFER(64 * KIB);
+    file_history_tell(&executor->file_history, executor->operation.undo.label, &note);
+    json_auto_t *answer = note.size ? json_read(done->text, strlen(done->text), NULL) : NULL;
+    if (!answer)
+        return;
+    json_object_set_new(answer, "note", json_from_bytes(note.data + 1, note.size - 1));
+    char *text = json_to_text(answer);
+    if (text) {
+        free(done->text);
+        done->text = text;
+    }
+}
+
+static void follow_checkpoints(cellkeep_executor *executor)
+{
+    const struct undo *undo = &executor->operation.undo;
+    if (undo->role == UNDO_FOR_CHECKPOINT)
+        file_history_name(&executor->file_history, undo->label);
+    else if (undo->role == UNDO_FOR_DROP)
+        file_history_forget(&executor->file_history, undo->label);
+    else if (undo->role == UNDO_FOR_ROLLBACK)
+        tell_of_files_left(executor);
+}
+
 static void advance(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
@@ -27,6 +54,8 @@ static void advance(cellkeep_executor *executor, bool now)
     }
     if (!undo_conclude_query(executor, now))
         return;
+    if (done->text && !workspace_undoes_files(executor->workspace))
+        follow_checkpoints(executor);
     done->size = done->text ? strlen(done->text) : 0;
     operation_finish(executor);
 }

@@ -22,6 +22,7 @@ bool stop_take_down(cellkeep_executor *executor)
     ending_clear(&runner->before);
     earlier_output_clear(&runner->earlier);
     undo_forget_news(&executor->undo_news);
+    file_history_clear(&executor->file_history);
     return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED &&
            servers_are_down;
 }

@@ -54,6 +54,11 @@ static bool command_accepts(const struct runner *runner, const char *language)
     return find_interpreter((const struct command_runner *)runner, language);
 }
 
+static void command_foresee_python(struct runner *runner)
+{
+    python_select_first(runner->place, runner->options);
+}
+
 static void command_start(struct runner *runner)
 {
     struct command_runner *self = (struct command_runner *)runner;
@@ -246,6 +251,7 @@ static void take_output(void *owner, bool is_stderr, const char *data, size_t si
 
 static const struct runner_ops ops = {
     .name = "command",
+    .foresee_python = command_foresee_python,
     .start = command_start,
     .advance = command_advance,
     .accepts = command_accepts,

@@ -475,6 +475,7 @@ static const struct state_ops state_ops = {
 static const struct runner_ops ops = {
     .name = "kernel",
     .state = &state_ops,
+    .foresee_python = launch_foresee_python,
     .start = kernel_start,
     .advance = kernel_advance,
     .accepts = kernel_accepts,

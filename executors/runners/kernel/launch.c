@@ -136,6 +136,18 @@ static char *spec_python(const struct launch *launch, const struct runner *runne
     return python_for_name(program, own ? own : usual);
 }
 
+void launch_foresee_python(struct runner *runner)
+{
+    CLEANUP(launch_free) struct launch launch = {0};
+    bool has_spec = place_traits(runner->place)->has_our_programs &&
+                    launch_plan(&launch, runner->options, NULL, NULL) == CELLKEEP_OK && launch.spec;
+    AUTO_FREE char *python = has_spec ? spec_python(&launch, runner) : NULL;
+    if (python)
+        python_select(runner->place, python);
+    else
+        python_select_first(runner->place, runner->options);
+}
+
 /* A wrapper such as `poetry run` goes by these, and must not be led by a Python that we picked. */
 static void keep_callers_python(json_t *env, const struct place *place)
 {

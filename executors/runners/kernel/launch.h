@@ -25,6 +25,8 @@ struct launch {
  */
 cellkeep_status launch_plan(struct launch *launch, const cellkeep_options *options, json_t *spec,
                             cellkeep_error **error);
+/* As `foresee_python` in runner.h. */
+void launch_foresee_python(struct runner *runner);
 /* Makes a new connection, and puts the files that the kernel needs into the place. */
 cellkeep_status launch_put_files(const struct launch *launch, struct place *place,
                                  cellkeep_error **error);

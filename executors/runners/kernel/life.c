@@ -73,10 +73,7 @@ static cellkeep_status spawn(struct kernel_runner *self)
 
 static cellkeep_status attach(struct kernel_runner *self)
 {
-    struct place *place = self->base.place;
-    json_auto_t *pythons = python_candidates(self->base.options, NULL);
-    if (json_array_size(pythons))
-        python_select(place, json_string_value(json_array_get(pythons, 0)));
+    python_select_first(self->base.place, self->base.options);
     self->attachment =
         connection_read(cellkeep_options_text(self->base.options, CELLKEEP_OPTION_CONNECTION_FILE),
                         &self->base.error);
