@@ -1,6 +1,7 @@
 """The encoding of values by itself: what comes back the same, and what is refused."""
 
 import collections
+import dataclasses
 import datetime as dt
 import enum
 import json
@@ -12,6 +13,9 @@ import sys
 import threading
 import uuid
 from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import MappingProxyType, SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -19,6 +23,7 @@ import pandas as pd
 import polars as pl
 import polars.testing
 import pyarrow as pa
+import pydantic
 import pytest
 from _cellkeep_values import CannotCross, decode, encode
 from dateutil.relativedelta import MO
@@ -62,6 +67,10 @@ def test_a_plain_value_is_plain_json():
         [b"", b"\0\xff", bytearray(b"x"), (), (1, (2, [3])), {1}, frozenset({(1, b"x")})],
         {1: "a", None: 2, (1, 2): b"x", 1.5: {"$cellkeep": "bytes"}},
         [Decimal("1.10"), Decimal("NaN"), uuid.UUID(int=5)],
+        [Fraction(-1, 3), Path("a/b"), PurePosixPath("/a"), PureWindowsPath("c:/a")],
+        [collections.deque([1, (2,)], 5), SimpleNamespace(a=b"x")],
+        [np.dtype("f4"), np.dtype(object), np.dtype("U3"), np.dtype([("a", "M8[s]")])],
+        [pl.Int8(), pl.List(pl.String), pl.Datetime("ms", "UTC")],
         [dt.date(1, 1, 1), dt.time(1, 2, 3, 4), dt.timedelta(-1, 2, 3), dt.datetime.max],
         dt.datetime(2024, 10, 27, 2, 30, tzinfo=PARIS, fold=1),
         dt.datetime(2024, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=-3.5))),
@@ -85,6 +94,36 @@ def test_a_subclass_crosses_as_its_base():
     number, word = enum.IntEnum("Number", "ONE").ONE, enum.Enum("Word", {"A": "a"}, type=str).A
     value = [point, collections.Counter("aa"), number, word, np.str_("s")]
     assert repr(crossed(value)) == "[(1, 2), {'a': 2}, 1, 'a', 's']"
+
+
+@dataclasses.dataclass
+class Point:
+    x: object
+
+
+class Item(pydantic.BaseModel):
+    price: float
+
+
+def test_a_value_whose_class_stays_behind_comes_out_as_its_data():
+    table, color = {"a": 1}, enum.Enum("Color", {"RED": "red"}).RED
+    views = [table.keys(), table.values(), table.items(), MappingProxyType(table)]
+    assert repr(crossed(views)) == "[['a'], [1], [('a', 1)], {'a': 1}]"
+    assert crossed([Point(Item(price=2)), color]) == [{"x": {"price": 2}}, "red"]
+    with pytest.raises(CannotCross, match=r"type object .*\(at \['x'\]\)"):
+        encode(Point(object()))
+
+
+def test_on_the_way_in_a_class_is_kept_where_it_can_be_found(monkeypatch):
+    ring = SimpleNamespace()
+    ring.next = ring
+    ring, *others = decode(
+        to_bytes([ring, Point(len), Point(1), {1: 2}.keys()], pickles=True), True
+    )
+    assert ring.next is ring and others == [Point(len), Point(1), [1]]
+    data = to_bytes(Point(Point(1)), pickles=True)
+    monkeypatch.delitem(globals(), "Point")
+    assert decode(data, pickles=True) == SimpleNamespace(x=SimpleNamespace(x=1))
 
 
 @pytest.mark.parametrize(
@@ -151,6 +190,35 @@ def test_pandas_columns_keep_their_dtypes(rows):
         series = crossed(column)
         pd.testing.assert_series_equal(series, column, check_exact=True)
         assert repr(back[name].tolist()) == repr(column.tolist())
+
+
+def test_the_arrays_and_dtypes_of_pandas():
+    frame = pd.DataFrame(every_pandas_column())
+    pd.testing.assert_series_equal(crossed(frame.dtypes), frame.dtypes)
+    for _, column in frame.items():
+        pd.testing.assert_extension_array_equal(crossed(column.array), column.array)
+
+
+ECHO_WITHOUT_PYARROW = """
+import sys; sys.modules['pyarrow'] = None
+from _cellkeep_values import decode, encode
+sys.stdout.buffer.writelines(encode(decode(sys.stdin.buffer.read())))
+"""
+
+
+def test_frames_cross_to_and_from_an_end_without_pyarrow():
+    frame = pd.DataFrame(every_pandas_column()).drop(columns="arrow")
+    frame["no time"] = frame.zoned.shift()
+    frame["no span"] = frame.interval.shift()
+    frame["Float32"] = pd.array([1.5, None, 2], "Float32")
+    frame["bytes"] = [b"\xff", None, b""]
+    frames = [frame, frame[:0], frame[1:], pd.concat([frame, frame]), frame.set_index("zoned")]
+    command = [sys.executable, "-c", ECHO_WITHOUT_PYARROW]
+    done = subprocess.run(command, input=to_bytes(frames), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    for back, sent in zip(decode(done.stdout), frames, strict=True):
+        pd.testing.assert_frame_equal(back, sent, check_exact=True, check_index_type=True)
+        assert repr(back.to_numpy().tolist()) == repr(sent.to_numpy().tolist())
 
 
 def test_a_frame_can_be_written_to():
@@ -379,10 +447,13 @@ def test_bad_data_is_refused(data, words):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_damage_anywhere_gives_a_value_or_a_refusal():
+@pytest.mark.parametrize("has_pyarrow", [True, False])
+def test_damage_anywhere_gives_a_value_or_a_refusal(monkeypatch, has_pyarrow):
     columns = every_pandas_column()
     frame = pd.DataFrame({name: columns[name] for name in ("text", "category", "Int64", "zoned")})
     data = to_bytes([frame, pl.DataFrame({"a": [["x" * 20]]}), np.arange(3)])
+    if not has_pyarrow:
+        monkeypatch.setitem(sys.modules, "_cellkeep_values.pandas_columns", None)
     refused = 0
     for seed in range(500):
         chance, damaged = random.Random(seed), data.copy()

@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+from dataclasses import dataclass
 from fractions import Fraction
+from string import Template
 
 import cellkeep
 import numpy as np
@@ -34,9 +36,9 @@ def test_frames_and_arrays_go_in_and_come_out(executor):
 
 
 def test_any_object_goes_in_and_only_data_comes_out(executor):
-    executor.set("third", [Fraction(1, 3)])
-    assert executor.get("str(third[0] * 2)") == "2/3"
-    with pytest.raises(cellkeep.InvalidError, match=r"type fractions.Fraction cannot .*\(at \[0\]"):
+    executor.set("third", [Template("$n/3")])
+    assert executor.get("third[0].substitute(n=2)") == "2/3"
+    with pytest.raises(cellkeep.InvalidError, match=r"type string.Template cannot .*\(at \[0\]"):
         executor.get("third")
     with pytest.raises(cellkeep.InvalidError, match="type generator cannot"):
         executor.set("third", (n for n in [1]))
@@ -64,13 +66,29 @@ class Touch:
     assert executor.run("sender.encode = sender.encode.func").ok
 
 
-def test_a_kernel_without_pyarrow_says_so():
+def test_a_kernel_without_pyarrow_takes_and_gives_frames():
+    frame = pd.DataFrame({"n": [1, 2, 3], "c": ["a", None, "a"]})
     with cellkeep.Executor(preload="import sys; sys.modules['pyarrow'] = None") as executor:
-        words = "in the kernel, a value of type pandas.* needs pyarrow"
-        with pytest.raises(cellkeep.InvalidError, match=words):
-            executor.set("frame", pd.DataFrame({"a": [1]}))
-        with pytest.raises(cellkeep.InvalidError, match=words):
-            executor.get("__import__('pandas').DataFrame({'a': [1]})")
+        executor.set("frame", frame)
+        pd.testing.assert_frame_equal(executor.get("frame"), frame)
+        assert executor.get("frame.c.dropna().unique()").tolist() == ["a"]
+        with pytest.raises(cellkeep.InvalidError, match=r"in the kernel, .* needs pyarrow"):
+            executor.set("frame", frame.astype({"n": "int8[pyarrow]"}))
+
+
+@dataclass
+class Order:
+    items: list
+    share: Fraction
+
+
+def test_a_dataclass_from_a_tool_needs_no_class_in_the_kernel():
+    def order():
+        return Order([Order([], Fraction(1, 2))], Fraction(1, 3))
+
+    with cellkeep.Executor(tools={"order": order}) as executor:
+        assert executor.run("last = order(); print(last.items[0].share)").output == "1/2\n"
+        assert executor.get("last").share == Fraction(1, 3)
 
 
 def test_a_timeout_of_its_own(executor):

@@ -55,6 +55,18 @@ class FlatTable:
             raise ValueError("its Arrow stream is damaged")
         return FlatTable(self.data, at)
 
+    def tables(self, field: int) -> Iterator[FlatTable]:
+        if at := self.find(field):
+            first = self.follow(at) + 4
+            for index in range(self.number("<I", first - 4)):
+                yield FlatTable(self.data, first + 4 * index)
+
+    def text(self, field: int, most: int) -> str:
+        if not (at := self.find(field)):
+            return ""
+        first = self.follow(at) + 4
+        return self.data[first : first + min(self.number("<I", first - 4), most)].decode()
+
     def pairs(self, field: int) -> Iterator[tuple[int, ...]]:
         """A vector of structs of two 64-bit numbers."""
         if at := self.find(field):
@@ -63,7 +75,8 @@ class FlatTable:
             yield from struct.iter_unpack("<QQ", self.data[first : first + size])
 
 
-def messages(stream: memoryview) -> Iterator[FlatTable]:
+def messages(stream: memoryview) -> Iterator[tuple[FlatTable, memoryview]]:
+    """Each with its body."""
     at = 0
     while at < len(stream):
         marker, size = struct.unpack_from("<II", stream, at)
@@ -72,13 +85,14 @@ def messages(stream: memoryview) -> Iterator[FlatTable]:
         if not size:
             return
         message = FlatTable(bytes(stream[at + 8 : at + 8 + size]), 0)
-        yield message
-        at += 8 + size + message.scalar(MESSAGE_BODY_LENGTH, "<Q")
+        start = at + 8 + size
+        at = start + message.scalar(MESSAGE_BODY_LENGTH, "<Q")
+        yield message, stream[start:at]
 
 
 def check_stream(stream: memoryview, value_size: int) -> None:
     cells = 0
-    for message in messages(stream):
+    for message, _ in messages(stream):
         for key, reason in REFUSED_KEYS.items():
             if key in message.data:
                 raise ValueError(reason)

@@ -59,3 +59,11 @@ def read_scalar(fields: Fields, reader: Reader) -> Any:
     if dtype.kind not in "biufc" or not isinstance(value, (int, float, complex)):
         raise ValueError("it is not a number")
     return dtype.type(value)
+
+
+def write_dtype(dtype: Any, writer: Writer) -> Fields:
+    return {"value": str(dtype), "array": writer.nested(np.empty(0, dtype))}
+
+
+def read_dtype(fields: Fields, reader: Reader) -> Any:
+    return fields["array"].dtype

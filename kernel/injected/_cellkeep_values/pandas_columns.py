@@ -6,7 +6,6 @@ extension types. Here a note can only choose among the dtypes below.
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from datetime import date
 from typing import Any
@@ -15,11 +14,11 @@ import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
 import pyarrow as pa  # type: ignore[import-untyped]
 
-from .parts import Fields, Writer
+from .arrow_streams import read_table, write_table
+from .parts import Fields, Reader, Writer
+from .plain_columns import NULLABLE, as_index, nullable_name
 from .times import checked_zone
 
-# The dtypes that pandas itself takes to and from plain Arrow types.
-NULLABLE = re.compile(r"U?Int(8|16|32|64)|Float(32|64)|boolean|str|string\[(python|pyarrow)\]")
 ARROW_TYPES = {
     str: pa.large_string(),
     bytes: pa.large_binary(),
@@ -71,10 +70,8 @@ def to_arrow(column: Any, writer: Writer) -> tuple[Any, Fields]:
             codes, whole(categories), ordered=bool(dtype.ordered)
         )
         return array, {"kind": "category", "categories": note}
-    name = f"string[{dtype.storage}]" if dtype.name == "string" else dtype.name
-    if not NULLABLE.fullmatch(name):
-        raise ValueError(f"{column.name!r:.80} has the dtype {dtype}")
-    return pa.array(values), {"kind": "nullable", "dtype": name}
+    note = {"kind": "nullable", "dtype": nullable_name(column)}
+    return pa.array(values), note
 
 
 def whole(array: Any) -> Any:
@@ -87,11 +84,6 @@ def to_numpy(array: Any) -> Any:
     if pa.types.is_nested(array.type) or pa.types.is_dictionary(array.type):
         raise ValueError(f"a column has the Arrow type {array.type}")
     return whole(array).to_numpy(zero_copy_only=False)
-
-
-def as_index(values: Any) -> Any:
-    """With the dtype that it has: pandas would otherwise guess one for objects."""
-    return pd.Index(values, dtype=values.dtype, copy=True, tupleize_cols=False)
 
 
 def from_arrow(array: Any, note: Fields) -> Any:
@@ -125,3 +117,11 @@ def from_arrow(array: Any, note: Fields) -> Any:
         # Before pandas 3, "str" is NumPy's, and text is kept as objects.
         return to_numpy(array) if isinstance(dtype, np.dtype) else dtype.__from_arrow__(array)
     raise ValueError("a column's dtype is not known")
+
+
+def write_arrays(arrays: list[Any], names: list[bytes], writer: Writer) -> Fields:
+    return write_table(pa.Table.from_arrays(arrays, names), writer)
+
+
+def read_arrays(fields: Fields, reader: Reader) -> list[Any]:
+    return list(read_table(fields, reader).columns)

@@ -1,37 +1,58 @@
-"""pandas' frames, series and indexes. Each is one Arrow table, with its labels beside it."""
+"""pandas' frames, series, indexes and arrays. Each is one Arrow table, with its labels beside it.
+
+A sender without pyarrow writes plain columns in the table's place.
+"""
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
-import pyarrow as pa  # type: ignore[import-untyped]
 
-from .arrow_streams import read_table, write_table
-from .pandas_columns import as_index, from_arrow, to_arrow
 from .pandas_scalars import is_own_offset
 from .parts import CannotCross, Fields, Reader, Writer
+from .plain_columns import as_index, from_plain, to_plain
 from .standard import as_list, read_range, write_range
 
 
+def arrow_columns() -> Any:
+    """That module, or None without pyarrow."""
+    try:
+        return import_module(".pandas_columns", __package__)
+    except ImportError:
+        return None
+
+
 def write_columns(columns: list[Any], writer: Writer) -> Fields:
+    arrow = arrow_columns()
+    convert = arrow.to_arrow if arrow else to_plain
     arrays, notes = [], []
     for column in columns:
         try:
-            array, note = to_arrow(column, writer)
+            array, note = convert(column, writer)
         except CannotCross as error:
             error.where = f"[{column.name!r:.80}]{error.where}"
             raise
         arrays.append(array)
         notes.append(note)
+    if not arrow:
+        return {"dtypes": notes, "plain": writer.nested(arrays)}
     names = [str(column.name).encode(errors="replace") for column in columns]
-    return {"dtypes": notes, **write_table(pa.Table.from_arrays(arrays, names), writer)}
+    return {"dtypes": notes, **arrow.write_arrays(arrays, names, writer)}
 
 
 def read_columns(fields: Fields, reader: Reader) -> list[Any]:
-    arrays = read_table(fields, reader).columns
-    return [from_arrow(array, note) for array, note in zip(arrays, as_list(fields["dtypes"]))]
+    if "plain" in fields:
+        arrays, convert = as_list(fields["plain"]), from_plain
+    elif arrow := arrow_columns():
+        arrays, convert = arrow.read_arrays(fields, reader), arrow.from_arrow
+    else:
+        from . import arrow_reader
+
+        arrays, convert = arrow_reader.read_columns(fields, reader), from_plain
+    return [convert(array, note) for array, note in zip(arrays, as_list(fields["dtypes"]))]
 
 
 def checked(value: Any, cls: type) -> Any:
@@ -68,6 +89,25 @@ def read_series(fields: Fields, reader: Reader) -> Any:
     series = as_series(values, checked(fields["index"], pd.Index), copy=True)
     series.name = fields["name"]
     return series
+
+
+def write_array(array: Any, writer: Writer) -> Fields:
+    return write_columns([as_series(array, None, copy=False)], writer)
+
+
+def read_array(fields: Fields, reader: Reader) -> Any:
+    (values,) = read_columns(fields, reader)
+    return as_series(values, None, copy=True).array
+
+
+def write_dtype(dtype: Any, writer: Writer) -> Fields:
+    """As an empty array, since a name leaves out categories and the like."""
+    return {"value": str(dtype), **write_columns([pd.Series([], dtype=dtype)], writer)}
+
+
+def read_dtype(fields: Fields, reader: Reader) -> Any:
+    (values,) = read_columns(fields, reader)
+    return values.dtype
 
 
 def write_index(index: Any, writer: Writer) -> Fields:

@@ -24,9 +24,12 @@ def padding_after(size: int) -> int:
 
 
 class Writer:
-    def __init__(self, to_json: Callable[[Any, Writer], Any], pickles: bool) -> None:
+    def __init__(
+        self, to_json: Callable[[Any, Writer], Any], pickles: bool, keeps_attributes: bool = False
+    ) -> None:
         self.to_json = to_json
         self.pickles = pickles
+        self.keeps_attributes = keeps_attributes  # Whether a dataclass is a namespace, or a dict.
         self.pieces: list[memoryview] = []
         self.size = 0
 

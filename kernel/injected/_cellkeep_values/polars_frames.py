@@ -27,3 +27,11 @@ def write_series(series: Any, writer: Writer) -> Fields:
 
 def read_series(fields: Fields, reader: Reader) -> Any:
     return read_frame(fields, reader).to_series().alias(fields["name"])
+
+
+def write_dtype(dtype: Any, writer: Writer) -> Fields:
+    return {"value": str(dtype), **write_series(pl.Series(dtype=dtype), writer)}
+
+
+def read_dtype(fields: Fields, reader: Reader) -> Any:
+    return read_series(fields, reader).dtype

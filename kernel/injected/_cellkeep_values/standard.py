@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
+from types import SimpleNamespace
 from typing import Any, Iterable
 
 from .parts import Fields, Reader, Writer
-
-NEWEST_PICKLE_OF_EVERY_KERNEL = 5
 
 
 def write_int(value: int, writer: Writer) -> Fields:
@@ -93,7 +93,7 @@ def write_text(value: object, writer: Writer) -> Fields:
     return {"value": str(value)}
 
 
-write_decimal = write_uuid = write_text
+write_decimal = write_uuid = write_path = write_posix_path = write_windows_path = write_text
 
 
 def read_decimal(fields: Fields, reader: Reader) -> Any:
@@ -108,16 +108,46 @@ def read_uuid(fields: Fields, reader: Reader) -> Any:
     return UUID(fields["value"])
 
 
-def write_pickle(value: object, writer: Writer) -> Fields:
-    import pickle
-
-    data = pickle.dumps(value, NEWEST_PICKLE_OF_EVERY_KERNEL)
-    return {"type": type(value).__name__, **writer.part(data)}
+def write_fraction(value: Any, writer: Writer) -> Fields:
+    return {"value": writer.nested([value.numerator, value.denominator])}
 
 
-def read_pickle(fields: Fields, reader: Reader) -> Any:
-    if not reader.trusted:
-        raise ValueError("a pickle is never taken from a kernel")
-    import pickle
+def read_fraction(fields: Fields, reader: Reader) -> Any:
+    from fractions import Fraction
 
-    return pickle.loads(reader.part(fields))
+    numerator, denominator = fields["value"]
+    return Fraction(numerator, denominator)
+
+
+def read_path(fields: Fields, reader: Reader) -> Any:
+    from pathlib import Path
+
+    return Path(fields["value"])
+
+
+def read_posix_path(fields: Fields, reader: Reader) -> Any:
+    from pathlib import PurePosixPath
+
+    return PurePosixPath(fields["value"])
+
+
+def read_windows_path(fields: Fields, reader: Reader) -> Any:
+    from pathlib import PureWindowsPath
+
+    return PureWindowsPath(fields["value"])
+
+
+def write_deque(value: deque[Any], writer: Writer) -> Fields:
+    return {**write_items(value, writer), "maxlen": value.maxlen}
+
+
+def read_deque(fields: Fields, reader: Reader) -> deque[Any]:
+    return deque(as_list(fields["value"]), fields["maxlen"])
+
+
+def write_namespace(value: SimpleNamespace, writer: Writer) -> Fields:
+    return {"value": writer.nested(vars(value))}
+
+
+def read_namespace(fields: Fields, reader: Reader) -> SimpleNamespace:
+    return SimpleNamespace(**fields["value"])

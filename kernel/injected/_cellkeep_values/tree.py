@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from .parts import CannotCross, Fields, Reader, Writer, padding_after
+from .stand_ins import NO_STAND_IN, stand_in_for
 
 TAG = "$cellkeep"
 # Python can be set to refuse decimal integers of over 640 digits.
@@ -27,21 +28,31 @@ KINDS = {
     "frozenset": ("standard", "frozenset"),
     "dict": ("standard", "dict"),
     "range": ("standard", "range"),
-    "pickle": ("standard", "pickle"),
+    "pickle": ("pickles", "pickle"),
     "decimal.Decimal": ("standard", "decimal"),
     "uuid.UUID": ("standard", "uuid"),
+    "fractions.Fraction": ("standard", "fraction"),
+    "pathlib.Path": ("standard", "path"),
+    "pathlib.PurePosixPath": ("standard", "posix_path"),
+    "pathlib.PureWindowsPath": ("standard", "windows_path"),
+    "collections.deque": ("standard", "deque"),
+    "types.SimpleNamespace": ("standard", "namespace"),
     "datetime.datetime": ("times", "datetime"),
     "datetime.date": ("times", "date"),
     "datetime.time": ("times", "time"),
     "datetime.timedelta": ("times", "timedelta"),
     "numpy.ndarray": ("numpy_arrays", "array"),
     "numpy.generic": ("numpy_arrays", "scalar"),
+    "numpy.dtype": ("numpy_arrays", "dtype"),
     "PIL.Image": ("images", "image"),
     "pyarrow.Table": ("arrow_streams", "table"),
     "polars.DataFrame": ("polars_frames", "frame"),
     "polars.Series": ("polars_frames", "series"),
+    "polars.DataType": ("polars_frames", "dtype"),
     "pandas.DataFrame": ("pandas_frames", "frame"),
     "pandas.Series": ("pandas_frames", "series"),
+    "pandas.ExtensionArray": ("pandas_frames", "array"),
+    "pandas.ExtensionDtype": ("pandas_frames", "dtype"),
     "pandas.Index": ("pandas_frames", "index"),
     "pandas.RangeIndex": ("pandas_frames", "range_index"),
     "pandas.MultiIndex": ("pandas_frames", "multi_index"),
@@ -55,6 +66,8 @@ KINDS = {
 }
 # Any other subclass crosses as its base. This one would then tell a lie.
 NOT_AS_ITS_BASE = "numpy.MaskedArray"
+# On the way in these are pickled, which keeps a subclass and a value that holds itself.
+RATHER_PICKLED = ("fractions.", "pathlib.", "collections.", "types.")
 ALWAYS_PLAIN = {str, bool, type(None)}
 
 
@@ -121,10 +134,16 @@ def other_to_json(value: Any, writer: Writer) -> Any:
         if cls in (str, list, dict) or (cls in (int, float) and cls is not type(value)):
             return to_json(str.__str__(value) if cls is str else cls(value), writer)
         name = type_name(cls)
-        if name == NOT_AS_ITS_BASE:
+        if name == NOT_AS_ITS_BASE or (
+            writer.pickles and name in KINDS and name.startswith(RATHER_PICKLED)
+        ):
             break
         if name in KINDS and name != "pickle":
             return tagged(name, value, writer)
+    if not writer.pickles:
+        stand_in = stand_in_for(value, writer.keeps_attributes)
+        if stand_in is not NO_STAND_IN:
+            return to_json(stand_in, writer)
     raise CannotCross(
         f"a value of type {type_name(type(value))} cannot cross: "
         "turn it into JSON values, bytes, an array or a table"
@@ -153,7 +172,10 @@ def to_json(value: Any, writer: Writer) -> Any:
 
 def encode(value: Any, pickles: bool = False) -> list[memoryview]:
     """The value's bytes, in pieces that may be its own memory. `pickles` is for the way in."""
-    writer = Writer(to_json, pickles)
+    return encode_with(Writer(to_json, pickles), value)
+
+
+def encode_with(writer: Writer, value: Any) -> list[memoryview]:
     try:
         tree = to_json(value, writer)
         text = json.dumps(tree, ensure_ascii=False, check_circular=False, separators=(",", ":"))
