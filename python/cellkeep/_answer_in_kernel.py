@@ -6,6 +6,7 @@ import ast
 from typing import Any, NoReturn
 
 ANSWER = "_cellkeep_answer"
+KEPT_FUNCTION = "_cellkeep_give_answer"
 # It uses no global, so a function that has it can still be sent to another process.
 PASS_ON = "if hasattr(__import__('sys').exc_info()[1], 'is_cellkeep_answer'): raise"
 
@@ -33,6 +34,18 @@ class AnswerPasses(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
+class CallsReachAnswer(ast.NodeTransformer):
+    """Code may give the function's name to something else. A call of that name still answers."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Name) and node.func.id == self.name:
+            node.func.id = KEPT_FUNCTION
+        return self.generic_visit(node)
+
+
 def define(name: str, shell: Any) -> None:
     def answer(*args: Any, **kwargs: Any) -> NoReturn:
         """Give the final answer. No code after this call runs."""
@@ -49,6 +62,6 @@ def define(name: str, shell: Any) -> None:
             shell.user_ns.pop(ANSWER, None)
 
     answer.__name__ = answer.__qualname__ = name
-    shell.push({name: answer}, interactive=False)
-    shell.ast_transformers.append(AnswerPasses())
+    shell.push({name: answer, KEPT_FUNCTION: answer}, interactive=False)
+    shell.ast_transformers.extend([AnswerPasses(), CallsReachAnswer(name)])
     shell.events.register("pre_run_cell", forget_answer)

@@ -71,6 +71,21 @@ def test_an_agent_goes_on_after_a_crash(closed):
         assert agent.run("And its items?") == [3, 8]
 
 
+def test_code_may_give_the_name_final_answer_to_something_else():
+    with agent_for(
+        "final_answer = 6 * 7",
+        "print(final_answer)",
+        "final_answer(final_answer)",
+        "def final_answer(value): return value",
+        "final_answer('again')",
+        "for final_answer in [1, 2]: pass\nfinal_answer(answer=3)",
+    ) as agent:
+        assert agent.run("First.") == 42
+        assert "42" in seen(agent)[1]
+        assert agent.run("Second.") == "again"
+        assert agent.run("Third.") == 3
+
+
 def test_mcp_tools_and_managed_agents_work_in_a_closed_container(closed):
     server = StdioServerParameters(
         command=sys.executable,
