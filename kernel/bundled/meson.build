@@ -58,6 +58,7 @@ bundled_kernel = files(
   'cellkeep_kernel/worker/exiting.py',
   'cellkeep_kernel/worker/failures.py',
   'cellkeep_kernel/worker/finding.py',
+  'cellkeep_kernel/worker/fonts.py',
   'cellkeep_kernel/worker/imports.py',
   'cellkeep_kernel/worker/long_errors.py',
   'cellkeep_kernel/worker/magics.py',

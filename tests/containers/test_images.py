@@ -112,11 +112,11 @@ def tag(docker):
 
 @pytest.fixture
 def build(cellkeep, docker_image, tag):
-    """Builds a shipped Dockerfile as `tag`, with pip kept off the network."""
+    """Builds a shipped Dockerfile as `tag`, with pip and apt kept off the network."""
     subprocess.run([Path(__file__).parents[2] / "tools/test-image", "wheels"], check=True)
 
     def build(recipe):
-        base = f"{docker_image}-wheels"
+        base = f"{docker_image}-offline"
         words = [cellkeep, "image", "build", recipe, "--base", base, "--tag", tag]
         done = subprocess.run(words, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr
@@ -137,6 +137,10 @@ pyarrow.table(pandas.DataFrame({'n': numpy.arange(2)}))
 altair.Chart(pandas.DataFrame({'n': [1, 2]})).mark_bar().encode(x='n')"""
     [line] = run("-c", code, image=tag).outputs
     assert line.startswith("[Vega chart (bar), saved ") and ".png and " in line
+    title = "from matplotlib.figure import Figure; f = Figure(); f.suptitle('销售 売上げ 매출')"
+    strict = "import io, warnings; warnings.filterwarnings('error', 'Glyph')"
+    code = f"{strict}\n{title}\nf.savefig(io.BytesIO()); print('drawn')"
+    assert run("-c", code, image=tag).outputs[-1].endswith("drawn")
 
 
 def test_a_failed_build_is_an_error_and_leaves_no_container(cellkeep, docker, shell_image, tag):

@@ -77,3 +77,50 @@ def test_pools_and_nested_failures_in_a_kernel(run, tmp_path, flags):
 def test_pools_in_a_command(run):
     results = run(["--executor", "command"], [POOLS, OWN_METHOD])
     assert [each["output"] for each in results] == ["[5, 10]\n17\n", "spawn\n"]
+
+
+# With one Chinese letter, so rare that hardly any font has it.
+INSTALL_FONT = """
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+pen = TTGlyphPen(None)
+pen.moveTo((0, 0)); pen.lineTo((400, 700)); pen.lineTo((800, 0)); pen.closePath()
+font, names, shape = FontBuilder(1000), ['.notdef', 'letter'], pen.glyph()
+font.setupGlyphOrder(names); font.setupCharacterMap({0x2A6D6: 'letter'})
+font.setupGlyf(dict.fromkeys(names, shape))
+font.setupHorizontalMetrics(dict.fromkeys(names, (800, 0)))
+font.setupHorizontalHeader(ascent=800, descent=-200)
+font.setupNameTable({'familyName': 'Rare', 'styleName': 'Regular', 'psName': 'Rare'})
+font.setupOS2(); font.setupPost(); font.save('fonts/rare.ttf')
+"""
+DRAWING = """
+import io, matplotlib.figure, matplotlib.font_manager, warnings
+matplotlib.font_manager.X11FontDirectories.append('fonts')
+def draw(title, kind='png'):
+    figure, file = matplotlib.figure.Figure(), io.BytesIO()
+    figure.subplots().set_title(title)
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter('always')
+        figure.savefig(file, format=kind)
+    return 'boxes' if any('Glyph' in str(each.message) for each in warned) else file.getvalue()
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--kernel", "python3"]], ids=["bundled", "stock"])
+def test_a_chart_takes_missing_letters_from_any_font(run, tmp_path, flags):
+    (tmp_path / "fonts").mkdir()
+    *_, drawn, named = results = run(
+        flags,
+        [
+            DRAWING + "plain = draw('a'); draw('a \\U0002a6d6');",
+            INSTALL_FONT,
+            "print([draw('a \\U0002a6d6', kind) == 'boxes' for kind in ('png', 'pdf', 'svg')])\n"
+            "print(draw('a') == plain, matplotlib.rcParams['font.family'])",
+            "matplotlib.rcParams['font.family'] = 'Nonesuch'\n"
+            "print(draw('\\U0002a6d6') == 'boxes')",
+        ],
+    )
+    assert [each["exit_code"] for each in results] == [0] * 4, results
+    assert drawn["output"] == "[False, False, False]\nTrue ['sans-serif']\n"
+    assert named["output"].count("Font family 'Nonesuch' not found") == 1
+    assert "False" in named["output"] and len(named["output"]) < 500

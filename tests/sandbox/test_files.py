@@ -21,6 +21,44 @@ def test_code_writes_to_the_work_directory_and_private_folders_alone(any_caller)
     assert caller.printed("print(os.listdir(os.environ['HOME']))") == "['project']"
 
 
+CHART_FILES = [
+    ".fonts/a.ttf",
+    ".local/share/fonts/b.ttf",
+    ".config/fontconfig/fonts.conf",
+    ".config/matplotlib/matplotlibrc",
+    ".config/matplotlib/stylelib/c.mplstyle",
+]
+
+
+@pytest.mark.parametrize("kept", ["as usual", "behind a link", "by variables"])
+def test_fonts_and_chart_settings_are_shown_and_nothing_beside_them(caller, kept):
+    for path in [*CHART_FILES, ".config/matplotlib/other", ".local/share/other"]:
+        caller.write(path)
+    if kept == "behind a link":
+        (caller.home / ".config").rename(caller.home / "dotfiles")
+        (caller.home / ".config").symlink_to("dotfiles")
+    if kept == "by variables":
+        for name, path in [
+            ("MPLCONFIGDIR", ".config/matplotlib"),
+            ("XDG_CONFIG_HOME", ".config"),
+            ("XDG_DATA_HOME", ".local/share"),
+        ]:
+            caller.env[name] = str((caller.home / path).rename(caller.home / name))
+    shown = [f"~/{path}" for path in CHART_FILES]
+    assert caller.attempt(f"*map(reading, {shown})").split() == ["ok"] * 5
+    assert caller.attempt(f"*map(writing, {shown})").split() == ["EROFS"] * 5
+    beside = "reading('~/.config/matplotlib/other'), reading('~/.local/share/other')"
+    assert caller.attempt(f"{beside}, writing('~/.config/matplotlib/new')") == "ENOENT ENOENT ok"
+
+
+def test_fonts_show_neither_the_home_nor_what_is_hidden(caller):
+    caller.write(".ssh/key")
+    caller.write(".local/share/fonts/b.ttf")
+    (caller.home / ".fonts").symlink_to(".")
+    tried = "reading('~/.ssh/key'), reading('~/.local/share/fonts/b.ttf')"
+    assert caller.attempt(tried, "--hide=../.local") == "ENOENT ENOENT"
+
+
 def test_without_a_work_directory_the_current_one_is_not_shown(caller):
     caller.write("project/secret")
     code = f"import os; print(os.listdir(), os.path.exists('{caller.work}'))"

@@ -1,6 +1,7 @@
 #include "executors/places/sandbox/layout.h"
 
 #include "executors/model/options.h"
+#include "executors/places/sandbox/chart_files.h"
 #include "executors/places/sandbox/packages.h"
 #include "executors/places/sandbox/user_files.h"
 #include "executors/workspace/given_rules.h"
@@ -243,6 +244,7 @@ cellkeep_status layout_make(struct layout *layout, struct place *place,
     if (!add_private(layout, "/tmp") || !add_private(layout, "/var/tmp") || !add_home(layout) ||
         !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
+    chart_files_add(layout, workspace_rules(place->workspace));
     hide_own_folders(mounts, temporary);
     return user_files_protect(mounts, workspace_rules(place->workspace), writable, programs, error);
 }

@@ -1,5 +1,6 @@
 library_sources += files(
   'bubblewrap.c',
+  'chart_files.c',
   'identities.c',
   'layout.c',
   'mounts.c',

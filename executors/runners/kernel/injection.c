@@ -10,7 +10,8 @@
 /* What a stock kernel borrows from the bundled one. */
 #define BORROWED                                                                                   \
     "cellkeep_kernel/__init__.py " WORKER "__init__.py " WORKER "charts.py " WORKER                \
-    "failures.py " WORKER "long_errors.py " WORKER "termination.py " WORKER "tools.py"
+    "failures.py " WORKER "fonts.py " WORKER "imports.py " WORKER "long_errors.py " WORKER         \
+    "termination.py " WORKER "tools.py"
 
 /* As a Python expression, so that none of the bytes can be taken for code. */
 static void add_bytes(struct buffer *code, const void *data, size_t size)

@@ -183,6 +183,12 @@ def fork_by_default(shell: Any) -> None:
         context._default_context._default_context = context._concrete_contexts["fork"]
 
 
+def fall_back_to_installed_fonts(shell: Any) -> None:
+    from cellkeep_kernel.worker import fonts, imports
+
+    sys.meta_path.insert(0, imports.AfterImport({"matplotlib.text": fonts.fall_back_to_installed}))
+
+
 def hook_tools() -> None:
     from cellkeep_kernel.worker import tools
 
@@ -208,6 +214,7 @@ def set_up(work_dir: bytes, termination_library: bytes) -> None:
         reply_without_pause,
         drop_no_output,
         fork_by_default,
+        fall_back_to_installed_fonts,
         charts.draw_charts,
         failures.report_failures,
         long_errors.shorten_stock_errors,

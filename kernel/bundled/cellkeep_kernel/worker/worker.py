@@ -21,7 +21,7 @@ from IPython.core.error import StdinNotImplementedError
 
 from ..shared.packet_socket import Message
 from ..shared.system import Refusal, die_with, loaded
-from . import databases, imports, notebook, pools, streams
+from . import databases, fonts, imports, notebook, pools, streams
 from .channel import Channel, encode, flush_streams
 from .children import children
 from .exiting import finish
@@ -89,6 +89,7 @@ class Worker:
             "asyncio": self.shell.session_loop.offer_to,
             "ipykernel.zmqshell": lambda module: notebook.pass_isinstance(self.shell, module),
             "matplotlib": notebook.keep_matplotlib_inline,
+            "matplotlib.text": fonts.fall_back_to_installed,
             "tqdm.notebook": notebook.keep_tqdm_to_text,
             "multiprocessing.context": pools.fork_by_default,
             "multiprocessing.util": pools.quieten_trackers,
