@@ -49,6 +49,13 @@ def test_a_threads_output_comes_once_and_is_marked(options):
         assert executor.run("print('next')").output == "next\n"
 
 
+def test_what_the_kernel_still_holds_for_a_batch_is_not_the_next_blocks():
+    with cellkeep.Executor(work_dir=".") as executor:
+        executor.run(THREAD.format("print('first'); time.sleep(0.003); print('second')"))
+        let_it_print()
+        assert executor.run("print('own')").output == MARKED.format("first\nsecond\n") + "own\n"
+
+
 def test_it_outlasts_a_query_and_a_value():
     with cellkeep.Executor() as executor:
         executor.run(THREAD.format("print('late')") + "x = 1")

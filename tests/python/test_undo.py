@@ -110,8 +110,8 @@ def test_a_file_that_a_blocks_process_goes_on_writing_is_the_blocks(options):
     writer = "exec >>input; echo a; echo >../done; cat ../go; echo >../done; exec sleep 600"
     with cellkeep.Executor(**options) as executor:
         executor.checkpoint("start")
-        executor.run(f"import subprocess; subprocess.Popen({writer!r}, shell=True)")
-        executor.run("open('../done').read()")
+        start = f"import subprocess; subprocess.Popen({writer!r}, shell=True)"
+        executor.run(f"{start}; open('../done').read()")
         Path("go").write_text("between blocks")
         Path("done").read_text()
         assert executor.rollback("start").file_undo["put_back"] == ["input"]

@@ -123,6 +123,8 @@ class Front:
     def handle(self, request: Request) -> None:
         if request.kind == "shutdown_request":
             raise Shutdown(request)
+        # A client takes what follows "busy" for this request's output.
+        self.loop.capture.drain()
         self.wire.publish_status(request, b"busy")
         self.checkpoint_is_fresh &= request.kind == "execute_request"
         if handler := self.handlers.get(request.kind):
