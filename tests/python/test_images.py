@@ -341,3 +341,27 @@ def test_a_containers_pool_runs_its_preload_code_once(options):
                 seen.append(executor.get("token, random.random()"))
     tokens, numbers = zip(*seen, strict=True)
     assert len(set(tokens)) == 1 and len(set(numbers)) == 3
+
+
+@pytest.mark.parametrize("first", ["pass", "c.execute('create table first(a)')"])
+def test_an_idle_sqlite_connection_writes_after_a_resume(first):
+    with session() as executor:
+        run(executor, f"import os, sqlite3; c = sqlite3.connect('a.db'); {first}")
+        run(executor, "path = os.path.abspath('a.db')")
+        # While this is open, the file that is put back cannot get the same inode.
+        former = os.fdopen(os.open(executor.get("path"), os.O_RDONLY))
+        executor.save(FILE)
+    with former, resume() as executor:
+        assert executor.resumed.exact
+        run(executor, "c.execute('create table t(a)'); c.execute('insert into t values (7)')")
+        seen = run(
+            executor, "c.commit(); sqlite3.connect(path).execute('select a from t').fetchall()"
+        )
+        assert seen.output == "[(7,)]\n"
+
+
+def test_an_idle_sqlite_connection_does_not_fit_another_work_directory():
+    save("import sqlite3; c = sqlite3.connect('a.db'); c.execute('create table t(a)')")
+    os.mkdir("other")
+    with resume(work_dir="other") as executor:
+        assert "a.db open" in executor.resumed.why_not_exact

@@ -171,6 +171,7 @@ class Snapshot:
             copy.place(socket, self.facts["socket"], True)
             self.descriptors.revive(revival)
             self.files.give_up_stale_databases(revival)
+            self.files.list_moved_databases(revival)
             self.mappings.revive(revival)
         for pid, name in self.children.items():
             notes["process", pid] = f"child process {pid} ({name})"

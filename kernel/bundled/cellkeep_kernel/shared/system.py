@@ -23,6 +23,7 @@ F_SETPIPE_SZ = 1031
 F_GETPIPE_SZ = 1032
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+SQLITE_HEADER = b"SQLite format 3\0"
 
 libc = ctypes.PyDLL(None, use_errno=True)
 

@@ -11,12 +11,11 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from ..shared.system import loaded, shown
+from ..shared.system import SQLITE_HEADER, loaded, shown
 from .databases import is_among
 from .finding import instances
 
 SQLITE_FCNTL_FILE_POINTER = 7
-SQLITE_HEADER = b"SQLite format 3\0"
 MOST_ATTACHED = 127
 
 

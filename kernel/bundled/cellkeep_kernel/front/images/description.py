@@ -48,6 +48,9 @@ class Description:
         self.proofs: dict[str, Proof] = {}  # Of the files that are as the checkpoint has them.
         self.contents: dict[File, bytes] = {}  # The same, for those that have no name.
         files = checkpoint.snapshot.files
+        self.databases = [
+            file.path for file in files.by_inode.values() if file.database or file.is_sqlite()
+        ]
         for file in files.by_inode.values():
             if not stat.S_ISREG(file.status.st_mode) or file.has_changed():
                 continue
@@ -67,7 +70,7 @@ class Description:
             if not proof.holds_for(path):
                 raise Refusal(f"{shown(path)}, which it has mapped, has changed or is missing")
         # A database's library would go on naming its journals after the old path.
-        for path in (*self.mapped, *(each.main.path for each in snapshot.files.databases)):
+        for path in (*self.mapped, *self.databases):
             if snapshot.origin.moved(path, here) != path:
                 raise Refusal(f"it has {path} open, and the work directory is now another")
 

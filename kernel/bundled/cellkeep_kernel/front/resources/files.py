@@ -12,7 +12,7 @@ from binascii import crc32
 from contextlib import suppress
 from typing import Callable
 
-from ...shared.system import memory_file, read_file, shown
+from ...shared.system import SQLITE_HEADER, memory_file, read_file, shown
 from ..paused import LOCK, Row
 from .revival import STATUS_FLAGS, Description, Gone, Revival
 
@@ -75,6 +75,13 @@ class File:
     @property
     def was_made_anew(self) -> bool:
         return self.status is not self.first_status
+
+    def is_sqlite(self) -> bool:
+        """An idle connection has no lock and no journal to be known by."""
+        if self.handle < 0 and self.is_written and stat.S_ISREG(self.status.st_mode):
+            with suppress(OSError), open(self.way, "rb") as file:
+                return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
+        return False
 
     def is_replaced(self) -> bool:
         return self.handle < 0 and self.size_now() < 0 and os.path.lexists(self.path)
@@ -329,6 +336,15 @@ class Files:
                 revival.notes["database", database.main.path] = note
                 for each in opened:
                     each.kill(revival)
-            elif database.main.was_made_anew and database.main.opened:
-                main, former = database.main, database.main.first_status
-                revival.moved[main.path] = main.opened[0].number, former.st_dev, former.st_ino
+
+    def list_moved_databases(self, revival: Revival) -> None:
+        for file in () if revival.is_rehearsal else self.by_inode.values():
+            if not (file.was_made_anew and file.opened):
+                continue
+            number, former = file.opened[0].number, file.first_status
+            if {("descriptor", number), ("database", file.path)} & revival.notes.keys():
+                continue
+            is_main = file.database and file.database.main is file
+            # SQLite leaves a new database empty until it is written to.
+            if is_main or file.is_sqlite() or (file.is_written and not former.st_size):
+                revival.moved[file.path] = number, former.st_dev, former.st_ino
