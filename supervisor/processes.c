@@ -21,6 +21,8 @@ struct process {
     bool dead;
     /* The supervisor of a forked session. */
     bool is_fork;
+    /* 0 unless it is chosen for a signal. */
+    size_t depth;
 };
 
 /* Every process in sight, in order of pid. */
@@ -238,17 +240,40 @@ static bool wants_runner(const struct process_table *table, const struct process
     return is_runner(process, choice->runner);
 }
 
+static size_t depth_of(const struct process_table *table, const struct process *process)
+{
+    size_t depth = 0;
+    for (; process && depth < table->count; depth++)
+        process = find(table, process->parent);
+    return depth;
+}
+
+static int compare_depths(const void *left, const void *right)
+{
+    const struct process *one = left, *other = right;
+    if (one->depth == other->depth)
+        return compare_pids(left, right);
+    return one->depth < other->depth ? -1 : 1;
+}
+
+/* Parents come first, or a shell would live to print "Killed". Pids wrap, so theirs may be higher.
+ */
 static size_t signal_chosen(const struct choice *choice, int signal)
 {
     struct process_table table = read_table();
-    size_t signalled = 0;
     for (size_t i = 0; i < table.count; i++) {
-        const struct process *process = &table.rows[i];
+        struct process *process = &table.rows[i];
         if (!process->dead && process->pid != spared &&
             is_below(&table, process, choice->spare_forks) &&
             (!choice->wants || choice->wants(&table, process, choice)))
-            signalled += kill(process->pid, signal) == 0;
+            process->depth = depth_of(&table, process);
     }
+    if (table.rows)
+        qsort(table.rows, table.count, sizeof *table.rows, compare_depths);
+    size_t signalled = 0;
+    for (size_t i = 0; i < table.count; i++)
+        if (table.rows[i].depth)
+            signalled += kill(table.rows[i].pid, signal) == 0;
     free(table.rows);
     return signalled;
 }
