@@ -27,4 +27,4 @@ void autosave_give_up(struct autosave *autosave);
 #define AUTOSAVE_LARGEST_CHUNK (128 * KIB)
 /* Reads the chunk for one entry of a list, and returns its size. With 0, errno is 0 unless the disk
  * has failed. `room` takes twice the largest. */
-size_t autosave_read_chunk(int fd, const struct image_key *key, const char *entry, char *room);
+size_t autosave_read_chunk(int fd, const struct image_key *key, const char *stored, char *room);
