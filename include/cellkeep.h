@@ -396,6 +396,19 @@ typedef enum cellkeep_query {
     CELLKEEP_QUERY_DROP_CHECKPOINT, /* a label */
 } cellkeep_query;
 
+/* How a fork is to differ from a plain copy of the session as it is now. */
+typedef struct cellkeep_fork_options cellkeep_fork_options;
+
+cellkeep_fork_options *cellkeep_fork_options_new(void);
+void cellkeep_fork_options_free(cellkeep_fork_options *options);
+/* It gets its own processes, network, temporary folders, limits and copy of the work directory. */
+void cellkeep_fork_options_set_isolated(cellkeep_fork_options *options, bool isolated);
+/* It copies the session as it was after the block whose result has this index. */
+void cellkeep_fork_options_set_step(cellkeep_fork_options *options, size_t step);
+/* Python's, NumPy's and PyTorch's global random states begin from this, which is below 2^32. */
+cellkeep_status cellkeep_fork_options_set_seed(cellkeep_fork_options *options, size_t seed,
+                                               cellkeep_error **error);
+
 /* -- Non-blocking use --
  *
  * Begin one operation. Whenever the descriptor is readable, dispatch, then take events until there
@@ -419,6 +432,10 @@ cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellk
 /* Makes a started, independent executor with a copy of this one's memory. The two share a place
  * and its files, which last until both have stopped. */
 cellkeep_status cellkeep_executor_begin_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* The same, but as `options` say; NULL is for the defaults. */
+cellkeep_status cellkeep_executor_begin_fork_with(cellkeep_executor *executor,
+                                                  const cellkeep_fork_options *options,
+                                                  cellkeep_error **error);
 /* Files, in any place. `path` is in the work directory, where no link is followed; `local_path` is
  * the caller's. A file is streamed, and replaces its destination whole or not at all. With NULL for
  * the destination, it keeps its name, and goes to the work directory or the current one. JSON:
@@ -507,6 +524,10 @@ char *cellkeep_executor_query(cellkeep_executor *executor, cellkeep_query query,
                               size_t cursor, cellkeep_error **error);
 /* Blocks. */
 cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error);
+/* Blocks. */
+cellkeep_executor *cellkeep_executor_fork_with(cellkeep_executor *executor,
+                                               const cellkeep_fork_options *options,
+                                               cellkeep_error **error);
 /* Blocks. */
 cellkeep_status cellkeep_executor_put_file(cellkeep_executor *executor, const char *local_path,
                                            const char *path, cellkeep_error **error);

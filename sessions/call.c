@@ -20,6 +20,7 @@ void call_free(struct call *call)
     if (!call)
         return;
     session_unref(call->fork);
+    cellkeep_fork_options_free(call->fork_options);
     cellkeep_block_free(call->block);
     free(call->caller);
     free(call);

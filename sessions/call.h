@@ -132,6 +132,8 @@ struct call {
     cellkeep_block *block;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
+    /* The call's own; NULL for the defaults. */
+    cellkeep_fork_options *fork_options;
     /* As the library takes them. Texts are borrowed until `finish`. */
     union {
         struct query_arguments query;

@@ -114,7 +114,7 @@ static cellkeep_status begin(struct session *session, const struct call *call,
     case CALL_RESTART:
         return begin_restart(session, error);
     case CALL_FORK:
-        return call->fork ? cellkeep_executor_begin_fork(executor, error)
+        return call->fork ? cellkeep_executor_begin_fork_with(executor, call->fork_options, error)
                           : fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
     case CALL_PUT_FILE:
         return cellkeep_executor_begin_put_file(executor, file->local_path, file->path, error);

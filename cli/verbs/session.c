@@ -146,6 +146,18 @@ static json_t *order(struct invocation *invocation, cellkeep_error **error)
     return request(invocation, NULL, detail, detail ? strlen(detail) : 0, error);
 }
 
+static json_t *fork_session(struct invocation *invocation, cellkeep_error **error)
+{
+    const struct arguments *arguments = invocation->arguments;
+    size_t seed = 0;
+    if (session_flags_read_count(arguments, "seed", 0, UINT32_MAX, &seed, error))
+        return NULL;
+    json_t *header = json_pack("{sb}", "isolated", arguments_have(arguments, "isolated"));
+    if (arguments_have(arguments, "seed"))
+        json_object_set_new(header, "seed", json_integer((json_int_t)seed));
+    return request(invocation, header, invocation->detail, strlen(invocation->detail), error);
+}
+
 static json_t *stop(struct invocation *invocation, cellkeep_error **error)
 {
     json_t *header = json_pack("{sb}", "discard", arguments_have(invocation->arguments, "discard"));
@@ -271,7 +283,7 @@ static const struct action actions[] = {
      listing_not_restored, CELLKEEP_QUERY_ROLLBACK},
     {"drop", "NAME LABEL", 2, "free a named checkpoint", query, "Dropped the checkpoint", NULL,
      CELLKEEP_QUERY_DROP_CHECKPOINT},
-    {"fork", "NAME NEW", 2, "copy a session's memory into a new one", order, "Forked as",
+    {"fork", "NAME NEW", 2, "copy a session's memory into a new one", fork_session, "Forked as",
      listing_not_restored},
     {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
     {"save", "NAME FILE", 2, "save the session to a file, for --resume", save},
@@ -298,6 +310,12 @@ static const struct flag save_flags[] = {
 };
 static const struct flag stop_flags[] = {
     {"discard", NULL, "do not save the session to its --state-dir"},
+    JSON_FLAG,
+    {0},
+};
+static const struct flag fork_flags[] = {
+    {"isolated", NULL, "give it its own processes, network, limits and copy of the files"},
+    {"seed", "NUMBER", "start its global random states from this"},
     JSON_FLAG,
     {0},
 };
@@ -333,10 +351,11 @@ static int perform(const struct action *action, int argc, char **argv)
     bool is_start = action->run == start;
     struct usage usage = {synopsis ? synopsis : "",
                           about ? about : "",
-                          is_start              ? start_flags
-                          : action->run == save ? save_flags
-                          : action->run == stop ? stop_flags
-                                                : common_flags,
+                          is_start                      ? start_flags
+                          : action->run == save         ? save_flags
+                          : action->run == stop         ? stop_flags
+                          : action->run == fork_session ? fork_flags
+                                                        : common_flags,
                           is_start,
                           action->operand_count,
                           action->operand_count + action->optional_count};

@@ -142,7 +142,7 @@ static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
     close_descriptor(&pool->image);
     if (!pool->template && !(pool->template = start_one(pool, error)))
         return NULL;
-    if (fork_begin(pool->template, true, NULL) != CELLKEEP_OK) {
+    if (fork_begin(pool->template, NULL, true, NULL) != CELLKEEP_OK) {
         if (!pool->has_tried_image)
             save_template(pool);
         return TAKE(pool->template);

@@ -2,6 +2,7 @@ library_sources += files(
   'block.c',
   'env_file.c',
   'event.c',
+  'fork_options.c',
   'options.c',
   'result.c',
   'secrets.c',

@@ -68,6 +68,7 @@ bundled_kernel = files(
   'cellkeep_kernel/worker/pausing.py',
   'cellkeep_kernel/worker/pools.py',
   'cellkeep_kernel/worker/queries.py',
+  'cellkeep_kernel/worker/seeds.py',
   'cellkeep_kernel/worker/semaphores.py',
   'cellkeep_kernel/worker/shell.py',
   'cellkeep_kernel/worker/streams.py',

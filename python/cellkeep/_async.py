@@ -180,8 +180,8 @@ class AsyncExecutor(BaseExecutor):
     async def drop_checkpoint(self, label: str) -> None:
         await self._perform(query(Query.DROP_CHECKPOINT, label))
 
-    async def fork(self) -> Self:
-        return self._adopt(await self._perform(fork()), self._toolbox)
+    async def fork(self, *, isolated: bool = False, seed: int | None = None) -> Self:
+        return self._adopt(await self._perform(fork(isolated, seed)), self._toolbox)
 
     async def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

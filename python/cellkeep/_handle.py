@@ -1,14 +1,16 @@
 """One C executor and its operations. Waiting for them is left to the sync and async executors."""
 
 import json
+import operator
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, Generic, TypeVar
 
-from ._errors import Error
+from ._errors import Error, InvalidError
 from ._native import Owned, c_string, call, close_at_exit, exception_from, lib, sized_text
 from ._results import EVENT_TYPES, Event, Result, read_event, take_result
 from ._tool_calls import TOOL_CALL, TOOL_DROPPED, ToolServer
@@ -84,10 +86,24 @@ def query(kind: Query, label: str | None = None) -> Operation[dict[str, Any]]:
     )
 
 
-def fork() -> "Operation[Handle]":
+def natural(number: int, name: str) -> int:
+    """ctypes would wrap one that is out of range around."""
+    if not 0 <= operator.index(number) <= sys.maxsize:
+        raise InvalidError(f"{name} cannot be {number}")
+    return operator.index(number)
+
+
+def fork(isolated: bool, seed: int | None, step: int | None = None) -> "Operation[Handle]":
+    options = Owned(lib.cellkeep_fork_options_new(), lib.cellkeep_fork_options_free)
+    lib.cellkeep_fork_options_set_isolated(options, isolated)
+    if seed is not None:
+        call(lib.cellkeep_fork_options_set_seed, options, natural(seed, "a seed"))
+    if step is not None:
+        lib.cellkeep_fork_options_set_step(options, natural(step, "a step"))
     return Operation(
         lambda done: Handle(lib.cellkeep_event_take_executor(done)),
-        lib.cellkeep_executor_begin_fork,
+        lib.cellkeep_executor_begin_fork_with,
+        options,
     )
 
 

@@ -128,9 +128,13 @@ class Executor(BaseExecutor):
     def drop_checkpoint(self, label: str) -> None:
         self._perform(query(Query.DROP_CHECKPOINT, label))
 
-    def fork(self) -> Self:
-        """A started, independent executor with a copy of this one's memory. See `undo_files`."""
-        return self._adopt(self._perform(fork()), self._toolbox)
+    def fork(self, *, isolated: bool = False, seed: int | None = None) -> Self:
+        """A started, independent executor with a copy of this one's memory.
+
+        An `isolated` one also has its own processes, network, limits and copy of the files. With a
+        `seed`, the global random states of Python, NumPy and PyTorch begin from that.
+        """
+        return self._adopt(self._perform(fork(isolated, seed)), self._toolbox)
 
     def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

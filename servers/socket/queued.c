@@ -196,6 +196,20 @@ static cellkeep_status read_watch(struct call *call, struct socket_frame *reques
     return make_block(call, request, error);
 }
 
+static cellkeep_status read_fork_options(struct call *call, const struct socket_frame *request,
+                                         cellkeep_error **error)
+{
+    cellkeep_fork_options *options = call->fork_options = cellkeep_fork_options_new();
+    if (!options)
+        return fail_memory(error);
+    cellkeep_fork_options_set_isolated(options, frame_flag(request, "isolated"));
+    if (json_object_get(request->header, "step"))
+        cellkeep_fork_options_set_step(options, (size_t)frame_integer(request, "step"));
+    if (json_object_get(request->header, "seed"))
+        TRY(cellkeep_fork_options_set_seed(options, (size_t)frame_integer(request, "seed"), error));
+    return CELLKEEP_OK;
+}
+
 static cellkeep_status read_arguments(struct call *call, struct socket_frame *request,
                                       cellkeep_error **error)
 {
@@ -207,6 +221,8 @@ static cellkeep_status read_arguments(struct call *call, struct socket_frame *re
             (struct query_arguments){(cellkeep_query)frame_integer(request, "query"), request->body,
                                      (size_t)frame_integer(request, "cursor")};
         return CELLKEEP_OK;
+    case CALL_FORK:
+        return read_fork_options(call, request, error);
     case CALL_SET_VALUE:
     case CALL_GET_VALUE:
         read_value(call, request);

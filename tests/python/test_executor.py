@@ -217,6 +217,24 @@ def test_a_fork_is_independent(executor):
         assert copy.run("items").output == "[1, 2]\n"
 
 
+def test_a_seed_makes_a_forks_random_states_repeatable(executor):
+    def draws(seed):
+        with executor.fork(seed=seed) as copy:
+            # NumPy is imported only after the fork.
+            return copy.run(
+                "import numpy; print(random.random(), numpy.random.rand())"
+            ).output.split()
+
+    executor.run("import random")
+    first, again, other = draws(7), draws(7), draws(8)
+    assert first == again
+    assert first[0] == "0.32383276483316237"
+    assert not set(first) & set(other)
+    for seed in (-1, 2**32, 2**64):
+        with pytest.raises(cellkeep.InvalidError, match="seed"):
+            executor.fork(seed=seed)
+
+
 def test_misuse_raises_what_says_so():
     executor = Executor(executor="command")
     with pytest.raises(cellkeep.NotStartedError, match="start"):

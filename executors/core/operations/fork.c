@@ -3,6 +3,7 @@
 #include "executors/runners/kernel/query.h"
 
 #include "executors/core/server_tools.h"
+#include "executors/model/fork_options.h"
 #include "support/handles.h"
 #include "support/text.h"
 
@@ -11,6 +12,7 @@
 #include <sys/epoll.h>
 
 struct forking {
+    cellkeep_fork_options options;
     bool fresh;
     bool copies_files;
     struct query request;
@@ -30,6 +32,12 @@ static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_executor *f
     forking->request.type = "cellkeep_fork_request";
     json_t *order = forking->request.content = json_pack("{sb}", "fresh", forking->fresh);
     if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
+        return fail_memory(error);
+    const cellkeep_fork_options *options = &forking->options;
+    if ((options->has_step &&
+         json_object_set_new(order, "step", json_integer((json_int_t)options->step)) < 0) ||
+        (options->has_seed &&
+         json_object_set_new(order, "seed", json_integer((json_int_t)options->seed)) < 0))
         return fail_memory(error);
     TRY(place_expect_fork(fork->place, executor->place, forking->fresh, order, error));
     TRY(fork->runner->ops->state->expect_fork(fork->runner, executor->runner, error));
@@ -165,8 +173,14 @@ static void free_forking(void *state)
 
 static const struct operation_type fork_type = {advance, free_forking};
 
-cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error)
+cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_options *options,
+                           bool fresh, cellkeep_error **error)
 {
+    options = options ? options : &(const cellkeep_fork_options){0};
+    if (options->has_step)
+        return fail(error, CELLKEEP_UNSUPPORTED, "this session keeps no earlier steps to fork");
+    if (options->is_isolated)
+        return fail(error, CELLKEEP_UNSUPPORTED, "this place cannot isolate a fork");
     if (executor->started &&
         (!executor_has_checkpoints(executor) ||
          cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_CONNECTION_FILE)))
@@ -183,19 +197,33 @@ cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_err
     struct forking *forking = malloc(sizeof *forking);
     if (!forking)
         return fail_memory(error);
-    *forking = (struct forking){.fresh = fresh, .copies_files = copies_files};
+    *forking = (struct forking){.options = *options, .fresh = fresh, .copies_files = copies_files};
     TRY(operation_open(executor, &fork_type, forking, error));
     return operation_launch(executor);
 }
 
+cellkeep_status cellkeep_executor_begin_fork_with(cellkeep_executor *executor,
+                                                  const cellkeep_fork_options *options,
+                                                  cellkeep_error **error)
+{
+    return fork_begin(executor, options, false, error);
+}
+
 cellkeep_status cellkeep_executor_begin_fork(cellkeep_executor *executor, cellkeep_error **error)
 {
-    return fork_begin(executor, false, error);
+    return cellkeep_executor_begin_fork_with(executor, NULL, error);
+}
+
+cellkeep_executor *cellkeep_executor_fork_with(cellkeep_executor *executor,
+                                               const cellkeep_fork_options *options,
+                                               cellkeep_error **error)
+{
+    cellkeep_status status = cellkeep_executor_begin_fork_with(executor, options, error);
+    AUTO(cellkeep_event) *done = operation_complete(executor, &status, error);
+    return done ? cellkeep_event_take_executor(done) : NULL;
 }
 
 cellkeep_executor *cellkeep_executor_fork(cellkeep_executor *executor, cellkeep_error **error)
 {
-    cellkeep_status status = cellkeep_executor_begin_fork(executor, error);
-    AUTO(cellkeep_event) *done = operation_complete(executor, &status, error);
-    return done ? cellkeep_event_take_executor(done) : NULL;
+    return cellkeep_executor_fork_with(executor, NULL, error);
 }

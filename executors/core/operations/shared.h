@@ -7,7 +7,8 @@
 bool stop_take_down(cellkeep_executor *executor);
 
 /* fork.c. With `fresh`, the fork is for a pool: it has its own folders and random seeds. */
-cellkeep_status fork_begin(cellkeep_executor *executor, bool fresh, cellkeep_error **error);
+cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_options *options,
+                           bool fresh, cellkeep_error **error);
 /* Goes on stopping a fork that failed. True if none is left. */
 bool fork_clear_away(cellkeep_executor *executor);
 

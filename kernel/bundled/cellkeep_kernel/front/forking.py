@@ -53,6 +53,7 @@ def start_kernel(
             front=front.pid,
             work_dir=order["work_dir"],
             fresh=order["fresh"],
+            seed=order["seed"],
         )
 
         null = own(os.open(os.devnull, os.O_RDWR))

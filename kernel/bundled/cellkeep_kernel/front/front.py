@@ -342,6 +342,9 @@ class Front:
 
     def fork(self, request: Request) -> Content:
         order: Content = {"fresh": bool(request.content.get("fresh"))}
+        seed = order["seed"] = request.content.get("seed")
+        if seed is not None and not (isinstance(seed, int) and 0 <= seed < 1 << 32):
+            raise Invalid("A seed is a whole number below 2**32.")
         if text := request.content.get("connection"):
             try:
                 write_connection_file(str(request.content.get("connection_file")), str(text))

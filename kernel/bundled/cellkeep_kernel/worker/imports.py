@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import site
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -22,7 +22,11 @@ class AfterImport:
     def __init__(self, hooks: dict[str, Callable[[Any], None]]) -> None:
         self.hooks = hooks
         for name in hooks.keys() & sys.modules.keys():
-            hooks[name](sys.modules[name])
+            self.call_hook(name, sys.modules[name])
+
+    def call_hook(self, name: str, module: ModuleType) -> None:
+        with suppress(AttributeError):  # The user's own module of that name.
+            self.hooks[name](module)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name not in self.hooks:
@@ -38,10 +42,7 @@ class AfterImport:
             execute(module)
             if module.__name__ == name:
                 loader.exec_module = execute
-                try:
-                    self.hooks[name](module)
-                except AttributeError:  # The user's own module of that name.
-                    return
+                self.call_hook(name, module)
 
         loader.exec_module = execute_then_hook
         return spec  # type: ignore[no-any-return]

@@ -20,8 +20,8 @@ import IPython
 from IPython.core.error import StdinNotImplementedError
 
 from ..shared.packet_socket import Message
-from ..shared.system import Refusal, die_with, loaded
-from . import databases, fonts, imports, notebook, pools, streams
+from ..shared.system import Refusal, die_with
+from . import databases, fonts, imports, notebook, pools, seeds, streams
 from .channel import Channel, encode, flush_streams
 from .children import children
 from .exiting import finish
@@ -270,6 +270,8 @@ class Worker:
         if order["is_fork"]:
             if order["fresh"]:
                 self.freshen()
+            if order["seed"] is not None:
+                seeds.seed_with(order["seed"])
             self.temporary_files.claim()
             self.channel.socket.send("ready", kernel_info())
         die_with(order["front"])
@@ -288,9 +290,7 @@ class Worker:
 
     def freshen(self) -> None:
         """Make a copy of a pool's template look like a new session."""
-        for module in ("random", "numpy.random", "torch"):
-            if seed := loaded(module, "seed"):
-                seed()
+        seeds.seed_at_random()
         history = self.shell.history_manager
         history.dir_hist[:] = [type(history.dir_hist[0])(os.getcwd())]
         if len(history.input_hist_raw) > 1:  # A reset unshares nearly 1 MB of pages.
