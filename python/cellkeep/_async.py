@@ -1,4 +1,4 @@
-"""The asyncio executor. It uses no thread: the event loop watches the library's descriptor."""
+"""The asyncio executor. The event loop watches its handle."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
-from ._blocks import Block, native_block
+from ._blocks import Block, as_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
-from ._handle import Handle, Operation, Query, execute, fork, plain, query
-from ._native import lib
+from ._handle import Handle
+from ._operations import Operation, Query, execute, fork, plain, query
 from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
@@ -38,9 +38,9 @@ class Driver:
     def watch(self, wanted: bool) -> None:
         loop = asyncio.get_running_loop() if wanted else None
         if self.loop and self.loop is not loop:
-            self.loop.remove_reader(self.handle.fd)
+            self.handle.unwatch(self.loop)
         if loop and self.loop is not loop:
-            loop.add_reader(self.handle.fd, self.pump)
+            self.handle.watch(loop, self.pump)
         self.loop = loop
 
     def update(self) -> None:
@@ -117,14 +117,14 @@ class AsyncExecutor(BaseExecutor):
         await self.stop()
 
     async def start(self) -> None:
-        await self._perform(plain(lib.cellkeep_executor_begin_start))
+        await self._perform(plain("start"))
 
     async def stop(self) -> None:
         """Does not wait its turn: a block that is running is cut short."""
-        await self._perform(plain(lib.cellkeep_executor_begin_stop), queue=False)
+        await self._perform(plain("stop"), queue=False)
 
     async def restart(self) -> None:
-        await self._perform(plain(lib.cellkeep_executor_begin_restart))
+        await self._perform(plain("restart"))
 
     async def run(
         self,
@@ -134,7 +134,7 @@ class AsyncExecutor(BaseExecutor):
         timeout: float | None = None,
         atomic: bool | None = None,
     ) -> Result:
-        return await self._perform(execute(native_block(code, language, timeout, atomic)))
+        return await self._perform(execute(as_block(code, language, timeout, atomic)))
 
     async def run_all(
         self, blocks: Iterable[str | Block], *, keep_going: bool = False
@@ -152,7 +152,7 @@ class AsyncExecutor(BaseExecutor):
         timeout: float | None = None,
         atomic: bool | None = None,
     ) -> AsyncGenerator[Event, None]:
-        operation = execute(native_block(code, language, timeout, atomic))
+        operation = execute(as_block(code, language, timeout, atomic))
         operation.wants_events = True
         async with aclosing(self._driver.follow(operation, queue=True)) as events:
             async for event in events:
@@ -181,7 +181,7 @@ class AsyncExecutor(BaseExecutor):
         await self._perform(query(Query.DROP_CHECKPOINT, label))
 
     async def fork(self, *, isolated: bool = False, seed: int | None = None) -> Self:
-        return self._adopt(await self._perform(fork(isolated, seed)), self._toolbox)
+        return self._adopt(await self._perform(fork(isolated, seed)))
 
     async def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

@@ -7,14 +7,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from ._blocks import Block, native_block
+from ._blocks import Block, as_block
 from ._errors import NotStartedError
-from ._handle import Handle, Operation, execute
-from ._native import c_string, call, lib, take_json
-from ._options import Options, native_options
+from ._handle import Handle
+from ._local import LocalHandle
+from ._operations import Operation, execute
+from ._options import Options
 from ._results import Result
 from ._saving import SaveReport, report_from
-from ._secrets import remember_secrets
 from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
@@ -30,21 +30,16 @@ class BaseExecutor:
         **options: Unpack[Options],
     ) -> None:
         """Check the options. Nothing runs before `start`, or the `with` statement."""
-        native = native_options(options)
-        remember_secrets(native)
-        toolbox = Toolbox.for_options(native, tools, approve)
-        self._attach(Handle(call(lib.cellkeep_executor_new, native)))
-        self._handle.tool_server.toolbox = toolbox
+        self._attach(LocalHandle.new(options, Toolbox.of(tools, approve)))
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
         self._cancels = 0
 
     @classmethod
-    def _adopt(cls, handle: Handle, toolbox: Toolbox) -> Self:
+    def _adopt(cls, handle: Handle) -> Self:
         executor = cls.__new__(cls)
         executor._attach(handle)
-        handle.tool_server.toolbox = toolbox
         return executor
 
     def cancel(self) -> None:
@@ -54,8 +49,7 @@ class BaseExecutor:
 
     def send_input(self, line: str | None) -> None:
         """Answer the latest event of type "input". None is end of file."""
-        with self._handle.lock:
-            call(lib.cellkeep_executor_send_input, self._handle.native, c_string(line, "input"))
+        self._handle.send_input(line)
 
     @property
     def tools(self) -> Mapping[str, Callable[..., Any]]:
@@ -65,8 +59,7 @@ class BaseExecutor:
 
     def set_tools(self, tools: Tools) -> None:
         """Replace all of them. Variables stay, and code has the new ones from the next block on."""
-        with self._handle.lock:
-            self._handle.tool_server.toolbox = self._toolbox.replaced(self._handle.native, tools)
+        self._handle.set_tools(Toolbox.of(tools, self._toolbox.approve))
 
     @property
     def _toolbox(self) -> Toolbox:
@@ -74,17 +67,11 @@ class BaseExecutor:
 
     def can_run(self, language: str | None) -> bool:
         """Whether the started executor runs blocks with this tag."""
-        tag = c_string(language, "the language")
-        with self._handle.lock:
-            return bool(lib.cellkeep_executor_can_run(self._handle.native, tag))
+        return self._handle.can_run(language)
 
     def describe(self) -> dict[str, Any]:
         """What runs and where: the language, interpreter, container, kernelspec and more."""
-        with self._handle.lock:
-            description: dict[str, Any] = take_json(
-                lib.cellkeep_executor_describe(self._handle.native)
-            )
-        return description
+        return self._handle.describe()
 
     @property
     def work_dir(self) -> Path:
@@ -112,9 +99,12 @@ class BaseExecutor:
             raise TypeError("run_all takes a list of blocks; see run and extract_blocks")
         cancels = self._cancels
         # All are checked first, so that a bad block cannot cost the results of earlier ones.
-        for block, native in [(block, native_block(block)) for block in blocks]:
-            yield execute(native)
-            allowed = isinstance(block, Block) and block.may_fail and results[-1].status == "error"
+        checked = [as_block(block) for block in blocks]
+        for block in checked:
+            self._handle.check_block(block)
+        for block in checked:
+            yield execute(block)
+            allowed = block.may_fail and results[-1].status == "error"
             # A cancel that falls between two blocks is still meant for the list.
             cancelled = results[-1].status == "cancelled" or self._cancels != cancels
             if cancelled or not (results[-1].ok or allowed or keep_going):

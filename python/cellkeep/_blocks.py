@@ -31,23 +31,36 @@ class Block:
     """Whether `run_all` goes on after an error in it."""
 
 
-def native_block(
+def as_block(
     code: str | Block,
     language: str | None = None,
     timeout: float | None = None,
     atomic: bool | None = None,
-) -> Owned:
+) -> Block:
     """The arguments override a Block's own values."""
     block = code if isinstance(code, Block) else Block(code)
     if not isinstance(block.code, str):
         raise TypeError(f"code is a str or a cellkeep.Block, not {type(block.code).__name__}")
+    timeout = block.timeout if timeout is None else timeout
+    atomic = block.atomic if atomic is None else atomic
+    return Block(
+        block.code,
+        language or block.language,
+        timeout=None if timeout is None else float(timeout),
+        atomic=None if atomic is None else bool(atomic),
+        may_fail=block.may_fail,
+    )
+
+
+def native_block(code: str | Block) -> Owned:
+    block = as_block(code)
     data = encode(block.code)
-    tag = c_string(language or block.language, "the language")
+    tag = c_string(block.language, "the language")
     native = Owned(call(lib.cellkeep_block_new, tag, data, len(data)), lib.cellkeep_block_free)
-    if (timeout := block.timeout if timeout is None else timeout) is not None:
-        call(lib.cellkeep_block_set_timeout, native, float(timeout))
-    if (atomic := block.atomic if atomic is None else atomic) is not None:
-        lib.cellkeep_block_set_atomic(native, atomic)
+    if block.timeout is not None:
+        call(lib.cellkeep_block_set_timeout, native, block.timeout)
+    if block.atomic is not None:
+        lib.cellkeep_block_set_atomic(native, block.atomic)
     return native
 
 

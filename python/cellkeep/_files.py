@@ -3,11 +3,9 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from ._errors import InvalidError
-from ._handle import Operation, read_answer
-from ._native import Owned, lib
+from ._operations import Operation, read_answer
 
 AnyPath = str | os.PathLike[str]
 
@@ -28,36 +26,20 @@ class FileList(list[FileInfo]):
     complete: bool = True
 
 
-def c_path(path: AnyPath | None) -> bytes | None:
-    data = None if path is None else os.fsencode(path)
-    if data and b"\0" in data:
-        raise InvalidError("the path holds a NUL character")
-    return data
-
-
 def put_file(local_path: AnyPath, path: AnyPath | None) -> Operation[Path]:
-    return Operation(
-        lambda done: Path(read_answer(done)["path"]),
-        lib.cellkeep_executor_begin_put_file,
-        # Now, since the current folder may change while an async call waits.
-        c_path(Path(local_path).absolute()),
-        c_path(path),
-    )
+    # Absolute now, since the current folder may change while an async call waits.
+    source = Path(local_path).absolute()
+    return Operation("put", lambda data: Path(read_answer(data)["path"]), text=path, source=source)
 
 
 def get_file(path: AnyPath, local_path: AnyPath | None) -> Operation[Path]:
     # Not joined as a Path, which would take "out/" for a file's name.
     target = os.path.join(Path.cwd(), Path(path).name if local_path is None else local_path)
-    return Operation(
-        lambda done: Path(target),
-        lib.cellkeep_executor_begin_get_file,
-        c_path(path),
-        c_path(target),
-    )
+    return Operation("get", lambda data: Path(target), text=path, target=target)
 
 
-def read_list(done: Owned) -> FileList:
-    answer = read_answer(done)
+def read_list(data: Any) -> FileList:
+    answer = read_answer(data)
     files = FileList(
         FileInfo(Path(file["path"]), file["size"], file["type"], file["modified"])
         for file in answer["files"]
@@ -67,4 +49,4 @@ def read_list(done: Owned) -> FileList:
 
 
 def list_files(path: AnyPath | None) -> Operation[FileList]:
-    return Operation(read_list, lib.cellkeep_executor_begin_list_files, c_path(path))
+    return Operation("files", read_list, text=path)

@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING
 
 from ._async import AsyncExecutor
 from ._errors import BusyError, InvalidError, NotStartedError
-from ._handle import Handle
+from ._local import LocalHandle, executor_options
 from ._native import call, close_at_exit, lib
-from ._options import Options, native_options
-from ._secrets import remember_secrets
+from ._options import Options
 from ._sync import Executor
 from ._tools import Approve, Toolbox, Tools
 
@@ -46,9 +45,8 @@ class BasePool:
         """Begin to start `size` executors, each with `preload` run and a work directory."""
         if not 0 <= size < 2**32:  # ctypes would wrap it round.
             raise InvalidError(f"a pool cannot hold {size} executors")
-        native = native_options(options)
-        remember_secrets(native)
-        self._toolbox = Toolbox.for_options(native, tools, approve)
+        self._toolbox = Toolbox.of(tools, approve)
+        native = executor_options(options, self._toolbox)
         self._native: int = call(lib.cellkeep_pool_new, native, size)
         self._free = weakref.finalize(self, free_pool, os.getpid(), self._native)
         self._free.atexit = False  # Without the lock, it could pull the pool from under a thread.
@@ -84,10 +82,10 @@ class BasePool:
         finally:
             os.close(fd)
 
-    def _take_now(self) -> Handle | None:
+    def _take_now(self) -> LocalHandle | None:
         with self._open_pool() as pool:
             try:
-                return Handle(call(lib.cellkeep_pool_take, pool, 0))
+                return LocalHandle(call(lib.cellkeep_pool_take, pool, 0), self._toolbox)
             except BusyError:
                 return None
 
@@ -118,7 +116,7 @@ class Pool(BasePool):
                 poller = select.poll()
                 poller.register(fd, select.POLLIN)
                 poller.poll(1000 * next(seconds))
-        return Executor._adopt(handle, self._toolbox)
+        return Executor._adopt(handle)
 
     def close(self) -> None:
         """Stop the executors that nobody took."""
@@ -146,7 +144,7 @@ class AsyncPool(BasePool):
                 finally:
                     loop.remove_reader(fd)
                     timer.cancel()
-        return AsyncExecutor._adopt(handle, self._toolbox)
+        return AsyncExecutor._adopt(handle)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._close)

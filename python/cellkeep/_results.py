@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from ._native import Owned, call, items, lib, sized_text, take_json
+from ._native import Owned, call, lib
 
 EventType = Literal[
     "done", "stdout", "stderr", "display", "update", "clear", "error", "note", "input", "progress"
@@ -91,10 +91,8 @@ class Event:
     result: Result | None = None
 
 
-def take_result(done: Owned) -> Result:
-    native = Owned(lib.cellkeep_event_take_result(done), lib.cellkeep_result_free)
-    fields = take_json(lib.cellkeep_result_to_json(native))
-    values = {name: fields.get(name) for name in Result.__dataclass_fields__}
+def result_from(fields: dict[str, Any]) -> Result:
+    values: dict[str, Any] = {name: fields.get(name) for name in Result.__dataclass_fields__}
     error, code_file = fields["error"], fields["code_file"]
     values.update(
         files=[Path(path) for path in fields["files"]],
@@ -113,13 +111,3 @@ def native_result(result: Result | None) -> Owned | None:
         return None
     data = result.to_json().encode()
     return Owned(call(lib.cellkeep_result_from_json, data, len(data)), lib.cellkeep_result_free)
-
-
-def read_event(native: Owned, kind: EventType) -> Event:
-    data = lib.cellkeep_event_json(native)
-    return Event(
-        kind,
-        sized_text(lib.cellkeep_event_text, native),
-        json.loads(data) if data else None,
-        [Path(path.decode()) for path in items(lib.cellkeep_event_file, native)],
-    )

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ._files import AnyPath, c_path
-from ._handle import Operation, read_answer
-from ._native import Owned, lib
+from ._files import AnyPath
+from ._operations import Operation, read_answer
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,10 @@ def report_from(answer: dict[str, Any], lacking: str) -> SaveReport:
 
 
 def save(path: AnyPath, with_work_dir: bool, portable: bool) -> Operation[SaveReport]:
-    def read(done: Owned) -> SaveReport:
-        return report_from(read_answer(done), "not_saved")
-
-    target = c_path(Path(path).absolute())
-    begin = (
-        lib.cellkeep_executor_begin_save_portable if portable else lib.cellkeep_executor_begin_save
+    return Operation(
+        "save",
+        lambda data: report_from(read_answer(data), "not_saved"),
+        target=Path(path).absolute(),
+        with_work_dir=bool(with_work_dir),
+        portable=bool(portable),
     )
-    return Operation(read, begin, target, with_work_dir, None, 0)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import select
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
-from ._blocks import Block, native_block
+from ._blocks import Block, as_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
-from ._handle import Operation, Query, execute, fork, plain, query
-from ._native import lib
+from ._operations import Operation, Query, execute, fork, plain, query
 from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Another thread's `stop` may take the events that this one is waiting for.
-RECHECK_MILLISECONDS = 250
+RECHECK_SECONDS = 0.25
 
 
 class Executor(BaseExecutor):
@@ -30,18 +28,16 @@ class Executor(BaseExecutor):
 
     def _follow(self, operation: Operation[Any]) -> Generator[Event, None, None]:
         handle = self._handle
-        readable = select.poll()
-        readable.register(handle.fd, select.POLLIN)
         try:
             handle.begin(operation)
-            patience = 0
+            patience = 0.0
             while operation.events or not operation.finished:
                 if operation.events:
                     yield operation.events.popleft()
                 else:
-                    readable.poll(patience)
+                    handle.wait(patience)
                     handle.pump()
-                    patience = RECHECK_MILLISECONDS
+                    patience = RECHECK_SECONDS
         finally:
             handle.abandon(operation)
 
@@ -59,15 +55,15 @@ class Executor(BaseExecutor):
 
     def start(self) -> None:
         """Harmless when started already."""
-        self._perform(plain(lib.cellkeep_executor_begin_start))
+        self._perform(plain("start"))
 
     def stop(self) -> None:
         """End all that runs. The executor can be started again."""
-        self._perform(plain(lib.cellkeep_executor_begin_stop))
+        self._perform(plain("stop"))
 
     def restart(self) -> None:
         """A fresh kernel in the same place, with the same files."""
-        self._perform(plain(lib.cellkeep_executor_begin_restart))
+        self._perform(plain("restart"))
 
     def run(
         self,
@@ -78,7 +74,7 @@ class Executor(BaseExecutor):
         atomic: bool | None = None,
     ) -> Result:
         """Run one block. An exception, timeout or crash in it is a result."""
-        return self._perform(execute(native_block(code, language, timeout, atomic)))
+        return self._perform(execute(as_block(code, language, timeout, atomic)))
 
     def run_all(self, blocks: Iterable[str | Block], *, keep_going: bool = False) -> list[Result]:
         """Stops at a cancel, and at the first failure unless `keep_going`."""
@@ -96,7 +92,7 @@ class Executor(BaseExecutor):
         atomic: bool | None = None,
     ) -> Generator[Event, None, None]:
         """Run one block and yield its events as they come. Closing early cancels the block."""
-        operation = execute(native_block(code, language, timeout, atomic))
+        operation = execute(as_block(code, language, timeout, atomic))
         operation.wants_events = True
         yield from self._follow(operation)
         yield Event("done", result=operation.outcome())
@@ -134,7 +130,7 @@ class Executor(BaseExecutor):
         An `isolated` one also has its own processes, network, limits and copy of the files. With a
         `seed`, the global random states of Python, NumPy and PyTorch begin from that.
         """
-        return self._adopt(self._perform(fork(isolated, seed)), self._toolbox)
+        return self._adopt(self._perform(fork(isolated, seed)))
 
     def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import builtins
 import contextvars
-import ctypes
 import inspect
 import os
 from collections import deque
@@ -13,16 +12,27 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from functools import cache, partial
 from threading import Lock, Thread, current_thread, main_thread
-from typing import Any
+from typing import Any, Protocol
 
 from ._errors import ToolRefusedError
-from ._native import Owned, call, lib, sized_text
 from ._tools import Toolbox
 
 TOOL_CALL, TOOL_DROPPED = 10, 11  # Of cellkeep_event_type.
 UNNAMED = "*"
 # For one executor. It counts tools that are still running after their blocks have ended.
 MOST_THREADS = 128
+
+
+class Answerer(Protocol):
+    """The ways to end a call, from any thread. They do nothing for one that has ended."""
+
+    def answer(self, call_id: int, value: bytes) -> None: ...
+
+    def fail(self, call_id: int, exception: bytes, message: bytes) -> None: ...
+
+    def refuse(self, call_id: int, reason: bytes) -> None: ...
+
+    def pass_on(self, call_id: int) -> None: ...
 
 
 @cache
@@ -54,10 +64,10 @@ def lenient_text(text: str) -> bytes:
 
 
 class PendingCall:
-    def __init__(self, server: ToolServer, event: Owned) -> None:
-        self.event = event
-        self.id: int = lib.cellkeep_event_call_id(event)
-        self.name = sized_text(lib.cellkeep_event_text, event)
+    def __init__(self, server: ToolServer, call_id: int, name: str, arguments: Any) -> None:
+        self.id = call_id
+        self.name = name
+        self.arguments = arguments
         self.tool = server.toolbox.tools.get(self.name)
         self.approve = server.toolbox.approve
         self.context = server.context.copy()
@@ -92,9 +102,7 @@ class PendingCall:
 
         if not (self.tool or self.approve):
             raise NameError("this tool is not offered now")
-        size = ctypes.c_size_t()
-        start = lib.cellkeep_event_value(self.event, ctypes.byref(size))
-        arguments = decode(bytearray((ctypes.c_char * size.value).from_address(start)))
+        arguments = decode(bytearray(self.arguments))
         if not (isinstance(arguments, dict) and isinstance(arguments.get(UNNAMED, []), list)):
             raise TypeError("the arguments are not given by name")
         function = self.tool.function if self.tool else None
@@ -107,17 +115,16 @@ class PendingCall:
         unnamed = arguments.pop(UNNAMED, [])
         return b"".join(encode(self.invoke(lambda: function(*unnamed, **arguments)), pickles=True))
 
-    def serve(self, executor: Owned) -> None:
+    def serve(self, answerer: Answerer) -> None:
         try:
             if (answer := self.context.run(self.run)) is None:
-                call(lib.cellkeep_executor_pass_call, executor, self.id)
+                answerer.pass_on(self.id)
             else:
-                call(lib.cellkeep_executor_answer_call, executor, self.id, answer, len(answer))
+                answerer.answer(self.id, answer)
         except ToolRefusedError as refusal:
-            call(lib.cellkeep_executor_refuse_call, executor, self.id, lenient_text(str(refusal)))
+            answerer.refuse(self.id, lenient_text(str(refusal)))
         except BaseException as error:
-            texts = map(lenient_text, (spell_class(error), message_of(error)))
-            call(lib.cellkeep_executor_fail_call, executor, self.id, *texts)
+            answerer.fail(self.id, *map(lenient_text, (spell_class(error), message_of(error))))
 
 
 async def settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
@@ -133,9 +140,9 @@ async def settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
 class ToolServer:
     """One executor's. Its threads are daemons: a tool that hangs must not keep the process."""
 
-    def __init__(self, executor: Owned) -> None:
-        self.executor = executor
-        self.toolbox = Toolbox({}, None)
+    def __init__(self, answerer: Answerer, toolbox: Toolbox) -> None:
+        self.answerer = answerer
+        self.toolbox = toolbox
         self.uses_callers_loop = False
         self.context = contextvars.Context()
         self.loop: asyncio.AbstractEventLoop | None = None
@@ -149,8 +156,8 @@ class ToolServer:
         self.context = contextvars.copy_context()
         self.loop = asyncio.get_running_loop() if self.uses_callers_loop else None
 
-    def take(self, event: Owned) -> None:
-        pending = PendingCall(self, event)
+    def take(self, call_id: int, name: str, arguments: Any) -> None:
+        pending = PendingCall(self, call_id, name, arguments)
         with self.lock:
             self.unanswered[pending.id] = pending
             self.waiting.append(pending)
@@ -178,5 +185,5 @@ class ToolServer:
 
     def work(self) -> None:
         while pending := self.next_waiting():
-            pending.serve(self.executor)
+            pending.serve(self.answerer)
             self.unanswered.pop(pending.id, None)

@@ -1,4 +1,4 @@
-"""The caller's functions, as the library is told of them."""
+"""The caller's functions, as code is to see them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-
-from ._native import Owned, c_string, call, lib
 
 Approve = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
 
@@ -88,14 +86,6 @@ def complete(name: str, given: Callable[..., Any] | Tool) -> Tool:
     return Tool(function, tool.signature or signature_of(function), doc)
 
 
-def native_definition(name: str, tool: Tool) -> tuple[bytes | None, ...]:
-    return (
-        c_string(name, "a tool's name"),
-        c_string(tool.signature, f"the signature of {name}"),
-        c_string(tool.doc, f"the docstring of {name}"),
-    )
-
-
 @dataclass(frozen=True)
 class Toolbox:
     """An executor's tools, each with its signature and docstring. Forks and pools share one."""
@@ -104,27 +94,9 @@ class Toolbox:
     approve: Approve | None
 
     @classmethod
-    def for_options(cls, options: Owned, tools: Tools | None, approve: Approve | None) -> Toolbox:
-        """Also puts the tools in those native options."""
+    def of(cls, tools: Tools | None, approve: Approve | None) -> Toolbox:
         if not isinstance(tools, Mapping | None):
             raise TypeError('tools must be a mapping, such as {"search": search}')
         if not (approve is None or callable(approve)):
             raise TypeError("approve must be a function of a tool's name and its arguments")
-        completed = {name: complete(name, tool) for name, tool in (tools or {}).items()}
-        for name, tool in completed.items():
-            call(lib.cellkeep_options_set_tool, options, *native_definition(name, tool))
-        lib.cellkeep_options_hold_server_calls(options, approve is not None)
-        return cls(completed, approve)
-
-    def replaced(self, executor: Owned, tools: Tools) -> Toolbox:
-        """Also tells the native executor what differs."""
-        # On other options first, so that one bad tool changes nothing.
-        trial = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
-        new = self.for_options(trial, tools, self.approve)
-        for name in self.tools.keys() - new.tools.keys():
-            lib.cellkeep_executor_remove_tool(executor, name.encode())
-        for name, tool in new.tools.items():
-            definition = native_definition(name, tool)
-            if name not in self.tools or native_definition(name, self.tools[name]) != definition:
-                call(lib.cellkeep_executor_set_tool, executor, *definition)
-        return new
+        return cls({name: complete(name, tool) for name, tool in (tools or {}).items()}, approve)

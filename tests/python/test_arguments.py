@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cellkeep
 import pytest
-from cellkeep import Block, _errors, _handle, _native, _results
+from cellkeep import Block, _errors, _native, _operations, _results, _tool_calls
 
 HEADER = (Path(__file__).resolve().parents[2] / "include/cellkeep.h").read_text()
 
@@ -22,12 +22,12 @@ def test_enums_match_the_header():
     # In Python, `tools` is the functions.
     options[options.index("tools")] = "tools_file"
     assert list(cellkeep.Options.__annotations__) == options
-    assert [each.name for each in _handle.Query] == enum("cellkeep_query", "CELLKEEP_QUERY_")
+    assert [each.name for each in _operations.Query] == enum("cellkeep_query", "CELLKEEP_QUERY_")
     events = [name.upper() for name in _results.EVENT_TYPES.values()]
     declared = enum("cellkeep_event_type", "CELLKEEP_EVENT_")
     assert [*events, "TOOL_CALL", "TOOL_DROPPED"] == declared
-    assert declared[_handle.TOOL_CALL] == "TOOL_CALL"
-    assert declared[_handle.TOOL_DROPPED] == "TOOL_DROPPED"
+    assert declared[_tool_calls.TOOL_CALL] == "TOOL_CALL"
+    assert declared[_tool_calls.TOOL_DROPPED] == "TOOL_DROPPED"
     for number, name in list(enumerate(enum("cellkeep_status", "CELLKEEP_")))[1:]:
         assert name.split("_")[-1] in _errors.BY_STATUS[number].__name__.upper()
 
