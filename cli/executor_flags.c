@@ -11,6 +11,7 @@ const struct flag_group executor_flag_groups[] = {
         {"transport", "ipc|tcp", "how the kernel is reached (ipc)"},
         {"work-dir", "DIR", "where code runs (host: here; elsewhere: a temporary folder)"},
         {"temporary-work-dir", NULL, "without --work-dir, run in a temporary folder"},
+        {"inner-work-dir", "PATH", "the path at which code sees a temporary work directory"},
         {"env", "NAME[=VALUE]", "set a variable, or pass on yours; repeatable"},
         {"secret", "NAME[=VALUE]", "the same, and keep the value out of saves and exports; repeatable"},
         {"inherit-env", NULL, "pass on your whole environment"},

@@ -194,6 +194,9 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_DISK,
     /* flag: save and resume without the image */
     CELLKEEP_OPTION_PORTABLE,
+    /* text PATH: the path at which code sees a temporary work directory; needs DOCKER or
+     * KUBERNETES or SANDBOX */
+    CELLKEEP_OPTION_INNER_WORK_DIR,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -365,6 +368,12 @@ typedef void (*cellkeep_event_handler)(cellkeep_event *event, void *data);
 
 /* Checks the options as a whole and starts nothing. NULL options are the defaults. */
 cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellkeep_error **error);
+/* An executor in the place of a started one, even while that is busy. Start it at once. The two
+ * share files, which last until both have stopped, and no variables. It has the source's options,
+ * less tools, and saves the files only `with_work_dir`. `kernel` is NULL for the source's kernel
+ * and preload code, the name of another kernelspec, or "" to run shell blocks alone. */
+cellkeep_executor *cellkeep_executor_new_beside(cellkeep_executor *source, const char *kernel,
+                                                cellkeep_error **error);
 /* Stops the executor first. Blocks, unless it is stopped already. */
 void cellkeep_executor_free(cellkeep_executor *executor);
 

@@ -162,6 +162,16 @@ bool session_can_run(struct session *session, const char *language)
     return session->executor && cellkeep_executor_can_run(session->executor, language);
 }
 
+cellkeep_executor *session_new_executor_beside(struct session *session, const char *kernel,
+                                               cellkeep_error **error)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    if (session->executor && session_is_started(session))
+        return cellkeep_executor_new_beside(session->executor, kernel, error);
+    fail(error, CELLKEEP_NOT_STARTED, "session '%s' is not running", session->name);
+    return NULL;
+}
+
 static bool is_running_for(struct session *session, const char *caller)
 {
     LOCK_SCOPE(&session->sessions->lock);

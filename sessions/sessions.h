@@ -2,7 +2,7 @@
  * record of what it has run.
  *
  * Each session has a thread of its own, which carries out its calls and runs their handlers. Other
- * threads reach its executor only for the three functions that say so. So whatever is slow in one
+ * threads reach its executor only for the four functions that say so. So whatever is slow in one
  * session, a handler included, holds up no other. The functions here may be called from any thread,
  * and from handlers, unless they say otherwise.
  *
@@ -142,13 +142,16 @@ cellkeep_status session_check_saved(struct session *session, cellkeep_error **er
 void session_tell_of_store(struct session *session, struct buffer *out);
 struct record *session_record(struct session *session);
 
-/* These three wait for the executor to end a dispatch, so serve no other session from their
+/* These four wait for the executor to end a dispatch, so serve no other session from their
  * thread. */
 
 /* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", "temporary_work_dir",
  * "kept_saves", "save_failure", and once started what cellkeep_executor_describe gives. */
 json_t *session_status(struct session *session);
 bool session_can_run(struct session *session, const char *language);
+/* As cellkeep_executor_new_beside. */
+cellkeep_executor *session_new_executor_beside(struct session *session, const char *kernel,
+                                               cellkeep_error **error);
 /* Answers a prompt of the running call, if that is the caller's. NULL is end of file. */
 void session_send_input(struct session *session, const char *caller, const char *line);
 

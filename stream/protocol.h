@@ -9,6 +9,7 @@
  *   supervisor container [SECONDS]          ends if it hears nothing for that long at first
  *   supervisor container WORK_DIR RUN_DIR   offers the test in sharing.h
  *   supervisor forked PID                   stands over a forked kernel, PID, as FORKED_JOB
+ *   supervisor beside SOCKET                is spared as that one is, and has its stream there
  *   supervisor program OWNER_PID FOLDER PROGRAM...  has no stream, and runs that (one_program.h)
  *   supervisor keeper OWNER_PID             is no supervisor, but a keeper (undo/keeper.h)
  *   supervisor clone FROM TO                only copies a folder (undo/clone.h)

@@ -18,15 +18,19 @@
 #include "support/remove.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 #define RETRY_SOCKETS_MS 5
+#define MAX_TRIES_TO_CONNECT 4000
 
 static int signals;
 static bool must_end;
@@ -145,6 +149,21 @@ static bool confine_container(int *argc, char **argv)
     return false;
 }
 
+/* In a remote place, the socket may be yet to come. */
+static bool take_stream_from(const char *path)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    /* It belongs to whoever holds the stream, and outlives the supervisor that started it. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0), null = open("/dev/null", O_WRONLY);
+    for (int tries = 0; connect(fd, (struct sockaddr *)&address, sizeof address) < 0; tries++)
+        if (tries == MAX_TRIES_TO_CONNECT || usleep(RETRY_SOCKETS_MS * 1000) < 0)
+            return false;
+    return dup2(fd, STDIN_FILENO) >= 0 && dup2(fd, STDOUT_FILENO) >= 0 &&
+           dup2(null, STDERR_FILENO) >= 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], "clone") == 0)
@@ -155,12 +174,13 @@ int main(int argc, char **argv)
         return 1;
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;
     bool forked = argc == 3 && strcmp(argv[1], "forked") == 0;
+    bool beside = argc == 3 && strcmp(argv[1], "beside") == 0;
     bool keeper = argc == 3 && strcmp(argv[1], "keeper") == 0;
     bool program = argc > 4 && strcmp(argv[1], "program") == 0;
     pid_t given = host || forked || keeper || program ? (pid_t)strtol(argv[2], NULL, 10) : 0;
-    prctl(PR_SET_NAME, forked ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
+    prctl(PR_SET_NAME, forked || beside ? FORKED_SUPERVISOR_NAME : SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (chdir("/") < 0)
+    if (chdir("/") < 0 || (beside && !take_stream_from(argv[2])))
         return 1;
     /* The owner may have left it ignored, and then no child can be waited for. */
     signal(SIGCHLD, SIG_DFL);
@@ -196,7 +216,7 @@ int main(int argc, char **argv)
     /* First, since the request may go through a proxy that runs below. */
     container_removal_send();
     /* Forks of a fork belong to whoever holds them, and pass to the supervisor above. */
-    processes_kill_all(forked);
+    processes_kill_all(forked || beside);
     jobs_reap();
     workspace_close();
     if (host && argc > 3 && !requests_keep_folders())

@@ -38,6 +38,8 @@ struct cellkeep_executor {
     bool has_been_in_image;
     /* What it resumes is a pool's template, of which it is to be a fresh copy. */
     bool is_warm_start;
+    /* Its files are another executor's, whose saves have them. */
+    bool is_beside;
     /* NULL until it has updated one. */
     struct autosave *autosave;
     bool autosave_has_all_files;

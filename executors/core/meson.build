@@ -1,4 +1,5 @@
 library_sources += files(
+  'beside.c',
   'blocking.c',
   'executor.c',
   'file_history.c',

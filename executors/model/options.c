@@ -112,6 +112,7 @@ static const struct rule rules[] = {
     OPTION(SECRET) = {"secret", LIST},
     OPTION(DISK) = {"disk", BYTES, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(PORTABLE) = {"portable", FLAG},
+    OPTION(INNER_WORK_DIR) = {"inner-work-dir", TEXT, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */
@@ -462,6 +463,21 @@ static cellkeep_status check_place(const cellkeep_options *options, cellkeep_err
     return CELLKEEP_OK;
 }
 
+/* The rules that protect a user's own folder go by its own path. */
+static cellkeep_status check_inner_work_dir(const cellkeep_options *options, cellkeep_error **error)
+{
+    const char *path = cellkeep_options_text(options, CELLKEEP_OPTION_INNER_WORK_DIR);
+    if (!path)
+        return CELLKEEP_OK;
+    if (is_asked_for(options, CELLKEEP_OPTION_WORK_DIR))
+        return fail(error, CELLKEEP_INVALID, "--inner-work-dir does not go with --work-dir");
+    if (*path != '/' || text_ends(path, "/") || strstr(path, "/.") || strstr(path, "//") ||
+        strchr(path, ':'))
+        return fail(error, CELLKEEP_INVALID,
+                    "--inner-work-dir takes a plain absolute path, such as /home/user");
+    return CELLKEEP_OK;
+}
+
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error)
 {
     const char *for_kernel = first_needing(options, NEEDS_KERNEL);
@@ -488,5 +504,6 @@ cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **
                     "--%s needs the bundled Python kernel with checkpoints on",
                     strict ? "strict-atomic" : "atomic");
     TRY(secrets_check(options, error));
+    TRY(check_inner_work_dir(options, error));
     return check_place(options, error);
 }

@@ -77,6 +77,7 @@ class Options(TypedDict, total=False):
     secret: Mapping[str, StrPath] | Sequence[str]
     disk: int | str | None
     portable: bool
+    inner_work_dir: str | None
 
 
 # The options that take several values, with what joins a mapping's key to its value.

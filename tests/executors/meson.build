@@ -34,6 +34,7 @@ programs = {
   },
   'listening': {'first': ['bundled', 'unshared-bundled'], 'repeats': ['docker-bundled'], 'suite': ['threads']},
   'files': {'first': ['command', 'sandbox-command', 'unshared-command'], 'repeats': ['docker-bundled', 'unshared-bundled']},
+  'beside': {'first': ['bundled', 'sandbox-bundled'], 'repeats': ['docker-bundled', 'unshared-bundled']},
   'copying': {'first': ['unshared-command', 'unshared-bundled'], 'suite': ['threads']},
   'values': {
     'first': ['bundled', 'ipykernel7', 'command'],

@@ -195,7 +195,8 @@ static struct saving *prepare(cellkeep_executor *executor, const struct stage *f
         fail_memory(error);
         return NULL;
     }
-    saving->with_work_dir = cellkeep_options_place_is(executor->options, CELLKEEP_PLACE_TEMPORARY);
+    saving->with_work_dir = !executor->is_beside &&
+                            cellkeep_options_place_is(executor->options, CELLKEEP_PLACE_TEMPORARY);
     saving->file.max_size = max_size;
     return TAKE(saving);
 }

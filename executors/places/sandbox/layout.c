@@ -109,13 +109,19 @@ static struct grant grant_at(const struct place *place, size_t index)
                           MOUNT_READ};
 }
 
+static bool has_work_dir_elsewhere(const struct place *place)
+{
+    return cellkeep_options_is_set(place->link.options, CELLKEEP_OPTION_INNER_WORK_DIR);
+}
+
 /* Where those lead that code may change is added to `writable`. */
 static cellkeep_status add_grants(struct mounts *mounts, const struct place *place,
                                   const char *temporary, json_t *writable, cellkeep_error **error)
 {
     const char *work_dir = place->link.outer[WORK_FOLDER];
     json_auto_t *paths = json_array(), *reals = json_array();
-    for (size_t i = 0; grant_at(place, i).path; i++) {
+    size_t first = has_work_dir_elsewhere(place) ? 1 : 0;
+    for (size_t i = first; grant_at(place, i).path; i++) {
         struct grant grant = grant_at(place, i);
         AUTO_FREE char *path = given_rules_find_allowed(grant.path, work_dir);
         if (!path || !json_add_raw(paths, "%s", path))
@@ -124,7 +130,7 @@ static cellkeep_status add_grants(struct mounts *mounts, const struct place *pla
     }
     /* Only now is it known where code can write. */
     for (size_t i = 0; i < json_array_size(reals); i++) {
-        struct grant grant = grant_at(place, i);
+        struct grant grant = grant_at(place, first + i);
         json_t *real = json_array_get(reals, i);
         TRY(check_links(mounts, grant, json_string_value(json_array_get(paths, i)),
                         json_string_value(real), error));
@@ -244,6 +250,9 @@ cellkeep_status layout_make(struct layout *layout, struct place *place,
     if (!add_private(layout, "/tmp") || !add_private(layout, "/var/tmp") || !add_home(layout) ||
         !add_programs(layout, programs) || !hide_sockets(mounts) || !restrain_root(mounts))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot lay out the sandbox's files");
+    if (has_work_dir_elsewhere(place))
+        mounts_set(mounts, place->link.inner[WORK_FOLDER], MOUNT_PRIVATE,
+                   place->link.outer[WORK_FOLDER]);
     chart_files_add(layout, workspace_rules(place->workspace));
     hide_own_folders(mounts, temporary);
     return user_files_protect(mounts, workspace_rules(place->workspace), writable, programs, error);

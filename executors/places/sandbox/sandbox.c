@@ -51,7 +51,7 @@ static struct sandbox *sandbox_new(const struct place *place, cellkeep_error **e
     }
     *sandbox = (struct sandbox){.stream = -1, .log = -1};
     return programs_find(&sandbox->programs, place->link.options, place->env,
-                         place_folder(place, WORK_FOLDER), error) == CELLKEEP_OK
+                         place->link.outer[WORK_FOLDER], error) == CELLKEEP_OK
                ? TAKE(sandbox)
                : NULL;
 }
@@ -63,7 +63,9 @@ static bool ask_for_sender(int socket, int is_wanted)
 
 static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
 {
-    TRY(link_name_folders(&place->link, place->link.outer[WORK_FOLDER], SANDBOX_RUN_DIR, error));
+    const char *inner = cellkeep_options_text(place->link.options, CELLKEEP_OPTION_INNER_WORK_DIR);
+    TRY(link_name_folders(&place->link, inner ? inner : place->link.outer[WORK_FOLDER],
+                          SANDBOX_RUN_DIR, error));
     if (!place->state && !(place->state = sandbox_new(place, error)))
         return CELLKEEP_UNAVAILABLE;
     struct sandbox *sandbox = place->state;

@@ -9,6 +9,12 @@
 #define OWN_HOME INNER_OWN_DIR "/home"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+const char *container_work_dir(const cellkeep_options *options)
+{
+    const char *path = cellkeep_options_text(options, CELLKEEP_OPTION_INNER_WORK_DIR);
+    return path ? path : "/workspace";
+}
+
 const char *container_network(const cellkeep_options *options)
 {
     const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);

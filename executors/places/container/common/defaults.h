@@ -5,7 +5,6 @@
 
 #include <jansson.h>
 
-#define INNER_WORK_DIR "/workspace"
 #define INNER_RUN_DIR "/run/cellkeep"
 /* Holds the supervisor, and a home for a user whom the image does not know. */
 #define INNER_OWN_DIR "/.cellkeep"
@@ -14,6 +13,8 @@
 #define BASE_IMAGE "python:3.14-slim"
 
 cellkeep_status image_check_name(const char *image, cellkeep_error **error);
+/* As code sees it. */
+const char *container_work_dir(const cellkeep_options *options);
 const char *container_network(const cellkeep_options *options);
 bool container_is_offline(const cellkeep_options *options);
 /* Adds to an image's variables what pip needs in a container. */

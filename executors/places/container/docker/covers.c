@@ -90,7 +90,7 @@ cellkeep_status covers_add(json_t *mounts, struct settings *settings, const char
         if (!rest || !*rest || is_in_hidden_folder(paths, path))
             continue;
         AUTO_FREE char *from = text_format("%s/%s", source, rest);
-        AUTO_FREE char *to = text_format(INNER_WORK_DIR "/%s", rest);
+        AUTO_FREE char *to = text_format("%s/%s", container_work_dir(settings->options), rest);
         json_t *mount = access_of(found) == ACCESS_NONE
                             ? hiding_mount(settings, to, json_is_true(json_array_get(found, 1)))
                             : bind_mount(from, to, access_of(found));

@@ -74,7 +74,8 @@ static cellkeep_status name_things(struct place *place, cellkeep_error **error)
     place->link.traits.is_offline = container_is_offline(place->link.options);
     if (!place->image)
         return fail_memory(error);
-    return link_name_folders(&place->link, INNER_WORK_DIR, INNER_RUN_DIR, error);
+    return link_name_folders(&place->link, container_work_dir(place->link.options), INNER_RUN_DIR,
+                             error);
 }
 
 static cellkeep_status docker_open(struct place *place, cellkeep_error **error)

@@ -312,7 +312,8 @@ static void add_empty_folder(json_t *host, const struct settings *settings,
 static json_t *supervisor_arguments(const struct settings *settings)
 {
     if (settings->shares_folders)
-        return json_pack("[sss]", "container", INNER_WORK_DIR, INNER_RUN_DIR);
+        return json_pack("[sss]", "container", container_work_dir(settings->options),
+                         INNER_RUN_DIR);
     double seconds = cellkeep_options_number(settings->options, CELLKEEP_OPTION_LINK_TIMEOUT);
     seconds = seconds <= 0 || seconds > LONGEST_FIRST_LEASE ? LONGEST_FIRST_LEASE : seconds;
     return json_pack("[so]", "container", json_sprintf("%d", (int)seconds + START_MARGIN));
@@ -347,10 +348,10 @@ static cellkeep_status add_mounts(json_t *body, json_t *host, struct settings *s
             json_object_set_new(body, "WorkingDir", json_string("/"));
     }
     if (settings_mount_work_dir(settings))
-        add_mount(host, work_dir, INNER_WORK_DIR,
+        add_mount(host, work_dir, container_work_dir(settings->options),
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) ? "rw" : own);
     else
-        add_empty_folder(host, settings, engine, INNER_WORK_DIR, 0755);
+        add_empty_folder(host, settings, engine, container_work_dir(settings->options), 0755);
     if (settings->shares_folders)
         add_mount(host, settings->run_dir, INNER_RUN_DIR, own);
     else
@@ -379,12 +380,13 @@ json_t *settings_make(struct settings *settings, const struct engine *engine,
                   "Binds", "LogConfig", "Type", "none");
     json_t *user = choose_user(settings, engine, image_config);
     /* With StdinOnce, the supervisor's input ends when this process does. */
-    json_auto_t *body = json_pack(
-        "{ss s[s] so ss so so sb sb sb sb sb s{s[s]} sO}", "Image", settings->image, "Entrypoint",
-        INNER_OWN_DIR "/supervisor", "Cmd", supervisor_arguments(settings), "WorkingDir",
-        INNER_WORK_DIR, "User", user, "Env", make_env(settings, image_config), "OpenStdin", true,
-        "StdinOnce", true, "AttachStdin", true, "AttachStdout", true, "AttachStderr", true,
-        "Healthcheck", "Test", "NONE", "HostConfig", host);
+    json_auto_t *body =
+        json_pack("{ss s[s] so ss so so sb sb sb sb sb s{s[s]} sO}", "Image", settings->image,
+                  "Entrypoint", INNER_OWN_DIR "/supervisor", "Cmd", supervisor_arguments(settings),
+                  "WorkingDir", container_work_dir(settings->options), "User", user, "Env",
+                  make_env(settings, image_config), "OpenStdin", true, "StdinOnce", true,
+                  "AttachStdin", true, "AttachStdout", true, "AttachStderr", true, "Healthcheck",
+                  "Test", "NONE", "HostConfig", host);
     if (!body)
         return fail_memory(error), NULL;
     if (could_leave_setuid(settings, engine) &&

@@ -12,6 +12,9 @@ cellkeep_status upload_own_files(struct engine *engine, const char *container,
     bool in_volume = cellkeep_options_flag(settings->options, CELLKEEP_OPTION_READ_ONLY);
     const char *folder = in_volume ? INNER_OWN_DIR "/" : "/";
     uid_t owner = settings_owner(settings);
+    AUTO_FREE char *work_dir = text_format("%s/", container_work_dir(settings->options));
+    if (!work_dir)
+        return fail_memory(error);
     struct archive_member members[5];
     size_t count = 0;
     if (!in_volume)
@@ -23,8 +26,7 @@ cellkeep_status upload_own_files(struct engine *engine, const char *container,
         members[count++] =
             (struct archive_member){INNER_RUN_DIR "/", settings_mode(settings, 0700), owner};
     if (!in_volume && !settings_mount_work_dir(settings))
-        members[count++] =
-            (struct archive_member){INNER_WORK_DIR "/", settings_mode(settings, 0755), owner};
+        members[count++] = (struct archive_member){work_dir, settings_mode(settings, 0755), owner};
     for (size_t i = 0; i < count; i++)
         members[i].name += strlen(folder);
     AUTO_BUFFER archive = BUFFER(64 * MIB);

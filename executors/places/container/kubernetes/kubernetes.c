@@ -118,7 +118,8 @@ static cellkeep_status kubernetes_open(struct place *place, cellkeep_error **err
     if (link && !link->is_handed_over && (!task_has_ended(&link->task) || link->pod.cluster))
         return CELLKEEP_OK;
     kubernetes_abort(place);
-    TRY(link_name_folders(&place->link, INNER_WORK_DIR, INNER_RUN_DIR, error));
+    TRY(link_name_folders(&place->link, container_work_dir(place->link.options), INNER_RUN_DIR,
+                          error));
     if (!(place->state = link = malloc(sizeof *link)))
         return fail_memory(error);
     *link = (struct pod_link){

@@ -179,7 +179,8 @@ cellkeep_status manifest_make(struct manifest *manifest, const cellkeep_options 
                     architecture);
     TRY(set_image(manifest->container, options, error));
     set_limits(manifest, options);
-    manifest->has_work_dir_mounted = !add_folder(manifest, "cellkeep-work", INNER_WORK_DIR);
+    manifest->has_work_dir_mounted =
+        !add_folder(manifest, "cellkeep-work", container_work_dir(options));
     add_folder(manifest, "cellkeep-run", INNER_RUN_DIR);
     add_folder(manifest, "cellkeep-own", INNER_OWN_DIR);
     manifest->waits_for_node = text_equals(
