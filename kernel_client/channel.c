@@ -3,9 +3,7 @@
 #include "support/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 
 /* The rest wait in the kernel. A shorter queue wakes ZeroMQ's thread more often, and changing the
  * length on a live socket can stall it for good. */
@@ -55,23 +53,6 @@ static bool encrypt_with(void *socket, const struct connection *connection)
             set_key(socket, ZMQ_CURVE_SECRETKEY, connection->secret_key));
 }
 
-/* The kernel can write to the sockets' folder. Going through a descriptor of the socket itself
- * means that no link there is followed, now or on a reconnect, and that any path is short enough.
- */
-static cellkeep_status pin_socket(const char *path, int *pin, cellkeep_error **error)
-{
-    AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 && errno == ENOENT)
-        return CELLKEEP_OK;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot reach the kernel at %s", path);
-    if (!S_ISSOCK(status.st_mode))
-        return fail(error, CELLKEEP_UNAVAILABLE, "the kernel's %s is not a socket", path);
-    *pin = take_descriptor(&fd);
-    return CELLKEEP_OK;
-}
-
 static bool connect_to(void *socket, const char *endpoint)
 {
     int result;
@@ -91,8 +72,7 @@ cellkeep_status channel_open(struct channel *channel, void *context, struct loop
 {
     AUTO_CLOSE int pin = -1;
     if (connection->ipc) {
-        AUTO_FREE char *path = connection_socket_path(connection, kind);
-        TRY(path ? pin_socket(path, &pin, error) : fail_memory(error));
+        TRY(connection_pin_socket(connection, kind, &pin, error));
         if (pin < 0)
             return CELLKEEP_OK;
     }

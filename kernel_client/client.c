@@ -2,6 +2,7 @@
 
 #include "kernel_client/channel.h"
 #include "kernel_client/context.h"
+#include "kernel_client/direct.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -24,8 +25,10 @@ enum client_phase {
 struct kernel_client {
     struct loop *loop;
     const struct connection *connection;
+    /* A connection uses either these two, or else `direct`. */
     struct context *context;
     struct channel channels[CHANNEL_COUNT];
+    struct direct direct;
     char session[33];
     unsigned long sent;
     enum client_phase phase;
@@ -62,7 +65,8 @@ struct kernel_client *kernel_client_new(struct loop *loop, const struct connecti
     client->connection = connection;
     client->slice = BUFFER(STREAM_SLICE_SIZE);
     text_random(client->session, sizeof client->session);
-    if (!(client->context = context_acquire()))
+    client->direct = direct_new(loop);
+    if (!connection->is_direct && !(client->context = context_acquire()))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start ZeroMQ"), NULL;
     loop_again(loop);
     return TAKE(client);
@@ -84,6 +88,7 @@ void kernel_client_free(struct kernel_client *client)
     for (int kind = 0; kind < CHANNEL_COUNT; kind++)
         channel_close(&client->channels[kind]);
     context_release(client->context);
+    direct_close(&client->direct);
     free(client->input_request);
     cellkeep_error_free(client->error);
     free(client);
@@ -107,7 +112,9 @@ static bool send_message(struct kernel_client *client, enum channel_kind kind, c
     }
     wire_sign(client->connection->key, frames + 1, signature);
     frames[1 + FRAME_SIGNATURE].size = strlen(signature);
-    return channel_send(&client->channels[kind], frames, COUNT(frames));
+    return client->connection->is_direct
+               ? direct_send(&client->direct, kind, frames + 1)
+               : channel_send(&client->channels[kind], frames, COUNT(frames));
 }
 
 bool kernel_client_send(struct kernel_client *client, enum channel_kind kind, const char *type,
@@ -148,7 +155,25 @@ bool kernel_client_has_pulse(const struct kernel_client *client)
 
 bool kernel_client_is_connected(struct kernel_client *client)
 {
-    return channel_is_connected(&client->channels[CHANNEL_SHELL]);
+    return client->direct.fd >= 0 || channel_is_connected(&client->channels[CHANNEL_SHELL]);
+}
+
+/* The slower a kernel is to start, the less often it is looked for. */
+static void look_again_soon(struct kernel_client *client)
+{
+    int64_t now = clock_now(), pause = (now - client->made_at) / 50;
+    loop_due(client->loop, now + (pause > LOOK_FOR_SOCKETS_EVERY ? pause : LOOK_FOR_SOCKETS_EVERY));
+}
+
+static bool open_direct(struct kernel_client *client)
+{
+    if (client->direct.fd < 0 && !client->error) {
+        direct_open(&client->direct, client->connection, &client->error);
+        client->ask_at = 0;
+    }
+    if (client->direct.fd < 0)
+        look_again_soon(client);
+    return client->direct.fd >= 0;
 }
 
 static bool open_channel(struct kernel_client *client, enum channel_kind kind)
@@ -157,11 +182,8 @@ static bool open_channel(struct kernel_client *client, enum channel_kind kind)
     if (!channel->socket && !client->error)
         channel_open(channel, client->context->zmq, client->loop, client->connection, kind,
                      client->session, &client->error);
-    /* The slower a kernel is to start, the less often it is looked for. */
-    int64_t now = clock_now(), pause = (now - client->made_at) / 50;
     if (!channel->socket)
-        loop_due(client->loop,
-                 now + (pause > LOOK_FOR_SOCKETS_EVERY ? pause : LOOK_FOR_SOCKETS_EVERY));
+        look_again_soon(client);
     return channel->socket && (kind == CHANNEL_IOPUB || channel_is_connected(channel));
 }
 
@@ -177,9 +199,10 @@ static void advance_heartbeat(struct kernel_client *client)
  * there is both a reply and something on IOPub. */
 static bool advance_handshake(struct kernel_client *client)
 {
-    bool open[CHANNEL_COUNT];
+    bool open[CHANNEL_COUNT], is_direct = client->connection->is_direct;
+    bool are_all_open = is_direct && open_direct(client);
     for (int kind = 0; kind < CHANNEL_HEARTBEAT; kind++)
-        open[kind] = open_channel(client, (enum channel_kind)kind);
+        open[kind] = is_direct ? are_all_open : open_channel(client, (enum channel_kind)kind);
     if (!open[CHANNEL_SHELL] || !open[CHANNEL_IOPUB])
         return false;
     if (client->info.content && client->heard_iopub)
@@ -208,6 +231,8 @@ static void note_handshake(struct kernel_client *client, enum channel_kind kind)
 /* The channels take turns, so that a flood on one cannot hide another. Returns -1 for none. */
 static int receive_any(struct kernel_client *client)
 {
+    if (client->connection->is_direct)
+        return direct_receive(&client->direct, client->delivery.frames);
     for (int tried = 0; tried < CHANNEL_COUNT; tried++) {
         int kind = client->next_channel;
         client->next_channel = (kind + 1) % CHANNEL_COUNT;
@@ -271,8 +296,7 @@ static bool next_change(struct kernel_client *client, struct kernel_news *news)
         return false;
     if (client->error)
         *news = (struct kernel_news){.type = KERNEL_FAILED, .error = client->error};
-    else if (client->phase == CLIENT_READY &&
-             !channel_is_connected(&client->channels[CHANNEL_SHELL]))
+    else if (client->phase == CLIENT_READY && !kernel_client_is_connected(client))
         *news = (struct kernel_news){.type = KERNEL_DISCONNECTED};
     else
         return false;
@@ -294,7 +318,8 @@ bool kernel_client_next(struct kernel_client *client, struct kernel_news *news)
         if (kind < 0)
             return next_change(client, news);
         client->has_pulse |= kind == CHANNEL_HEARTBEAT;
-        if (client->delivery.count < FRAME_COUNT ||
+        bool is_whole = client->connection->is_direct || client->delivery.count == FRAME_COUNT;
+        if (!is_whole ||
             !wire_parse(client->connection->key, client->delivery.frames, &client->message))
             continue;
         if (client->phase == CLIENT_CONNECTING)

@@ -4,10 +4,13 @@
 #include "support/json.h"
 #include "support/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <zmq.h>
 
 static const char *const port_names[CHANNEL_COUNT] = {"shell_port", "iopub_port", "stdin_port",
@@ -125,15 +128,40 @@ char *connection_to_text(const struct connection *connection, const char *addres
                   "key", connection->key, "signature_scheme", "hmac-sha256");
     for (int kind = 0; kind < CHANNEL_COUNT; kind++)
         json_object_set_new(file, port_names[kind], json_integer(connection->ports[kind]));
+    if (connection->is_direct)
+        json_object_set_new(file, "cellkeep_direct", json_true());
     if (*connection->public_key)
         json_object_update_new(file, json_pack("{ss ss}", "curve_publickey", connection->public_key,
                                                "curve_secretkey", connection->secret_key));
     return json_to_text(file);
 }
 
+int connection_socket_count(const struct connection *connection)
+{
+    return connection->is_direct ? 1 : CHANNEL_COUNT;
+}
+
 char *connection_socket_path(const struct connection *connection, enum channel_kind kind)
 {
     return text_format("%s-%d", connection->address, connection->ports[kind]);
+}
+
+cellkeep_status connection_pin_socket(const struct connection *connection, enum channel_kind kind,
+                                      int *pin, cellkeep_error **error)
+{
+    AUTO_FREE char *path = connection_socket_path(connection, kind);
+    if (!path)
+        return fail_memory(error);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 && errno == ENOENT)
+        return CELLKEEP_OK;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot reach the kernel at %s", path);
+    if (!S_ISSOCK(status.st_mode))
+        return fail(error, CELLKEEP_UNAVAILABLE, "the kernel's %s is not a socket", path);
+    *pin = take_descriptor(&fd);
+    return CELLKEEP_OK;
 }
 
 void connection_free(struct connection *connection)

@@ -3,6 +3,7 @@ library_sources += files(
   'client.c',
   'connection.c',
   'context.c',
+  'direct.c',
   'fast_hmac.c',
   'kernelspec.c',
   'kernelspec_folders.c',

@@ -16,7 +16,7 @@ static cellkeep_status dig_tunnels(struct place *place, const char *near_prefix,
     free(connection->address);
     if (!(connection->address = strdup(near_prefix)))
         return fail_memory(error);
-    for (int kind = 0; kind < CHANNEL_COUNT; kind++) {
+    for (int kind = 0; kind < connection_socket_count(connection); kind++) {
         int port = connection->ports[kind];
         AUTO_FREE char *near = connection_socket_path(connection, (enum channel_kind)kind);
         AUTO_FREE char *far = text_format("%s-%d", far_prefix, port);
@@ -63,6 +63,7 @@ cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs ne
     sockets->connection = ipc ? connection_new_ipc(near_prefix, error) : connection_new_tcp(error);
     if (!sockets->connection)
         return CELLKEEP_UNAVAILABLE;
+    sockets->connection->is_direct = ipc && needs.can_be_direct;
     /* Anyone on that machine can connect to a port, and a signature hides nothing. */
     if (!ipc && needs.can_encrypt)
         TRY(connection_encrypt(sockets->connection, error));
@@ -89,10 +90,11 @@ void place_disconnect_kernel(struct place *place)
 {
     struct kernel_sockets *sockets = &place->kernel_sockets;
     tunnels_close(&sockets->tunnels);
-    for (int kind = 0; sockets->connection && sockets->connection->ipc && kind < CHANNEL_COUNT;
-         kind++) {
+    const struct connection *connection = sockets->connection;
+    int count = connection && connection->ipc ? connection_socket_count(connection) : 0;
+    for (int kind = 0; kind < count; kind++) {
         char name[NAME_SIZE];
-        snprintf(name, sizeof name, "%s-%d", sockets->stem, sockets->connection->ports[kind]);
+        snprintf(name, sizeof name, "%s-%d", sockets->stem, connection->ports[kind]);
         workspace_remove_file(place->workspace, RUN_FOLDER, name);
     }
     if (sockets->file)

@@ -122,6 +122,8 @@ bool place_ran_out_of_memory(const struct place *place);
 
 struct kernel_needs {
     bool can_encrypt;
+    /* Where it is on Unix sockets, it can do with one; see kernel_client/direct.h. */
+    bool can_be_direct;
     /* It is to listen on the place's loopback ports, whatever the option "transport" says. */
     bool needs_ports;
 };

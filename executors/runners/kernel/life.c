@@ -344,7 +344,8 @@ cellkeep_status kernel_expect_fork(struct runner *runner, const struct runner *s
     if (place_python(source->place))
         python_select(runner->place, place_python(source->place));
     workspace_begin_files(place_workspace(runner->place));
-    TRY(place_connect_kernel(runner->place, (struct kernel_needs){.can_encrypt = true}, error));
+    struct kernel_needs needs = {.can_encrypt = true, .can_be_direct = true};
+    TRY(place_connect_kernel(runner->place, needs, error));
     int failure;
     workspace_has_put_files(place_workspace(runner->place), &failure);
     errno = failure;

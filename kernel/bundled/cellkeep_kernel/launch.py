@@ -170,6 +170,9 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda number, frame: None)
     try:
         from .front.wire import Wire
+
+        if not launch.adopted:  # A fork may do without it.
+            from .front import zmq_sockets  # noqa: F401
     except Exception as error:
         cannot_run(error)
     from .front.capture import Capture

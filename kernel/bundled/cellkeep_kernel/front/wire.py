@@ -1,4 +1,4 @@
-"""The Jupyter wire protocol: sockets, signatures and framing."""
+"""The Jupyter wire protocol: signatures and framing."""
 
 from __future__ import annotations
 
@@ -8,18 +8,13 @@ import os
 import signal
 import time
 from collections import deque
-from typing import Any, Iterator
-
-import zmq
+from typing import Any, Iterator, Protocol, Sequence
 
 from ..shared.packet_socket import json_encoder
+from .direct_sockets import DELIMITER, DirectSockets
 
-DELIMITER = b"<IDS|MSG>"
 PROTOCOL_VERSION = "5.3"
-IOPUB_QUEUE_MESSAGES = 64
 REMEMBERED_SIGNATURES = 4096
-# Plain integers, because arithmetic on pyzmq's enums costs more than sending a frame.
-NOW, MORE, READABLE = int(zmq.DONTWAIT), int(zmq.SNDMORE), int(zmq.POLLIN)
 
 encode = json_encoder()
 
@@ -40,37 +35,33 @@ class Request:
         self.has_files_back = False
 
 
-class Socket:
-    def __init__(self, context: zmq.Context[Any], kind: int, address: str, secret: bytes) -> None:
-        self.raw = context.socket(kind)
-        self.raw.linger = 100 if kind == zmq.PUB else 1000  # For the reply to a shutdown.
-        if kind == zmq.PUB:
-            self.raw.setsockopt(zmq.XPUB_NODROP, 1)
-            self.raw.setsockopt(zmq.SNDHWM, IOPUB_QUEUE_MESSAGES)
-        else:
-            self.raw.setsockopt(zmq.ROUTER_HANDOVER, 1)
-        if secret:
-            self.raw.setsockopt(zmq.CURVE_SECRETKEY, secret)
-            self.raw.setsockopt(zmq.CURVE_SERVER, 1)
-        self.raw.bind(address)
-        self.descriptor: int = self.raw.getsockopt(zmq.FD)
-        # The descriptor signals edges only, and sending can swallow one.
-        self.unchecked = True
+class Socket(Protocol):
+    """One channel."""
+
+    descriptor: int  # When it is readable, set `unchecked`.
+    unchecked: bool  # Whether to call arrivals().
 
     def send(self, frames: list[bytes]) -> None:
-        self.unchecked = True
-        send = zmq.backend.Socket.send
-        for frame in frames[:-1]:
-            send(self.raw, frame, NOW | MORE)
-        send(self.raw, frames[-1], NOW)
+        """IOPub raises BlockingIOError when it is full."""
 
-    def arrivals(self) -> Iterator[list[bytes]]:
-        while self.raw.get(zmq.EVENTS) & READABLE:
-            frames = [self.raw.recv(copy=False)]
-            while frames[-1].more:
-                frames.append(self.raw.recv(copy=False))
-            yield [frame.bytes for frame in frames]
-        self.unchecked = False
+    def arrivals(self) -> Iterator[list[bytes]]: ...
+
+
+class Sockets(Protocol):
+    @property
+    def channels(self) -> Sequence[Socket]:
+        """Shell, IOPub, stdin, control and heartbeat."""
+
+    def close(self) -> None:
+        """Waits a little for what has not gone yet."""
+
+
+def open_sockets(settings: dict[str, Any]) -> Sockets:
+    if settings.get("cellkeep_direct"):
+        return DirectSockets(f"{settings['ip']}-{settings['shell_port']}")
+    from .zmq_sockets import ZmqSockets
+
+    return ZmqSockets(settings)
 
 
 class Wire:
@@ -84,24 +75,13 @@ class Wire:
         self.session = os.urandom(16).hex()
         self.sent = 0
         self.backlog: deque[list[bytes]] = deque()  # What IOPub has had no room for.
-        self.context: zmq.Context[Any] = zmq.Context()
-
-        def bind(name: str, kind: int = zmq.ROUTER) -> Socket:
-            transport = settings.get("transport", "tcp")
-            separator = ":" if transport == "tcp" else "-"
-            address = f"{transport}://{settings['ip']}{separator}{settings[name + '_port']}"
-            return Socket(self.context, kind, address, settings.get("curve_secretkey", "").encode())
-
-        self.iopub = bind("iopub", zmq.PUB)
-        self.heartbeat = bind("hb")
-        self.stdin = bind("stdin")
-        self.control = bind("control")
-        self.shell = bind("shell")
+        self.sockets = open_sockets(settings)
+        self.shell, self.iopub, self.stdin, self.control, self.heartbeat = self.sockets.channels
 
     def close(self) -> None:
         """A signal, such as a killed worker's SIGCHLD, would end the wait for the last reply."""
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        self.context.destroy()
+        self.sockets.close()
 
     def sign(self, parts: list[bytes]) -> bytes:
         if not self.key:
@@ -163,7 +143,7 @@ class Wire:
             while self.backlog:
                 self.iopub.send(self.backlog[0])
                 self.backlog.popleft()
-        except zmq.Again:
+        except BlockingIOError:
             pass
 
 
