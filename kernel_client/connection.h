@@ -44,8 +44,8 @@ int connection_socket_count(const struct connection *connection);
 /* An ipc socket's path. */
 char *connection_socket_path(const struct connection *connection, enum channel_kind kind);
 /* An O_PATH descriptor of an ipc socket; `pin` is left alone while there is none. The kernel can
- * write to the sockets' folder. Going through this means that no link there is followed, now or on a
- * reconnect, and that any path is short enough. */
+ * write to the sockets' folder. Going through this means that no link there is followed, now or on
+ * a reconnect, and that any path is short enough. */
 cellkeep_status connection_pin_socket(const struct connection *connection, enum channel_kind kind,
                                       int *pin, cellkeep_error **error);
 void connection_free(struct connection *connection);

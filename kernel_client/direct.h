@@ -1,8 +1,8 @@
 /* All of a kernel's channels on one Unix socket, as the bundled kernel serves them to a fork's
  * executor. It takes one descriptor and no thread at either end. Nothing here blocks.
  *
- * A message is a byte for its channel, the sizes of its frames as big-endian 32-bit numbers, and the
- * frames. front/direct_sockets.py has the other end. */
+ * A message is a byte for its channel, the sizes of its frames as big-endian 32-bit numbers, and
+ * the frames. front/direct_sockets.py has the other end. */
 #pragma once
 
 #include "kernel_client/connection.h"

@@ -15,6 +15,10 @@ bool checkpoint_prepare(void);
 /* Stops the other threads, if `keep_threads`, and takes the front's orders on `socket` (orders.h).
  * Returns false when this process is to go on, and true in a copy of it that has been woken. */
 bool checkpoint_pause(int socket, bool keep_threads);
+/* For a process with one thread: holds still while the front makes an image of it, taking only
+ * ORDER_NOTE_ENTRY on `socket`, and then ends. It returns in each process loaded from that image.
+ */
+void checkpoint_await_loading(int socket);
 /* A woken copy's threads are held back until this. */
 void checkpoint_release_threads(void);
 

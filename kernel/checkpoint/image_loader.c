@@ -102,6 +102,10 @@ static void carry_out(const struct image_order *order, long vdso)
     case IMAGE_MAP:
         map(order);
         break;
+    case IMAGE_SHARE:
+        CALL(mmap, order->start, order->size, order->value, MAP_PRIVATE | MAP_FIXED, 1,
+             order->offset);
+        break;
     case IMAGE_PROTECT:
         CALL(mprotect, order->start, order->size, order->value);
         break;

@@ -25,6 +25,8 @@ enum image_order_kind {
     /* Calls the function at `start` with the socket in `value`: in a copy, or else for good. */
     IMAGE_ENTER_COPY,
     IMAGE_ENTER,
+    /* Maps the file on descriptor 1 from `offset`, privately, with the protection in `value`. */
+    IMAGE_SHARE,
 };
 
 struct image_order {

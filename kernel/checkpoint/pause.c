@@ -222,3 +222,20 @@ bool checkpoint_pause(int socket, bool keep_threads)
     set_signal_mask(mask, NULL);
     return pause.is_copy;
 }
+
+void checkpoint_await_loading(int socket)
+{
+    static uint64_t mask;
+    set_signal_mask(~0ULL, &mask);
+    if (_setjmp(image_entry_point)) {
+        image_entry_finish();
+        threads_restart(0);
+        set_signal_mask(mask, NULL);
+        return;
+    }
+    struct received_order received;
+    order_socket_answer(socket, CALL(getpid), NULL, 0);
+    while (order_socket_receive(socket, &received) == 0)
+        order_socket_answer(socket, image_entry_note(received.payload, received.size), NULL, 0);
+    CALL(exit_group, 0);
+}

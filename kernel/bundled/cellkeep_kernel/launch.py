@@ -8,7 +8,10 @@ import os
 import signal
 import sys
 from types import CodeType
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from .front.warm_front import FrontImage
 
 CANNOT_RUN = 78
 USAGE = (
@@ -20,6 +23,7 @@ COMPILED_ON_USE = {
     "arrival",
     "images",
     "magics",
+    "model",
     "moved_databases",
     "queries",
     "tools",
@@ -55,14 +59,18 @@ class Launch:
         self.standalone = options.pop("--standalone", "off") == "on"
         self.work_dir = os.getcwd()
         # Private: --worker SOCKET,STDOUT,STDERR,FRONT makes a worker. --adopt WORKER,SOCKET and
-        # both ends of both pipes makes a front for a worker that already exists.
+        # both ends of both pipes makes a front for a worker that already exists. --model SOCKET
+        # makes what front/warm_front.py has an image of.
         self.as_worker = [int(n) for n in options.pop("--worker", "").split(",") if n]
         self.adopted = [int(n) for n in options.pop("--adopt", "").split(",") if n]
+        self.as_model = int(options.pop("--model", "0"))
         self.execution_count = int(options.pop("--count", "0"))
+        self.front_image: FrontImage | None = None
+        self.may_make_front_image = "image_loader.bin" in modules
         if (
             options
             or len(arguments) % 2
-            or not (self.connection_file or self.as_worker)
+            or not (self.connection_file or self.as_worker or self.as_model)
             or self.checkpoints not in ("on", "off")
             or not self.checkpoint_memory.isdecimal()
         ):
@@ -70,6 +78,12 @@ class Launch:
 
     def checkpoint_options(self) -> list[str]:
         return ["--checkpoints", self.checkpoints, "--checkpoint-memory", self.checkpoint_memory]
+
+    def native(self, name: str) -> bytes:
+        """The content of one of the files that are built from C."""
+        content = self.modules[name]
+        assert isinstance(content, bytes)
+        return content
 
     def enter_work_dir(self) -> str:
         """A block may have removed it, and perhaps made it again."""
@@ -100,14 +114,18 @@ class Launch:
 
     def spawn_worker(self, socket: int, pipes: list[int]) -> int:
         """Start a worker by exec: by now the front holds ZeroMQ, which a worker must not."""
+        numbers = ",".join(map(str, [socket, *pipes, os.getpid()]))
+        return self.spawn(["--worker", numbers], [socket, *pipes], {})
+
+    def spawn(self, arguments: list[str], descriptors: list[int], variables: dict[str, str]) -> int:
         self.enter_work_dir()
         command, package = self.relaunch()
-        passed = [package, socket, *pipes]
-        command += [str(package), "--worker", ",".join(map(str, [socket, *pipes, os.getpid()]))]
+        passed = [package, *descriptors]
+        command += [str(package), *arguments]
         for descriptor in passed:
             os.set_inheritable(descriptor, True)
         try:
-            return os.posix_spawn(command[0], command, os.environ)
+            return os.posix_spawn(command[0], command, {**os.environ, **variables})
         finally:
             for descriptor in passed:
                 os.set_inheritable(descriptor, False)
@@ -144,6 +162,10 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
     launch = Launch(modules, sys.argv[1:])
     if launch.as_worker:
         run_worker(launch, *launch.as_worker)
+    if launch.as_model:
+        from .front.model import await_loading
+
+        launch = await_loading(launch, launch.as_model)
     try:
         from .shared.packet_socket import PacketSocket, packet_socket_pair
         from .shared.system import PR_SET_CHILD_SUBREAPER, close_all, end_with, prctl

@@ -12,6 +12,7 @@ from ..shared.packet_socket import packet_socket_pair
 from .checkpoints import Checkpoint
 from .paused import ADOPT_ORPHANS, Paused
 from .resources.revival import Revival
+from .warm_front import execute_front
 
 
 def write_connection_file(path: str, text: str) -> None:
@@ -58,17 +59,17 @@ def start_kernel(
 
         null = own(os.open(os.devnull, os.O_RDWR))
         environment = [f"{name}={value}" for name, value in os.environ.items()]
-        command, package = launch.relaunch()
-        passed = [own(package), near, *ends]
+        passed = [near, *ends]
         # Above the socket for orders, which has the same number in every copy.
         first = source.snapshot.facts["orders"] + 1
         numbers = list(map(str, range(first, first + len(passed))))
-        for number, descriptor in (*enumerate([null] * 3), *enumerate(passed, first)):
+        for number, descriptor in enumerate(passed, first):
             front.place(descriptor, number)
-        command += [numbers[0], "-f", order["connection_file"], *launch.checkpoint_options()]
-        command += ["--count", str(execution_count)]
-        command += ["--adopt", ",".join([str(worker.pid), *numbers[1:]])]
-        front.execute(order["work_dir"] or launch.enter_work_dir(), command, environment)
+        arguments = ["-f", order["connection_file"], *launch.checkpoint_options()]
+        arguments += ["--count", str(execution_count)]
+        arguments += ["--adopt", ",".join([str(worker.pid), *numbers])]
+        folder = order["work_dir"] or launch.enter_work_dir()
+        execute_front(launch, front, first + len(passed), folder, arguments, os.environ)
 
         lifeline = cleanup.enter_context(closing(_socket.socket(_socket.AF_UNIX)))
         lifeline.connect(order["supervisor_socket"])

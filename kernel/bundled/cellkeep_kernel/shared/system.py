@@ -19,10 +19,12 @@ PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 SYS_PIDFD_OPEN = 434  # On every processor.
 MFD_CLOEXEC = 1
+MFD_ALLOW_SEALING = 2
 F_SETPIPE_SZ = 1031
 F_GETPIPE_SZ = 1032
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+M_MMAP_MAX = -4
 SQLITE_HEADER = b"SQLite format 3\0"
 
 libc = ctypes.PyDLL(None, use_errno=True)
@@ -130,8 +132,8 @@ def point_at_null(*descriptors: int) -> None:
         os.close(null)
 
 
-def memory_file(content: bytes = b"") -> int:
-    descriptor = checked(libc.memfd_create(b"cellkeep", MFD_CLOEXEC))
+def memory_file(content: bytes = b"", flags: int = 0) -> int:
+    descriptor = checked(libc.memfd_create(b"cellkeep", MFD_CLOEXEC | flags))
     try:
         with open(descriptor, "wb", closefd=False) as file:
             file.write(content)

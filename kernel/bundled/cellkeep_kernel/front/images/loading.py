@@ -32,11 +32,12 @@ def require_loader(launch: Launch) -> bytes:
     return program
 
 
-def spawn_loader(program: bytes, stream: int, sockets: list[int]) -> int:
+def spawn_loader(program: bytes, descriptors: dict[int, int]) -> int:
+    """The descriptors are by the numbers that they are to have."""
     with ExitStack() as cleanup:
 
         def out_of_the_way(descriptor: int) -> int:
-            copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, FIRST_SOCKET + len(sockets))
+            copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, max(descriptors) + 1)
             cleanup.callback(os.close, copy)
             return copy
 
@@ -44,7 +45,7 @@ def spawn_loader(program: bytes, stream: int, sockets: list[int]) -> int:
             path = f"/proc/self/fd/{out_of_the_way(file.fileno())}"
         moves = [
             (os.POSIX_SPAWN_DUP2, out_of_the_way(descriptor), number)
-            for number, descriptor in ((0, stream), *enumerate(sockets, FIRST_SOCKET))
+            for number, descriptor in descriptors.items()
         ]
         return os.posix_spawn(path, ["cellkeep-image-loader"], {}, file_actions=moves)
 
@@ -68,7 +69,8 @@ def make_processes(session: Session, stream: Stream, count: int, undo: ExitStack
             processes.append(Paused(loop, socket))
             undo.callback(processes[-1].end)
         loader = processes[-1]
-        loader.pid = spawn_loader(require_loader(session.launch), stream.socket.fileno(), far_ends)
+        descriptors = {0: stream.socket.fileno(), **dict(enumerate(far_ends, FIRST_SOCKET))}
+        loader.pid = spawn_loader(require_loader(session.launch), descriptors)
     stream.close()  # The library must hear of it if the loader ends.
     loop.exits.pop(loader.pid, None)
     for process in processes:

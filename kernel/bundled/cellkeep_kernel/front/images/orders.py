@@ -13,12 +13,12 @@ from typing import Iterator
 
 from ...shared.system import Refusal
 from ..memory import PAGE_BYTES
-from .address_space import AddressSpace
+from .address_space import AddressSpace, Backing
 from .fit import linux_pages
 from .spans import Spans, common, joined, without
 from .stream import PIECE_BYTES, Stream
 
-SET_ASIDE, CLEAR, PUT_BACK, UNMAP, MAP, PROTECT, ADVISE, FILL, ENTER_COPY, ENTER = range(10)
+SET_ASIDE, CLEAR, PUT_BACK, UNMAP, MAP, PROTECT, ADVISE, FILL, ENTER_COPY, ENTER, SHARE = range(11)
 ORDER = struct.Struct("=6q")
 LOADER = [(0x1E000000000, 0x1E000200000)]
 FIRST_SOCKET = 3  # The loader has one for each checkpoint, from this number on.
@@ -38,6 +38,29 @@ def differing_pages(old: bytes, new: bytes) -> Spans:
     return joined((start, end) for start, end in pages if old[start:end] != new[start:end])
 
 
+def order(kind: int, start: int = 0, end: int = 0, value: int = 0, offset: int = 0) -> bytes:
+    return ORDER.pack(kind, start, end - start, value, offset, 0)
+
+
+def order_to_map(backing: Backing, start: int, end: int) -> bytes:
+    path = os.fsencode(backing.path) + b"\0" if backing.path else b""
+    offset = start - backing.origin if path else 0
+    advice = (order(ADVISE, start, end, each) for each in backing.advice)
+    return b"".join(
+        [ORDER.pack(MAP, start, end - start, backing.flags, offset, len(path)), path, *advice]
+    )
+
+
+def orders_to_clear(pid: int) -> Iterator[bytes]:
+    """They leave only Linux's own pages, at the addresses that this process has them."""
+    vdso, regions = linux_pages(pid)
+    for each in regions:
+        yield order(SET_ASIDE, each.start - vdso, each.start - vdso + each.size)
+    yield order(CLEAR)
+    for each in regions:
+        yield order(PUT_BACK, each.start - vdso, each.start - vdso + each.size, each.start)
+
+
 class Orders:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
@@ -46,7 +69,7 @@ class Orders:
         self.entered = 0
 
     def add(self, kind: int, start: int = 0, end: int = 0, value: int = 0) -> None:
-        self.waiting.append(ORDER.pack(kind, start, end - start, value, 0, 0))
+        self.waiting.append(order(kind, start, end, value))
 
     def flush(self) -> None:
         self.stream.send(b"".join(self.waiting))
@@ -54,24 +77,13 @@ class Orders:
 
     def begin(self, pid: int) -> None:
         """All of a session's checkpoints have Linux's pages at one address."""
-        vdso, regions = linux_pages(pid)
-        for each in regions:
-            self.add(SET_ASIDE, each.start - vdso, each.start - vdso + each.size)
-        self.add(CLEAR)
-        for each in regions:
-            self.add(PUT_BACK, each.start - vdso, each.start - vdso + each.size, each.start)
+        self.waiting += orders_to_clear(pid)
 
     def map_anew(self, space: AddressSpace, kept: Spans) -> None:
         for span in without(self.present.mapped(), kept):
             self.add(UNMAP, *span)
         for backing, spans in space.backings.items():
-            path = os.fsencode(backing.path) + b"\0" if backing.path else b""
-            for start, end in without(spans, kept):
-                offset = start - backing.origin if path else 0
-                order = ORDER.pack(MAP, start, end - start, backing.flags, offset, len(path))
-                self.waiting.append(order + path)
-                for advice in backing.advice:
-                    self.add(ADVISE, start, end, advice)
+            self.waiting += (order_to_map(backing, *span) for span in without(spans, kept))
 
     def fill(self, start: int, data: memoryview) -> None:
         self.add(FILL, start, start + len(data))
