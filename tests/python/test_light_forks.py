@@ -1,0 +1,93 @@
+"""A fork's front comes from a shared image, and is reached by one socket."""
+
+import os
+import platform
+from pathlib import Path
+
+import psutil
+import pytest
+from cellkeep import Executor
+
+needs_images = pytest.mark.skipif(platform.machine() != "x86_64", reason="images need x86-64")
+
+
+@pytest.fixture
+def source():
+    with Executor(allow_input=True, env={"GIVEN": "é=1"}) as executor:
+        executor.run("import os; x = 1")
+        yield executor
+
+
+@pytest.fixture
+def fork(source):
+    with source.fork() as executor:
+        yield executor
+
+
+def front_of(executor):
+    return psutil.Process(int(executor.run("os.getppid()").output))
+
+
+def test_large_code_and_a_flood_of_output_arrive_whole(fork):
+    assert fork.run(f"len({'é' * 2_000_000!r})").output.strip() == "2000000"
+    events = fork.stream("for n in range(3000): print(n, 'x' * 4000)")
+    printed = "".join(event.text for event in events if event.type == "stdout")
+    assert printed == "".join(f"{n} {'x' * 4000}\n" for n in range(3000))
+
+
+def test_input_interrupts_and_kills_reach_it(fork):
+    for event in fork.stream("print('hello', input('Name? '))"):
+        if event.type == "input":
+            fork.send_input("Zoë")
+    assert event.result.output.endswith("hello Zoë\n")
+    flood = "while True: print('x' * 4000)"
+    deaf = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); x = 2"
+    for code, state in (flood, "kept"), (f"{deaf}\n{flood}", "restored"):
+        for event in fork.stream(code):
+            if event.type == "stdout":
+                fork.cancel()
+        assert event.result.state == state
+    assert fork.run("x").output.strip() == "1"
+
+
+@pytest.mark.slow
+def test_the_session_outlives_a_message_that_is_too_large(fork):
+    result = fork.run("display({'text/plain': 'z' * (257 << 20)}, raw=True)")
+    assert "256 MiB" in result.output
+    assert fork.run("x").output.strip() == "1"
+
+
+def test_a_fresh_worker_has_the_environment_that_was_given():
+    with Executor(checkpoints=False, env={"GIVEN": "é=1"}) as source, source.fork() as fork:
+        variables = "import os; print(sorted(os.environ.items()))"
+        expected = source.run(variables).output
+        assert fork.run("import os; os.abort()").state == "lost"
+        assert fork.run(variables).output == expected
+
+
+def test_a_fork_takes_few_descriptors_and_no_thread(source, fork):
+    own = psutil.Process()
+    descriptors, threads = own.num_fds(), own.num_threads()
+    with source.fork() as another:
+        assert front_of(another).num_threads() == 1
+        assert own.num_fds() - descriptors <= 8
+        assert own.num_threads() <= threads
+
+
+def shared_pages(front):
+    held = (
+        path for path in Path(f"/proc/{front.pid}/fd").iterdir() if "memfd:" in os.readlink(path)
+    )
+    return max(held, key=lambda path: path.stat().st_size)
+
+
+@needs_images
+def test_fronts_share_one_image_that_none_can_change(source, fork):
+    with source.fork() as sibling, fork.fork() as child:
+        images = [shared_pages(front_of(each)) for each in (fork, sibling, child)]
+        assert len({path.stat().st_ino for path in images}) == 1
+        with pytest.raises(PermissionError), images[0].open("r+b", buffering=0) as file:
+            file.write(b"x")
+        source.stop()
+        fork.stop()
+        assert child.run("x").output.strip() == "1"
