@@ -32,6 +32,7 @@ const struct flag_group executor_flag_groups[] = {
         {"link-timeout", "SECONDS", "silence after which a remote place is given up, and removes itself (120)"},
         {"checkpoints", "on|off", "take a checkpoint after each block (on)"},
         {"checkpoint-memory", "BYTES", "take none of a larger session (what is free)"},
+        {"history-memory", "BYTES", "keep past steps within this; 0 keeps none (an eighth of the limit, up to 2 GiB)"},
         {"atomic", NULL, "undo a block that does not end ok"},
         {"strict-atomic", NULL, "the same, and refuse a block that could not be undone"},
         {"undo-files", NULL, "make the work directory part of each checkpoint"},

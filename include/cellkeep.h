@@ -197,6 +197,8 @@ typedef enum cellkeep_option {
     /* text PATH: the path at which code sees a temporary work directory; needs DOCKER or
      * KUBERNETES or SANDBOX */
     CELLKEEP_OPTION_INNER_WORK_DIR,
+    /* bytes: keep past steps within this; 0 keeps none (an eighth of the limit, up to 2 GiB) */
+    CELLKEEP_OPTION_HISTORY_MEMORY,
     /* End of what is generated. */
 } cellkeep_option;
 
@@ -293,6 +295,8 @@ typedef struct cellkeep_result cellkeep_result;
 void cellkeep_result_free(cellkeep_result *result);
 /* The block's number in its executor, from 1. */
 size_t cellkeep_result_index(const cellkeep_result *result);
+/* The step whose state the block began from: an earlier result's index, or 0 for a fresh kernel. */
+size_t cellkeep_result_parent(const cellkeep_result *result);
 const char *cellkeep_result_language(const cellkeep_result *result);
 cellkeep_outcome cellkeep_result_outcome(const cellkeep_result *result);
 int cellkeep_result_exit_code(const cellkeep_result *result);
@@ -399,11 +403,16 @@ typedef enum cellkeep_query {
     CELLKEEP_QUERY_INSPECT,     /* code, with the cursor as a byte offset */
     CELLKEEP_QUERY_IS_COMPLETE, /* code */
     CELLKEEP_QUERY_VARIABLES,
-    CELLKEEP_QUERY_CHECKPOINT,      /* a label: takes a named checkpoint */
-    CELLKEEP_QUERY_CHECKPOINTS,     /* lists them */
-    CELLKEEP_QUERY_ROLLBACK,        /* a label */
-    CELLKEEP_QUERY_DROP_CHECKPOINT, /* a label */
+    CELLKEEP_QUERY_CHECKPOINT,       /* a label: takes a named checkpoint */
+    CELLKEEP_QUERY_CHECKPOINTS,      /* lists them */
+    CELLKEEP_QUERY_ROLLBACK,         /* a label */
+    CELLKEEP_QUERY_DROP_CHECKPOINT,  /* a label */
+    CELLKEEP_QUERY_HISTORY,          /* lists the steps; any executor answers it */
+    CELLKEEP_QUERY_ROLLBACK_TO_STEP, /* no text, and the step's number in place of the cursor */
 } cellkeep_query;
+
+/* The step whose state the session is in: the index of a result, or 0 for a fresh kernel. */
+size_t cellkeep_executor_step(const cellkeep_executor *executor);
 
 /* How a fork is to differ from a plain copy of the session as it is now. */
 typedef struct cellkeep_fork_options cellkeep_fork_options;

@@ -6,11 +6,11 @@
 
 #include "stream/packet.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #define KEEPER_NAME "cellkeep-undo"
 #define MAX_UNDO_ENTRIES 500000
-#define MAX_NAMED_MARKS 30
 /* A device and an inode. */
 #define FILE_IDENTITY "%ju:%ju"
 
@@ -20,6 +20,15 @@
 static inline bool has_expired(time_t made)
 {
     return time(NULL) - made > (time_t)KEPT_DAYS * 24 * 60 * 60;
+}
+
+/* A step's label begins with a character that no checkpoint's has. */
+#define STEP_LABEL_START '\t'
+#define STEP_LABEL_SIZE 24
+
+static inline void step_label_make(char label[STEP_LABEL_SIZE], size_t step)
+{
+    snprintf(label, STEP_LABEL_SIZE, "%c%zu", STEP_LABEL_START, step);
 }
 
 enum undo_message {
@@ -63,6 +72,8 @@ enum undo_fact {
     FACT_SPARED,
     /* The copies of a keeper that was killed have been removed. */
     FACT_CLEARED,
+    /* Its path is the label of a step that no longer has a mark. */
+    FACT_GIVEN_UP,
     FACT_KINDS,
 };
 

@@ -81,6 +81,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     json_decref(executor->not_forked);
     autosave_free(executor->autosave);
     file_history_clear(&executor->file_history);
+    steps_clear(&executor->steps);
     events_clear(&executor->events);
     output_dir_close(&executor->output_dir);
     loop_close(&executor->loop);

@@ -3,6 +3,7 @@
 
 #include "executors/core/file_history.h"
 #include "executors/core/operation.h"
+#include "executors/core/steps.h"
 #include "executors/tools/tool_calls.h"
 
 #include <stdatomic.h>
@@ -29,6 +30,7 @@ struct cellkeep_executor {
     struct server_tools *server_tools;
     struct undo_news undo_news;
     struct file_history file_history;
+    struct steps steps;
     /* The answer to the latest resume, or NULL. The next block's note repeats it. */
     json_t *resumed;
     bool has_told_of_resume;

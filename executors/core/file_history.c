@@ -20,7 +20,7 @@ static void add_paths(struct file_history *history, const json_t *paths)
 
 void file_history_add_block(struct file_history *history, const json_t *result)
 {
-    history->blocks++;
+    history->blocks = json_integer_value(json_object_get(result, "index"));
     add_paths(history, json_object_get(result, "changed_files"));
     add_paths(history, json_object_get(result, "deleted_files"));
     if (json_is_false(json_object_get(result, "changed_files_complete")))
@@ -39,9 +39,11 @@ void file_history_forget(struct file_history *history, const char *label)
     json_object_del(history->labels, label);
 }
 
-void file_history_tell(const struct file_history *history, const char *label, struct buffer *note)
+void file_history_tell(const struct file_history *history, const char *label, size_t step,
+                       struct buffer *note)
 {
-    json_int_t since = json_integer_value(json_object_get(history->labels, label));
+    json_int_t since =
+        label ? json_integer_value(json_object_get(history->labels, label)) : (json_int_t)step;
     size_t count = 0;
     const char *path;
     json_t *block;
@@ -50,9 +52,13 @@ void file_history_tell(const struct file_history *history, const char *label, st
             continue;
         /* Quoted, since a path may have anything in it. */
         json_auto_t *name = json_string(path);
-        buffer_add(note, count > 1 ? ", "
-                                   : " Files are not rolled back. Blocks have changed or deleted "
-                                     "these since the checkpoint: ");
+        if (count == 1)
+            buffer_printf(note,
+                          " Files are not rolled back. Blocks have changed or deleted "
+                          "these since the %s: ",
+                          label ? "checkpoint" : "step");
+        else
+            buffer_add(note, ", ");
         json_write(note, name, 0);
     }
     if (count > MAX_NAMED)

@@ -1,5 +1,5 @@
-/* Which files blocks have changed since each named checkpoint. Without the option "undo-files" a
- * rollback leaves them as they are, and says so. */
+/* Which files blocks have changed since each step and named checkpoint. Without the option
+ * "undo-files" a rollback leaves them as they are, and says so. */
 #pragma once
 
 #include "support/buffer.h"
@@ -18,6 +18,7 @@ struct file_history {
 void file_history_add_block(struct file_history *history, const json_t *result);
 void file_history_name(struct file_history *history, const char *label);
 void file_history_forget(struct file_history *history, const char *label);
-/* Adds a sentence, if any file has changed. */
-void file_history_tell(const struct file_history *history, const char *label, struct buffer *note);
+/* Adds a sentence, if any file has changed since the checkpoint; without a label, the step. */
+void file_history_tell(const struct file_history *history, const char *label, size_t step,
+                       struct buffer *note);
 void file_history_clear(struct file_history *history);

@@ -10,6 +10,7 @@ library_sources += files(
   'preparation.c',
   'request.c',
   'server_tools.c',
+  'steps.c',
   'tools.c',
   'undo.c',
   'undo_note.c',

@@ -108,3 +108,5 @@ enum readiness request_advance(cellkeep_executor *executor, const struct query *
                                char **answer);
 /* Fails a request that was stopped, or whose kernel died. */
 void request_explain_silence(cellkeep_executor *executor);
+/* If the kernel has refused a step that it has just given up, names the nearest. */
+void request_explain_refused_step(cellkeep_executor *executor, size_t step);

@@ -53,6 +53,8 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
         return copied;
     if (place_phase(place) == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
         workspace_forget_files(executor->workspace, NULL);
+        if (runner->ops->state)
+            executor->steps.present = 0;
         runner->ops->start(runner);
         loop_again(&executor->loop);
     }

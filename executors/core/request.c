@@ -30,6 +30,15 @@ void request_explain_silence(cellkeep_executor *executor)
     }
 }
 
+void request_explain_refused_step(cellkeep_executor *executor, size_t step)
+{
+    cellkeep_error **error = &executor->operation.done->error;
+    if (cellkeep_error_status(*error) != CELLKEEP_INVALID || steps_is_held(executor, step))
+        return;
+    cellkeep_error_free(TAKE(*error));
+    steps_check_held(executor, step, error);
+}
+
 enum readiness request_advance(cellkeep_executor *executor, const struct query *query, bool now,
                                char **answer)
 {

@@ -199,27 +199,18 @@ bool undo_has_marked(cellkeep_executor *executor)
             loop_due(&executor->loop, block_run_of(operation)->ended_at + LEAST_TIME_FOR_MARK));
 }
 
-static void tell_of_rollback(cellkeep_executor *executor)
+void undo_tell_of_rollback(cellkeep_executor *executor, json_t *answer, struct buffer *note)
 {
-    cellkeep_event *event = executor->operation.done;
     json_t *done = executor->operation.undo.done;
-    json_auto_t *answer = event->text ? json_read(event->text, strlen(event->text), NULL) : NULL;
+    if (!done)
+        return;
     json_auto_t *copies = json_pack("{s[]}", "copy_problems");
-    AUTO_BUFFER note = BUFFER(16 * KIB);
-    undo_tell(done, &note);
-    workspace_tell_of_removals(executor->workspace, &note);
-    workspace_tell_of_copies(executor->workspace, copies, &note);
-    if (event->error) {
-        AUTO(cellkeep_error) *cause = TAKE(event->error);
-        fail(&event->error, cellkeep_error_status(cause), "%s%s", cellkeep_error_message(cause),
-             buffer_text(&note));
-    } else if (answer && note.size) {
+    undo_tell(done, note);
+    workspace_tell_of_removals(executor->workspace, note);
+    workspace_tell_of_copies(executor->workspace, copies, note);
+    if (answer && note->size) {
         undo_list_left(done, json_object_get(answer, "not_restored"));
         json_object_set(answer, "file_undo", done);
-        json_object_set_new(answer, "note", json_from_bytes(note.data + 1, note.size - 1));
-        char *text = json_to_text(answer);
-        free(text ? event->text : NULL);
-        event->text = text ? text : event->text;
     }
 }
 
@@ -233,22 +224,8 @@ static bool mark_after_rollback(cellkeep_executor *executor)
     return !workspace_is_keeping_files(executor->workspace);
 }
 
-bool undo_conclude_query(cellkeep_executor *executor, bool now)
+bool undo_conclude_rollback(cellkeep_executor *executor, bool now)
 {
-    struct operation *operation = &executor->operation;
-    struct undo *undo = &operation->undo;
-    if (!workspace_undoes_files(executor->workspace))
-        return true;
-    if (operation->done->text && operation->undo.role == UNDO_FOR_CHECKPOINT)
-        workspace_name_files(executor->workspace, undo->label);
-    else if (operation->done->text && operation->undo.role == UNDO_FOR_DROP)
-        workspace_forget_files(executor->workspace, undo->label);
-    if (undo->step == UNDO_NOT_BEGUN)
-        return true;
-    if (!now &&
-        (!rewind_files(executor) || !fill_callers_copy(executor) || !mark_after_rollback(executor)))
-        return false;
-    if (undo->done)
-        tell_of_rollback(executor);
-    return true;
+    return now || executor->operation.undo.step == UNDO_NOT_BEGUN ||
+           (rewind_files(executor) && fill_callers_copy(executor) && mark_after_rollback(executor));
 }

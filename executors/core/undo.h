@@ -61,8 +61,9 @@ bool undo_is_due(const cellkeep_executor *executor);
 bool undo_conclude_block(cellkeep_executor *executor);
 /* Waits for that mark, which tells what the next block could not undo. */
 bool undo_has_marked(cellkeep_executor *executor);
-/* After a query: has the marks follow the checkpoints, and adds to a rollback's answer. */
-bool undo_conclude_query(cellkeep_executor *executor, bool now);
+bool undo_conclude_rollback(cellkeep_executor *executor, bool now);
+/* Adds to the note, and to the answer unless that is NULL. */
+void undo_tell_of_rollback(cellkeep_executor *executor, json_t *answer, struct buffer *note);
 
 /* undo_note.c */
 /* Adds sentences on one undo. */

@@ -113,6 +113,7 @@ static const struct rule rules[] = {
     OPTION(DISK) = {"disk", BYTES, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(PORTABLE) = {"portable", FLAG},
     OPTION(INNER_WORK_DIR) = {"inner-work-dir", TEXT, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
+    OPTION(HISTORY_MEMORY) = {"history-memory", BYTES},
     /* End of what is generated. */
 };
 /* clang-format on */

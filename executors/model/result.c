@@ -81,6 +81,11 @@ size_t cellkeep_result_index(const cellkeep_result *result)
     return (size_t)json_integer_value(field(result, "index"));
 }
 
+size_t cellkeep_result_parent(const cellkeep_result *result)
+{
+    return (size_t)json_integer_value(field(result, "parent"));
+}
+
 const char *cellkeep_result_language(const cellkeep_result *result)
 {
     return json_text_or(result->fields, "language", "");

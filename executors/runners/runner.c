@@ -28,6 +28,8 @@ void runner_free(struct runner *runner)
     runner->ops->abandon(runner);
     cellkeep_error_free(runner->error);
     json_decref(runner->tools);
+    json_decref(runner->leaves);
+    json_decref(TAKE(runner->held_steps));
     buffer_free(&runner->pids);
     buffer_free(&runner->log);
     ending_clear(&runner->ending);

@@ -59,6 +59,9 @@ struct state_ops {
     json_t *(*answer)(const struct runner *runner);
     /* From RUNNER_IDLE: runs the preload code, as a last step of its start. */
     void (*preload)(struct runner *runner);
+    /* From RUNNER_IDLE, which it stays: a block that ran elsewhere has left the step in `leaves`.
+     */
+    void (*leave_step)(struct runner *runner);
     /* Lets a kernel go on that `awaits_files`. */
     void (*files_are_back)(struct runner *runner);
     /* Readies a runner that is down to take up a fork of `source` at its next start. The fork must
@@ -111,6 +114,10 @@ struct runner {
 
     /* For a block's request: the "socket" and the "version" of the caller's tools; or NULL. */
     json_t *tools;
+    /* For a block's or a rollback's: the "step" to keep, and the "budget" for all; or NULL. */
+    json_t *leaves;
+    /* An array of the steps that the kernel holds, or NULL. */
+    json_t *held_steps;
 
     /* A start leaves the preload code out, since an image that has run it is expected. */
     bool defers_preload;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "executors/workspace/workspace.h"
+#include "stream/undo_messages.h"
 
 bool workspace_undoes_files(const struct workspace *workspace);
 /* Whether any order is still under way. */
@@ -17,6 +18,11 @@ void workspace_mark_files_between_blocks(struct workspace *workspace);
 void workspace_name_files(struct workspace *workspace, const char *label);
 /* With NULL, all labels but the empty one. */
 void workspace_forget_files(struct workspace *workspace, const char *label);
+/* Likewise for a step's label, which the keeper gives up when it needs the room. */
+void workspace_mark_step(struct workspace *workspace, size_t step);
+bool workspace_has_step(const struct workspace *workspace, size_t step);
+/* Forgets those that are not in the array. */
+void workspace_keep_only_steps(struct workspace *workspace, const json_t *steps);
 /* An array of the paths in the work directory that the kernel has mapped for writing. */
 void workspace_set_mapped_files(struct workspace *workspace, json_t *paths);
 

@@ -158,6 +158,52 @@ void workspace_forget_files(struct workspace *workspace, const char *label)
 {
     if (workspace->keeping.is_open)
         order(workspace, UNDO_FORGET, label, NULL);
+    if (label)
+        json_object_del(workspace->keeping.steps, label);
+    else
+        json_object_clear(workspace->keeping.steps);
+}
+
+void workspace_mark_step(struct workspace *workspace, size_t step)
+{
+    struct keeping *keeping = &workspace->keeping;
+    char label[STEP_LABEL_SIZE];
+    step_label_make(label, step);
+    if (!keeping->steps)
+        keeping->steps = json_object();
+    json_object_set_new(keeping->steps, label, json_integer((json_int_t)step));
+    workspace_name_files(workspace, label);
+}
+
+bool workspace_has_step(const struct workspace *workspace, size_t step)
+{
+    char label[STEP_LABEL_SIZE];
+    step_label_make(label, step);
+    return json_object_get(workspace->keeping.steps, label);
+}
+
+void workspace_keep_only_steps(struct workspace *workspace, const json_t *steps)
+{
+    const char *label;
+    json_t *step;
+    void *next;
+    json_object_foreach_safe(workspace->keeping.steps, next, label, step) {
+        size_t place = 0;
+        while (place < json_array_size(steps) && !json_equal(json_array_get(steps, place), step))
+            place++;
+        if (place == json_array_size(steps))
+            workspace_forget_files(workspace, label);
+    }
+}
+
+static void take_given_up_steps(struct workspace *workspace, const struct keeper_report *report)
+{
+    const json_t *facts = report->facts[FACT_GIVEN_UP];
+    for (size_t i = 0; i < json_array_size(facts); i++)
+        json_object_del(workspace->keeping.steps,
+                        json_text_or(json_array_get(facts, i), "path", ""));
+    if (report->counts[FACT_GIVEN_UP] > json_array_size(facts))
+        workspace_keep_only_steps(workspace, NULL);
 }
 
 void workspace_set_mapped_files(struct workspace *workspace, json_t *paths)
@@ -347,6 +393,7 @@ static void take_answer(struct workspace *workspace, const struct keeper_report 
     struct keeping *keeping = &workspace->keeping;
     enum undo_message request = (enum undo_message)keeping->unanswered.data[0];
     buffer_drop_front(&keeping->unanswered, 1);
+    take_given_up_steps(workspace, report);
     if (request == UNDO_OPEN)
         take_opening(workspace, report);
     else if (request == UNDO_MARK)
@@ -369,6 +416,7 @@ static void lose_keeper(struct workspace *workspace, const char *why, bool was_k
     bool resumes = tries_again && keeping->rewind_step == REWIND_ASKED;
     keeper_process_forget(&keeping->process, workspace->link->loop);
     keeping->is_open = false;
+    json_object_clear(keeping->steps);
     if (resumes)
         keeping->rewind_step = REWIND_FETCHING;
     while (keeping->unanswered.size)
@@ -439,6 +487,7 @@ bool keeping_has_closed(struct workspace *workspace, int64_t deadline)
     free(keeping->undo_dir);
     free(keeping->gap);
     json_decref(keeping->mapped);
+    json_decref(keeping->steps);
     json_decref(keeping->uncovered);
     json_decref(keeping->rewind);
     json_decref(keeping->recovery);

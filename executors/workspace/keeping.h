@@ -19,6 +19,8 @@ struct keeping {
     /* On this machine. */
     char *undo_dir;
     json_t *mapped;
+    /* From the label of each step that has a mark, to its number. */
+    json_t *steps;
 
     /* Of the latest mark. */
     char *gap;

@@ -78,6 +78,7 @@ class Options(TypedDict, total=False):
     disk: int | str | None
     portable: bool
     inner_work_dir: str | None
+    history_memory: int | str
 
 
 # The options that take several values, with what joins a mapping's key to its value.

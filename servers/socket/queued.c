@@ -62,6 +62,11 @@ static void remark_on(const struct call *call, struct record *record)
         AUTO_FREE char *remark = text_format(
             "The session was rolled back to this checkpoint:\n\n    %s", call->query.text);
         record_add(record, RECORD_REMARK, remark);
+    } else if (call->operation == CALL_QUERY &&
+               call->query.kind == CELLKEEP_QUERY_ROLLBACK_TO_STEP) {
+        AUTO_FREE char *remark =
+            text_format("The session was rolled back to step %zu.", call->query.cursor);
+        record_add(record, RECORD_REMARK, remark);
     }
 }
 

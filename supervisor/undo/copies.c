@@ -11,9 +11,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 
 #define STORE_PREFIX ".copies-"
 #define STORE_TEMPLATE STORE_PREFIX "XXXXXX"
@@ -129,6 +131,22 @@ static bool leaves_disk_free(uint64_t cost)
         return true;
     uint64_t tenth = disk.f_blocks * disk.f_frsize / 10;
     return disk.f_bavail * disk.f_frsize >= cost + (tenth < LEFT_FREE ? tenth : LEFT_FREE);
+}
+
+bool copies_lack_room(uint64_t size)
+{
+    bool is_over_budget = size <= self.budget && size + BLOCK_SIZE > self.budget - self.used;
+    return (is_over_budget && self.lacks_reflinks) || !leaves_disk_free(size);
+}
+
+bool copies_are_crowded(void)
+{
+    struct statfs disk;
+    if (fstatfs(self.folder, &disk) < 0)
+        return true;
+    uint64_t quarter = disk.f_blocks * (uint64_t)disk.f_frsize / 4;
+    return self.used > self.budget / (disk.f_type == TMPFS_MAGIC ? 8 : 2) ||
+           !leaves_disk_free(quarter < 4 * (uint64_t)LEFT_FREE ? quarter : 4 * (uint64_t)LEFT_FREE);
 }
 
 /* Returns an errno. A reflink takes nothing of the budget. */

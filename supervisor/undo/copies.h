@@ -22,6 +22,10 @@ void copies_close(void);
 int copies_folder(void);
 /* The size of the largest file that is worth a try. */
 uint64_t copies_room(void);
+/* Whether a file of this size needs others to go first. */
+bool copies_lack_room(uint64_t size);
+/* Whether they take so much of the budget, the disk or the memory that spare ones should go. */
+bool copies_are_crowded(void);
 /* Gives `finish` each store whose keeper has gone, and removes those for which it returns true. */
 void copies_clear_abandoned(const char *undo_dir, bool (*finish)(int store, void *data),
                             void *data);

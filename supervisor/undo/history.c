@@ -6,10 +6,15 @@
 #include <errno.h>
 #include <search.h>
 
+/* One for each bit of `saved_in`. */
+#define MAX_MARKS 128
+/* The newest step's mark may have this many states, the one before half as many, and so on. */
+#define MOST_SAVED_FOR_STEP 100000
+
 static struct node *root;
 static size_t node_count;
 /* Those without a label are free. */
-static struct mark_of_files marks[MAX_NAMED_MARKS + 1];
+static struct mark_of_files marks[MAX_MARKS];
 
 static int by_name(const void *left, const void *right)
 {
@@ -65,6 +70,10 @@ bool history_set(struct node *node, struct state state)
     for (struct mark_of_files *mark = marks; mark < marks + COUNT(marks); mark++) {
         if (!mark->label || node->saved_in & mark->bit)
             continue;
+        mark->is_spoilt |=
+            mark->is_step && mark->saved_count >= MOST_SAVED_FOR_STEP / (mark->later_steps + 1);
+        if (mark->is_spoilt)
+            continue;
         struct saved *saved = malloc(sizeof *saved);
         if (!saved) {
             copy_release(state.copy);
@@ -73,6 +82,7 @@ bool history_set(struct node *node, struct state state)
         *saved = (struct saved){mark->saved, node, node->state};
         copy_share(node->state.copy);
         mark->saved = saved;
+        mark->saved_count++;
         node->saved_in |= mark->bit;
     }
     copy_release(node->state.copy);
@@ -126,6 +136,7 @@ void mark_drop(struct mark_of_files *mark, struct saved **saved)
 {
     AUTO_FREE struct saved *dropped = *saved;
     *saved = dropped->next;
+    mark->saved_count--;
     copy_release(dropped->state.copy);
     dropped->node->saved_in &= ~mark->bit;
     prune(dropped->node);
@@ -145,34 +156,53 @@ struct mark_of_files *mark_find(const char *label)
     return NULL;
 }
 
-void marks_visit(void (*visit)(struct mark_of_files *mark))
+struct mark_of_files *mark_next(struct mark_of_files *mark)
 {
-    for (size_t i = 0; i < COUNT(marks); i++)
-        if (marks[i].label)
-            visit(&marks[i]);
+    for (mark = mark ? mark + 1 : marks; mark < marks + COUNT(marks); mark++)
+        if (mark->label)
+            return mark;
+    return NULL;
+}
+
+static struct mark_of_files *mark_add(const char *label)
+{
+    size_t place = 0;
+    while (place < COUNT(marks) && marks[place].label)
+        place++;
+    char *own = place < COUNT(marks) ? strdup(label) : NULL;
+    if (!own)
+        return NULL;
+    bool is_step = *label == STEP_LABEL_START;
+    for (struct mark_of_files *other = NULL; is_step && (other = mark_next(other));)
+        other->later_steps++;
+    marks[place] =
+        (struct mark_of_files){.label = own, .bit = (__uint128_t)1 << place, .is_step = is_step};
+    return &marks[place];
 }
 
 int mark_set(const char *label)
 {
     struct mark_of_files *mark = mark_find(label);
-    for (size_t i = 0; !mark && i < COUNT(marks); i++) {
-        if (marks[i].label)
-            continue;
-        mark = &marks[i];
-        *mark = (struct mark_of_files){.label = strdup(label), .bit = 1U << i};
-    }
-    if (!mark || !mark->label)
+    if (!mark && !(mark = mark_add(label)))
         return ENOMEM;
     empty(mark);
     return 0;
 }
 
+static void forget(struct mark_of_files *mark)
+{
+    empty(mark);
+    free(TAKE(mark->label));
+    for (struct mark_of_files *other = NULL; mark->is_step && (other = mark_next(other));)
+        other->later_steps -= other->later_steps > mark->later_steps;
+}
+
 void mark_forget(const char *label)
 {
-    for (struct mark_of_files *mark = marks; mark < marks + COUNT(marks); mark++) {
-        if (label ? text_equals(mark->label, label) : mark->label && *mark->label) {
-            empty(mark);
-            free(TAKE(mark->label));
-        }
-    }
+    struct mark_of_files *mark = label ? mark_find(label) : NULL;
+    if (mark)
+        forget(mark);
+    for (mark = NULL; !label && (mark = mark_next(mark));)
+        if (*mark->label)
+            forget(mark);
 }

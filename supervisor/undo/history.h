@@ -23,7 +23,7 @@ struct node {
     void *children;
     struct state state;
     /* A bit for each mark that has an earlier state of it. */
-    uint32_t saved_in;
+    __uint128_t saved_in;
     /* For the scan: the latest walk that came across it. */
     unsigned walk;
     /* For outside.c: the latest search that found it changed, and that found a change below it; and
@@ -48,8 +48,13 @@ struct saved {
 
 struct mark_of_files {
     char *label;
-    uint32_t bit;
+    __uint128_t bit;
     struct saved *saved;
+    size_t saved_count;
+    /* A past step's gives way to the others (steps.h). It is spoilt once it lacks a state. */
+    bool is_step, is_spoilt;
+    /* How many steps' marks are newer. */
+    unsigned later_steps;
 };
 
 /* Makes it, as gone, if it is unknown. NULL, with errno, if there is no room. */
@@ -64,7 +69,8 @@ void history_visit_children(struct node *folder, void (*visit)(struct node *node
 void history_visit_all(void (*visit)(struct node *node, void *data), void *data);
 
 struct mark_of_files *mark_find(const char *label);
-void marks_visit(void (*visit)(struct mark_of_files *mark));
+/* Goes through them all, from NULL to NULL. */
+struct mark_of_files *mark_next(struct mark_of_files *mark);
 /* Sets or moves a mark. Returns an errno. */
 int mark_set(const char *label);
 /* With NULL, all but the next block's. */

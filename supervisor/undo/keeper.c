@@ -4,6 +4,7 @@
 #include "supervisor/undo/report.h"
 #include "supervisor/undo/rewind.h"
 #include "supervisor/undo/scan.h"
+#include "supervisor/undo/steps.h"
 #include "support/files.h"
 #include "support/remove.h"
 #include "support/text.h"
@@ -43,17 +44,23 @@ static int mark(int root, enum period period, int failure)
     if (!failure)
         failure = scan_and_mark(root, period);
     /* An older state must not pass for that before the next block. */
-    if (failure)
+    if (failure) {
         mark_forget("");
+        steps_give_up_all();
+    }
     return failure;
 }
 
 static int name_mark(const char *label)
 {
-    if (mark_find(""))
-        return mark_set(label);
+    bool is_step = *label == STEP_LABEL_START;
     mark_forget(label);
-    return UNDO_NO_MARK;
+    if (is_step)
+        steps_make_way_for_mark();
+    int failure = mark_find("") ? mark_set(label) : UNDO_NO_MARK;
+    if (failure && is_step)
+        report_add(FACT_GIVEN_UP, failure, label);
+    return failure;
 }
 
 static int serve_open(const struct packet *request, const char *const *texts)
@@ -91,6 +98,8 @@ static void serve(const struct packet *request)
                                                                  : serve_open(request, texts);
     if (failure)
         report_add(FACT_FAILURE, failure, "");
+    if (!failure_to_open && request->value != UNDO_NAME && request->value != UNDO_FORGET)
+        steps_keep_to_share();
     report_send();
 }
 

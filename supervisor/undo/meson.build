@@ -12,4 +12,5 @@ undo_sources = files(
   'report.c',
   'rewind.c',
   'scan.c',
+  'steps.c',
 )

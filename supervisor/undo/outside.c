@@ -189,7 +189,8 @@ static void add_to_mark(struct mark_of_files *mark)
 
 void outside_add_to_marks(void)
 {
-    marks_visit(add_to_mark);
+    for (struct mark_of_files *mark = NULL; (mark = mark_next(mark));)
+        add_to_mark(mark);
 }
 
 void outside_forget(void)

@@ -167,6 +167,9 @@ int rewind_to(const char *label, struct plan plan)
     struct mark_of_files *mark = mark_find(label);
     if (!mark)
         return UNDO_NO_MARK;
+    /* It must not give way while it is in use. */
+    bool is_step = mark->is_step;
+    mark->is_step = false;
     struct stat top;
     if (fstat(plan.root, &top) == 0 && (top.st_mode & CAN_BE_LISTED) != CAN_BE_LISTED)
         disk_set_mode(plan.root, top.st_mode | CAN_BE_LISTED);
@@ -183,6 +186,7 @@ int rewind_to(const char *label, struct plan plan)
         note_steps(&plan);
     free(plan.steps);
     settle(mark);
+    mark->is_step = is_step;
     /* What a rollback has written is nobody's change. */
     if (*label && mark_find(""))
         mark_set("");

@@ -5,6 +5,7 @@
 #include "filetree/tree.h"
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/report.h"
+#include "supervisor/undo/steps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -318,6 +319,8 @@ static void copy_uncovered(int root)
     for (size_t i = 0; i < count; i++) {
         struct state *state = &nodes[i]->state;
         uint64_t size = (uint64_t)state->status.st_size;
+        if (state->kind == ENTRY_FILE)
+            steps_make_way_for_copy(size);
         if (state->kind == ENTRY_FILE && size > copies_room())
             state->failure = UNDO_OVER_BUDGET;
         else if (state->kind == ENTRY_FILE)

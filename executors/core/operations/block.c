@@ -62,6 +62,7 @@ static void send_when_ready(cellkeep_executor *executor, bool now)
     struct runner *runner = executor->runner;
     if (!runner->ops->accepts(runner, block->language))
         runner = executor->shell;
+    steps_prepare_to_leave(executor);
     limits_begin_block(executor->limits);
     operation_hand_over(executor, runner, block->timeout);
     if (runner == executor->runner)

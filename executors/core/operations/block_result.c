@@ -76,12 +76,17 @@ static void tell_before(struct buffer *note, struct ending *before, struct endin
 }
 
 /* A kernel may be lost while the block's files are listed or copied, with the block's variables. */
+static bool has_lost_kernel_since(const cellkeep_executor *executor)
+{
+    return block_run_of(&executor->operation)->kernel_outlived_it &&
+           executor->runner->phase == RUNNER_DOWN && *executor->runner->before.cause;
+}
+
 static void tell_after(struct buffer *note, const cellkeep_executor *executor,
                        struct ending *ending)
 {
     struct ending *loss = &executor->runner->before;
-    if (!block_run_of(&executor->operation)->kernel_outlived_it ||
-        executor->runner->phase != RUNNER_DOWN || !*loss->cause)
+    if (!has_lost_kernel_since(executor))
         return;
     buffer_printf(note, " After this block: %s", loss->cause);
     ending->state = CELLKEEP_STATE_LOST;
@@ -205,6 +210,8 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
     int exit_code = verdict == CELLKEEP_OUTCOME_TIMEOUT     ? EXIT_TIMEOUT
                     : verdict == CELLKEEP_OUTCOME_CANCELLED ? EXIT_CANCELLED
                                                             : ending->exit_code;
+    size_t parent = has_lost_kernel_since(executor) ? executor->steps.present
+                                                    : cellkeep_executor_step(executor);
     AUTO_BUFFER note = BUFFER(16 * KIB);
     tell_cause(&note, operation, ending);
     tell_limits(&note, executor, ending);
@@ -220,6 +227,8 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
     buffer_add(&note, ending->advice);
     if (*before->cause)
         tell_before(&note, before, ending);
+    if (ending->state == CELLKEEP_STATE_LOST)
+        steps_tell_of_latest(executor, &note);
     resume_tell(executor, &note);
     server_tools_tell_missing(executor->server_tools, &note);
     tell_gap(&note, executor, ending);
@@ -250,5 +259,6 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
         file_history_add_block(&executor->file_history, fields);
     }
     undo_set_fields(executor, fields);
+    steps_add_block(executor, block_run_of(operation)->block, parent, fields);
     return result_new(fields);
 }

@@ -68,6 +68,18 @@ static bool would_lack_preloads_files(const cellkeep_executor *executor)
     return has_files;
 }
 
+/* The present step is forked as it is now, which needs no history. */
+static cellkeep_status choose_step(cellkeep_executor *executor)
+{
+    cellkeep_fork_options *options = &((struct forking *)executor->operation.state)->options;
+    size_t present = cellkeep_executor_step(executor);
+    options->has_step = options->has_step && options->step != present;
+    if (options->has_step)
+        return steps_check_held(executor, options->step, &executor->operation.done->error);
+    options->step = present;
+    return CELLKEEP_OK;
+}
+
 static enum readiness advance_request(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
@@ -77,6 +89,8 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         enum readiness readiness = preparation_advance(executor);
         if (readiness != READY)
             return readiness;
+        if (choose_step(executor) != CELLKEEP_OK)
+            return FAILED;
         forking->fork = cellkeep_executor_new(executor->options, &done->error);
         if (!forking->fork || prepare(executor, forking->fork, &done->error) != CELLKEEP_OK)
             return FAILED;
@@ -93,6 +107,8 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
         preparation_restart_clock(executor);
     }
     enum readiness readiness = request_advance(executor, &forking->request, now, &done->text);
+    if (readiness == FAILED && forking->options.has_step)
+        request_explain_refused_step(executor, forking->options.step);
     if (readiness != READY)
         return readiness;
     done->size = strlen(done->text);
@@ -140,6 +156,8 @@ static void conclude(cellkeep_executor *executor, enum readiness readiness)
     if (fork && readiness == READY) {
         loop_watch(&executor->loop, fork->loop.fd, 0);
         fork->blocks = forking->fresh ? 0 : executor->blocks;
+        if (!forking->fresh)
+            steps_copy(&fork->steps, &executor->steps, forking->options.step);
         operation->done->executor = fork;
     } else if (fork) {
         cellkeep_executor_begin_stop(fork, NULL);
@@ -177,8 +195,6 @@ cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_opti
                            bool fresh, cellkeep_error **error)
 {
     options = options ? options : &(const cellkeep_fork_options){0};
-    if (options->has_step)
-        return fail(error, CELLKEEP_UNSUPPORTED, "this session keeps no earlier steps to fork");
     if (options->is_isolated)
         return fail(error, CELLKEEP_UNSUPPORTED, "this place cannot isolate a fork");
     if (executor->started &&

@@ -109,6 +109,9 @@ static enum readiness conclude(cellkeep_executor *executor, enum readiness readi
     json_int_t blocks = json_integer_value(json_object_get(file->header, "blocks"));
     if (blocks > (json_int_t)executor->blocks && blocks < MOST_BLOCKS)
         executor->blocks = (size_t)blocks;
+    const json_t *step = json_object_get(file->header, "step");
+    size_t present = step ? (size_t)json_integer_value(step) : executor->blocks;
+    steps_begin_at(&executor->steps, present < executor->blocks ? present : executor->blocks);
     json_decref(executor->resumed);
     executor->resumed = json_copy(report);
     executor->has_told_of_resume = false;

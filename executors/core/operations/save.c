@@ -18,9 +18,10 @@ static enum readiness begin_file(cellkeep_executor *executor)
     snprintf(file->preface.folder_token, sizeof file->preface.folder_token, "%s",
              place_folder_token(executor->place));
     file->work_dir = saving->with_work_dir ? strdup(cellkeep_executor_work_dir(executor)) : NULL;
-    file->header = json_pack("{ss sI sI ss}", "cellkeep", cellkeep_version(), "saved_at",
-                             (json_int_t)time(NULL), "blocks", (json_int_t)executor->blocks,
-                             "work_dir", place_folder(executor->place, WORK_FOLDER));
+    file->header = json_pack("{ss sI sI sI ss}", "cellkeep", cellkeep_version(), "saved_at",
+                             (json_int_t)time(NULL), "blocks", (json_int_t)executor->blocks, "step",
+                             (json_int_t)cellkeep_executor_step(executor), "work_dir",
+                             place_folder(executor->place, WORK_FOLDER));
     file->secrets = secrets_of(executor->options);
     if (file->header && file->secrets && (file->work_dir || !saving->with_work_dir))
         return READY;

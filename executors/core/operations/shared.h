@@ -12,6 +12,11 @@ cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_opti
 /* Goes on stopping a fork that failed. True if none is left. */
 bool fork_clear_away(cellkeep_executor *executor);
 
+/* history.c and rollback.c, for two kinds of query. The second takes over `query`. */
+cellkeep_status history_begin(cellkeep_executor *executor, cellkeep_error **error);
+cellkeep_status rollback_begin(cellkeep_executor *executor, struct query *query,
+                               cellkeep_error **error);
+
 /* resume.c. The last step of a start, whose state it makes and saving_free frees. Call it in each
  * round, once the kernel is up, until it has ended. */
 enum readiness resume_at_start(cellkeep_executor *executor, bool now);

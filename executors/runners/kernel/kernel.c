@@ -27,6 +27,7 @@
 #define WAIT_FOR_LATE_OUTPUT (20 * MILLISECOND)
 #define LATE_OUTPUT_PAUSE (200 * MILLISECOND)
 #define LATE_OUTPUT_AT_MOST (2 * SECOND)
+#define MOST_HELD_STEPS 256
 #define END_OF_FILE "\x04"
 
 bool kernel_has_checkpoints(const struct runner *runner)
@@ -95,11 +96,12 @@ static json_t *block_metadata(const struct kernel_runner *self)
     const char *preload = kernel_has_checkpoints(runner)
                               ? cellkeep_options_text(runner->options, CELLKEEP_OPTION_PRELOAD)
                               : NULL;
-    if (!self->atomic && !runner->tools && !files && !preload)
+    if (!self->atomic && !runner->tools && !files && !preload && !runner->leaves)
         return NULL;
     bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
-    return json_pack("{s{sb sb sO* so* ss*}}", "cellkeep", "atomic", self->atomic, "strict", strict,
-                     "tools", runner->tools, "files", files, "preload", preload);
+    return json_pack("{s{sb sb sO* so* ss* sO*}}", "cellkeep", "atomic", self->atomic, "strict",
+                     strict, "tools", runner->tools, "files", files, "preload", preload, "leaves",
+                     runner->leaves);
 }
 
 /* Without a transcript the code runs unseen and uncounted. */
@@ -142,6 +144,13 @@ static void kernel_run(struct runner *runner, const cellkeep_block *block,
     kernel_execute(self, block->code, block->size, transcript);
 }
 
+static json_t *request_metadata(const struct runner *runner)
+{
+    return json_pack("{s{so* sO*}}", "cellkeep", "files",
+                     workspace_describe_marked_files(place_workspace(runner->place)), "leaves",
+                     runner->leaves);
+}
+
 static void kernel_request(struct runner *runner, const char *type, json_t *content)
 {
     struct kernel_runner *self = (struct kernel_runner *)runner;
@@ -149,11 +158,18 @@ static void kernel_request(struct runner *runner, const char *type, json_t *cont
     self->is_block = self->atomic = false;
     json_decref(TAKE(self->answer));
     expect_checkpoint(self);
-    json_t *files = text_starts(type, "cellkeep_")
-                        ? workspace_describe_marked_files(place_workspace(runner->place))
-                        : NULL;
     send_request(self, type, content,
-                 files ? json_pack("{s{so}}", "cellkeep", "files", files) : NULL, NULL);
+                 text_starts(type, "cellkeep_") ? request_metadata(runner) : NULL, NULL);
+}
+
+/* Requests keep their order, so nothing need wait for this one's reply. */
+static void kernel_leave_step(struct runner *runner)
+{
+    if (!runner->held_steps)
+        runner->held_steps = json_array();
+    json_array_append(runner->held_steps, json_object_get(runner->leaves, "step"));
+    send_request((struct kernel_runner *)runner, "cellkeep_leave_request", json_object(),
+                 request_metadata(runner), NULL);
 }
 
 static void kernel_files_are_back(struct runner *runner)
@@ -204,6 +220,16 @@ static void note_pids(struct kernel_runner *self, const struct message *message)
         buffer_append(&runner->pids, &(int32_t){(int32_t)json_integer_value(pid)}, sizeof(int32_t));
 }
 
+static void note_held_steps(struct kernel_runner *self, const struct message *message)
+{
+    json_t *steps = json_object_get(message->extension, "steps");
+    if (!json_is_array(steps) || json_array_size(steps) > MOST_HELD_STEPS ||
+        !text_equals(message->parent_id, self->exchange.id))
+        return;
+    json_decref(self->base.held_steps);
+    self->base.held_steps = json_incref(steps);
+}
+
 /* With an attached kernel it may be someone else's, and the preload code's output is nobody's. */
 static void hold_for_next_block(struct kernel_runner *self, const struct kernel_news *news)
 {
@@ -234,6 +260,7 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
         self->needs_check |=
             text_equals(state, "starting") && kernel_has_checkpoints(runner) && !self->attached;
         note_pids(self, news->message);
+        note_held_steps(self, news->message);
         note_checkpoint_time(self, news->message);
         if (!exchange_take(&self->exchange, news))
             hold_for_next_block(self, news);
@@ -468,6 +495,7 @@ static const struct state_ops state_ops = {
     .request = kernel_request,
     .answer = kernel_answer,
     .preload = kernel_preload,
+    .leave_step = kernel_leave_step,
     .files_are_back = kernel_files_are_back,
     .expect_fork = kernel_expect_fork,
 };

@@ -25,6 +25,7 @@ void kernel_drop(struct kernel_runner *self)
     connection_free(TAKE(self->attachment));
     place_disconnect_kernel(runner->place);
     buffer_free(&runner->pids);
+    json_decref(TAKE(runner->held_steps));
     runner->gap = (struct checkpoint_gap){0};
     self->exchange.transcript = NULL;
     self->forked = false;

@@ -17,10 +17,12 @@ static const struct {
     [CELLKEEP_QUERY_CHECKPOINTS] = {"cellkeep_checkpoints_request", NULL},
     [CELLKEEP_QUERY_ROLLBACK] = {"cellkeep_rollback_request", "label"},
     [CELLKEEP_QUERY_DROP_CHECKPOINT] = {"cellkeep_drop_request", "label"},
+    [CELLKEEP_QUERY_HISTORY] = {"cellkeep_steps_request", NULL},
+    [CELLKEEP_QUERY_ROLLBACK_TO_STEP] = {"cellkeep_rollback_request", NULL},
 };
 
-cellkeep_status query_make(struct query *query, cellkeep_query kind, const char *text,
-                           size_t cursor, bool has_checkpoints, cellkeep_error **error)
+static cellkeep_status query_make(struct query *query, cellkeep_query kind, const char *text,
+                                  size_t cursor, bool has_checkpoints, cellkeep_error **error)
 {
     if ((size_t)kind >= COUNT(kinds))
         return fail(error, CELLKEEP_INVALID, "this version has no query number %d", (int)kind);
@@ -43,9 +45,29 @@ cellkeep_status query_make(struct query *query, cellkeep_query kind, const char 
             json_integer((json_int_t)text_count_characters(text, cursor < size ? cursor : size)));
     if (kind == CELLKEEP_QUERY_INSPECT)
         json_object_set_new(content, "detail_level", json_integer(0));
+    if (kind == CELLKEEP_QUERY_ROLLBACK_TO_STEP)
+        json_object_set_new(content, "step", json_integer((json_int_t)cursor));
     *query = (struct query){kinds[kind].type, content,
                             member && kind == CELLKEEP_QUERY_COMPLETE ? strdup(text) : NULL};
     return CELLKEEP_OK;
+}
+
+struct query *query_new(cellkeep_query kind, const char *text, size_t cursor, bool has_checkpoints,
+                        cellkeep_error **error)
+{
+    AUTO_FREE struct query *query = calloc(1, sizeof *query);
+    if (!query) {
+        fail_memory(error);
+        return NULL;
+    }
+    return query_make(query, kind, text, cursor, has_checkpoints, error) ? NULL : TAKE(query);
+}
+
+void query_free(void *query)
+{
+    if (query)
+        query_clear(query);
+    free(query);
 }
 
 char *query_answer(const struct query *query, json_t *reply, cellkeep_error **error)

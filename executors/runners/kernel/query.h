@@ -10,8 +10,9 @@ struct query {
     char *code;
 };
 
-cellkeep_status query_make(struct query *query, cellkeep_query kind, const char *text,
-                           size_t cursor, bool has_checkpoints, cellkeep_error **error);
+struct query *query_new(cellkeep_query kind, const char *text, size_t cursor, bool has_checkpoints,
+                        cellkeep_error **error);
+void query_free(void *query);
 /* The answer in JSON, or the kernel's refusal as an error. */
 char *query_answer(const struct query *query, json_t *reply, cellkeep_error **error);
 void query_clear(struct query *query);

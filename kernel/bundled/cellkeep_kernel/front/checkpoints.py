@@ -22,6 +22,7 @@ class Checkpoint:
         self.execution_count = execution_count
         self.missing = missing  # What the worker itself lacked.
         self.created = timestamp()
+        self.step = 0  # For a named one, the client's step at which it was taken.
         self.snapshot = Snapshot(worker)
         try:
             self.pages = mapped_pages(worker.pid)

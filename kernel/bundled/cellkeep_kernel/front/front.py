@@ -6,12 +6,15 @@ import json
 import math
 import os
 import signal
+import time
 from contextlib import suppress
 from typing import Any, Callable, Dict, NoReturn
 
 from ..launch import Launch
 from ..shared.system import Refusal
+from .checkpoints import Checkpoint
 from .forking import write_connection_file
+from .history import Departure
 from .main_loop import MainLoop, Shutdown
 from .notes import describe, publish_note
 from .protection import Protection, outcome
@@ -21,6 +24,8 @@ from .work_dir import WorkDir
 
 CHECKPOINT_LIMIT = 16
 LABEL_CHARACTERS = 128
+# Requests go before the weighing of history, until it is overdue by this much.
+MOST_OVERDUE_SECONDS = 1.0
 
 Content = Dict[str, Any]
 
@@ -66,6 +71,8 @@ class Front:
             "cellkeep_checkpoint_request": self.checkpoint,
             "cellkeep_checkpoints_request": self.list_checkpoints,
             "cellkeep_rollback_request": self.roll_back,
+            "cellkeep_steps_request": self.list_steps,
+            "cellkeep_leave_request": self.leave_step,
             "cellkeep_reopen_request": self.reopen,
             "cellkeep_drop_request": self.drop,
             "cellkeep_fork_request": self.fork,
@@ -83,7 +90,10 @@ class Front:
                 protection.finish_automatic()
                 self.checkpoint_is_fresh &= bool(loop.requests)
                 self.ensure_worker()
-                if loop.requests and not self.wire.backlog:
+                overdue = time.monotonic() - protection.history.weigh_at
+                if overdue > MOST_OVERDUE_SECONDS or (overdue >= 0 and not loop.requests):
+                    protection.keep_history_to_budget(may_pause=overdue <= MOST_OVERDUE_SECONDS)
+                elif loop.requests and not self.wire.backlog:
                     self.handle(loop.requests[0])
                 elif protection.stale:
                     protection.end_stale()
@@ -92,7 +102,7 @@ class Front:
                 elif protection.automatic and protection.automatic.process.death:
                     protection.retake_killed()
                 else:
-                    loop.run_round(math.inf)
+                    loop.run_round(math.inf if loop.requests else protection.history.weigh_at)
         except Shutdown as shutdown:
             with suppress(Shutdown):  # A second request cuts the wait short.
                 session.shut_down()
@@ -104,6 +114,19 @@ class Front:
 
     def pids(self, more: bytes = b"") -> bytes:
         return b'{"cellkeep":{"pids":%a%s}}' % (self.session.pids(), more)
+
+    def held_steps(self) -> bytes:
+        history = self.protection.history
+        return b',"steps":%a' % history.steps() if history.now else b""
+
+    def departure(self, request: Request) -> Departure | None:
+        """The client may not have heard yet that the state of its step is lost."""
+        is_there = self.protection.wanted and not self.has_lost_state()
+        return Departure.of(request) if is_there else None
+
+    def has_lost_state(self) -> bool:
+        """Since the previous block."""
+        return self.before is not None and self.before["state"] == "lost"
 
     def ensure_worker(self) -> None:
         self.session.await_worker()
@@ -140,7 +163,7 @@ class Front:
                 report = content["cellkeep"] = self.recover_between_blocks()
                 if content["status"] == "error":
                     content["evalue"] += f" The session's state was {report['state']}."
-            self.wire.reply(request, content, self.pids())
+            self.wire.reply(request, content, self.pids(self.held_steps()))
         self.wire.publish_status(request, b"idle")
         self.loop.requests.popleft()
 
@@ -273,7 +296,7 @@ class Front:
             failed = content["status"] != "ok" or interrupted
             report.update(protection.undo(files) if atomic and failed else outcome("kept"))
         if report["state"] == "kept":
-            protection.after_block()
+            protection.after_block(self.departure(request))
             if files:
                 report["mapped"] = protection.mapped_files(files)
         self.checkpoint_is_fresh = bool(protection.under_way) and not request.interrupted
@@ -312,6 +335,7 @@ class Front:
                 f"A session keeps at most {CHECKPOINT_LIMIT} checkpoints; drop one first."
             )
         checkpoint = protection.take()
+        checkpoint.step = 0 if self.has_lost_state() else request.content.get("step", 0)
         if label in protection.named:
             protection.drop(protection.named.pop(label))
         protection.named[label] = checkpoint
@@ -320,16 +344,49 @@ class Front:
     def list_checkpoints(self, request: Request) -> Content:
         alive = {label: self.protection.named[label] for label in self.protection.labels()}
         listed = [
-            {"label": label, "execution_count": each.execution_count, "created": each.created}
+            {
+                "label": label,
+                "execution_count": each.execution_count,
+                "created": each.created,
+                "step": each.step,
+            }
             for label, each in alive.items()
         ]
         return {"checkpoints": listed, "limit": CHECKPOINT_LIMIT}
 
     def roll_back(self, request: Request) -> Content:
-        label = self.label(request, known=True)
-        notes = self.protection.roll_back(label, WorkDir.of(request))
+        protection, departure = self.protection, self.departure(request)
+        if "step" in request.content:
+            step = request.content["step"]
+            if not (departure and departure.step == step):
+                self.held_step(step)
+                protection.history.renew(step)
+            protection.leave_step(departure)
+            checkpoint, answer = self.held_step(step), {}
+        else:
+            label = self.label(request, known=True)
+            checkpoint = protection.named[label]
+            answer = {"label": label, "step": checkpoint.step}
+            protection.leave_step(departure)
+        notes = protection.roll_back(checkpoint, WorkDir.of(request))
         self.before = None
-        return {"label": label, "not_restored": notes}
+        return {**answer, "not_restored": notes}
+
+    def held_step(self, step: Any) -> Checkpoint:
+        if step not in self.protection.history.steps():
+            raise Invalid("That step is not held.")
+        return self.protection.history.held[step].checkpoint
+
+    def list_steps(self, request: Request) -> Content:
+        """The held ones go with every reply. Only here are they sure to be within the budget."""
+        if self.protection.history.weigh_at < math.inf:
+            self.protection.keep_history_to_budget(may_pause=False)
+        return self.list_checkpoints(request)
+
+    def leave_step(self, request: Request) -> Content:
+        """After a shell block. The automatic checkpoint has noted the files from before it."""
+        self.protection.leave_step(self.departure(request), is_by_block=True)
+        return {}
 
     def reopen(self, request: Request) -> Content:
         files = WorkDir.of(request)
@@ -360,7 +417,8 @@ class Front:
             order[name] = os.path.abspath(path)
         files = None if order["fresh"] else WorkDir.of(request)
         order["copied"] = (files.path, order["work_dir"]) if files and order["work_dir"] else None
-        return {"not_restored": self.protection.fork(order)}
+        step = self.held_step(request.content["step"]) if "step" in request.content else None
+        return {"not_restored": self.protection.fork(order, step)}
 
     def save_image(self, request: Request) -> Content:
         from .images.saving import save_image

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from ..shared.system import Refusal, read_file
 
@@ -34,20 +34,26 @@ class Room(NamedTuple):
     limit: int
 
 
-@lru_cache(maxsize=None)
-def control_groups() -> list[tuple[str, ...]]:
-    """This process's memory cgroup and those above it."""
-    groups = []
+def control_group_folders(mounts: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """This process's cgroup and those above it, for each controller that `mounts` has."""
     for line in read_file("/proc/self/cgroup").splitlines():
         _, controller, path = line.split(":", 2)
-        if controller in CGROUP_LAYOUTS:
-            mount, *names = CGROUP_LAYOUTS[controller]
+        if controller in mounts:
             steps = path.rstrip("/").split("/")
             for depth in range(len(steps)):
-                folder = f"/sys/fs/cgroup{mount}{'/'.join(steps[: depth + 1])}/"
-                if os.path.exists(folder + names[0]):
-                    groups.append((folder, *names))
-    return groups
+                above = "/".join(steps[: depth + 1])
+                yield controller, f"/sys/fs/cgroup{mounts[controller]}{above}/"
+
+
+@lru_cache(maxsize=None)
+def control_groups() -> list[tuple[str, ...]]:
+    """Those that can limit memory."""
+    mounts = {controller: layout[0] for controller, layout in CGROUP_LAYOUTS.items()}
+    return [
+        (folder, *CGROUP_LAYOUTS[controller][1:])
+        for controller, folder in control_group_folders(mounts)
+        if os.path.exists(folder + CGROUP_LAYOUTS[controller][1])
+    ]
 
 
 def total(pattern: str, text: str) -> int:
@@ -78,6 +84,12 @@ def mapped_pages(pid: int) -> int:
     return pages(pid)[0]
 
 
+def private_bytes(pid: int) -> int:
+    """What it has in memory that no file has."""
+    _, resident, shared, *_ = pages(pid)
+    return (resident - shared) * PAGE_BYTES
+
+
 class NoRoom(Refusal):
     pass
 
@@ -89,8 +101,7 @@ def room_in(second: int) -> Room:
 
 def require_room(pid: int, budget: int) -> None:
     """There must be room for a block to rewrite every page."""
-    _, resident, shared, *_ = pages(pid)
-    size = (resident - shared) * PAGE_BYTES
+    size = private_bytes(pid)
     held = f"the session held {size >> 20} MiB"
     if 0 < budget < size:
         raise Refusal(

@@ -37,13 +37,23 @@ def is_a_part(held: int, now: Room) -> bool:
 
 
 def usage(process: Process, *fields: str) -> list[int]:
-    text = read_file(f"/proc/{process.pid}/smaps_rollup")
+    text = read_file(f"/proc/{process.pid}/smaps_rollup") + read_file(f"/proc/{process.pid}/status")
     return [total(f"{field}:", text) << 10 for field in fields]
 
 
 def set_kill_order(process: Process, score: str) -> None:
-    with suppress(OSError), open(f"/proc/{process.pid}/oom_score_adj", "w") as file:
-        file.write(score)
+    with suppress(OSError), open(f"/proc/{process.pid}/oom_score_adj", "wb", buffering=0) as file:
+        file.write(score.encode())
+
+
+def offer_to_be_killed(process: Process) -> None:
+    """Should memory run out between two looks, Linux or cellkeep's watcher then takes it first."""
+    set_kill_order(process, FIRST_TO_BE_KILLED)
+
+
+def withdraw_offer(process: Process) -> None:
+    if not process.death:
+        set_kill_order(process, read_file("/proc/self/oom_score_adj"))
 
 
 class Watch:
@@ -61,12 +71,14 @@ class Watch:
         self.weighed_at = time.monotonic()
         self.held = self.held_by_named = 0
         self.is_offered = self.came_close = False
+        self.first_free: int | None = None
 
     def look(self) -> bool:
         """Whether to give up the automatic copy now. Call again after `pause`."""
         now = self.room = room()
         self.pause = min(max(now.free / FASTEST_GROWTH / 2, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.highest_free = max(self.highest_free, now.free)
+        self.first_free = now.free if self.first_free is None else self.first_free
         self.came_close |= now.free < now.limit // 4
         step = now.limit // (64 if is_short(now) else 16)
         if now.free < now.limit // 2 and (
@@ -76,10 +88,15 @@ class Watch:
             self.weigh()
         gives_way = is_much(self.held, now) if self.yields is None else self.yields
         if self.automatic and gives_way and not self.is_offered:
-            # Should memory run out between two looks, Linux then takes the copy.
-            set_kill_order(self.automatic, FIRST_TO_BE_KILLED)
+            offer_to_be_killed(self.automatic)
             self.is_offered = True
         return self.is_offered and is_short(now)
+
+    def crowds_out_history(self) -> bool:
+        """That goes early, since the pages that it shares hide what the other copies hold."""
+        now = self.room
+        has_fallen = (self.first_free or 0) - now.free > now.limit // 64
+        return is_short(now) or (has_fallen and now.free < now.limit // 4)
 
     def weigh(self) -> None:
         copies = [self.automatic] if self.automatic else []
@@ -93,8 +110,8 @@ class Watch:
         self.weighed_at = time.monotonic()
 
     def end(self) -> None:
-        if self.automatic and self.is_offered and not self.automatic.death:
-            set_kill_order(self.automatic, read_file("/proc/self/oom_score_adj"))
+        if self.automatic and self.is_offered:
+            withdraw_offer(self.automatic)
 
     def parts_in_kill(self) -> dict[str, int]:
         """The bytes that checkpoints held, if they were enough to matter."""

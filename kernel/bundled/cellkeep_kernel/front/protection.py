@@ -10,11 +10,13 @@ from typing import Any, Iterator
 
 from ..shared.packet_socket import packet_socket_pair
 from ..shared.system import Refusal, shown
+from .allowance import most_steps
 from .checkpoints import Checkpoint
 from .forking import start_kernel
 from .handover import Handover
+from .history import Departure, History
 from .main_loop import CHECKPOINTING, RESTORING, Peer, Process
-from .memory import NoRoom, require_room
+from .memory import NoRoom, private_bytes, require_room, room
 from .pressure import Watch
 from .resources.regions import shared_regions
 from .resources.revival import Revival
@@ -63,6 +65,7 @@ class Protection:
         self.loop = session.loop
         self.wanted = session.launch.checkpoints == "on"
         self.named: dict[str, Checkpoint] = {}
+        self.history = History(self.loop, self.drop)
         self.automatic: Checkpoint | None = None  # Never older than the previous block.
         self.under_way: Checkpoint | None = None  # The next one, while the worker forks.
         self.due = self.wanted  # Whether to take one when next idle.
@@ -88,7 +91,21 @@ class Protection:
             require_room(self.loop.worker.pid, budget)
         except NoRoom:
             self.free_stale_memory()
+            lacking = private_bytes(self.loop.worker.pid) - room().free
+            if 0 < lacking <= sum((self.history.weigh(self.outside_history()) or {}).values()):
+                self.history.give_up_all()
+                self.free_stale_memory()
             require_room(self.loop.worker.pid, budget)
+
+    def outside_history(self) -> list[Process]:
+        """The parked processes that share the present state."""
+        return [self.automatic.process] if self.automatic else []
+
+    def keep_history_to_budget(self, may_pause: bool) -> None:
+        with self.timed():
+            self.free_stale_memory()
+            while self.history.keep_to_budget(self.outside_history(), may_pause):
+                self.free_stale_memory()
 
     def begin(self, budget: int = 0, needs_room: bool = True) -> Checkpoint:
         """One that is dropped before any block runs needs no room."""
@@ -173,16 +190,24 @@ class Protection:
             self.begin_automatic()
             self.finish_automatic()
 
-    def after_block(self) -> None:
+    def retire_automatic(self, departure: Departure | None, is_spared: bool = False) -> None:
+        """It becomes the checkpoint of the step that the session leaves."""
+        if departure and self.automatic:
+            self.history.add(departure, self.automatic, is_spared)
+            self.automatic = None
+        self.drop_automatic()
+
+    def after_block(self, departure: Departure | None) -> None:
         """Begins the next checkpoint, and so learns whether there can be one."""
         self.missing = []
-        self.drop_automatic()
+        self.retire_automatic(departure)
         if self.wanted:
             self.begin_automatic()
         if self.under_way and not self.under_way.snapshot.facts["keeps_threads"]:
             self.finish_automatic()  # Only the fork shows which threads stay.
         if not self.under_way:
             self.session.resume()
+        self.history.after_block(self.under_way or self.automatic)
 
     def gap(self) -> Refusal | None:
         """Why the next block will have no checkpoint."""
@@ -214,6 +239,10 @@ class Protection:
         while not self.session.await_end(watch.pause):
             if watch.look() and self.automatic:
                 self.give_up_automatic(watch)
+            if self.history.held and (watch.crowds_out_history() or not most_steps()):
+                self.history.give_up_all()
+                self.free_stale_memory()
+                watch.weigh()
         if self.automatic and watch.is_offered and not self.automatic.process.responds():
             self.give_up_automatic(watch)
         watch.end()
@@ -296,14 +325,22 @@ class Protection:
     def mapped_files(self, files: WorkDir) -> list[str]:
         """Call after after_block. Any checkpoint may become the worker again."""
         latest = self.under_way or self.automatic
-        regions = [r for each in self.named.values() for r in each.snapshot.shared]
+        held = (*self.named.values(), *self.history.checkpoints())
+        regions = [region for each in held for region in each.snapshot.shared]
         with suppress(OSError):
             regions += latest.snapshot.shared if latest else shared_regions(self.loop.worker.pid)
         return files.mapped(regions)
 
-    def roll_back(self, label: str, files: WorkDir | None) -> list[str]:
-        with self.timed():
-            return self.wake(self.named[label], files)
+    def leave_step(self, departure: Departure | None, is_by_block: bool = False) -> None:
+        """For a block that ran elsewhere; or before a rollback, so that it can itself be undone."""
+        if departure and departure.step not in self.history.steps() and not self.gap():
+            self.ensure_automatic(is_sure=is_by_block)
+            if self.automatic:
+                self.retire_automatic(departure, is_spared=not is_by_block)
+
+    def roll_back(self, checkpoint: Checkpoint, files: WorkDir | None) -> list[str]:
+        with self.timed(), self.history.lent(checkpoint):
+            return self.wake(checkpoint, files)
 
     def refuse_undo_beside_changed_database(
         self, checkpoint: Checkpoint, files: WorkDir | None
@@ -333,15 +370,16 @@ class Protection:
         self.drop_automatic()
         return {**outcome("lost", reason=reason), "checkpoints": self.labels()}
 
-    def fork(self, order: dict[str, Any]) -> list[str]:
+    def fork(self, order: dict[str, Any], step: Checkpoint | None) -> list[str]:
         self.loop.worker.send("claim")
         # Files and threads may have moved on since the automatic one.
-        source = self.take()
+        source = step or self.take()
         count = 0 if order["fresh"] else self.session.execution_count
         try:
-            with self.timed():
+            with self.timed(), self.history.lent(source):
                 return bounded(
-                    start_kernel(source, self.session.launch, order, count) + self.missing
+                    start_kernel(source, self.session.launch, order, count) + source.missing
                 )
         finally:
-            self.drop(source)
+            if not step:
+                self.drop(source)

@@ -6,7 +6,7 @@ import os
 import stat
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..shared.exit_table import UNKNOWN, Child, write_child
 from ..shared.system import Refusal, most_descriptors
@@ -28,7 +28,19 @@ MALLOC_HEAP = 64 << 20
 SEARCHED_FOR_LOCKS = 512 << 20
 # A held thread may have a lock that the worker needs for its repairs.
 HOLD_MILLISECONDS = 250
+SMALL_FILE = 1 << 20
 WAKE_SECONDS = 5.0  # Asleep, that is: see patience.py.
+
+
+class KeptFile(NamedTuple):
+    path: str
+    inode: int
+
+    def is_deleted(self) -> bool:
+        try:
+            return os.stat(self.path).st_ino != self.inode
+        except OSError:
+            return True
 
 
 class PausedWorker(Paused):
@@ -90,6 +102,27 @@ class Snapshot:
     def close(self) -> None:
         self.files.close()
         self.traffic.close()
+
+    def count_descriptors(self) -> int:
+        """Those that the front has open for it."""
+        return bool(self.traffic.poller) + sum(f.handle >= 0 for f in self.files.by_inode.values())
+
+    def copied_bytes(self) -> int:
+        """The front's copies of its shared memory."""
+        memory = self.mappings.memory.values()
+        return self.mappings.copied_bytes + sum(sum(map(len, each.contents)) for each in memory)
+
+    def files_kept_alive(self) -> dict[int, KeptFile]:
+        """By inode, those whose space is not freed while it lasts, even if they are deleted."""
+        kept = {
+            region.inode: KeptFile(region.path, region.inode)
+            for region in self.shared
+            if region.size > SMALL_FILE and region.path.startswith("/")
+        }
+        for file in self.files.by_inode.values():
+            if file.handle >= 0 and file.status.st_size > SMALL_FILE:
+                kept[file.status.st_ino] = KeptFile(file.path, file.status.st_ino)
+        return kept
 
     def is_outdated(self) -> bool:
         return self.files.have_changed() or self.traffic.has_any()
