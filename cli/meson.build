@@ -22,6 +22,7 @@ cli_sources = files(
   'verbs/kernels.c',
   'verbs/mcp.c',
   'verbs/mcp_place.c',
+  'verbs/repl/commands.c',
   'verbs/repl/completion.c',
   'verbs/repl/editor.c',
   'verbs/repl/repl.c',

@@ -16,8 +16,7 @@ static void add_value(struct buffer *out, const json_t *value)
         json_write(out, value, 0);
 }
 
-/* Lays out the members `keys` of each row, with the keys as headings. NULL ends them. */
-static void add_table(struct buffer *out, const json_t *rows, const char *const *keys)
+void listing_table(struct buffer *out, const json_t *rows, const char *const *keys)
 {
     size_t widths[MAX_COLUMNS] = {0};
     for (int writing = 0; writing < 2; writing++)
@@ -44,9 +43,9 @@ static void add_table(struct buffer *out, const json_t *rows, const char *const 
 void listing_sessions(struct buffer *out, const json_t *sessions)
 {
     if (json_array_size(sessions))
-        add_table(out, sessions,
-                  (const char *[]){"name", "status", "language", "blocks", "idle_seconds",
-                                   "work_dir", NULL});
+        listing_table(out, sessions,
+                      (const char *[]){"name", "status", "language", "blocks", "idle_seconds",
+                                       "work_dir", NULL});
     for (size_t i = 0; i < json_array_size(sessions); i++) {
         const json_t *session = json_array_get(sessions, i);
         const json_t *kept = json_object_get(session, "kept_saves");
@@ -117,8 +116,8 @@ void listing_variables(struct buffer *out, const json_t *answer)
         json_array_append_new(rows, row);
     }
     if (json_array_size(rows))
-        add_table(out, rows,
-                  (const char *[]){"name", "type", "shape", "size_bytes", "content", NULL});
+        listing_table(out, rows,
+                      (const char *[]){"name", "type", "shape", "size_bytes", "content", NULL});
     else
         buffer_add(out, "There are no variables.\n");
     json_int_t omitted = json_integer_value(json_object_get(answer, "omitted"));
@@ -132,7 +131,7 @@ void listing_checkpoints(struct buffer *out, const json_t *answer)
 {
     const json_t *rows = json_object_get(answer, "checkpoints");
     if (json_array_size(rows))
-        add_table(out, rows, (const char *[]){"label", "execution_count", "created", NULL});
+        listing_table(out, rows, (const char *[]){"label", "execution_count", "created", NULL});
     else
         buffer_add(out, "There are no named checkpoints.\n");
 }

@@ -5,10 +5,14 @@
 
 #include <jansson.h>
 
+/* Lays out the members `keys` of each row, with the keys as headings. NULL ends them. */
+void listing_table(struct buffer *out, const json_t *rows, const char *const *keys);
 /* Takes a list of statuses. */
 void listing_sessions(struct buffer *out, const json_t *sessions);
 void listing_variables(struct buffer *out, const json_t *answer);
 void listing_checkpoints(struct buffer *out, const json_t *answer);
+void listing_history(struct buffer *out, const json_t *answer);
+void listing_rollback(struct buffer *out, const json_t *answer);
 /* After a rollback or a fork; nothing if all came back. */
 void listing_not_restored(struct buffer *out, const json_t *answer);
 void listing_files(struct buffer *out, const json_t *answer);

@@ -3,6 +3,7 @@ sessions_library = static_library(
   'autosaving.c',
   'background.c',
   'call.c',
+  'history_listing.c',
   'life.c',
   'listings.c',
   'operations.c',

@@ -22,6 +22,7 @@
     {                                                                                              \
         "json", NULL, "print the answer as JSON"                                                   \
     }
+#define MOST_STEP ((size_t)1 << 48)
 #define TIME_TO_GIVE_STATUS (3 * SECOND)
 
 struct invocation {
@@ -149,12 +150,15 @@ static json_t *order(struct invocation *invocation, cellkeep_error **error)
 static json_t *fork_session(struct invocation *invocation, cellkeep_error **error)
 {
     const struct arguments *arguments = invocation->arguments;
-    size_t seed = 0;
-    if (session_flags_read_count(arguments, "seed", 0, UINT32_MAX, &seed, error))
+    size_t seed = 0, step = 0;
+    if (session_flags_read_count(arguments, "seed", 0, UINT32_MAX, &seed, error) ||
+        session_flags_read_count(arguments, "step", 0, MOST_STEP, &step, error))
         return NULL;
     json_t *header = json_pack("{sb}", "isolated", arguments_have(arguments, "isolated"));
     if (arguments_have(arguments, "seed"))
         json_object_set_new(header, "seed", json_integer((json_int_t)seed));
+    if (arguments_have(arguments, "step"))
+        json_object_set_new(header, "step", json_integer((json_int_t)step));
     return request(invocation, header, invocation->detail, strlen(invocation->detail), error);
 }
 
@@ -173,16 +177,36 @@ static json_t *interrupt(struct invocation *invocation, cellkeep_error **error)
     return answer;
 }
 
-static json_t *query(struct invocation *invocation, cellkeep_error **error)
+static json_t *ask(struct invocation *invocation, cellkeep_query query, size_t step,
+                   cellkeep_error **error)
 {
     signals_catch();
     AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
-    json_t *answer = client ? client->base.kind->query(&client->base, invocation->action->query,
-                                                       invocation->detail, 0, error)
-                            : NULL;
+    json_t *answer =
+        client ? client->base.kind->query(&client->base, query, invocation->detail, step, error)
+               : NULL;
     invocation->was_refused = client && client->was_refused;
     json_object_del(answer, "status");
     return answer;
+}
+
+static json_t *query(struct invocation *invocation, cellkeep_error **error)
+{
+    return ask(invocation, invocation->action->query, 0, error);
+}
+
+static json_t *roll_back(struct invocation *invocation, cellkeep_error **error)
+{
+    bool has_step = arguments_have(invocation->arguments, "step");
+    size_t step = 0;
+    if (has_step == (invocation->detail != NULL)) {
+        fail(error, CELLKEEP_INVALID, "a rollback needs either a checkpoint's label or --step");
+        return NULL;
+    }
+    if (session_flags_read_count(invocation->arguments, "step", 0, MOST_STEP, &step, error))
+        return NULL;
+    return ask(invocation, has_step ? CELLKEEP_QUERY_ROLLBACK_TO_STEP : CELLKEEP_QUERY_ROLLBACK,
+               step, error);
 }
 
 static json_t *export(struct invocation *invocation, cellkeep_error **error)
@@ -279,8 +303,10 @@ static const struct action actions[] = {
      CELLKEEP_QUERY_CHECKPOINT},
     {"checkpoints", "NAME", 1, "list the named checkpoints", query, NULL, listing_checkpoints,
      CELLKEEP_QUERY_CHECKPOINTS},
-    {"rollback", "NAME LABEL", 2, "go back to a named checkpoint", query, "Rolled back to",
-     listing_not_restored, CELLKEEP_QUERY_ROLLBACK},
+    {"history", "NAME", 1, "list the steps, and what each changed", query, NULL, listing_history,
+     CELLKEEP_QUERY_HISTORY},
+    {"rollback", "NAME [LABEL]", 1, "go back to a named checkpoint, or to a step", roll_back, NULL,
+     listing_rollback, .optional_count = 1},
     {"drop", "NAME LABEL", 2, "free a named checkpoint", query, "Dropped the checkpoint", NULL,
      CELLKEEP_QUERY_DROP_CHECKPOINT},
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one", fork_session, "Forked as",
@@ -313,7 +339,13 @@ static const struct flag stop_flags[] = {
     JSON_FLAG,
     {0},
 };
+static const struct flag rollback_flags[] = {
+    {"step", "NUMBER", "go back to the state after this block"},
+    JSON_FLAG,
+    {0},
+};
 static const struct flag fork_flags[] = {
+    {"step", "NUMBER", "copy the state after this block, and not the present one"},
     {"isolated", NULL, "give it its own processes, network, limits and copy of the files"},
     {"seed", "NUMBER", "start its global random states from this"},
     JSON_FLAG,
@@ -354,6 +386,7 @@ static int perform(const struct action *action, int argc, char **argv)
                           is_start                      ? start_flags
                           : action->run == save         ? save_flags
                           : action->run == stop         ? stop_flags
+                          : action->run == roll_back    ? rollback_flags
                           : action->run == fork_session ? fork_flags
                                                         : common_flags,
                           is_start,

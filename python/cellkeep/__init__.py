@@ -14,6 +14,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import FileInfo, FileList
+from ._history import History, Step
 from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
@@ -35,6 +36,7 @@ __all__ = [
     "Executor",
     "FileInfo",
     "FileList",
+    "History",
     "InvalidError",
     "NotStartedError",
     "Notebook",
@@ -45,6 +47,7 @@ __all__ = [
     "Rollback",
     "SaveReport",
     "SkippedCodeWarning",
+    "Step",
     "Tool",
     "ToolCall",
     "ToolRefusedError",

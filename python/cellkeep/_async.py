@@ -12,7 +12,8 @@ from ._base import BaseExecutor
 from ._blocks import Block, as_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle
-from ._operations import Operation, Query, execute, fork, plain, query
+from ._history import History
+from ._operations import Operation, Query, execute, fork, plain, query, rollback
 from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
@@ -174,14 +175,21 @@ class AsyncExecutor(BaseExecutor):
     async def checkpoints(self) -> list[dict[str, Any]]:
         return list((await self._perform(query(Query.CHECKPOINTS)))["checkpoints"])
 
-    async def rollback(self, label: str) -> Rollback:
-        return Rollback(await self._perform(query(Query.ROLLBACK, label)))
+    async def history(self) -> History:
+        """The steps so far, each with its parent, what it changed, and whether it is held."""
+        return History(await self._perform(query(Query.HISTORY)))
+
+    async def rollback(self, label: str | None = None, *, step: int | None = None) -> Rollback:
+        """Return memory, and with `undo_files` the work directory, to a checkpoint or a step."""
+        return Rollback(await self._perform(rollback(label, step)))
 
     async def drop_checkpoint(self, label: str) -> None:
         await self._perform(query(Query.DROP_CHECKPOINT, label))
 
-    async def fork(self, *, isolated: bool = False, seed: int | None = None) -> Self:
-        return self._adopt(await self._perform(fork(isolated, seed)))
+    async def fork(
+        self, *, step: int | None = None, isolated: bool = False, seed: int | None = None
+    ) -> Self:
+        return self._adopt(await self._perform(fork(isolated, seed, step)))
 
     async def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

@@ -43,8 +43,8 @@ def execute(text: str, language: str | None, timeout: float | None, atomic: bool
     return lib.cellkeep_executor_begin_execute, native_block(block)
 
 
-def query(query: int, text: str | None) -> Call:
-    return lib.cellkeep_executor_begin_query, query, c_string(text, "the label"), 0
+def query(query: int, text: str | None, cursor: int) -> Call:
+    return lib.cellkeep_executor_begin_query, query, c_string(text, "the label"), cursor
 
 
 def fork(isolated: bool, seed: int | None, step: int | None) -> Call:

@@ -29,6 +29,8 @@ class Query(IntEnum):
     CHECKPOINTS = 6
     ROLLBACK = 7
     DROP_CHECKPOINT = 8
+    HISTORY = 9
+    ROLLBACK_TO_STEP = 10
 
 
 class Operation(Generic[T]):
@@ -77,8 +79,16 @@ def execute(block: Block) -> Operation[Result]:
     )
 
 
-def query(kind: Query, label: str | None = None) -> Operation[dict[str, Any]]:
-    return Operation("query", read_answer, query=kind, text=label)
+def query(kind: Query, label: str | None = None, step: int = 0) -> Operation[dict[str, Any]]:
+    return Operation("query", read_answer, query=kind, text=label, cursor=natural(step, "a step"))
+
+
+def rollback(label: str | None, step: int | None) -> Operation[dict[str, Any]]:
+    if (label is None) == (step is None):
+        raise InvalidError("a rollback needs either a checkpoint's label or a step")
+    return (
+        query(Query.ROLLBACK, label) if step is None else query(Query.ROLLBACK_TO_STEP, step=step)
+    )
 
 
 def natural(number: int | None, name: str) -> int | None:

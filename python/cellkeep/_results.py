@@ -61,6 +61,7 @@ class Result:
     file_undo: dict[str, Any] | None = None
     files_unprotected: str | None = None
     earlier_output: str | None = None
+    parent: int | None = None
 
     @property
     def ok(self) -> bool:
@@ -72,10 +73,16 @@ class Result:
 
 
 class Rollback(list[str]):
-    """What a rollback did not bring back. Its `note` tells what became of the files."""
+    """What a rollback did not bring back. Its `note` tells what became of the files.
+
+    It went to `step` from the step `left`. If `left_is_held`, a rollback to that undoes it.
+    """
 
     def __init__(self, answer: dict[str, Any]) -> None:
         super().__init__(answer["not_restored"])
+        self.step: int = answer["step"]
+        self.left: int = answer["left"]
+        self.left_is_held: bool = answer["left_is_held"]
         self.note: str | None = answer.get("note")
         self.file_undo: dict[str, Any] | None = answer.get("file_undo")
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ._base import BaseExecutor
 from ._blocks import Block, as_block
 from ._files import AnyPath, FileList, get_file, list_files, put_file
-from ._operations import Operation, Query, execute, fork, plain, query
+from ._history import History
+from ._operations import Operation, Query, execute, fork, plain, query, rollback
 from ._results import Event, Result, Rollback
 from ._saving import SaveReport, save
 from ._values import get_value, set_value
@@ -117,20 +118,26 @@ class Executor(BaseExecutor):
         """The named checkpoints, each with `label`, `execution_count` and `created`."""
         return list(self._perform(query(Query.CHECKPOINTS))["checkpoints"])
 
-    def rollback(self, label: str) -> Rollback:
-        """Return memory, and with `undo_files` the work directory, to a checkpoint."""
-        return Rollback(self._perform(query(Query.ROLLBACK, label)))
+    def history(self) -> History:
+        """The steps so far, each with its parent, what it changed, and whether it is held."""
+        return History(self._perform(query(Query.HISTORY)))
+
+    def rollback(self, label: str | None = None, *, step: int | None = None) -> Rollback:
+        """Return memory, and with `undo_files` the work directory, to a checkpoint or a step."""
+        return Rollback(self._perform(rollback(label, step)))
 
     def drop_checkpoint(self, label: str) -> None:
         self._perform(query(Query.DROP_CHECKPOINT, label))
 
-    def fork(self, *, isolated: bool = False, seed: int | None = None) -> Self:
-        """A started, independent executor with a copy of this one's memory.
+    def fork(
+        self, *, step: int | None = None, isolated: bool = False, seed: int | None = None
+    ) -> Self:
+        """A started, independent executor with a copy of this one's memory, now or at a `step`.
 
         An `isolated` one also has its own processes, network, limits and copy of the files. With a
         `seed`, the global random states of Python, NumPy and PyTorch begin from that.
         """
-        return self._adopt(self._perform(fork(isolated, seed)))
+        return self._adopt(self._perform(fork(isolated, seed, step)))
 
     def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 
+#define LATEST_STEPS_SHOWN 40
 #define MAX_NAMED_FILES 20
 #define MAX_NAMED_PROBLEMS 5
 
@@ -175,11 +176,35 @@ json_t *answer_variables(const json_t *listing)
     return answer_buffer(false, &text);
 }
 
-json_t *answer_rollback(const char *label, const json_t *reply)
+/* Of the older steps, a model is shown only those that it can go back to. */
+json_t *answer_history(const json_t *reply)
+{
+    const json_t *steps = json_object_get(reply, "steps");
+    json_t *shown = json_array();
+    size_t count = json_array_size(steps);
+    for (size_t i = 0; i < count; i++)
+        if (!i || i + LATEST_STEPS_SHOWN >= count ||
+            json_is_true(json_object_get(json_array_get(steps, i), "held")))
+            json_array_append(shown, json_array_get(steps, i));
+    json_int_t omitted = json_integer_value(json_object_get(reply, "omitted")) +
+                         (json_int_t)(count - json_array_size(shown));
+    json_auto_t *history = json_pack("{so sI sO*}", "steps", shown, "omitted", omitted, "present",
+                                     json_object_get(reply, "present"));
+    AUTO_BUFFER text = BUFFER(MIB);
+    listing_history(&text, history);
+    return answer_buffer(false, &text);
+}
+
+json_t *answer_rollback(const json_t *reply)
 {
     AUTO_BUFFER text = BUFFER(MIB);
-    buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.\n", label);
-    listing_not_restored(&text, reply);
+    const char *label = json_text_or(reply, "label", NULL);
+    if (label) {
+        buffer_printf(&text, "Variables are back as they were at checkpoint '%s'.\n", label);
+        listing_not_restored(&text, reply);
+    } else {
+        listing_rollback(&text, reply);
+    }
     buffer_resize(&text, text.size - (text.size > 0));
     return answer_buffer(false, &text);
 }

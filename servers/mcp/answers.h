@@ -12,7 +12,8 @@ json_t *answer_error(const cellkeep_error *error);
 json_t *answer_block(const json_t *fields, struct buffer *remarks);
 /* These two take the kernel's answer to the query. */
 json_t *answer_variables(const json_t *listing);
-json_t *answer_rollback(const char *label, const json_t *reply);
+json_t *answer_history(const json_t *reply);
+json_t *answer_rollback(const json_t *reply);
 
 /* Ends the answer's text with their line. */
 void answer_add_remarks(json_t *answer, const struct buffer *remarks);

@@ -32,6 +32,7 @@ static const struct {
 } operations[] = {
     [TOOL_EXECUTE] = {CALL_EXECUTE},
     [TOOL_VARIABLES] = {CALL_QUERY, CELLKEEP_QUERY_VARIABLES},
+    [TOOL_HISTORY] = {CALL_QUERY, CELLKEEP_QUERY_HISTORY},
     [TOOL_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_CHECKPOINT},
     [TOOL_ROLLBACK] = {CALL_QUERY, CELLKEEP_QUERY_ROLLBACK},
     [TOOL_DROP_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_DROP_CHECKPOINT},
@@ -98,10 +99,12 @@ static json_t *make_answer(const struct call *call, struct session *session, con
         return background_answer(call, reply, remarks);
     case TOOL_VARIABLES:
         return answer_variables(reply);
+    case TOOL_HISTORY:
+        return answer_history(reply);
     case TOOL_CHECKPOINT:
         return answer_text(false, "Took checkpoint '%s'.", call->query.text);
     case TOOL_ROLLBACK:
-        return answer_rollback(call->query.text, reply);
+        return answer_rollback(reply);
     case TOOL_DROP_CHECKPOINT:
         return answer_text(false, "Dropped checkpoint '%s'.", call->query.text);
     case TOOL_RESTART:
@@ -220,6 +223,14 @@ static cellkeep_status make_block(struct call *call, json_t *arguments, cellkeep
     return cellkeep_block_set_timeout(call->block, seconds, error);
 }
 
+static struct query_arguments make_query(enum tool tool, const json_t *arguments)
+{
+    double step;
+    if (json_to_number(json_object_get(arguments, "step"), &step))
+        return (struct query_arguments){CELLKEEP_QUERY_ROLLBACK_TO_STEP, "", (size_t)step};
+    return (struct query_arguments){operations[tool].query, json_text_or(arguments, "label", "")};
+}
+
 /* A call's caller is its request's id, as JSON, after its client's prefix. */
 static char *caller_of(const struct mcp_client *client, const json_t *id)
 {
@@ -260,6 +271,9 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
     struct sessions *sessions = request->client->sessions;
     const char *owner = request->client->owner;
     TRY(tool_check(sessions_settings(sessions)->options, tool, arguments, error));
+    if (tool == TOOL_ROLLBACK &&
+        !json_object_get(arguments, "step") == !json_object_get(arguments, "label"))
+        return fail(error, CELLKEEP_INVALID, "rollback needs either step or label");
     AUTO_FREE char *caller = caller_of(request->client, request->id);
     AUTO(call) *call =
         caller ? call_new(&handlers, operations[tool].operation, caller, NULL) : NULL;
@@ -278,8 +292,7 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
     *tool_call = (struct tool_call){*request,    progress_begin(), tool, json_deep_copy(arguments),
                                     BUFFER(MIB), FILE_COPY_NONE};
     if (call->operation == CALL_QUERY)
-        call->query = (struct query_arguments){operations[tool].query,
-                                               json_text_or(tool_call->arguments, "label", "")};
+        call->query = make_query(tool, tool_call->arguments);
     else if (!call_is_beside_queue(call))
         call->file = (struct file_arguments){json_text_or(tool_call->arguments, "path", NULL),
                                              tool_call->copy.local_path};

@@ -55,6 +55,9 @@ static const struct parameter seconds_to_wait = {
     "seconds", "number", false, 0, "How long to wait for the end: 0 to 600, by default 30."};
 static const struct parameter label = {"label", "string", true, MAX_NAME,
                                        "The checkpoint's name, such as \"loaded\"."};
+static const struct parameter step = {"step", "integer", false, 0, "Its number in history."};
+static const struct parameter label_for_step = {"label", "string", false, MAX_NAME,
+                                                "Or a checkpoint's name."};
 static const struct parameter path = {
     "path", "string", true, MAX_PATH,
     "Relative to the work directory and ending in .ipynb, such as \"reports/analysis.ipynb\"."};
@@ -105,6 +108,12 @@ static const struct definition {
                         "List a session's variables with their types, shapes, columns and "
                         "short values. It changes nothing. Use it to see what is loaded before "
                         "you load or compute it again."},
+    [TOOL_HISTORY] = {"history",
+                      "List steps",
+                      NEEDS_OWN_KERNEL,
+                      READS,
+                      {&session},
+                      "List the steps so far, what each changed, and which are held for rollback."},
     [TOOL_CHECKPOINT] =
         {"checkpoint",
          "Take a checkpoint",
@@ -118,14 +127,13 @@ static const struct definition {
          "return to them. Use it after slow loading and before a risky change."},
     [TOOL_ROLLBACK] =
         {"rollback",
-         "Return to a checkpoint",
+         "Go back",
          NEEDS_OWN_KERNEL,
          DESTROYS,
-         {&label, &session},
-         "Put a session's variables and imports back as they were at a checkpoint. "
-         "The checkpoint can be used again. Files stay as they are now.",
-         "Put a session's variables, imports and work directory back as they were at a checkpoint, "
-         "which can be used again. The answer says where newer files are kept."},
+         {&step, &label_for_step, &session},
+         "Put the variables back as they were after a step. Files stay as they are. It can be "
+         "undone.",
+         "Put the variables and files back as they were after a step. It can be undone."},
     [TOOL_DROP_CHECKPOINT] = {"drop_checkpoint",
                               "Drop a checkpoint",
                               NEEDS_OWN_KERNEL,

@@ -1,5 +1,6 @@
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "cli/verbs/repl/commands.h"
 #include "cli/verbs/repl/editor.h"
 #include "cli/verbs/verbs.h"
 #include "support/handles.h"
@@ -17,7 +18,8 @@ static const struct flag flags[] = {
 static const struct usage usage = {
     .synopsis = "repl [OPTIONS]",
     .about = "Reads blocks from the terminal and runs them, with no timeout unless one is given.\n"
-             "Tab completes, Ctrl-C interrupts, and Ctrl-D leaves.",
+             "Tab completes, Ctrl-C interrupts, and Ctrl-D leaves. :help lists commands for the "
+             "history.",
     .flags = flags,
     .executor_flags = true,
 };
@@ -45,7 +47,8 @@ static bool read_block(struct editor *editor, struct driver *driver, struct buff
 {
     char indent[INDENT_SIZE] = "";
     bool has_line = editor_read(editor, ">>> ", indent, code);
-    while (has_line && !is_blank(code) && needs_more(driver, buffer_text(code), indent))
+    while (has_line && !is_blank(code) && !commands_is_one(buffer_text(code)) &&
+           needs_more(driver, buffer_text(code), indent))
         has_line = buffer_add(code, "\n") && editor_read(editor, "... ", indent, code);
     while (code->size && code->data[code->size - 1] == '\n')
         buffer_resize(code, code->size - 1);
@@ -58,6 +61,10 @@ static cellkeep_status run_block(struct driver *driver, const struct buffer *cod
     if (code->failed)
         return fail(error, CELLKEEP_INVALID, "the block is over the limit of %zu MiB",
                     code->ceiling / MIB);
+    if (commands_is_one(code->data)) {
+        commands_run(driver, code->data);
+        return CELLKEEP_OK;
+    }
     AUTO(cellkeep_block) *block = cellkeep_block_new(NULL, code->data, code->size, error);
     AUTO(cellkeep_result) *result = block ? driver->kind->execute(driver, block, error) : NULL;
     if (!result)

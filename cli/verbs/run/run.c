@@ -142,6 +142,12 @@ static cellkeep_status run(const struct arguments *arguments, int *code, cellkee
     if (!arguments_have(arguments, "session"))
         TRY(adapt_to_notebook(plan_first_notebook(&plan), arguments, error));
 
+    /* Nothing could ask this executor for a past step. */
+    if (!arguments_have(arguments, "session") &&
+        !cellkeep_options_is_set(arguments->options, CELLKEEP_OPTION_HISTORY_MEMORY))
+        TRY(cellkeep_options_set_number(arguments->options, CELLKEEP_OPTION_HISTORY_MEMORY, 0,
+                                        error));
+
     signals_catch();
     AUTO_VIEW view = view_new(arguments_have(arguments, "json"));
     AUTO(driver) *driver =
