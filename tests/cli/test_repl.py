@@ -127,3 +127,14 @@ def test_a_pipe_gets_no_prompts(command):
 
 def test_another_language(command):
     assert "6" in command("repl", "--kernel", "ir", input="sum(1,\n2, 3)\n").stdout
+
+
+def test_commands_list_the_steps_and_go_back(command):
+    command("session", "start", "s")
+    lines = "n = 1\nn = 2\n:rollback 1\nn\n:fork t 2\n:rollback 9\n:history\n:help\n"
+    done = command("repl", "--session", "s", input=lines)
+    assert "Rolled back to step 1.\nA rollback to step 2 undoes this.\n1\nForked as t.\n" in done.stdout
+    assert "\n3* " in done.stdout
+    assert ":rollback STEP" in done.stdout
+    assert "there is no step 9" in done.stderr
+    assert command("run", "--session", "t", "-c", "n").stdout == "2\n"

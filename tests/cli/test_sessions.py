@@ -282,3 +282,21 @@ def test_a_refused_fork_frees_its_name(command):
     for _ in range(2):
         assert "bundled" in command.refuses("session", "fork", "s", "t")
         assert [each.name for each in command.sessions.iterdir()] == ["s"]
+
+
+def test_steps_are_listed_as_a_tree_and_returned_to(command):
+    start(command)
+    for code in ("n = 1", "n = 2  # \x1b[2J", "n = 3"):
+        command(*IN_S, "-c", code)
+    assert command("session", "rollback", "s", "--step", "1").stdout == (
+        "Rolled back to step 1.\nA rollback to step 3 undoes this.\n"
+    )
+    assert command(*IN_S, "-c", "n").stdout == "1\n"
+    listing = command("session", "history", "s").stdout
+    assert [line[:4] for line in listing.split("\n")[1:6]] == ["0   ", "1   ", "  2 ", "  3 ", "4*  "]
+    assert "\x1b" not in listing
+    assert command.json("session", "history", "s")[0]["present"] == 4
+    command("session", "fork", "s", "t", "--step", "2")
+    assert command("run", "--session", "t", "-c", "n").stdout == "2\n"
+    assert "either" in command("session", "rollback", "s", code=2).stderr
+    assert "no step 9" in command("session", "rollback", "s", "--step", "9", code=2).stderr

@@ -158,3 +158,15 @@ def test_failed_start_is_told_and_holds_no_session(serve):
     client = serve("--python", "/no/such/python", "--max-sessions", "1")
     for session in "ab":
         assert "/no/such/python" in client.fail("execute", code="1", session=session)
+
+
+def test_a_model_lists_the_steps_and_goes_back_to_one(serve):
+    client = serve()
+    for number in (1, 2, 3):
+        client.run(f"n = {number}")
+    assert "A rollback to step 3 undoes this." in client.succeed("rollback", step="1")
+    assert client.run("n") == "1\n"
+    rows = [line.split()[:4] for line in client.succeed("history").split("\n")]
+    assert rows[3:6] == [["2", "1", "ok", "yes"], ["3", "2", "ok", "yes"], ["4*", "1", "ok", "yes"]]
+    assert "either" in client.fail("rollback")
+    assert "either" in client.fail("rollback", step=1, label="a")
