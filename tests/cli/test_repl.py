@@ -133,7 +133,10 @@ def test_commands_list_the_steps_and_go_back(command):
     command("session", "start", "s")
     lines = "n = 1\nn = 2\n:rollback 1\nn\n:fork t 2\n:rollback 9\n:history\n:help\n"
     done = command("repl", "--session", "s", input=lines)
-    assert "Rolled back to step 1.\nA rollback to step 2 undoes this.\n1\nForked as t.\n" in done.stdout
+    assert (
+        "Rolled back to step 1.\nA rollback to step 2 undoes this.\n1\nForked as t.\n"
+        in done.stdout
+    )
     assert "\n3* " in done.stdout
     assert ":rollback STEP" in done.stdout
     assert "there is no step 9" in done.stderr

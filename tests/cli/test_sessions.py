@@ -293,7 +293,13 @@ def test_steps_are_listed_as_a_tree_and_returned_to(command):
     )
     assert command(*IN_S, "-c", "n").stdout == "1\n"
     listing = command("session", "history", "s").stdout
-    assert [line[:4] for line in listing.split("\n")[1:6]] == ["0   ", "1   ", "  2 ", "  3 ", "4*  "]
+    assert [line[:4] for line in listing.split("\n")[1:6]] == [
+        "0   ",
+        "1   ",
+        "  2 ",
+        "  3 ",
+        "4*  ",
+    ]
     assert "\x1b" not in listing
     assert command.json("session", "history", "s")[0]["present"] == 4
     command("session", "fork", "s", "t", "--step", "2")

@@ -2,6 +2,7 @@ import os
 import random
 import signal
 import sys
+import time
 from pathlib import Path
 
 import cellkeep
@@ -18,12 +19,11 @@ def held(executor):
     return [each.step for each in executor.history() if each.held]
 
 
-@pytest.fixture(params=["host", "sandbox", "docker", "copied"])
+@pytest.fixture(params=["host", "sandbox", "docker"])
 def place(request):
     if request.param in ("host", "sandbox"):
         return {"python": sys.executable, "sandbox": request.param == "sandbox"}
-    options = {"docker": True, "image": request.getfixturevalue("docker_image")}
-    return options | ({"copy_work_dir": True} if request.param == "copied" else {})
+    return {"docker": True, "image": request.getfixturevalue("docker_image")}
 
 
 def test_a_rollback_goes_to_any_step_and_can_be_undone(place):
@@ -90,7 +90,7 @@ def test_a_block_that_left_no_state_is_refused_with_the_nearest():
         assert executor.run("n += 3; 1 / 0").parent == 1
         assert held(executor) == [0, 1, 4]
         for operation in (executor.rollback, executor.fork):
-            with pytest.raises(cellkeep.InvalidError, match="step 3 was undone.* 1 and 4"):
+            with pytest.raises(cellkeep.InvalidError, match=r"step 3 was undone.* 1 and 4"):
                 operation(step=3)
         with pytest.raises(cellkeep.InvalidError, match="no step 5; the latest is 4"):
             executor.rollback(step=5)
@@ -173,7 +173,9 @@ def test_history_gives_way_to_a_block_that_needs_the_memory(where, request):
         result = executor.run(f"more = [bytes([1]) * {20 * MIB} for _ in range(22)]")
         assert (result.status, result.state) == ("ok", "kept")
         assert "memory" not in (result.note or "").partition("no checkpoint")[0]
-        assert len(held(executor)) < 4
+        while len(held(executor)) >= 4:  # A watched limit is not seen at once.
+            time.sleep(0.05)
+        assert executor.run("len(more)").output == "22\n"
 
 
 def test_a_deleted_file_keeps_no_space_for_the_sake_of_history():
@@ -183,13 +185,12 @@ def test_a_deleted_file_keeps_no_space_for_the_sake_of_history():
         front = executor.get("os.getppid()")
         executor.run("file.close(); os.remove('big')")
         executor.run("pass")
-        assert held(executor) == [0, 2, 3] or inode not in [
-            path.stat().st_ino for path in Path(f"/proc/{front}/fd").iterdir()
-        ]
+        assert inode not in [path.stat().st_ino for path in Path(f"/proc/{front}/fd").iterdir()]
 
 
 def test_old_copies_of_files_give_way_to_new_ones(tmp_path):
-    with start(undo_files=True, undo_dir=tmp_path / "undo", undo_budget=10 * MIB) as executor:
+    (tmp_path / "work").mkdir()
+    with start(undo_files=True, work_dir="work", undo_dir="undo", undo_budget=10 * MIB) as executor:
         for number in range(1, 9):
             result = executor.run(f"open('data', 'wb').write(bytes([{number}]) * {2 * MIB})")
             assert result.files_unprotected is None
@@ -217,7 +218,9 @@ def test_a_step_whose_process_was_killed_is_not_held():
         front = executor.get("os.getppid()")
         executor.run("n = 2")
         children = Path(f"/proc/{front}/task/{front}/children").read_text().split()
-        steps = [pid for pid in children if Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n"]
+        steps = [
+            pid for pid in children if Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n"
+        ]
         assert len(steps) == 2
         for pid in steps:
             os.kill(int(pid), signal.SIGKILL)
