@@ -64,9 +64,10 @@ void account_leave(struct account *account)
         *at = account->next;
 }
 
-void account_set_memory(struct account *account, int64_t used)
+void account_set_memory(struct account *account, int64_t used, bool has_offers)
 {
     LOCK_SCOPE(&lock);
+    account->has_offers = has_offers;
     account->used[MEMORY] = used;
     if (account->is_settling || used < account->level)
         account->level = used;
@@ -162,15 +163,23 @@ static int64_t gain_of(const struct account *account)
     return gain < LEAST_GAIN ? 0 : gain;
 }
 
-/* The place that has grown most: its block can be undone, where one at rest did nothing wrong. */
+/* One that has offers, or else the one that has grown most: its block can be undone, where one at
+ * rest did nothing wrong. */
+static bool goes_before(const struct account *one, const struct account *other)
+{
+    if (one->has_offers != other->has_offers)
+        return one->has_offers;
+    int64_t lead = gain_of(one) - gain_of(other);
+    return lead > 0 || (lead == 0 && one->used[MEMORY] > other->used[MEMORY]);
+}
+
 static const struct account *find_offender(const struct account *account, enum scope scope)
 {
     const struct account *found = account;
     for (const struct account *each = accounts; each; each = each->next) {
         bool shares =
             scope == SCOPE_ALL ? each->owner != NULL : text_equals(each->owner, account->owner);
-        int64_t lead = gain_of(each) - gain_of(found);
-        if (shares && (lead > 0 || (lead == 0 && each->used[MEMORY] > found->used[MEMORY])))
+        if (shares && goes_before(each, found))
             found = each;
     }
     return found;

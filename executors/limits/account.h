@@ -45,6 +45,8 @@ struct account {
     int64_t level;
     /* The next figure is the first since a block ended. */
     bool is_settling;
+    /* It has checkpoints that are to go before anything else. */
+    bool has_offers;
 };
 
 /* How a place stands against the limit that leaves it least. */
@@ -65,7 +67,7 @@ int64_t account_limit(const struct account *account, enum resource resource);
 void account_join(struct account *account);
 void account_leave(struct account *account);
 
-void account_set_memory(struct account *account, int64_t used);
+void account_set_memory(struct account *account, int64_t used, bool has_offers);
 /* A block has ended, so what the place holds now no longer counts as growth. */
 void account_settle(struct account *account);
 /* `own` is for the place's limit. For the others there is `temporary` and `lasting`. */

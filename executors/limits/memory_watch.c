@@ -16,12 +16,13 @@
 #define LIVELY_FOR SECOND
 /* As oom_score_adj has it. */
 #define HIGHEST_SCORE 1000
+#define OFFERS_PAUSE (100 * MILLISECOND)
 
 struct memory_watch {
     struct watcher *watcher;
     char *group;
     int64_t group_kills, told_room;
-    int64_t activity, active_at, measured_at;
+    int64_t activity, active_at, measured_at, took_offers_at;
     /* The processor time that the latest measuring took. */
     int64_t cost;
 };
@@ -50,23 +51,45 @@ static int64_t processor_time(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* The kernel offers past steps in this way, and a checkpoint that holds much, so that the block may
+ * go on. */
+static bool is_offered(const struct process_list *list, const struct process *process)
+{
+    AUTO_BUFFER score = BUFFER(MIB);
+    return process_read(list, process, "oom_score_adj", &score) &&
+           process_field(&score, "") == HIGHEST_SCORE;
+}
+
+/* Code can make offers too, so they put other kills off only once in a while. And a score that the
+ * place's first process has too was inherited. */
+static bool has_offers(const struct memory_watch *watch, const struct process_list *list)
+{
+    const struct process *first = process_list_find(list, 1);
+    if (clock_now() < watch->took_offers_at + OFFERS_PAUSE || !first || is_offered(list, first))
+        return false;
+    for (size_t i = 0; i < list->count; i++)
+        if (is_offered(list, &list->items[i]))
+            return true;
+    return false;
+}
+
+/* All of them, since they share their pages. */
+static void take_offers(struct memory_watch *watch, const struct process_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (is_offered(list, &list->items[i]))
+            process_kill(list, &list->items[i]);
+    watch->took_offers_at = clock_now();
+}
+
 static void measure(struct memory_watch *watch, struct process_list *list)
 {
     struct watcher *watcher = watch->watcher;
     int64_t began = processor_time();
-    account_set_memory(&watcher->account, memory_use_measure(list) + watcher->folder_in_memory);
+    int64_t used = memory_use_measure(list) + watcher->folder_in_memory;
+    account_set_memory(&watcher->account, used, watcher->account.owner && has_offers(watch, list));
     watch->cost = processor_time() - began;
     watch->measured_at = clock_now();
-}
-
-/* The kernel offers a checkpoint that holds much in this way, so that the block may go on. */
-static void heed_offers(struct process_list *list, int64_t limit)
-{
-    AUTO_BUFFER score = BUFFER(MIB);
-    for (size_t i = 0; i < list->count; i++)
-        if (process_read(list, &list->items[i], "oom_score_adj", &score) &&
-            process_field(&score, "") == HIGHEST_SCORE)
-            list->items[i].weight += limit;
 }
 
 static void tell_kernel(struct memory_watch *watch, int64_t room)
@@ -93,9 +116,12 @@ static void free_memory(struct memory_watch *watch)
         struct standing standing = account_standing(&watcher->account, MEMORY);
         if (!account_must_free_memory(&watcher->account) || !process_list_heaviest(&list))
             return;
+        if (has_offers(watch, &list)) {
+            take_offers(watch, &list);
+            continue;
+        }
         /* Beforehand, or the restore that follows would find no room for its next checkpoint. */
         tell_kernel(watch, standing.room + process_list_heaviest(&list)->weight);
-        heed_offers(&list, standing.limit);
         watcher_kill(watcher, MEMORY, standing.scope, &list);
     }
 }

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from suites import wait_until
 
 from .conftest import serving
 
@@ -29,6 +30,16 @@ def test_the_session_that_grows_gives_way_within_an_owner(serve):
     assert f"{OWNERS} 400 MiB; see the server's --max-memory" in alice.fail("execute", code=HOG)
     assert alice.run("x") == "42"
     assert alice.run("len(held) >> 20", session="large") == "170"
+
+
+def test_the_history_of_one_session_gives_way_to_another(serve):
+    alice = serve(*SANDBOX, "--max-memory=600m", "--history-memory=250m").alice
+    for number in range(1, 6):
+        alice.run(f"data = bytes([{number}]) * {40 * MIB}", session="old")
+    assert alice.succeed("history", session="old").count(" yes") >= 4
+    assert alice.run(f"more = [b'x' * {20 * MIB} for _ in range(18)]; len(more)") == "18"
+    wait_until(lambda: alice.succeed("history", session="old").count(" yes") == 1)
+    assert (alice.run("len(more)"), alice.run("data[0]", session="old")) == ("18", "5")
 
 
 def test_an_owner_at_rest_outlives_anothers_runaway(serve):

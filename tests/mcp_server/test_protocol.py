@@ -11,6 +11,7 @@ from .client import HANDSHAKES, META, STATELESS, VERSION_KEY, text_of
 TOOLS = [
     "execute",
     "variables",
+    "history",
     "checkpoint",
     "rollback",
     "drop_checkpoint",

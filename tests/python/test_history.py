@@ -2,11 +2,11 @@ import os
 import random
 import signal
 import sys
-import time
 from pathlib import Path
 
 import cellkeep
 import pytest
+from suites import wait_until
 
 MIB = 1 << 20
 
@@ -173,8 +173,7 @@ def test_history_gives_way_to_a_block_that_needs_the_memory(where, request):
         result = executor.run(f"more = [bytes([1]) * {20 * MIB} for _ in range(22)]")
         assert (result.status, result.state) == ("ok", "kept")
         assert "memory" not in (result.note or "").partition("no checkpoint")[0]
-        while len(held(executor)) >= 4:  # A watched limit is not seen at once.
-            time.sleep(0.05)
+        wait_until(lambda: len(held(executor)) < 4)  # A watched limit is not seen at once.
         assert executor.run("len(more)").output == "22\n"
 
 
