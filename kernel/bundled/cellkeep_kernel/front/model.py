@@ -5,13 +5,17 @@ from __future__ import annotations
 import ctypes
 import gc
 import hmac
+import json
 import marshal
 import os
 
 from ..launch import Launch
 from ..shared.system import M_MMAP_MAX, libc, memory_file, point_at_null
 from . import front  # noqa: F401  # With all that it imports.
-from .warm_front import ORDERS, PAGES, FrontImage
+from .memory import control_groups, room
+from .resources.regions import shared_regions
+from .warm_front import NO_MAPPED_CHUNKS, ORDERS, PAGES, FrontImage
+from .wire import timestamp
 
 USUAL_MMAP_MAX = 65536
 
@@ -32,6 +36,11 @@ def uses_glibcs_heap() -> bool:
 def warm_up() -> None:
     """What is done here for the first time is done once for all fronts."""
     hmac.new(b"key", b"", "sha256").copy().hexdigest()
+    json.loads(json.dumps({"text": "é"}).encode())
+    timestamp()
+    room()
+    control_groups.cache_clear()
+    shared_regions(os.getpid())
 
 
 def await_loading(launch: Launch, socket: int) -> Launch:
@@ -40,18 +49,20 @@ def await_loading(launch: Launch, socket: int) -> Launch:
     library.checkpoint_prepare.restype = ctypes.c_bool
     if not (library.checkpoint_prepare() and uses_glibcs_heap()):
         os._exit(1)
+    del os.environ[NO_MAPPED_CHUNKS]
+    own_environment, set_allocator_option = dict(os.environ), libc.mallopt
     warm_up()
     gc.collect()
     gc.freeze()
     library.checkpoint_await_loading(socket)
 
-    libc.mallopt(M_MMAP_MAX, USUAL_MMAP_MAX)
+    set_allocator_option(M_MMAP_MAX, USUAL_MMAP_MAX)
     arguments, environment, orders, files = marshal.loads(os.read(ORDERS, os.fstat(ORDERS).st_size))
     if not arguments:
         os._exit(0)
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment.items() - os.environ.items())
+    if environment != own_environment:
+        os.environ.clear()
+        os.environ.update(environment)
     pages = os.dup(PAGES)
     point_at_null(ORDERS, PAGES)
     own = Launch(launch.modules, arguments)

@@ -19,6 +19,9 @@ from .paused import Paused
 
 # The loader's descriptors. What the front is to do follows the orders.
 ORDERS, PAGES = 0, 1
+# Set to 0 for the model. A chunk of malloc's with a mapping of its own grows by mremap, and would
+# then show the image's next pages.
+NO_MAPPED_CHUNKS = "MALLOC_MMAP_MAX_"
 
 
 class FrontImage(NamedTuple):

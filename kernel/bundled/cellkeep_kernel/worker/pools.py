@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Iterator, NamedTuple
 
 from ..shared.system import loaded, read_file
@@ -16,6 +17,8 @@ from .children import renew_sentinel
 # things. The others remove names and folders, which are the source's or its tracker's to remove.
 OWN_FINALIZERS = ("_terminate_pool", "_finalize_close", "_finalize_join", "close_fds", "close")
 BUSY_POOL = "process pool (it had tasks under way)"
+# The endings of all that from_each is asked for.
+POOL_MODULES = (".process", ".process_executor", ".resource_tracker", ".forkserver", ".synchronize")
 RESTART_SECONDS = 5.0
 # A tracker lives on if a background process has its pipe, so the wait for it is short.
 TRACKER_SECONDS = 1.0
@@ -46,9 +49,19 @@ def quieten_trackers(util: Any) -> None:
     util._args_from_interpreter_flags = lambda: [*flags(), "-Wignore:resource_tracker"]
 
 
+@lru_cache(maxsize=1)
+def search_modules(count: int, newest: str) -> list[str]:
+    return [name for name in list(sys.modules) if name.endswith(POOL_MODULES)]
+
+
+def pool_modules() -> list[str]:
+    """A search writes to the page of every module's name, which costs a fork megabytes."""
+    return search_modules(len(sys.modules), next(reversed(sys.modules)))
+
+
 def from_each(module: str, attribute: str) -> list[Any]:
     """From the standard library's module, and from joblib's or any other copy of loky's."""
-    names = [name for name in list(sys.modules) if name.endswith(module)]
+    names = [name for name in pool_modules() if name.endswith(module)]
     return [found for name in names if (found := loaded(name, attribute)) is not None]
 
 

@@ -138,7 +138,7 @@ class Worker:
                 if kind == "pause":
                     self.reply_and_pause(None)
                 elif kind == "claim":
-                    self.temporary_files.claim()
+                    self.prepare_for_copies()
                 elif kind == "census":
                     self.channel.socket.send("census", self.take_census())
                 elif kind == "freshen":
@@ -275,6 +275,13 @@ class Worker:
             self.temporary_files.claim()
             self.channel.socket.send("ready", kernel_info())
         die_with(order["front"])
+
+    def prepare_for_copies(self) -> None:
+        """Besides claiming, does once what would cost each fork pages of its own."""
+        self.temporary_files.claim()
+        pools.pool_modules()
+        with suppress(Exception), imports.work_dir_hidden():
+            self.shell.logger  # noqa: B018  # IPython imports it in the first block.
 
     def take_census(self) -> dict[str, Any]:
         """For an image."""

@@ -15,7 +15,7 @@ from ..memory import PAGE_BYTES
 from ..paused import ANSWER_SECONDS, Paused
 from ..resources.files import DELETED
 from ..resources.mappings import PROTECTIONS
-from ..warm_front import ORDERS, PAGES, FrontImage, identity_of
+from ..warm_front import NO_MAPPED_CHUNKS, ORDERS, PAGES, FrontImage, identity_of
 from .address_space import Backing, anonymous, described, own_pages
 from .loading import require_loader, spawn_loader
 from .orders import ENTER, PROTECT, SHARE, order, order_to_map, orders_to_clear
@@ -23,8 +23,6 @@ from .saving import note_entry
 
 F_ADD_SEALS = 1033
 ALL_SEALS = 0xF  # Against further seals, shrinking, growing and writing.
-# A chunk with a mapping of its own grows by mremap, and would then show the file's next pages.
-ALL_IN_HEAP = {"MALLOC_MMAP_MAX_": "0"}
 
 
 def describe(pid: int, entry: int, pages: int) -> FrontImage:
@@ -75,7 +73,7 @@ def make_image(launch: Launch, loop: MainLoop) -> FrontImage:
         socket, far = packet_socket_pair()
         with closing(Paused(loop, socket)) as model:
             try:
-                model.pid = launch.spawn(["--model", str(far)], [far], ALL_IN_HEAP)
+                model.pid = launch.spawn(["--model", str(far)], [far], {NO_MAPPED_CHUNKS: "0"})
             finally:
                 os.close(far)
             model.answer()
