@@ -14,6 +14,7 @@
 /* A process that outlasts these has its SIGKILL pending, and runs no more code. */
 #define SWEEP_MILLISECONDS 100
 #define END_MILLISECONDS 500
+#define FAMILY_TRIES 4
 
 struct process {
     pid_t pid, parent, group, session;
@@ -25,10 +26,10 @@ struct process {
     size_t depth;
 };
 
-/* Every process in sight, in order of pid. */
+/* In order of pid. It has at least those that may be signalled, and their ancestors up to here. */
 struct process_table {
     struct process *rows;
-    size_t count;
+    size_t count, capacity;
     pid_t self;
 };
 
@@ -130,24 +131,100 @@ static int compare_pids(const void *left, const void *right)
     return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
 }
 
-static struct process_table read_table(void)
+/* False if it has gone. */
+static bool add_process(struct process_table *table, const char *pid)
 {
-    struct process_table table = {.self = getpid()};
-    size_t capacity = 0;
-    DIR *listing = opendir("/proc");
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (table.count == capacity) {
-            struct process *rows = reallocarray(table.rows, 2 * capacity + 64, sizeof *rows);
-            if (!rows)
-                break;
-            table.rows = rows;
-            capacity = 2 * capacity + 64;
-        }
-        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-            table.count += read_process(entry->d_name, &table.rows[table.count]);
+    if (table->count == table->capacity) {
+        size_t capacity = 2 * table->capacity + 64;
+        struct process *rows = reallocarray(table->rows, capacity, sizeof *rows);
+        if (!rows)
+            return false;
+        table->rows = rows;
+        table->capacity = capacity;
     }
+    if (!read_process(pid, &table->rows[table->count]))
+        return false;
+    table->count++;
+    return true;
+}
+
+static bool is_number(const struct dirent *entry)
+{
+    return entry->d_name[0] >= '1' && entry->d_name[0] <= '9';
+}
+
+static void add_everyone(struct process_table *table)
+{
+    DIR *listing = opendir("/proc");
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (is_number(entry))
+            add_process(table, entry->d_name);
     if (listing)
         closedir(listing);
+}
+
+static bool add_listed(struct process_table *table, const char *path)
+{
+    FILE *list = fopen(path, "re");
+    bool is_whole = list;
+    for (char pid[16]; is_whole && fscanf(list, "%15s", pid) == 1;)
+        is_whole = add_process(table, pid);
+    if (list)
+        fclose(list);
+    return is_whole;
+}
+
+static bool add_children(struct process_table *table, pid_t parent)
+{
+    char path[NAME_MAX + 48];
+    snprintf(path, sizeof path, "/proc/%d/task", parent);
+    DIR *threads = opendir(path);
+    bool is_whole = threads;
+    for (struct dirent *entry; is_whole && (entry = readdir(threads));) {
+        snprintf(path, sizeof path, "/proc/%d/task/%s/children", parent, entry->d_name);
+        is_whole = !is_number(entry) || add_listed(table, path);
+    }
+    if (threads)
+        closedir(threads);
+    return is_whole;
+}
+
+/* This process and those below it. False if some could not be read. */
+static bool read_family(struct process_table *table, bool spare_forks)
+{
+    table->count = 0;
+    bool is_whole = add_process(table, "self");
+    for (size_t i = 0; is_whole && i < table->count; i++)
+        if (!table->rows[i].dead && !(i && spare_forks && table->rows[i].is_fork))
+            is_whole = add_children(table, table->rows[i].pid);
+    return is_whole;
+}
+
+/* The lists of children can leave out one that moves to another parent meanwhile, so only two equal
+ * readings count. */
+static bool read_steady_family(struct process_table *table, bool spare_forks)
+{
+    struct process_table again = {0};
+    bool is_steady = read_family(table, spare_forks) && read_family(&again, spare_forks) &&
+                     again.count == table->count;
+    for (size_t i = 0; is_steady && i < again.count; i++)
+        is_steady =
+            again.rows[i].pid == table->rows[i].pid && again.rows[i].dead == table->rows[i].dead;
+    free(again.rows);
+    return is_steady;
+}
+
+/* Reading all of /proc is the last resort: with many sessions, each would read all the others. */
+static struct process_table read_table(bool spare_forks)
+{
+    struct process_table table = {.self = getpid()};
+    bool is_read = false;
+    for (int tries = 0; !is_read && tries < FAMILY_TRIES; tries++)
+        is_read = read_steady_family(&table, spare_forks);
+    if (!is_read) {
+        table.count = 0;
+        add_everyone(&table);
+    }
     if (table.rows)
         qsort(table.rows, table.count, sizeof *table.rows, compare_pids);
     return table;
@@ -260,7 +337,7 @@ static int compare_depths(const void *left, const void *right)
  */
 static size_t signal_chosen(const struct choice *choice, int signal)
 {
-    struct process_table table = read_table();
+    struct process_table table = read_table(choice->spare_forks);
     for (size_t i = 0; i < table.count; i++) {
         struct process *process = &table.rows[i];
         if (!process->dead && process->pid != spared &&
