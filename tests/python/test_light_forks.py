@@ -2,6 +2,10 @@
 
 import os
 import platform
+import signal
+import time
+from contextlib import closing, suppress
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
 import psutil
@@ -91,3 +95,47 @@ def test_fronts_share_one_image_that_none_can_change(source, fork):
         source.stop()
         fork.stop()
         assert child.run("x").output.strip() == "1"
+
+
+def value_in_fork(source, code):
+    with source.fork() as fork:
+        return fork.run(code).output.strip()
+
+
+def is_python(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.name().startswith("python")
+
+
+def test_forks_of_a_still_session_come_from_one_checkpoint(source):
+    front, seen = front_of(source), []
+    source.variables()  # The checkpoint of the last block is there by its answer.
+    before = {each.pid for each in front.children()}
+    while len(seen) < 2 or seen[-1] != seen[-2]:  # It may not have come to rest at once.
+        assert value_in_fork(source, "x += 1; x") == "2" and len(seen) < 20
+        seen.append({each.pid for each in front.children() if is_python(each)})
+    assert seen[-1] - before
+    source.run("x = 5")
+    assert value_in_fork(source, "x") == "5"
+
+
+def test_a_fork_has_what_a_signal_handler_did_since_the_fork_before(source):
+    source.run("import signal; signal.signal(signal.SIGUSR1, lambda *_: exec(STEP, globals()))")
+    worker = int(source.run('STEP = \'x += 1; open(f"is{x}", "w").close()\'; os.getpid()').output)
+    for x in 1, 2:
+        assert value_in_fork(source, "x") == str(x)
+        os.kill(worker, signal.SIGUSR1)
+        while not Path(f"is{x + 1}").exists():
+            time.sleep(0.01)
+
+
+def test_a_fork_has_what_another_program_wrote_to_shared_memory(source):
+    with closing(SharedMemory(create=True, size=1)) as memory:
+        try:
+            source.run(f"import mmap; file = os.open('/dev/shm/{memory.name}', os.O_RDWR)")
+            source.run("shared = mmap.mmap(file, 1)")
+            for value in 1, 2:
+                memory.buf[0] = value
+                assert value_in_fork(source, "shared[0]") == str(value)
+        finally:
+            memory.unlink()

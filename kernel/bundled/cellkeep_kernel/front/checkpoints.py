@@ -52,6 +52,10 @@ class Checkpoint:
         finally:
             worker.close()
 
+    def prepare_for_copies(self) -> None:
+        self.snapshot.search_memory(self.process)
+        self.snapshot.is_searched = True
+
     def end(self) -> None:
         self.process.end()
         self.snapshot.close()

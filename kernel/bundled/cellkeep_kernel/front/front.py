@@ -150,6 +150,8 @@ class Front:
         self.loop.capture.drain()
         self.wire.publish_status(request, b"busy")
         self.checkpoint_is_fresh &= request.kind == "execute_request"
+        if request.kind != "cellkeep_fork_request":
+            self.protection.drop_fork_source()
         if handler := self.handlers.get(request.kind):
             try:
                 content = {"status": "ok", **handler(request)}

@@ -12,6 +12,7 @@ from ..shared.packet_socket import packet_socket_pair
 from ..shared.system import Refusal, shown
 from .allowance import most_steps
 from .checkpoints import Checkpoint
+from .fork_source import ForkSource
 from .forking import start_kernel
 from .handover import Handover
 from .history import Departure, History
@@ -68,6 +69,7 @@ class Protection:
         self.history = History(self.loop, self.drop)
         self.automatic: Checkpoint | None = None  # Never older than the previous block.
         self.under_way: Checkpoint | None = None  # The next one, while the worker forks.
+        self.fork_source: ForkSource | None = None
         self.due = self.wanted  # Whether to take one when next idle.
         self.why_none = NOT_YET if self.wanted else OFF
         self.retaken_at = -1
@@ -370,16 +372,27 @@ class Protection:
         self.drop_automatic()
         return {**outcome("lost", reason=reason), "checkpoints": self.labels()}
 
+    def drop_fork_source(self) -> None:
+        if self.fork_source:
+            self.drop(self.fork_source.checkpoint)
+        self.fork_source = None
+
     def fork(self, order: dict[str, Any], step: Checkpoint | None) -> list[str]:
-        self.loop.worker.send("claim")
-        # Files and threads may have moved on since the automatic one.
-        source = step or self.take()
+        if step or (self.fork_source and not self.fork_source.is_current()):
+            self.drop_fork_source()
+        if self.fork_source:
+            source = self.fork_source.checkpoint
+        else:
+            self.loop.worker.send("claim")
+            # Files and threads may have moved on since the automatic one.
+            source = step or self.take()
         count = 0 if order["fresh"] else self.session.execution_count
         try:
             with self.timed(), self.history.lent(source):
+                source.prepare_for_copies()
                 return bounded(
                     start_kernel(source, self.session.launch, order, count) + source.missing
                 )
         finally:
-            if not step:
-                self.drop(source)
+            if not (step or self.fork_source):
+                self.fork_source = ForkSource(source, self.loop.worker)

@@ -71,6 +71,7 @@ class Snapshot:
         self.monotonic_time = time.monotonic()
         self.origin = worker.loop.origin
         self.unforked: list[Region] = []
+        self.is_searched = self.has_wiped_memory = False
         self.files = Files()
         self.traffic = Traffic()
         try:
@@ -180,17 +181,26 @@ class Snapshot:
         for region in self.unforked:
             process.order(ADVISE, region.start, region.size, advice)
 
-    def revive_memory(self, revival: Revival) -> None:
+    def search_memory(self, process: Paused) -> None:
+        """Finds the locks that its threads hold, which is slow. The process that searches notes
+        them, so a search in the checkpoint's own serves all later copies."""
+        if self.is_searched:
+            return
         searched, budget = [], SEARCHED_FOR_LOCKS
-        regions = described_regions(revival.copy.pid)
+        regions = described_regions(process.pid)
         for region, resident, flags in sorted(regions, key=lambda each: each[1]):
             if "wf" in flags and "dp" not in flags:  # Droppable memory may be wiped at any time.
-                revival.notes["wiped", 0] = "memory marked MADV_WIPEONFORK (it is zero now)"
+                self.has_wiped_memory = True
             is_heap = region.path == "[heap]" or region.start % MALLOC_HEAP == 0
             if region.modes == "rw-p" and 0 < resident <= (budget if is_heap else SMALL_REGION):
                 budget -= resident if is_heap else 0
                 searched.append((region.start, region.size))
-        revival.copy.order_for_regions(FIND_LOCKS, searched)
+        process.order_for_regions(FIND_LOCKS, searched)
+
+    def revive_memory(self, revival: Revival) -> None:
+        self.search_memory(revival.copy)
+        if self.has_wiped_memory:
+            revival.notes["wiped", 0] = "memory marked MADV_WIPEONFORK (it is zero now)"
         self.advise(revival.copy, MADV_DONTFORK)
 
     def wake(self, revival: Revival, socket: int, **order: Any) -> list[str]:

@@ -279,9 +279,9 @@ class Worker:
     def prepare_for_copies(self) -> None:
         """Besides claiming, does once what would cost each fork pages of its own."""
         self.temporary_files.claim()
-        pools.pool_modules()
         with suppress(Exception), imports.work_dir_hidden():
             self.shell.logger  # noqa: B018  # IPython imports it in the first block.
+        pools.pool_modules()
 
     def take_census(self) -> dict[str, Any]:
         """For an image."""
