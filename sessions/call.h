@@ -134,6 +134,8 @@ struct call {
     struct session *fork;
     /* The call's own; NULL for the defaults. */
     cellkeep_fork_options *fork_options;
+    /* As those say. */
+    bool isolates_fork;
     /* As the library takes them. Texts are borrowed until `finish`. */
     union {
         struct query_arguments query;

@@ -69,7 +69,7 @@ struct session {
     /* The same for a fork as for its source, whose files it shares. */
     size_t place;
     /* It is a fork with a temporary copy of them instead. */
-    bool has_copied_files;
+    bool has_copied_files, is_isolated;
     bool was_resumed;
     /* What no caller has heard yet; why the latest save failed; the paths of earlier saves. */
     char *store_news, *save_failure;

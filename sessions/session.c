@@ -118,6 +118,11 @@ static char *describe(struct session *session)
     return session->executor ? cellkeep_executor_describe(session->executor) : NULL;
 }
 
+bool session_has_copied_files(const struct session *session)
+{
+    return session->has_copied_files;
+}
+
 static bool has_temporary_files(const struct session *session)
 {
     return session->has_copied_files || work_dir_is_temporary(session->sessions->options);

@@ -108,6 +108,8 @@ void session_unref(struct session *session);
  * reference. The call's `prepare` must do this. */
 struct session *session_open_fork(struct session *source, struct call *call, const char *name,
                                   void *data, cellkeep_error **error);
+/* Whether it is a fork with a temporary copy of its source's files. */
+bool session_has_copied_files(const struct session *session);
 /* Cuts the running call short and drops those that wait. With a store, the session is then saved;
  * it ends even if that fails, which a CALL_STOP does not. Does not block. */
 void session_stop(struct session *session);

@@ -240,7 +240,9 @@ struct session *session_open_fork(struct session *source, struct call *call, con
     struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
     if (!fork)
         return NULL;
+    fork->is_isolated = call->isolates_fork;
     fork->has_copied_files =
+        call->isolates_fork ||
         cellkeep_options_flag(source->sessions->options, CELLKEEP_OPTION_UNDO_FILES);
     if (!fork->has_copied_files)
         fork->place = source->place;

@@ -13,6 +13,7 @@
  *   supervisor program OWNER_PID FOLDER PROGRAM...  has no stream, and runs that (one_program.h)
  *   supervisor keeper OWNER_PID             is no supervisor, but a keeper (undo/keeper.h)
  *   supervisor clone FROM TO                only copies a folder (undo/clone.h)
+ *   supervisor isolate                      makes a fork's namespaces (isolation_messages.h)
  *   supervisor cap PID BYTES                only caps a sandbox's /dev/shm (shared_memory.h)
  *
  * Each job, each socket, and the files together are a channel. A channel's sender may be a window

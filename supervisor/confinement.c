@@ -29,8 +29,9 @@
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), ANSWER(action)
 #define ABSENT (SECCOMP_RET_ERRNO | ENOSYS)
 #define REFUSED (SECCOMP_RET_ERRNO | EPERM)
-/* Older headers lack it. It has this number on every processor. */
+/* Older headers lack them. They have these numbers on every processor. */
 #define FCHMODAT2 452
+#define OPEN_TREE_ATTR 467
 
 /* Its lower 32 bits. */
 #define LOAD_ARGUMENT(index)                                                                       \
@@ -48,6 +49,16 @@
     SKIP_UNLESS(BPF_JEQ, call, 6), LOAD_ARGUMENT(flags),                                           \
         SKIP_UNLESS(BPF_JSET, O_CREAT | (O_TMPFILE & ~O_DIRECTORY), 3),                            \
         LOAD_ARGUMENT((flags) + 1), ANSWER_IF(BPF_JSET, bits, REFUSED), ANSWER(SECCOMP_RET_ALLOW)
+/* Only the soft limit is lowered, so that the library can raise it by what isolated forks may have:
+ * Linux counts their processes as their source's too. So code may read it, and not set it. */
+#define LOAD_HALF(index, half) LOAD(offsetof(struct seccomp_data, args[index]) + 4 * (size_t)(half))
+#define KEEP_PROCESS_LIMIT                                                                         \
+    SKIP_UNLESS(BPF_JEQ, SYS_setrlimit, 4), LOAD_ARGUMENT(0),                                      \
+        ANSWER_IF(BPF_JEQ, RLIMIT_NPROC, REFUSED), ANSWER(SECCOMP_RET_ALLOW),                      \
+        SKIP_UNLESS(BPF_JEQ, SYS_prlimit64, 10), LOAD_ARGUMENT(1),                                 \
+        ANSWER_UNLESS(RLIMIT_NPROC, SECCOMP_RET_ALLOW), LOAD_HALF(2, 0),                           \
+        ANSWER_UNLESS(0, REFUSED), LOAD_HALF(2, 1), ANSWER_UNLESS(0, REFUSED),                     \
+        ANSWER(SECCOMP_RET_ALLOW)
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
 extern const ElfW(Ehdr) __ehdr_start;
@@ -97,8 +108,9 @@ bool confinement_refuse_setuid(void)
 
 /* The caller's keyrings and a virtual machine's sockets to its host are in no namespace, and
  * io_uring can open a socket without the call. In a mount namespace of its own, code would not get
- * the mounts that hide later files; clone3 keeps its flags where they cannot be seen. */
-bool confinement_filter_calls(void)
+ * the mounts that hide later files; clone3 keeps its flags where they cannot be seen. Code has
+ * every right in the namespaces of its isolated forks, and must not change their mounts. */
+static void write_filter(struct buffer *program, unsigned refused_namespaces)
 {
     struct sock_filter steps[] = {
         ONLY_OWN_CALLS,
@@ -107,14 +119,40 @@ bool confinement_filter_calls(void)
         ANSWER_IF(BPF_JEQ, SYS_request_key, ABSENT),
         ANSWER_IF(BPF_JEQ, SYS_io_uring_setup, ABSENT),
         ANSWER_IF(BPF_JEQ, SYS_clone3, ABSENT),
-        REFUSE_BITS(SYS_clone, 0, CLONE_NEWNS),
-        REFUSE_BITS(SYS_unshare, 0, CLONE_NEWNS),
+        ANSWER_IF(BPF_JEQ, SYS_mount, REFUSED),
+        ANSWER_IF(BPF_JEQ, SYS_umount2, REFUSED),
+        ANSWER_IF(BPF_JEQ, SYS_pivot_root, REFUSED),
+        SKIP_UNLESS(BPF_JGE, SYS_open_tree, 2),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYS_fspick, 1, 0),
+        ANSWER(REFUSED),
+        ANSWER_IF(BPF_JEQ, SYS_mount_setattr, REFUSED),
+        ANSWER_IF(BPF_JEQ, OPEN_TREE_ATTR, REFUSED),
+        REFUSE_BITS(SYS_clone, 0, refused_namespaces),
+        REFUSE_BITS(SYS_unshare, 0, refused_namespaces),
+        KEEP_PROCESS_LIMIT,
         ANSWER_UNLESS(SYS_socket, SECCOMP_RET_ALLOW),
         LOAD_ARGUMENT(0),
         ANSWER_IF(BPF_JEQ, AF_VSOCK, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
         ANSWER(SECCOMP_RET_ALLOW),
     };
-    return install(steps, COUNT(steps)) && confinement_refuse_setuid();
+    buffer_append(program, steps, sizeof steps);
+}
+
+void confinement_write_forks_filter(struct buffer *program)
+{
+    write_filter(program, CLONE_NEWNS | CLONE_NEWUSER);
+}
+
+bool confinement_filter_calls(bool is_fork)
+{
+    AUTO_BUFFER program = BUFFER(MIB);
+    if (is_fork)
+        confinement_write_forks_filter(&program);
+    else
+        write_filter(&program, CLONE_NEWNS);
+    return install((struct sock_filter *)(void *)program.data,
+                   (unsigned short)(program.size / sizeof(struct sock_filter))) &&
+           confinement_refuse_setuid();
 }
 
 static bool can_fork_under(rlim_t limit, rlim_t ceiling)
@@ -134,6 +172,6 @@ bool confinement_limit_processes(unsigned long most)
         return false;
     bool holds = !can_fork_under(1, limit.rlim_max) && can_fork_under(2, limit.rlim_max);
     if (holds)
-        limit.rlim_cur = limit.rlim_max = most < limit.rlim_max ? most : limit.rlim_max;
+        limit.rlim_cur = most < limit.rlim_max ? most : limit.rlim_max;
     return setrlimit(RLIMIT_NPROC, &limit) == 0 && holds;
 }

@@ -3,6 +3,7 @@
 #include "stream/sharing.h"
 #include "supervisor/confinement.h"
 #include "supervisor/container_removal.h"
+#include "supervisor/isolation/isolate.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lease.h"
 #include "supervisor/one_program.h"
@@ -130,7 +131,7 @@ static bool confine(const char *pids, bool is_required)
         fputs(NO_PROCESS_LIMIT, stderr);
         return false;
     }
-    if (confinement_filter_calls())
+    if (confinement_filter_calls(false))
         return true;
     perror("cannot filter system calls");
     return false;
@@ -170,6 +171,8 @@ int main(int argc, char **argv)
         return clone_work_dir(argv[2], argv[3]);
     if (argc == 4 && strcmp(argv[1], "cap") == 0)
         return shared_memory_cap(argv[2], argv[3]);
+    if (argc == 2 && strcmp(argv[1], "isolate") == 0)
+        isolate();
     if (!confine_container(&argc, argv))
         return 1;
     bool host = argc >= 3 && strcmp(argv[1], "host") == 0;

@@ -1,3 +1,4 @@
+subdir('isolation')
 subdir('undo')
 
 # Static, so that it runs in any image; and so without sanitizers.
@@ -21,6 +22,7 @@ supervisor = executable(
   'transfer.c',
   'protector/covers.c',
   'protector/protector.c',
+  isolation_sources,
   undo_sources,
   'watch.c',
   'workspace.c',

@@ -34,6 +34,7 @@ static void add_entries(struct folder_size *size, DIR *listing, dev_t device, in
         if (size->is_abandoned && *size->is_abandoned)
             return;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            (!depth && size->left_out && strcmp(entry->d_name, size->left_out) == 0) ||
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         add_entry(size, &status);

@@ -12,6 +12,8 @@
 struct folder_size {
     /* Only what has changed since then counts. */
     time_t since;
+    /* May be NULL. A name in the folder itself that does not count. */
+    const char *left_out;
     /* May be NULL. The walk ends early once this is true. */
     const atomic_bool *is_abandoned;
 

@@ -1,12 +1,12 @@
 # These need libc alone, so that the static supervisor can have them too.
 plain_support_sources = files('buffer.c', 'certificates.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
+plain_support_sources += files('folder_size.c')
 support_sources = plain_support_sources + files(
   'curl.c',
   'embedded.c',
   'error.c',
   'escape.c',
   'files_paths.c',
-  'folder_size.c',
   'json.c',
   'json_scan.c',
   'library.c',

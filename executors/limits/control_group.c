@@ -76,6 +76,17 @@ char *control_group_make(pid_t pid, int64_t limit)
     return NULL;
 }
 
+static void move_in(void *group, int pid)
+{
+    write_number(group, "cgroup.procs", pid);
+}
+
+void control_group_gather(char *group, pid_t pid)
+{
+    AUTO_CLOSE int processes = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    processes_visit_family(processes, pid, move_in, group);
+}
+
 int64_t control_group_kills(const char *group)
 {
     AUTO_BUFFER events = BUFFER(MIB);

@@ -11,3 +11,5 @@ char *control_group_make(pid_t pid, int64_t limit);
 int64_t control_group_kills(const char *group);
 /* Frees the path too. */
 void control_group_remove(char *group);
+/* Moves that process there, and all that descend from it. */
+void control_group_gather(char *group, pid_t pid);

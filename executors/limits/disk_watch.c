@@ -4,6 +4,7 @@
  * Past a limit, writes to large files fail, and a process that goes on adding is killed. Nothing is
  * ever deleted, and code can still run in order to delete. */
 #include "executors/limits/watcher.h"
+#include "stream/isolation_messages.h"
 #include "support/folder_size.h"
 #include "support/text.h"
 
@@ -121,6 +122,9 @@ static void measure(struct disk_watch *watch, const struct process_list *list)
         const char *path = path_at(watcher->folders, i);
         bool lasts = is_within(path, lasting_folders);
         struct folder_size size = {.is_abandoned = &watcher->is_stopping};
+        /* What is frozen there is for its forks, and counts for none of them. */
+        if (text_equals(path, watcher->private_folder))
+            size.left_out = FROZEN_FOLDER;
         if (!lasts || watcher->account.limits[DISK][SCOPE_PLACE])
             folder_size_add(&size, AT_FDCWD, path);
         own += size.bytes;
@@ -190,7 +194,7 @@ static struct process_list survey(struct disk_watch *watch)
     struct watcher *watcher = watch->watcher;
     watcher->has_new_files = false;
     int64_t was_free = free_space(watcher);
-    struct process_list list = process_list_read(watcher->processes);
+    struct process_list list = watcher_list_processes(watcher);
     watch->activity = process_list_activity(&list);
     measure(watch, &list);
     watcher->free_space = was_free;
@@ -235,7 +239,7 @@ static void walk(struct disk_watch *watch)
 static bool has_worked_since_walk(const struct disk_watch *watch)
 {
     CLEANUP(process_list_free)
-    struct process_list list = process_list_read(watch->watcher->processes);
+    struct process_list list = watcher_list_processes(watch->watcher);
     return process_list_activity(&list) != watch->activity;
 }
 

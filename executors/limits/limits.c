@@ -1,5 +1,6 @@
 #include "executors/limits/limits.h"
 
+#include "executors/limits/process_limit.h"
 #include "executors/limits/watcher.h"
 #include "executors/link/link.h"
 #include "executors/model/options.h"
@@ -108,7 +109,9 @@ static json_t *list_folders(const struct limits *limits)
     json_t *folders =
         list_real_folders(options_list(limits->link->options, CELLKEEP_OPTION_ALLOW_WRITE));
     add_folder(folders, limits->link->host_supervisor->folder);
-    add_folder(folders, limits->link->outer[WORK_FOLDER]);
+    /* An overlay's changes are in the private folder. */
+    if (limits->link->host_supervisor->work_dir < 0)
+        add_folder(folders, limits->link->outer[WORK_FOLDER]);
     add_folder(folders, cellkeep_options_text(limits->link->options, CELLKEEP_OPTION_OUTPUT_DIR));
     return folders;
 }
@@ -203,6 +206,32 @@ void limits_inherit(struct limits *limits, const struct limits *source)
     const struct watcher *watcher = watcher_of(source);
     for (enum resource resource = 0; watcher && resource < RESOURCE_COUNT; resource++)
         limits->kills_told[resource] = watcher->threads[resource].kills;
+}
+
+static size_t pids_limit(const struct limits *limits)
+{
+    const cellkeep_options *options = limits->link->options;
+    return cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED)
+               ? (size_t)cellkeep_options_number(options, CELLKEEP_OPTION_PIDS_LIMIT)
+               : 0;
+}
+
+void limits_count_isolated_fork(struct limits *limits, int change)
+{
+    struct host_supervisor *fork = limits->link->host_supervisor;
+    if (change > 0 && fork->parent->watcher)
+        fork->parent->watcher->has_isolated_forks = true;
+    process_limit_count_fork(fork, pids_limit(limits), change);
+}
+
+void limits_admit_kernel(struct limits *limits)
+{
+    process_limit_renew(limits->link->host_supervisor, pids_limit(limits));
+    struct watcher *watcher = watcher_of(limits);
+    if (!watcher)
+        return;
+    watcher->has_newcomers = true;
+    watcher_ring(watcher);
 }
 
 void limits_begin_block(struct limits *limits)

@@ -24,7 +24,14 @@ bool limits_have_caught_up(const struct limits *limits);
 /* A fork is under its source's limits, and is told only of what happens from here on. */
 void limits_inherit(struct limits *limits, const struct limits *source);
 
+/* An isolated one has its own, and does not count against those. `change` is 1 once it has a
+ * supervisor, and -1 at its end. */
+void limits_count_isolated_fork(struct limits *limits, int change);
+
 /* ---- For operations ---- */
+
+/* Once the kernel of an isolated fork has entered it, with what held for its source. */
+void limits_admit_kernel(struct limits *limits);
 
 /* Between these two, the place is watched closely. After the second, it has to catch up. */
 void limits_begin_block(struct limits *limits);

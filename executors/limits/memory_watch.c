@@ -111,7 +111,7 @@ static void free_memory(struct memory_watch *watch)
     struct watcher *watcher = watch->watcher;
     while (!watcher->is_stopping && account_must_free_memory(&watcher->account)) {
         CLEANUP(process_list_free)
-        struct process_list list = process_list_read(watcher->processes);
+        struct process_list list = watcher_list_processes(watcher);
         measure(watch, &list);
         struct standing standing = account_standing(&watcher->account, MEMORY);
         if (!account_must_free_memory(&watcher->account) || !process_list_heaviest(&list))
@@ -137,7 +137,7 @@ static void count_kills_by_linux(struct memory_watch *watch)
 static int64_t look(struct memory_watch *watch)
 {
     struct watcher *watcher = watch->watcher;
-    CLEANUP(process_list_free) struct process_list list = process_list_read(watcher->processes);
+    CLEANUP(process_list_free) struct process_list list = watcher_list_processes(watcher);
     int64_t activity = process_list_activity(&list), now = clock_now();
     if (activity != watch->activity)
         watch->active_at = now;
@@ -166,8 +166,11 @@ void *memory_watch_run(void *data)
     }
     int64_t pause = look(&watch);
     watcher->threads[MEMORY].is_ready = true;
-    while (watcher_sleep(watcher, MEMORY, pause))
+    while (watcher_sleep(watcher, MEMORY, pause)) {
+        if (atomic_exchange(&watcher->has_newcomers, false) && watch.group)
+            control_group_gather(watch.group, watcher->pid);
         pause = look(&watch);
+    }
     control_group_remove(watch.group);
     return NULL;
 }

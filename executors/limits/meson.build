@@ -5,6 +5,7 @@ library_sources += files(
   'limits.c',
   'memory_use.c',
   'memory_watch.c',
+  'process_limit.c',
   'process_list.c',
   'sharing.c',
   'watcher.c',

@@ -109,23 +109,67 @@ int processes_open(int supervisor)
     return is_its_own ? take_descriptor(&folder) : -1;
 }
 
+struct reading {
+    struct process_list list;
+    struct buffer items;
+};
+
+static void read_process(void *data, int pid)
+{
+    struct reading *reading = data;
+    struct process process = {.pid = pid};
+    if (!pid || !read_status(&reading->list, &process))
+        return;
+    if (!process.address_space)
+        follow_live_thread(&reading->list, &process);
+    reading->list.count += buffer_append(&reading->items, &process, sizeof process);
+    reading->list.items = (struct process *)(void *)reading->items.data;
+}
+
 struct process_list process_list_read(int processes)
 {
-    struct process_list list = {.folder = processes};
-    AUTO_BUFFER items = BUFFER(GIB);
-    DIR *listing = open_listing(list.folder, ".");
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        struct process process = {.pid = (int)strtol(entry->d_name, NULL, 10)};
-        if (!process.pid || !read_status(&list, &process))
-            continue;
-        if (!process.address_space)
-            follow_live_thread(&list, &process);
-        list.count += buffer_append(&items, &process, sizeof process);
-    }
+    struct reading reading = {{.folder = processes}, BUFFER(GIB)};
+    DIR *listing = open_listing(processes, ".");
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        read_process(&reading, (int)strtol(entry->d_name, NULL, 10));
     if (listing)
         closedir(listing);
-    list.items = (struct process *)(void *)TAKE(items.data);
-    return list;
+    return reading.list;
+}
+
+struct process_list process_list_read_family(int processes)
+{
+    struct reading reading = {{.folder = processes}, BUFFER(GIB)};
+    processes_visit_family(processes, 1, read_process, &reading);
+    return reading.list;
+}
+
+/* Appends their pids, each followed by a space. */
+static void add_children(int processes, int pid, struct buffer *pids)
+{
+    AUTO_FREE char *path = text_format("%d/task", pid);
+    DIR *threads = path ? open_listing(processes, path) : NULL;
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        AUTO_FREE char *name =
+            *entry->d_name == '.' ? NULL : text_format("%s/children", entry->d_name);
+        AUTO_CLOSE int fd = name ? openat(dirfd(threads), name, O_RDONLY | O_CLOEXEC) : -1;
+        if (fd >= 0)
+            file_read_all(fd, pids);
+    }
+    if (threads)
+        closedir(threads);
+}
+
+void processes_visit_family(int processes, int pid, void (*visit)(void *data, int pid), void *data)
+{
+    AUTO_BUFFER waiting = BUFFER(64 * MIB);
+    for (size_t taken = 0; pid > 0;) {
+        visit(data, pid);
+        add_children(processes, pid, &waiting);
+        char *rest;
+        pid = (int)strtol(buffer_text(&waiting) + taken, &rest, 10);
+        taken = (size_t)(rest - buffer_text(&waiting));
+    }
 }
 
 void process_list_free(struct process_list *list)

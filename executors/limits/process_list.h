@@ -35,6 +35,9 @@ struct process_list {
 int processes_open(int supervisor);
 /* `processes` is from that. The list is empty once the place has ended. */
 struct process_list process_list_read(int processes);
+/* Only process 1 and its descendants, which leaves out isolated forks: their parents are outside.
+ */
+struct process_list process_list_read_family(int processes);
 void process_list_free(struct process_list *list);
 /* Fills in what each has written. */
 void process_list_count_writes(struct process_list *list);
@@ -63,5 +66,7 @@ void process_visit_deleted_files(const struct process_list *list, const struct p
 bool file_set_add(struct buffer *set, dev_t device, ino_t inode);
 bool file_set_has(const struct buffer *set, dev_t device, ino_t inode);
 
+/* Calls `visit` for that process and then its descendants. `processes` is a /proc. */
+void processes_visit_family(int processes, int pid, void (*visit)(void *data, int pid), void *data);
 /* Calls `visit` for each process on the machine, with its pid and its folder in our /proc. */
 void processes_visit_all(void (*visit)(void *data, pid_t pid, int folder), void *data);

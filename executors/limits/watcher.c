@@ -85,6 +85,12 @@ void watcher_free(struct watcher *watcher)
     free(watcher);
 }
 
+struct process_list watcher_list_processes(const struct watcher *watcher)
+{
+    return watcher->has_isolated_forks ? process_list_read_family(watcher->processes)
+                                       : process_list_read(watcher->processes);
+}
+
 bool watcher_sleep(struct watcher *watcher, enum resource resource, int64_t pause)
 {
     struct pollfd bell = {watcher->threads[resource].bell, POLLIN};

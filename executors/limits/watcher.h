@@ -43,6 +43,10 @@ struct watcher {
 
     struct watch_thread threads[RESOURCE_COUNT];
     atomic_bool is_stopping;
+    /* Its /proc shows processes that are not its own. */
+    atomic_bool has_isolated_forks;
+    /* Processes have entered it, and are still in their source's control group. */
+    atomic_bool has_newcomers;
     /* How many blocks run there: the session's, and those of its forks. */
     atomic_int blocks;
 
@@ -70,6 +74,8 @@ void watcher_ring(struct watcher *watcher);
 
 /* For its threads. */
 
+/* Those of the place and of the forks that share it. */
+struct process_list watcher_list_processes(const struct watcher *watcher);
 /* Sleeps until it is rung, or for `pause`. False once it is to stop. */
 bool watcher_sleep(struct watcher *watcher, enum resource resource, int64_t pause);
 /* How long it would take at least to use up `room`, within bounds. */

@@ -107,13 +107,13 @@ static struct host_supervisor *named(const char *token)
     if (!supervisor)
         return NULL;
     *supervisor = (struct host_supervisor){
-        .users = 1, .program = -1, .fd = -1, .former_fd = -1, .lifeline = -1};
+        .users = 1, .program = -1, .fd = -1, .former_fd = -1, .lifeline = -1, .work_dir = -1};
     supervisor->folder = text_format("%s/cellkeep-%s", temporary_root(), token);
     return supervisor->folder ? supervisor : host_supervisor_free(supervisor);
 }
 
-struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
-                                            cellkeep_error **error)
+static struct host_supervisor *make(const json_t *env, const struct enclosure *enclosure,
+                                    struct host_supervisor *parent, cellkeep_error **error)
 {
     char token[TOKEN_DIGITS + 1];
     text_random(token, sizeof token);
@@ -123,13 +123,28 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
         return NULL;
     }
     /* The supervisor comes first, so that the folder never exists without someone to remove it. */
-    cellkeep_status status = start_supervisor(supervisor, env, NULL, error);
+    cellkeep_status status = start_supervisor(supervisor, env, enclosure, error);
     if (status == CELLKEEP_OK && mkdir(supervisor->folder, 0700) < 0)
         status = fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make %s", supervisor->folder);
     if (status != CELLKEEP_OK)
         return host_supervisor_free(supervisor);
     supervisor->parent = parent ? host_supervisor_share(parent) : NULL;
+    if (parent)
+        parent->children++;
     return supervisor;
+}
+
+struct host_supervisor *host_supervisor_new(const json_t *env, struct host_supervisor *parent,
+                                            cellkeep_error **error)
+{
+    return make(env, NULL, parent, error);
+}
+
+struct host_supervisor *host_supervisor_new_enclosing(const struct enclosure *enclosure,
+                                                      struct host_supervisor *parent,
+                                                      cellkeep_error **error)
+{
+    return make(NULL, enclosure, parent, error);
 }
 
 struct host_supervisor *host_supervisor_new_at(const json_t *env, const char *token)
@@ -276,11 +291,14 @@ bool host_supervisor_await(struct host_supervisor *supervisor, struct loop *loop
 struct host_supervisor *host_supervisor_free(struct host_supervisor *supervisor)
 {
     struct host_supervisor *parent = supervisor->parent;
+    if (parent)
+        parent->children--;
     if (supervisor->watcher)
         supervisor->free_watcher(supervisor->watcher);
     close_descriptor(&supervisor->fd);
     close_descriptor(&supervisor->former_fd);
     close_descriptor(&supervisor->lifeline);
+    close_descriptor(&supervisor->work_dir);
     if (supervisor->program >= 0)
         program_release();
     reap_later(supervisor->pid);

@@ -11,6 +11,8 @@
 
 struct host_supervisor {
     atomic_uint users;
+    /* How many of those are supervisors that have it as their parent. */
+    atomic_uint children;
     /* Short enough for sockets, and mode 0700. */
     char *folder;
     bool keeps_folder;
@@ -22,6 +24,12 @@ struct host_supervisor {
     int former_fd;
     /* A container's or sandbox's lifeline, which must last as long; or -1. */
     int lifeline;
+    /* The supervisor in the sandbox's or the isolated fork's namespaces; or 0. */
+    pid_t enclosed;
+    /* An isolated fork's work directory, if it has no path on the host; or -1. */
+    int work_dir;
+    /* How many isolated forks below it have been allowed processes. */
+    size_t isolated_forks;
     /* The one under which this one's processes run; or NULL. */
     struct host_supervisor *parent;
     /* Holds the container or sandbox to its limits, for as long; or NULL. */
@@ -53,6 +61,10 @@ struct enclosure {
  * it. */
 cellkeep_status host_supervisor_enclose(struct host_supervisor *supervisor, const json_t *env,
                                         const struct enclosure *enclosure, cellkeep_error **error);
+/* One that runs this program from the start, before its folder is there. */
+struct host_supervisor *host_supervisor_new_enclosing(const struct enclosure *enclosure,
+                                                      struct host_supervisor *parent,
+                                                      cellkeep_error **error);
 /* As host_supervisor_respawn, only if it has ended. */
 cellkeep_status host_supervisor_revive(struct host_supervisor *supervisor, const json_t *env,
                                        cellkeep_error **error);

@@ -427,6 +427,20 @@ bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_t
     return false;
 }
 
+bool options_part_from_source(cellkeep_options *options)
+{
+    json_t **values = options->values;
+    json_decref(TAKE(values[CELLKEEP_OPTION_WORK_DIR]));
+    json_decref(TAKE(values[CELLKEEP_OPTION_CONTAINER_NAME]));
+    json_auto_t *writable = TAKE(values[CELLKEEP_OPTION_ALLOW_WRITE]);
+    json_t **readable = &values[CELLKEEP_OPTION_ALLOW_READ];
+    if (writable && !*readable)
+        *readable = json_array();
+    return (!writable || json_array_extend(*readable, writable) == 0) &&
+           cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, NULL) ==
+               CELLKEEP_OK;
+}
+
 static const char *flag_for(unsigned places)
 {
     if (places & NEEDS_DOCKER)

@@ -9,6 +9,9 @@ const json_t *options_list(const cellkeep_options *options, cellkeep_option opti
 /* Refuses options that make no sense together. */
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error);
 cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error);
+/* Makes them an isolated fork's, which can change none of the caller's folders. False when out of
+ * memory. */
+bool options_part_from_source(cellkeep_options *options);
 bool options_are_command(const cellkeep_options *options);
 /* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
 json_t *options_tools(const cellkeep_options *options);

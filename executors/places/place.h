@@ -160,6 +160,16 @@ bool place_describe_forks_kernel(const struct place *place, json_t *order);
 /* Follows the forked kernel, once that place is open. */
 void place_follow_fork(struct place *place, struct job *job);
 
+/* Whether an isolated fork can be made below this place, if Linux allows it. */
+bool place_can_nest(const struct place *source);
+/* Begins to open a closed place as that of an isolated fork of `source`. Its options must ask for a
+ * temporary work directory. With `may_keep_host`, a fork on the bare host can still use its network
+ * and write to its other folders. */
+cellkeep_status place_open_isolated(struct place *place, const struct place *source,
+                                    bool may_keep_host, cellkeep_error **error);
+/* Once it is open, adds to `order` the "enclosure" that the source's kernel is to enter. */
+bool place_describe_enclosure(const struct place *place, json_t *order);
+
 /* Begins to fill the work directory of a fork that is expected in `source`. */
 void place_fill_fork(struct place *source, struct place *fork);
 /* True once that is over. A failure goes into `error`. */

@@ -65,6 +65,11 @@ cellkeep_status workspace_inherit(struct workspace *workspace, const struct work
     return protection_inherit(workspace, source) ? CELLKEEP_OK : fail_memory(error);
 }
 
+void workspace_part_from_source(struct workspace *workspace)
+{
+    workspace->protection.is_inherited = true;
+}
+
 struct file_rules *workspace_rules(struct workspace *workspace)
 {
     return &workspace->protection.rules;

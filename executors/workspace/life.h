@@ -17,6 +17,9 @@ cellkeep_status workspace_open(struct workspace *workspace, cellkeep_error **err
 cellkeep_status workspace_inherit(struct workspace *workspace, const struct workspace *source,
                                   bool fresh, char **own_folder, cellkeep_error **error);
 
+/* Or for an isolated fork, whose copy has none of the files that rules protect. */
+void workspace_part_from_source(struct workspace *workspace);
+
 /* What code may not see or change. A kind of place adds to it. */
 struct file_rules *workspace_rules(struct workspace *workspace);
 /* Takes over the rules of a place that was made with the mounts which they call for. */

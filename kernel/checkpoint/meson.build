@@ -17,6 +17,7 @@ endif
 
 checkpoint_library = shared_module(
   'checkpoint',
+  'entering.c',
   'image_entry.c',
   'order_socket.c',
   'pause.c',

@@ -42,6 +42,11 @@ enum order_kind {
     ORDER_RESUME,
     /* Payload: a struct prctl_mm_map. Readies a copy to be saved; see image_entry.h. */
     ORDER_NOTE_ENTRY,
+    /* The pid of an isolated fork's process 1, and its namespaces as for setns. Payload: a seccomp
+     * program. As ORDER_COPY, but the copy is that process's child, and has no capability. */
+    ORDER_ENTER,
+    /* Family, type, protocol, and whether it is a pair. New sockets come with the answer. */
+    ORDER_SOCKETS,
 };
 
 /* Followed by any payload, and sent with at most one descriptor. */

@@ -1,6 +1,7 @@
 /* A paused process: the session's own while the front looks it over, or a copy that is parked. The
  * front decides everything, and this carries it out. */
 #include "kernel/checkpoint/checkpoint.h"
+#include "kernel/checkpoint/entering.h"
 #include "kernel/checkpoint/image_entry.h"
 #include "kernel/checkpoint/order_socket.h"
 #include "kernel/checkpoint/seal.h"
@@ -71,16 +72,21 @@ static long stand_alone(const struct pause *pause, int socket)
     return CALL(setsid);
 }
 
+/* The bare system call runs no at-fork handler, and leaves the threads' stacks alone. */
+static long fork_with_threads(bool as_child)
+{
+    return CALL(clone, (as_child ? 0 : CLONE_PARENT) | SIGCHLD, NULL, NULL, NULL, NULL);
+}
+
 /* Returns in both processes; in the copy, with its first answer. */
 static long make_copy(struct pause *pause, struct received_order *received)
 {
     if (received->descriptor < 0)
         return -EMFILE;
-    bool as_child = received->order.values[0];
-    /* The bare system call runs no at-fork handler, and leaves the threads' stacks alone. */
-    long child = pause->keeps_threads
-                     ? CALL(clone, (as_child ? 0 : CLONE_PARENT) | SIGCHLD, NULL, NULL, NULL, NULL)
-                     : fork_without_threads(as_child);
+    long (*fork_so)(bool as_child) =
+        pause->keeps_threads ? fork_with_threads : fork_without_threads;
+    long child = received->order.kind == ORDER_ENTER ? entering_fork(received, fork_so)
+                                                     : fork_so(received->order.values[0]);
     if (child != 0)
         return child;
     pause->is_copy = true;
@@ -142,6 +148,7 @@ static long carry_out(struct pause *pause, struct received_order *received)
             result = save(regions[i], received->descriptor);
         return result;
     case ORDER_COPY:
+    case ORDER_ENTER:
         return make_copy(pause, received);
     case ORDER_PLACE:
         return place(received, (int)values[0], values[1]);
@@ -176,6 +183,21 @@ static long carry_out(struct pause *pause, struct received_order *received)
     }
 }
 
+/* Answers, unless it fails. A socket belongs to the network of the process that made it. */
+static long send_new_sockets(int socket, const int64_t *values)
+{
+    int made[2], family = (int)values[0], type = (int)values[1], protocol = (int)values[2];
+    size_t count = values[3] ? 2 : 1;
+    long result = values[3] ? CALL(socketpair, family, type, protocol, made)
+                            : (made[0] = (int)CALL(socket, family, type, protocol));
+    if (result < 0)
+        return result;
+    result = order_socket_answer(socket, 0, made, count);
+    while (count)
+        CALL(close, made[--count]);
+    return result;
+}
+
 /* Returns when the process is to go on. A copy that the front lets go of ends here. */
 static void take_orders(struct pause *pause)
 {
@@ -194,6 +216,9 @@ static void take_orders(struct pause *pause)
             result = order_socket_answer(pause->socket, 0, received.payload,
                                          received.size / sizeof(int));
             if (result >= 0)
+                continue;
+        } else if (received.order.kind == ORDER_SOCKETS) {
+            if ((result = send_new_sockets(pause->socket, received.order.values)) >= 0)
                 continue;
         } else {
             result = carry_out(pause, &received);

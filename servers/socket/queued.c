@@ -77,8 +77,7 @@ static void reply_to(struct peer *peer, const struct call *call, struct session 
         json_t *status = status_of(call->fork);
         json_auto_t *details = json_read(outcome->json, outcome->size, NULL);
         json_object_set(status, "not_restored", json_object_get(details, "not_restored"));
-        bool is_copy =
-            cellkeep_options_flag(session_settings(session)->options, CELLKEEP_OPTION_UNDO_FILES);
+        bool is_copy = session_has_copied_files(call->fork);
         json_object_set_new(
             status, "note",
             json_string(is_copy ? "It has its own copy of the files, which goes when it stops."
@@ -207,7 +206,8 @@ static cellkeep_status read_fork_options(struct call *call, const struct socket_
     cellkeep_fork_options *options = call->fork_options = cellkeep_fork_options_new();
     if (!options)
         return fail_memory(error);
-    cellkeep_fork_options_set_isolated(options, frame_flag(request, "isolated"));
+    call->isolates_fork = frame_flag(request, "isolated");
+    cellkeep_fork_options_set_isolated(options, call->isolates_fork);
     if (json_object_get(request->header, "step"))
         cellkeep_fork_options_set_step(options, (size_t)frame_integer(request, "step"));
     if (json_object_get(request->header, "seed"))

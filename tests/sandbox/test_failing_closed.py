@@ -75,15 +75,18 @@ def test_its_flags_need_it(caller):
 
 def test_the_limit_on_processes_holds_and_counts_the_sandboxs_alone(ordinary_caller):
     code = """
-import resource, time
-print(*resource.getrlimit(resource.RLIMIT_NPROC))
+import contextlib, resource, time
+most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+with contextlib.suppress(ValueError):
+    resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+print(resource.getrlimit(resource.RLIMIT_NPROC)[0])
 for count in range(100):
     try:
         if os.fork() == 0: time.sleep(600)
     except BlockingIOError: break
 print(count)
 """
-    assert ordinary_caller.printed(code, "--pids-limit=20").split() == ["20", "20", "18"]
+    assert ordinary_caller.printed(code, "--pids-limit=20").split() == ["20", "18"]
     check = sandbox_check(ordinary_caller, "--sandbox", code=0)
     assert (check["holds_pids_limit"], check["holds_memory"]) == (True, True)
 

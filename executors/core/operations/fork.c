@@ -4,6 +4,7 @@
 
 #include "executors/core/server_tools.h"
 #include "executors/model/fork_options.h"
+#include "executors/model/options.h"
 #include "support/handles.h"
 #include "support/text.h"
 
@@ -11,37 +12,161 @@
 #include <string.h>
 #include <sys/epoll.h>
 
+enum fork_kind {
+    SHARES_PLACE,
+    /* In its source's place, with a work directory that is filled first. */
+    COPIES_FILES,
+    /* In namespaces of its own, which are made first. */
+    NESTED,
+};
+
 struct forking {
     cellkeep_fork_options options;
     bool fresh;
-    bool copies_files;
+    enum fork_kind kind;
+    /* Whatever comes first is done, and the kernel can be asked. */
+    bool is_prepared;
     struct query request;
     /* The DONE takes it over, or else `failed_fork` does. */
     cellkeep_executor *fork;
 };
 
-/* The source must be up, or the fork would be made ready for a place that is about to change. */
-static cellkeep_status prepare(cellkeep_executor *executor, cellkeep_executor *fork,
-                               cellkeep_error **error)
+static cellkeep_status write_order(struct forking *forking, cellkeep_error **error)
 {
-    struct forking *forking = executor->operation.state;
-    TRY(cellkeep_options_set_text(fork->options, CELLKEEP_OPTION_RESUME, NULL, error));
-    server_tools_inherit(fork->server_tools, executor->server_tools);
-    fork->has_been_used = true;
-    fork->has_been_in_image = executor->has_been_in_image;
+    query_clear(&forking->request);
     forking->request.type = "cellkeep_fork_request";
     json_t *order = forking->request.content = json_pack("{sb}", "fresh", forking->fresh);
-    if (!order || !loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
-        return fail_memory(error);
     const cellkeep_fork_options *options = &forking->options;
-    if ((options->has_step &&
+    if (!order ||
+        (options->has_step &&
          json_object_set_new(order, "step", json_integer((json_int_t)options->step)) < 0) ||
         (options->has_seed &&
          json_object_set_new(order, "seed", json_integer((json_int_t)options->seed)) < 0))
         return fail_memory(error);
-    TRY(place_expect_fork(fork->place, executor->place, forking->fresh, order, error));
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status expect_kernel(cellkeep_executor *executor, cellkeep_error **error)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_executor *fork = forking->fork;
+    json_t *order = forking->request.content;
     TRY(fork->runner->ops->state->expect_fork(fork->runner, executor->runner, error));
-    return place_describe_forks_kernel(fork->place, order) ? CELLKEEP_OK : fail_memory(error);
+    return place_describe_forks_kernel(fork->place, order) &&
+                   (forking->kind != NESTED || place_describe_enclosure(fork->place, order))
+               ? CELLKEEP_OK
+               : fail_memory(error);
+}
+
+/* Even if it is stopped and started, it must not come to write where its source does. */
+cellkeep_executor *fork_new_executor(const cellkeep_executor *source, bool is_isolated,
+                                     cellkeep_error **error)
+{
+    AUTO(cellkeep_options) *options = cellkeep_options_copy(source->options);
+    if (!options) {
+        fail_memory(error);
+        return NULL;
+    }
+    cellkeep_options_set_text(options, CELLKEEP_OPTION_RESUME, NULL, NULL);
+    if (is_isolated && !options_part_from_source(options)) {
+        fail_memory(error);
+        return NULL;
+    }
+    cellkeep_executor *fork = cellkeep_executor_new(options, error);
+    if (fork)
+        server_tools_inherit(fork->server_tools, source->server_tools);
+    return fork;
+}
+
+/* The source must be up, or the fork would be made ready for a place that is about to change. */
+static cellkeep_status begin_preparing(cellkeep_executor *executor, cellkeep_error **error)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_executor *fork = forking->fork =
+        fork_new_executor(executor, forking->kind == NESTED, error);
+    if (!fork)
+        return CELLKEEP_UNAVAILABLE;
+    fork->has_been_used = true;
+    fork->has_been_in_image = executor->has_been_in_image;
+    if (!loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
+        return fail_memory(error);
+    TRY(write_order(forking, error));
+    bool is_asked_for = forking->options.is_isolated;
+    fork->needs_namespaces =
+        executor->needs_namespaces ||
+        (is_asked_for && !cellkeep_options_place_is(fork->options, CELLKEEP_PLACE_CLOSED));
+    if (forking->kind == NESTED)
+        return place_open_isolated(fork->place, executor->place, !is_asked_for, error);
+    TRY(place_expect_fork(fork->place, executor->place, forking->fresh, forking->request.content,
+                          error));
+    TRY(expect_kernel(executor, error));
+    if (forking->kind == COPIES_FILES)
+        place_fill_fork(executor->place, fork->place);
+    return CELLKEEP_OK;
+}
+
+static void give_up_fork(cellkeep_executor *executor)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_executor_begin_stop(forking->fork, NULL);
+    executor->failed_fork = TAKE(forking->fork);
+}
+
+/* A fork with --undo-files that nobody asked to isolate makes do with a copy of the files. */
+static enum readiness await_namespaces(cellkeep_executor *executor)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_error **error = &executor->operation.done->error;
+    struct place *place = forking->fork->place;
+    cellkeep_executor_dispatch(forking->fork);
+    if (place_phase(place) == PLACE_OPEN)
+        return expect_kernel(executor, error) == CELLKEEP_OK ? READY : FAILED;
+    if (place_phase(place) != PLACE_DOWN)
+        return NOT_YET;
+    AUTO(cellkeep_error) *cause = place_take_error(place);
+    bool needs_them = forking->options.is_isolated || forking->fresh;
+    if (!needs_them && cause && cellkeep_error_status(cause) == CELLKEEP_UNSUPPORTED) {
+        give_up_fork(executor);
+        forking->kind = COPIES_FILES;
+        loop_again(&executor->loop);
+        return NOT_YET;
+    }
+    if (cause)
+        fail_with(error, &cause);
+    else
+        fail(error, CELLKEEP_UNAVAILABLE, "the fork's supervisor ended as soon as it had started");
+    return FAILED;
+}
+
+/* The present step is forked as it is now, which needs no history. */
+static cellkeep_status choose_step(cellkeep_executor *executor)
+{
+    cellkeep_fork_options *options = &((struct forking *)executor->operation.state)->options;
+    size_t present = cellkeep_executor_step(executor);
+    options->has_step = options->has_step && options->step != present;
+    if (options->has_step)
+        return steps_check_held(executor, options->step, &executor->operation.done->error);
+    options->step = present;
+    return CELLKEEP_OK;
+}
+
+static enum readiness prepare(cellkeep_executor *executor)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_error **error = &executor->operation.done->error;
+    if (!forking->fork) {
+        enum readiness readiness =
+            fork_clear_away(executor) ? preparation_advance(executor) : NOT_YET;
+        if (readiness != READY)
+            return readiness;
+        if (choose_step(executor) != CELLKEEP_OK || begin_preparing(executor, error) != CELLKEEP_OK)
+            return FAILED;
+    }
+    if (forking->kind == NESTED)
+        return await_namespaces(executor);
+    if (forking->kind == COPIES_FILES && !place_has_filled_fork(executor->place, error))
+        return NOT_YET;
+    return *error ? FAILED : READY;
 }
 
 static bool has_text(const cellkeep_options *options, cellkeep_option option)
@@ -68,42 +193,17 @@ static bool would_lack_preloads_files(const cellkeep_executor *executor)
     return has_files;
 }
 
-/* The present step is forked as it is now, which needs no history. */
-static cellkeep_status choose_step(cellkeep_executor *executor)
-{
-    cellkeep_fork_options *options = &((struct forking *)executor->operation.state)->options;
-    size_t present = cellkeep_executor_step(executor);
-    options->has_step = options->has_step && options->step != present;
-    if (options->has_step)
-        return steps_check_held(executor, options->step, &executor->operation.done->error);
-    options->step = present;
-    return CELLKEEP_OK;
-}
-
 static enum readiness advance_request(cellkeep_executor *executor, bool now)
 {
     struct operation *operation = &executor->operation;
     struct forking *forking = operation->state;
     cellkeep_event *done = operation->done;
-    if (!forking->fork && !now && !operation_is_cancelled(executor)) {
-        enum readiness readiness = preparation_advance(executor);
+    if (!forking->is_prepared && !now && !operation_is_cancelled(executor)) {
+        enum readiness readiness = prepare(executor);
         if (readiness != READY)
             return readiness;
-        if (choose_step(executor) != CELLKEEP_OK)
-            return FAILED;
-        forking->fork = cellkeep_executor_new(executor->options, &done->error);
-        if (!forking->fork || prepare(executor, forking->fork, &done->error) != CELLKEEP_OK)
-            return FAILED;
-        if (forking->copies_files)
-            place_fill_fork(executor->place, forking->fork->place);
-    }
-    if (forking->copies_files && operation->step == OPERATION_WAITING && !now &&
-        !operation_is_cancelled(executor)) {
-        if (!place_has_filled_fork(executor->place, &done->error))
-            return NOT_YET;
-        if (done->error)
-            return FAILED;
-        /* The copy took no part of the time for a start. */
+        forking->is_prepared = true;
+        /* Copying files took no part of the time for a start. */
         preparation_restart_clock(executor);
     }
     enum readiness readiness = request_advance(executor, &forking->request, now, &done->text);
@@ -119,19 +219,24 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
                                                                                      : FAILED;
 }
 
-static enum readiness advance_start(cellkeep_executor *executor, bool now)
+enum readiness fork_await_start(cellkeep_executor *executor, cellkeep_executor *fork, bool now)
 {
-    struct operation *operation = &executor->operation;
-    struct forking *forking = operation->state;
+    cellkeep_error **error = &executor->operation.done->error;
     if (now || operation_is_cancelled(executor)) {
-        fail(&operation->done->error, CELLKEEP_CANCELLED, "the fork was cancelled");
+        fail(error, CELLKEEP_CANCELLED, "the fork was cancelled");
         return FAILED;
     }
-    cellkeep_executor_dispatch(forking->fork);
-    AUTO(cellkeep_event) *started = cellkeep_executor_next_event(forking->fork);
-    if (started && started->error)
-        fail_with(&operation->done->error, &started->error);
-    return !started ? NOT_YET : operation->done->error ? FAILED : READY;
+    cellkeep_executor_dispatch(fork);
+    /* What it has to say of its start, its source has said already. */
+    for (;;) {
+        AUTO(cellkeep_event) *event = cellkeep_executor_next_event(fork);
+        if (!event)
+            return NOT_YET;
+        if (event->error)
+            fail_with(error, &event->error);
+        if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_DONE)
+            return *error ? FAILED : READY;
+    }
 }
 
 bool fork_clear_away(cellkeep_executor *executor)
@@ -159,9 +264,10 @@ static void conclude(cellkeep_executor *executor, enum readiness readiness)
         if (!forking->fresh)
             steps_copy(&fork->steps, &executor->steps, forking->options.step);
         operation->done->executor = fork;
+        if (forking->kind == NESTED)
+            limits_admit_kernel(fork->limits);
     } else if (fork) {
-        cellkeep_executor_begin_stop(fork, NULL);
-        executor->failed_fork = fork;
+        give_up_fork(executor);
     }
 }
 
@@ -173,7 +279,7 @@ static void advance(cellkeep_executor *executor, bool now)
         bool is_answered = forking->fork && operation->step == OPERATION_CLOSING;
         enum readiness readiness = is_answered ? READY : advance_request(executor, now);
         if (readiness == READY)
-            readiness = advance_start(executor, now);
+            readiness = fork_await_start(executor, forking->fork, now);
         if (readiness == NOT_YET)
             return;
         conclude(executor, readiness);
@@ -191,12 +297,32 @@ static void free_forking(void *state)
 
 static const struct operation_type fork_type = {advance, free_forking};
 
+/* A pool's sessions must share the folders that they were given, and each needs whatever the init
+ * command leaves running. */
+static bool can_pool_be_nested(const cellkeep_options *options)
+{
+    return cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED) &&
+           cellkeep_options_place_is(options, CELLKEEP_PLACE_TEMPORARY) &&
+           !cellkeep_options_item(options, CELLKEEP_OPTION_ALLOW_WRITE, 0) &&
+           !has_text(options, CELLKEEP_OPTION_INIT);
+}
+
+static enum fork_kind choose_kind(const cellkeep_executor *executor,
+                                  const cellkeep_fork_options *options, bool fresh)
+{
+    bool undoes_files = workspace_undoes_files(executor->workspace);
+    bool is_wanted =
+        options->is_isolated || (fresh ? can_pool_be_nested(executor->options) : undoes_files);
+    if (is_wanted && place_can_nest(executor->place))
+        return NESTED;
+    return (fresh ? would_lack_preloads_files(executor) : undoes_files) ? COPIES_FILES
+                                                                        : SHARES_PLACE;
+}
+
 cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_options *options,
                            bool fresh, cellkeep_error **error)
 {
     options = options ? options : &(const cellkeep_fork_options){0};
-    if (options->is_isolated)
-        return fail(error, CELLKEEP_UNSUPPORTED, "this place cannot isolate a fork");
     if (executor->started &&
         (!executor_has_checkpoints(executor) ||
          cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_CONNECTION_FILE)))
@@ -204,16 +330,17 @@ cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_opti
     if (fresh && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME))
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fresh fork would lack the files that were resumed");
-    TRY(place_check_forking(executor->place, fresh, error));
-    bool copies_files =
-        fresh ? would_lack_preloads_files(executor) : workspace_undoes_files(executor->workspace);
-    if (fresh && copies_files && has_text(executor->options, CELLKEEP_OPTION_INIT))
+    if (options->is_isolated && executor->started && !place_can_nest(executor->place))
+        return fail(error, CELLKEEP_UNSUPPORTED, "this place cannot isolate a fork");
+    enum fork_kind kind = choose_kind(executor, options, fresh);
+    TRY(place_check_forking(executor->place, fresh && kind != NESTED, error));
+    if (fresh && kind == COPIES_FILES && has_text(executor->options, CELLKEEP_OPTION_INIT))
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fresh fork would run the init command over the files that it has made");
     struct forking *forking = malloc(sizeof *forking);
     if (!forking)
         return fail_memory(error);
-    *forking = (struct forking){.options = *options, .fresh = fresh, .copies_files = copies_files};
+    *forking = (struct forking){.options = *options, .fresh = fresh, .kind = kind};
     TRY(operation_open(executor, &fork_type, forking, error));
     return operation_launch(executor);
 }

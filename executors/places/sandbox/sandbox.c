@@ -13,8 +13,6 @@
 struct sandbox {
     /* Found once, before any code has run that could plant more. */
     struct programs programs;
-    /* Its supervisor, once that has spoken. */
-    pid_t pid;
     /* These three only until its supervisor has spoken. */
     int stream;
     int log;
@@ -147,7 +145,7 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
         stop_waiting(place);
         return status;
     }
-    sandbox->pid = sender.pid;
+    place->link.host_supervisor->enclosed = sender.pid;
     ask_for_sender(sandbox->stream, false);
     /* The sandbox lasts as long as the stream, and so must outlive this place if a fork does. */
     int *lifeline = &place->link.host_supervisor->lifeline;
@@ -161,7 +159,7 @@ static cellkeep_status sandbox_advance(struct place *place, cellkeep_error **err
 
 static pid_t sandbox_find_supervisor(const struct place *place)
 {
-    return ((const struct sandbox *)place->state)->pid;
+    return place->link.host_supervisor->enclosed;
 }
 
 const struct place_kind sandbox_place = {

@@ -21,6 +21,7 @@ USAGE = (
 # Many sessions never import these.
 COMPILED_ON_USE = {
     "arrival",
+    "enclosure",
     "images",
     "magics",
     "model",

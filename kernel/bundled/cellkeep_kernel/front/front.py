@@ -404,6 +404,14 @@ class Front:
         seed = order["seed"] = request.content.get("seed")
         if seed is not None and not (isinstance(seed, int) and 0 <= seed < 1 << 32):
             raise Invalid("A seed is a whole number below 2**32.")
+        step = self.held_step(request.content["step"]) if "step" in request.content else None
+        order["enclosure"] = None
+        if facts := request.content.get("enclosure"):
+            from .enclosure import Enclosure
+
+            order.update(enclosure=Enclosure(facts), work_dir=None, copied=None)
+            order.update(connection_file=str(request.content.get("connection_file")))
+            return {"not_restored": self.protection.fork(order, step)}
         if text := request.content.get("connection"):
             try:
                 write_connection_file(str(request.content.get("connection_file")), str(text))
@@ -419,7 +427,6 @@ class Front:
             order[name] = os.path.abspath(path)
         files = None if order["fresh"] else WorkDir.of(request)
         order["copied"] = (files.path, order["work_dir"]) if files and order["work_dir"] else None
-        step = self.held_step(request.content["step"]) if "step" in request.content else None
         return {"not_restored": self.protection.fork(order, step)}
 
     def save_image(self, request: Request) -> Content:

@@ -28,7 +28,9 @@ from .main_loop import MainLoop, Process
     SEAL,
     RESUME,
     NOTE_ENTRY,
-) = range(15)
+    ENTER,
+    SOCKETS,
+) = range(17)
 ORDER = struct.Struct("=q5Q")
 ANSWER = struct.Struct("=q")
 REGION = struct.Struct("=QQ")
@@ -70,6 +72,7 @@ class Paused(Process):
         super().__init__(pid)
         self.loop = loop
         self.socket = socket
+        self.own_pid = 0  # The one that it knows, if that is another.
 
     def close(self) -> None:
         """The session's own process then goes on, and a copy ends."""
@@ -149,6 +152,16 @@ class Paused(Process):
             close_all(lent)
             raise
         return lent
+
+    def new_sockets(self, kind: tuple[int, int, int], is_pair: bool) -> list[_socket.socket]:
+        """They are in its network, which may not be the front's."""
+        self.send(SOCKETS, *kind, is_pair)
+        data, descriptors = self.receive()
+        decode_answer(data)
+        if len(descriptors) != 1 + is_pair:
+            close_all(descriptors)
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        return [_socket.socket(*kind, each) for each in descriptors]
 
     def place(self, descriptor: int, number: int, closes_on_exec: int = 0) -> None:
         self.order(PLACE, number, closes_on_exec, descriptor=descriptor)

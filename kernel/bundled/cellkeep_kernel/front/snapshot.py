@@ -216,6 +216,8 @@ class Snapshot:
             self.files.give_up_stale_databases(revival)
             self.files.list_moved_databases(revival)
             self.mappings.revive(revival)
+            if revival.root:
+                self.mappings.cut_ties(revival, self.shared)
         for pid, name in self.children.items():
             notes["process", pid] = f"child process {pid} ({name})"
         self.revive_memory(revival)
@@ -232,6 +234,7 @@ class Snapshot:
         order.update(is_fork=revival.is_fork, taken_at=self.taken_at, folder=self.folder)
         if (folder := revival.in_copy(self.folder)) and os.path.isdir(folder):
             order.update(work_dir=folder)
+        order.update(has_new_pids=bool(revival.root))
         if self.origin is not (here := copy.loop.origin):
             order.update(arrival=self.origin.changes_on_way_to(here), taken_at=None)
             order.update(folder=self.origin.moved(self.folder, here))

@@ -20,7 +20,9 @@ LOCK = struct.Struct("hhqqi4x")
 def lock_for(path: str, kind: int) -> bytes:
     from hashlib import blake2b
 
-    byte = int.from_bytes(blake2b(os.fsencode(path), digest_size=7).digest(), "big")
+    # An isolated fork has the same root folder, and other files at the same paths.
+    name = os.fsencode(os.readlink("/proc/self/ns/mnt") + path)
+    byte = int.from_bytes(blake2b(name, digest_size=7).digest(), "big")
     return LOCK.pack(kind, os.SEEK_SET, byte, 1, 0)
 
 
@@ -40,10 +42,12 @@ class Claims:
 
     def __init__(self) -> None:
         self.root = -1
+        self.paths: set[str] = set()
 
     def change(self, paths: Iterable[str], is_needed: bool) -> None:
         kind = fcntl.F_RDLCK if is_needed else fcntl.F_UNLCK
         for path in paths:
+            (self.paths.add if is_needed else self.paths.discard)(path)
             with suppress(OSError):
                 if self.root < 0:
                     self.root = os.open("/", os.O_RDONLY)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
 from typing import Any
 
 from ..shared.system import loaded
-from .children import children
-
-SEED_BYTES = 32
+from .new_pids import meet_new_pids
 
 
 def follow_environment(old: dict[str, str], new: dict[str, str]) -> None:
@@ -42,15 +39,6 @@ def follow_work_dir(old: str, new: str) -> None:
             folders[:] = map(moved, folders)
 
 
-def forget_processes(pids: list[int]) -> None:
-    """Other programs may have their numbers by now."""
-    children.forget()
-    children.of_source.update(pids)
-    for process in list(loaded("multiprocessing.process", "_dangling") or ()):
-        if process._popen and process._popen.returncode is None:
-            process._popen.returncode = -signal.SIGKILL
-
-
 def arrive(changes: dict[str, Any], folder: str, notes: dict[Any, str]) -> None:
     follow_environment(*changes["environments"])
     if len(set(changes["work_dirs"])) > 1:
@@ -59,9 +47,6 @@ def arrive(changes: dict[str, Any], folder: str, notes: dict[Any, str]) -> None:
         os.chdir(folder)
     except OSError:
         notes["folder", 0] = f"current folder {folder} (it is not here)"
-    forget_processes(changes["children"])
+    meet_new_pids(changes["children"])
     if withdraw_tools := loaded("_cellkeep_tools", "withdraw"):
         withdraw_tools(loaded("IPython.core.getipython", "get_ipython")())
-    # OpenSSL goes by the pid, which two containers may have in common.
-    if add_to_seed := loaded("_ssl", "RAND_add"):
-        add_to_seed(os.urandom(SEED_BYTES), SEED_BYTES)

@@ -15,6 +15,7 @@ from ..shared.system import Refusal
 from . import connections, databases, pools, semaphores, streams
 from .channel import Channel
 from .children import children
+from .new_pids import meet_new_pids
 from .own_pid import getpid, true_pid
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def mend(native: Native, order: dict[str, Any]) -> None:
 
         arrive(order["arrival"], order["folder"], notes)
     children.of_source.update(order["sources_children"])
+    if order["has_new_pids"]:
+        meet_new_pids(order["sources_children"])
     if order["stale"]:
         databases.close_stale(order["stale"], order["harmful"], native)
     if order["reset"]:

@@ -38,7 +38,7 @@ class Output(Description):
 class MemoryDevice(Description):
     def open(self, revival: Revival) -> int:
         device = MEMORY_DEVICES[self.rows[0].special_major, self.rows[0].special_minor]
-        return os.open(f"/dev/{device}", self.flags & (os.O_ACCMODE | os.O_PATH))
+        return os.open(f"{revival.root}/dev/{device}", self.flags & (os.O_ACCMODE | os.O_PATH))
 
 
 def group_duplicates(rows: list[Row], lent: dict[int, int]) -> list[list[Row]]:
@@ -135,7 +135,7 @@ def revive_one(each: Description, revival: Revival) -> None:
     except (Gone, OSError) as error:
         if note := str(error) if isinstance(error, Gone) else f"{each.name} ({error.strerror})":
             revival.notes["descriptor", each.number] = note
-        descriptor = each.open_dead()
+        descriptor = each.open_dead_for(revival)
     try:
         for row in each.rows:
             revival.copy.place(descriptor, row.number, row.closes_on_exec)

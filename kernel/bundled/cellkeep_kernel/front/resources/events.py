@@ -65,7 +65,7 @@ class ProcessHandle(Event):
 
     def open(self, revival: Revival) -> int:
         with suppress(OSError):
-            if not self.has_ended:
+            if not (self.has_ended or revival.root):
                 return self.with_flags(open_process(sum(self.numbers("Pid"))))
         return checked(libc.eventfd(1, os.O_CLOEXEC))  # It has ended, so this is ready too.
 

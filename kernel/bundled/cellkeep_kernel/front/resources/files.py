@@ -45,6 +45,8 @@ def read_whole(path: str) -> bytes:
 class File:
     """An inode that is open or mapped."""
 
+    is_copied = False  # Whether it stands for an isolated fork's own copy.
+
     def __init__(self, path: str, status: os.stat_result, handle: int = -1) -> None:
         self.path = path
         self.status = status
@@ -136,7 +138,8 @@ class File:
         """Whether the copy's idea of it is wrong, or it is the living source's to write."""
         whole = self.database or self
         if whole not in revival.made:
-            revival.made[whole] = (revival.is_fork and whole.is_written) or whole.has_changed()
+            is_sources = revival.is_fork and whole.is_written and not self.is_copied
+            revival.made[whole] = is_sources or whole.has_changed()
         return bool(revival.made[whole])
 
     def private_copy(self, revival: Revival) -> str | None:
@@ -215,7 +218,7 @@ class OpenFile(Description):
                 revival.grown[self.number] = self.name, file.status.st_size
             return memory_file()
         path = file.private_copy(revival)
-        if not path and revival.is_fork and self.writes:
+        if not path and revival.is_fork and self.writes and not file.is_copied:
             raise Gone(f"{self.name} (open for writing)")
         if not path and (file.is_stale(revival) if file.database else file.has_changed()):
             if not self.has_only_grown():

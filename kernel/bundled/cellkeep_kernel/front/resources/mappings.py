@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 import re
+from contextlib import suppress
 
 from ...shared.system import Refusal, memory_file, read_file, shown
 from ..memory import room
@@ -37,6 +38,24 @@ def map_file(process: Paused, region: Region, flags: int, path: str) -> None:
         map_anew(process, region, flags, descriptor)
     finally:
         os.close(descriptor)
+
+
+def copy_region(process: Paused, region: Region) -> None:
+    """Gives it the same content, in memory of its own."""
+    with open(memory_file(), "wb") as copy:
+        with suppress(OSError):  # The rest cannot be read.
+            process.order_for_regions(SAVE, [(region.start, region.size)], copy.fileno())
+        copy.truncate(region.size)
+        map_anew(process, region._replace(offset=0), mmap.MAP_SHARED, copy.fileno())
+
+
+def map_inside(revival: Revival, region: Region) -> None:
+    """A mapping that is read-only can be made writable, if its file was opened so."""
+    with suppress(OSError):
+        if region.path.startswith("/") and os.path.isfile(revival.root + region.path):
+            map_file(revival.copy, region, mmap.MAP_SHARED, revival.root + region.path)
+            return
+    copy_region(revival.copy, region)
 
 
 class SharedMemory:
@@ -86,15 +105,18 @@ class MappedFile:
                 revival.notes[key] = f"shared memory {file.path} (now a private copy)"
         elif file.database and file.database.main.path in revival.stale:
             map_anew(revival.copy, region, mmap.MAP_PRIVATE)
-        elif revival.is_fork and "w" in region.modes:
+        elif revival.root and not os.path.isfile(file.way):
+            copy_region(revival.copy, region)
+            self.rename(revival, "mapped; now a private copy")
+        elif revival.is_fork and "w" in region.modes and not file.is_copied:
             map_file(revival.copy, region, mmap.MAP_PRIVATE, file.way)
             self.rename(revival, "mapped; writes stay in this session")
         else:
-            if self.is_released or file.was_made_anew:
+            if self.is_released or file.was_made_anew or revival.root:
                 map_file(revival.copy, region, mmap.MAP_SHARED, file.way)
             if file.has_changed():
                 self.rename(revival, "mapped, and changed since")
-            elif file.is_uncertain:
+            elif file.is_uncertain and not file.is_copied:
                 revival.notes[key] = f"{file.name} (mapped, and too large to check for changes)"
 
     def rename(self, revival: Revival, remark: str) -> None:
@@ -166,6 +188,13 @@ class Mappings:
         for each in self.files:
             if each.is_released:
                 map_anew(copy, each.region, mmap.MAP_PRIVATE)
+
+    def cut_ties(self, revival: Revival, shared: list[Region]) -> None:
+        """For an isolated fork: the regions that any other copy keeps as they are."""
+        revived = self.starts()
+        for region in shared:
+            if region.start not in revived:
+                map_inside(revival, region)
 
     def revive(self, revival: Revival) -> None:
         for memory in self.memory.values():

@@ -36,6 +36,8 @@ class Revival(ExitStack):
         self.used: list[int] = []  # Those of them that the former worker still has.
         self.spares_transactions = False  # Whether not to wake at the cost of one.
         self.copied: tuple[str, str] | None = None  # A work directory, and a fork's copy of it.
+        self.root = ""  # In an isolated fork: what leads from the front's files to the copy's.
+        self.has_own_network = False
 
     def in_copy(self, path: str) -> str | None:
         """The path's counterpart in a fork that has its own copy of the work directory."""
@@ -70,6 +72,9 @@ class Description:
         """One that fails when used. Were the number left free, a stale object could write into
         whichever file got it next."""
         return os.open(os.devnull, os.O_PATH)
+
+    def open_dead_for(self, revival: Revival) -> int:
+        return self.open_dead()
 
     def complete(self, revival: Revival) -> None:
         """Whatever has to wait until every descriptor is in place."""

@@ -49,6 +49,14 @@ def peer_inode(inode: int) -> int | None:
     return peer if (kind, attribute) == (SOCK_DIAG_BY_FAMILY, UNIX_DIAG_PEER) else None
 
 
+def new_sockets(
+    revival: Revival, kind: tuple[int, int, int], is_pair: bool
+) -> list[_socket.socket]:
+    if revival.has_own_network:
+        return revival.copy.new_sockets(kind, is_pair)
+    return list(_socket.socketpair(*kind)) if is_pair else [_socket.socket(*kind)]
+
+
 class Connection(Description):
     """Unless it is handed over it is as if reset by its peer, which libraries can get over."""
 
@@ -92,7 +100,7 @@ class PairEnd(Connection):
         if not (self.peer and self.is_known and self.peer.is_known):
             return super().open(revival)
         if self not in revival.made:
-            sockets = _socket.socketpair(AF_UNIX, self.type)
+            sockets = new_sockets(revival, (AF_UNIX, self.type, 0), is_pair=True)
             for end, own, other in zip((self, self.peer), sockets, sockets[::-1]):
                 revival.made[end] = revival.enter_context(closing(own))
                 if end.content:
@@ -131,9 +139,9 @@ class Server(Description):
                     os.unlink(self.address)
 
     def open(self, revival: Revival) -> int:
-        if revival.is_fork:
+        if revival.is_fork and (isinstance(self.address, str) or not revival.has_own_network):
             raise Gone(self.name)
-        with closing(_socket.socket(*self.kind)) as socket:
+        with closing(new_sockets(revival, self.kind, is_pair=False)[0]) as socket:
             for option in self.options:
                 socket.setsockopt(*option)
             if isinstance(self.address, str):
@@ -146,9 +154,9 @@ class Server(Description):
                 socket.listen(_socket.SOMAXCONN)
             return self.with_flags(socket.detach())
 
-    def open_dead(self) -> int:
+    def open_dead_for(self, revival: Revival) -> int:
         """One at an address that nobody knows: servers spin on a descriptor that fails."""
-        socket = _socket.socket(AF_UNIX, self.kind[1])
+        (socket,) = new_sockets(revival, (AF_UNIX, self.kind[1], 0), is_pair=False)
         socket.bind("")
         if socket.type != SOCK_DGRAM:
             socket.listen()

@@ -1,0 +1,1 @@
+isolation_sources = files('copy.c', 'frozen.c', 'isolate.c', 'layers.c', 'plan.c', 'view.c')
