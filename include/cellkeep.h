@@ -318,6 +318,12 @@ const char *cellkeep_result_changed_file(const cellkeep_result *result, size_t i
 const char *cellkeep_result_deleted_file(const cellkeep_result *result, size_t index);
 /* Whether both of those lists are whole. */
 bool cellkeep_result_changed_files_complete(const cellkeep_result *result);
+/* What the block was seen to do to the variables, as JSON to free: [{"name", "change", "before",
+ * "after", "summary"}]. An empty list does not mean that it did nothing. NULL when out of memory.
+ */
+char *cellkeep_result_changes(const cellkeep_result *result);
+/* The same in a few words, as "sales 6366→5014 rows; +totals (12×3)", or NULL. */
+const char *cellkeep_result_changes_summary(const cellkeep_result *result);
 /* The file that a command executor ran, or NULL. It may since have been deleted. */
 const char *cellkeep_result_code_file(const cellkeep_result *result);
 /* Why the next block will have no checkpoint, or NULL if it will have one. */

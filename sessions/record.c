@@ -123,8 +123,9 @@ void record_add_value(struct record *record, const char *name, const char *value
 /* A result with only what an export needs to tag its cell. NULL if it cannot be read. */
 static char *without_outputs(const char *result, size_t size)
 {
-    static const char *const needed[] = {"language", "status", "exit_code", "exited",
-                                         "effect",   "state",  "note"};
+    static const char *const needed[] = {"language", "status",          "exit_code",
+                                         "exited",   "effect",          "state",
+                                         "note",     "changes_omitted", "changes_summary"};
     json_auto_t *fields = result ? json_read(result, size, NULL) : NULL;
     json_auto_t *brief = json_pack("{ss s[]}", "output", "", "outputs");
     for (size_t i = 0; i < COUNT(needed); i++)

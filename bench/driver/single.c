@@ -40,11 +40,12 @@ static json_t *describe(const cellkeep_result *result)
     json_t *changed = json_array();
     for (size_t i = 0; cellkeep_result_changed_file(result, i); i++)
         json_array_append_new(changed, json_string(cellkeep_result_changed_file(result, i)));
-    return json_pack("{ss ss ss so sb}", "status",
+    return json_pack("{ss ss ss so sb ss?}", "status",
                      cellkeep_outcome_name(cellkeep_result_outcome(result)), "state",
                      cellkeep_state_name(cellkeep_result_state(result)), "output",
                      cellkeep_result_output(result, NULL), "changed_files", changed,
-                     "changed_files_complete", cellkeep_result_changed_files_complete(result));
+                     "changed_files_complete", cellkeep_result_changed_files_complete(result),
+                     "changes_summary", cellkeep_result_changes_summary(result));
 }
 
 /* Runs `code` up to `repeat` times, each after `pause`, and describes the last result. */

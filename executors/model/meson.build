@@ -9,4 +9,5 @@ library_sources += files(
   'secrets_in_text.c',
   'tools.c',
   'tools_file.c',
+  'variable_changes.c',
 )

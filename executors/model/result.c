@@ -1,5 +1,6 @@
 #include "executors/model/result.h"
 
+#include "executors/model/variable_changes.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -36,6 +37,7 @@ json_t *result_fields_new(size_t index, const char *language)
     json_object_set_new(fields, "earlier_output", json_null());
     json_object_set_new(fields, "tool_calls", json_array());
     json_object_set_new(fields, "tool_calls_omitted", json_integer(0));
+    variable_changes_set_fields(fields, NULL);
     return fields;
 }
 
@@ -160,6 +162,17 @@ const char *cellkeep_result_deleted_file(const cellkeep_result *result, size_t i
 bool cellkeep_result_changed_files_complete(const cellkeep_result *result)
 {
     return json_is_true(field(result, "changed_files_complete"));
+}
+
+char *cellkeep_result_changes(const cellkeep_result *result)
+{
+    const json_t *changes = field(result, "changes");
+    return json_is_array(changes) ? json_to_text(changes) : strdup("[]");
+}
+
+const char *cellkeep_result_changes_summary(const cellkeep_result *result)
+{
+    return json_text_or(result->fields, "changes_summary", NULL);
 }
 
 const char *cellkeep_result_code_file(const cellkeep_result *result)

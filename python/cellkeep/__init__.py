@@ -18,7 +18,7 @@ from ._history import History, Step
 from ._notebook import Notebook
 from ._options import Options
 from ._pool import AsyncPool, Pool
-from ._results import CodeError, Event, Result, Rollback, ToolCall
+from ._results import Change, CodeError, Event, Result, Rollback, ToolCall
 from ._saving import SaveReport
 from ._sync import Executor
 from ._tools import Tool
@@ -30,6 +30,7 @@ __all__ = [
     "AsyncPool",
     "Block",
     "BusyError",
+    "Change",
     "CodeError",
     "Error",
     "Event",

@@ -56,5 +56,14 @@ def naming_other_places() -> Iterator[None]:
 
 
 def report(result: Result) -> str:
-    """The text for a model, which is never empty, and never hides a failure."""
-    return result.output or f"[cellkeep: no output; exit code {result.exit_code}]\n"
+    """The text for a model, which is never empty, and never hides a failure.
+
+    It tells of changes if a table or an array is among them.
+    """
+    text = result.output
+    if any("shape" in (each.after or each.before or ()) for each in result.changes):
+        remarks = " ".join(filter(None, (result.note, result.changes_summary)))
+        text = text.removesuffix(f"[cellkeep: {result.note}]\n")
+        text += "\n" if text and not text.endswith("\n") else ""
+        return f"{text}[cellkeep: {remarks}]\n"
+    return text or f"[cellkeep: no output; exit code {result.exit_code}]\n"

@@ -29,6 +29,16 @@ class ToolCall(NamedTuple):
     duration_ms: float
 
 
+class Change(NamedTuple):
+    """What a block was seen to do to one variable. `before` and `after` outline its value."""
+
+    name: str
+    change: Literal["added", "removed", "changed"]
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    summary: str
+
+
 @dataclass(frozen=True)
 class Result:
     """How a block ended, what it showed, and what became of the state."""
@@ -62,6 +72,9 @@ class Result:
     files_unprotected: str | None = None
     earlier_output: str | None = None
     parent: int | None = None
+    changes: list[Change] = field(default_factory=list, repr=False)
+    changes_omitted: int | None = None
+    changes_summary: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -108,6 +121,7 @@ def result_from(fields: dict[str, Any]) -> Result:
         error=error and CodeError(error["name"], error["value"]),
         code_file=code_file and Path(code_file),
         tool_calls=[ToolCall(**each) for each in fields["tool_calls"]],
+        changes=[Change(**each) for each in fields.get("changes", ())],
         _fields=fields,
     )
     return Result(**values)

@@ -109,11 +109,21 @@ static void drop_note_line(struct buffer *text, const char *note)
         buffer_resize(text, text->size - size);
 }
 
+/* With the number by which to go back, should the change be a surprise. */
+static void remark_on_changes(struct buffer *remarks, const json_t *fields)
+{
+    const char *summary = json_text_or(fields, "changes_summary", NULL);
+    if (summary)
+        remarks_add(remarks, "step %lld; %s",
+                    (long long)json_integer_value(json_object_get(fields, "index")), summary);
+}
+
 /* The library's note tells of any other outcome. */
 static void remark_on_outcome(struct buffer *remarks, const json_t *fields)
 {
     const char *status = json_text_or(fields, "status", "");
-    if (text_equals(status, "ok") && !json_string_length(json_object_get(fields, "output"))) {
+    if (text_equals(status, "ok") && !json_string_length(json_object_get(fields, "output")) &&
+        !json_text_or(fields, "changes_summary", NULL)) {
         remarks_add(remarks, "ran to its end, with no output");
     } else if (text_equals(status, "error")) {
         bool kept = text_equals(json_text_or(fields, "state", ""), "kept");
@@ -143,7 +153,9 @@ static json_t *facts(const json_t *fields)
                                         "deleted_files",
                                         "copy_problems",
                                         "tool_calls",
-                                        "tool_calls_omitted"};
+                                        "tool_calls_omitted",
+                                        "changes",
+                                        "changes_omitted"};
     json_t *chosen = json_object();
     for (size_t i = 0; i < COUNT(names); i++)
         json_object_set(chosen, names[i], json_object_get(fields, names[i]));
@@ -158,6 +170,7 @@ json_t *answer_block(const json_t *fields, struct buffer *remarks)
     json_join(&text, json_object_get(fields, "output"));
     drop_note_line(&text, json_text_or(fields, "note", NULL));
     remark_on_outcome(remarks, fields);
+    remark_on_changes(remarks, fields);
     json_auto_t *images = json_array();
     remark_on_images(remarks, images_collect(json_object_get(fields, "outputs"), images), fields);
     remark_on_copies(remarks, fields);

@@ -33,6 +33,13 @@ def test_blocks_of_several_lines_are_indented_and_pasted(repl):
     assert repl.finish() == 0
 
 
+def test_a_change_to_an_array_is_shown(repl):
+    repl.type("import numpy; a = numpy.zeros(3)\r")
+    repl.shows("[step 1; +a (ndarray of 3)]", ">>>")
+    repl.type("n = 1\r")
+    repl.shows(">>> n = 1", ">>>")
+
+
 def test_tab_completes_and_lists(repl):
     repl.type("größe_one = 1; größe_two = 2\r")
     repl.shows(">>> größe_one = 1; größe_two = 2", ">>>")

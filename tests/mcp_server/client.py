@@ -13,7 +13,8 @@ STATELESS = "2026-07-28"
 HANDSHAKES = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 META = {VERSION_KEY: STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
-BEGAN = re.compile(r"\[cellkeep: began the new session [^;.]*(; other conversations[^;.]*)?\]$")
+BEGAN = r"began the new session [^;.]*(; other conversations[^;.]*)?"
+ROUTINE = re.compile(rf"\[cellkeep: ({BEGAN}|({BEGAN}; )?step \d+; (?!.*; (wrote|deleted) ).*)\]$")
 
 
 def until_file(name):
@@ -122,8 +123,8 @@ class Client:
         return text_of(result)
 
     def run(self, code, **arguments):
-        """The block's text, without a line that only says that its session is new."""
-        return BEGAN.sub("", self.succeed("execute", code=code, **arguments))
+        """The block's text, without a line that only tells of a new session or of changes."""
+        return ROUTINE.sub("", self.succeed("execute", code=code, **arguments))
 
     def cancel(self, number):
         params = {"requestId": number}

@@ -4,7 +4,7 @@ import subprocess
 
 from suites import PYTHON
 
-from .client import HANDSHAKES, Client, text_of, until_file
+from .client import HANDSHAKES, Client, facts_of, text_of, until_file
 
 
 def shell(client, code, **arguments):
@@ -68,3 +68,12 @@ def test_files_in_a_temporary_work_directory_do_not_go_in_silence(cellkeep, tmp_
     with client.process.stderr as log:
         [line] = log.read().decode().splitlines()
     assert line.startswith("cellkeep: session 'other': discarding") and "with d;" in line
+
+
+def test_the_note_tells_what_a_step_changed(serve):
+    client = serve()
+    client.run("import numpy; rows = numpy.zeros(5)")
+    result = client.call("execute", code="rows = rows[1:]; names = []; print('hi')")
+    assert text_of(result) == "hi\n[cellkeep: step 2; rows length 5→4; +names (list of 0)]"
+    assert [each["change"] for each in facts_of(result)["changes"]] == ["changed", "added"]
+    assert client.run("rows[0] = 1") == "[cellkeep: ran to its end, with no output]"

@@ -20,7 +20,7 @@ def tools_of(client):
 
 def test_error_keeps_the_variables(shared):
     shared.run("x = 5")
-    assert shared.run("x = 6") == "[cellkeep: ran to its end, with no output]"
+    assert shared.succeed("execute", code="x = 6").endswith("; x 5→6]")
     result = shared.call("execute", code="x += 1\n{}['key']")
     assert result["isError"]
     assert "KeyError: 'key'\n[cellkeep: failed with exit code 1; variables are as" in text_of(

@@ -6,6 +6,7 @@ from ..figures import Row
 from ..stage import Stage
 from . import (
     blocks,
+    changes,
     cluster,
     command_line,
     crowds,
@@ -32,6 +33,7 @@ LOCAL: Works = {
     "docker-command": blocks.docker_command,
     "docker-kernel": blocks.docker_kernel,
     "changed-files": blocks.changed_files,
+    "changes": changes.changes,
     "tool-call": tools.round_trip,
     "tool-call-peer": tools.beside_ipybox,
     "frames": values.frames,

@@ -55,6 +55,21 @@ static bool read_block(struct editor *editor, struct driver *driver, struct buff
     return has_line && !signals_stopping();
 }
 
+/* A person knows what a plain assignment did, but not how many rows a table has lost. */
+static void show_changes(const struct view *view, const cellkeep_result *result)
+{
+    AUTO_FREE char *text = cellkeep_result_changes(result);
+    json_auto_t *changes = text ? json_read(text, strlen(text), NULL) : NULL;
+    const json_t *first = json_array_get(changes, 0);
+    if (view->live && (json_object_get(json_object_get(first, "before"), "shape") ||
+                       json_object_get(json_object_get(first, "after"), "shape"))) {
+        AUTO_FREE char *line =
+            text_format("\033[2m[step %zu; %s]\033[0m", cellkeep_result_index(result),
+                        cellkeep_result_changes_summary(result));
+        view_text(line ? line : "");
+    }
+}
+
 static cellkeep_status run_block(struct driver *driver, const struct buffer *code,
                                  cellkeep_error **error)
 {
@@ -70,6 +85,7 @@ static cellkeep_status run_block(struct driver *driver, const struct buffer *cod
     if (!result)
         return cellkeep_error_status(*error);
     view_result(driver->view, result);
+    show_changes(driver->view, result);
     driver_note_files(driver, result);
     driver_warn_of_files(driver);
     return CELLKEEP_OK;

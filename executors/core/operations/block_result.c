@@ -4,6 +4,7 @@
 #include "executors/core/server_tools.h"
 
 #include "executors/model/result.h"
+#include "executors/model/variable_changes.h"
 #include "support/json.h"
 
 #include <signal.h>
@@ -201,6 +202,13 @@ static const char *name_effect(const struct operation *operation, const struct e
                                                                  : "kept";
 }
 
+/* The kernel tells what the block's code did, which a restore or a loss has since taken away. */
+static void withdraw_changes(json_t *fields, cellkeep_state state)
+{
+    json_auto_t *none = json_pack("{si}", "changes_omitted", 0);
+    variable_changes_set_fields(fields, state == CELLKEEP_STATE_RESTORED ? none : NULL);
+}
+
 cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *ending)
 {
     const struct operation *operation = &executor->operation;
@@ -217,6 +225,8 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
     tell_limits(&note, executor, ending);
     tell_after(&note, executor, ending);
     const char *effect = name_effect(operation, ending);
+    if (ending->state == CELLKEEP_STATE_RESTORED || ending->state == CELLKEEP_STATE_LOST)
+        withdraw_changes(ending->fields, ending->state);
     if (!*before->cause || before->state != CELLKEEP_STATE_LOST ||
         ending->state == CELLKEEP_STATE_RESTORED)
         tell_state(&note, executor, ending, outcome);

@@ -1,5 +1,6 @@
 #include "executors/runners/kernel/exchange.h"
 
+#include "executors/model/variable_changes.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -148,6 +149,7 @@ bool exchange_conclude(struct exchange *exchange, struct ending *ending)
     bool exits = take_payloads(exchange, ending);
     ending_set_field(ending, "exited", json_boolean(exits || exit_code || is_system_exit(reply)));
     ending->outcome = ending->exit_code ? CELLKEEP_OUTCOME_ERROR : CELLKEEP_OUTCOME_OK;
+    variable_changes_set_fields(ending->fields, extra);
 
     json_t *count = json_object_get(reply, "execution_count");
     if (json_is_integer(count))

@@ -9,9 +9,10 @@
 #define WORKER "cellkeep_kernel/worker/"
 /* What a stock kernel borrows from the bundled one. */
 #define BORROWED                                                                                   \
-    "cellkeep_kernel/__init__.py " WORKER "__init__.py " WORKER "charts.py " WORKER                \
+    "cellkeep_kernel/__init__.py cellkeep_kernel/shared/__init__.py "                              \
+    "cellkeep_kernel/shared/change_entries.py " WORKER "__init__.py " WORKER "charts.py " WORKER   \
     "failures.py " WORKER "fonts.py " WORKER "imports.py " WORKER "long_errors.py " WORKER         \
-    "termination.py " WORKER "tools.py"
+    "termination.py " WORKER "tools.py " WORKER "variables.py"
 
 /* As a Python expression, so that none of the bytes can be taken for code. */
 static void add_bytes(struct buffer *code, const void *data, size_t size)
@@ -28,7 +29,8 @@ void injection_collect(json_t *sources, const char *package)
     bool borrows = text_equals(package, "_cellkeep_stock");
     for (const struct embedded_file *file = embedded_files; file->name; file++)
         if ((text_starts(file->name, package) && file->name[strlen(package)] == '/') ||
-            (borrows && text_among(file->name, BORROWED)))
+            (borrows &&
+             (text_among(file->name, BORROWED) || text_starts(file->name, WORKER "changes/"))))
             json_object_set_new(sources, file->name, json_string(file->data));
 }
 

@@ -196,7 +196,7 @@ def hook_tools() -> None:
 
 
 def set_up(work_dir: bytes, termination_library: bytes) -> None:
-    from cellkeep_kernel.worker import charts, failures, long_errors, termination
+    from cellkeep_kernel.worker import changes, charts, failures, long_errors, termination
 
     shell: Any = get_ipython()
     enter(shell, os.fsdecode(work_dir) or os.getcwd())
@@ -215,6 +215,7 @@ def set_up(work_dir: bytes, termination_library: bytes) -> None:
         drop_no_output,
         fork_by_default,
         fall_back_to_installed_fonts,
+        changes.hook_into_ipykernel,
         charts.draw_charts,
         failures.report_failures,
         long_errors.shorten_stock_errors,

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, Callable, Dict, NoReturn
 
 from ..launch import Launch
+from ..shared.change_entries import account_of
 from ..shared.system import Refusal
 from .checkpoints import Checkpoint
 from .forking import write_connection_file
@@ -190,7 +191,13 @@ class Front:
         reply = self.session.take_reply()
         self.loop.interruptible = False
         self.loop.capture.drain(final=True)
-        return json.loads(reply) if reply else None
+        if not reply:
+            return None
+        text, _, seen = reply.partition(b"\0")
+        content: Content = json.loads(text)
+        if seen:
+            content.setdefault("cellkeep", {}).update(account_of(seen))
+        return content
 
     def query(self, request: Request) -> Content:
         content = self.finish() if self.start(request) and self.session.await_end() else None

@@ -22,6 +22,7 @@ from IPython.core.error import StdinNotImplementedError
 from ..shared.packet_socket import Message
 from ..shared.system import Refusal, die_with
 from . import databases, fonts, imports, notebook, pools, seeds, streams
+from .changes import Watch
 from .channel import Channel, encode, flush_streams
 from .children import children
 from .exiting import finish
@@ -81,6 +82,7 @@ class Worker:
         sys.argv = [""]
         self.shell: Any = Shell.create(channel, self.arm)
         self.kernel: Any = self.shell.kernel
+        self.watch = Watch(self.shell)
         builtins.input = self.input
         hooks = {
             "pandas": imports.widen_pandas,
@@ -181,6 +183,8 @@ class Worker:
             os._exit(content.get("cellkeep", {}).get("exit_code", content["status"] != "ok"))
         self.reclaim_interrupt()
         self.renew_shield()
+        if seen := self.watch.end_block(content["status"] == "ok" and "cellkeep" not in content):
+            reply += b"\0" + seen
         if request.get("pauses"):
             self.reply_and_pause(reply)
         else:
@@ -220,9 +224,10 @@ class Worker:
         shell.last_error = None
         self.kernel.request = request
         shell.payload_manager.read_payload().clear()
-        result = shell.run_cell(
-            request["code"], store_history=bool(request.get("store_history", True)), silent=silent
-        )
+        is_in_history = bool(request.get("store_history", True))
+        if is_in_history and not silent:
+            self.watch.begin_block(request["code"])
+        result = shell.run_cell(request["code"], store_history=is_in_history, silent=silent)
         error = result.error_before_exec
         if error is None:
             error = result.error_in_exec
