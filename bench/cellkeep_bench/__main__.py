@@ -34,9 +34,9 @@ def show(row: Row) -> None:
     sys.stdout.flush()
 
 
-def measure(name: str, quick: bool) -> list[Row]:
+def measure(name: str, quick: bool, sizes: dict[str, int]) -> list[Row]:
     found = []
-    with Stage(quick) as stage:
+    with Stage(quick, sizes) as stage:
         for row in WORKS[name](stage):
             show(row)
             found.append(row)
@@ -61,7 +61,10 @@ def main() -> int:
     add(
         "--write", action="store_true", help="with --only: rewrite the docs from the latest figures"
     )
+    add("--episodes", type=int, metavar="N", help="a round's in episodes; all in episode-growth")
+    add("--sessions", type=int, metavar="N", help="those alive at once in fork-crowd")
     arguments = parser.parse_args()
+    sizes = {"episodes": arguments.episodes, "sessions": arguments.sessions}
     if arguments.quick and arguments.write:
         parser.error("the figures of a quick run are not fit for the docs")
     level_the_field()
@@ -71,7 +74,7 @@ def main() -> int:
         print(name, flush=True)
         begun = time.monotonic()
         try:
-            rows += measure(name, arguments.quick)
+            rows += measure(name, arguments.quick, sizes)
         except Skipped as reason:
             print(f"  SKIPPED: {reason}")
             skipped.append(name)

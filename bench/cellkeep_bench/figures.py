@@ -6,11 +6,12 @@ from statistics import median
 from typing import Literal, TypeVar
 
 T = TypeVar("T")
-Unit = Literal["seconds", "bytes", "percent"]
+Unit = Literal["seconds", "bytes", "percent", "count"]
 SCALES: dict[Unit, list[tuple[float, str]]] = {
     "seconds": [(1, "s"), (1e-3, "ms")],
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "KB")],
     "percent": [(1, "%")],
+    "count": [(1, "")],
 }
 
 
@@ -24,7 +25,7 @@ def scale_of(value: float, unit: Unit) -> tuple[float, str]:
 
 def amount(value: float, unit: Unit) -> str:
     size, symbol = scale_of(value, unit)
-    return f"{digits(value / size)} {symbol}"
+    return f"{digits(value / size)} {symbol}".rstrip()
 
 
 @dataclass

@@ -43,6 +43,11 @@ def private_memory(processes: Iterable[psutil.Process]) -> int:
     return sum(proc_bytes(each.pid, "smaps_rollup", "Pss_(?:Anon|Shmem)") for each in processes)
 
 
+def proportional_memory(processes: Iterable[psutil.Process]) -> int:
+    """PSS: each process's own pages, and its share of those that others have too."""
+    return sum(proc_bytes(each.pid, "smaps_rollup", "Pss") for each in processes)
+
+
 def is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

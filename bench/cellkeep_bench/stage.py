@@ -31,16 +31,17 @@ class Skipped(Exception):
 
 
 class Stage(ExitStack):
-    def __init__(self, quick: bool) -> None:
+    def __init__(self, quick: bool, sizes: dict[str, int]) -> None:
         super().__init__()
         self.quick = quick
+        self.sizes = sizes
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         # Keeps the user's IPython profile, history and named sessions out of it.
         for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "CELLKEEP_SESSION_DIR"):
             os.environ[name] = str(self.folder())
 
-    def size(self, full: int, quick: int) -> int:
-        return quick if self.quick else full
+    def size(self, full: int, quick: int, flag: str = "") -> int:
+        return self.sizes.get(flag) or (quick if self.quick else full)
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
