@@ -18,6 +18,7 @@ endif
 checkpoint_library = shared_module(
   'checkpoint',
   'entering.c',
+  'executing.c',
   'image_entry.c',
   'order_socket.c',
   'pause.c',

@@ -16,8 +16,8 @@ enum order_kind {
     ORDER_LEND,
     /* Payload: regions. Writes them, one after another, to the descriptor. */
     ORDER_SAVE,
-    /* Whether the copy is a child, not a sibling. It takes orders on the descriptor, and has no
-     * other. */
+    /* Whether the copy is a child, not a sibling; 0; whether it will only make copies and exec, and
+     * so may borrow the memory. It takes orders on the descriptor, and has no other. */
     ORDER_COPY,
     /* Number; whether it closes on exec. Puts the descriptor there. */
     ORDER_PLACE,
@@ -42,8 +42,9 @@ enum order_kind {
     ORDER_RESUME,
     /* Payload: a struct prctl_mm_map. Readies a copy to be saved; see image_entry.h. */
     ORDER_NOTE_ENTRY,
-    /* The pid of an isolated fork's process 1, and its namespaces as for setns. Payload: a seccomp
-     * program. As ORDER_COPY, but the copy is that process's child, and has no capability. */
+    /* The pid of an isolated fork's process 1, its namespaces as for setns, and whether it may
+     * borrow. Payload: a seccomp program. As ORDER_COPY, but the copy is that process's child, and
+     * has no capability. */
     ORDER_ENTER,
     /* Family, type, protocol, and whether it is a pair. New sockets come with the answer. */
     ORDER_SOCKETS,

@@ -2,6 +2,7 @@
  * front decides everything, and this carries it out. */
 #include "kernel/checkpoint/checkpoint.h"
 #include "kernel/checkpoint/entering.h"
+#include "kernel/checkpoint/executing.h"
 #include "kernel/checkpoint/image_entry.h"
 #include "kernel/checkpoint/order_socket.h"
 #include "kernel/checkpoint/seal.h"
@@ -11,7 +12,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -21,7 +21,24 @@ struct pause {
     int socket;
     bool keeps_threads;
     bool is_copy;
+    /* Not 0 in a borrower: how many lie between it and the memory's owner, with itself. */
+    size_t borrows;
 };
+
+/* A copy that only makes further copies and then execs. It shares its source's memory, since to
+ * copy that and free it again takes milliseconds. A fork's supervisor and front are such. */
+static struct borrower {
+    _Alignas(16) char stack[32 * 1024];
+    struct pause pause;
+    int socket;
+    stack_t signal_stack;
+} borrowers[2], *next_borrower;
+
+/* A borrower's true copy comes out here, on the stack of the session's main thread. */
+static jmp_buf way_home;
+static int socket_at_home;
+
+static void obey(struct pause *pause);
 
 static void set_signal_mask(uint64_t mask, uint64_t *previous)
 {
@@ -78,6 +95,36 @@ static long fork_with_threads(bool as_child)
     return CALL(clone, (as_child ? 0 : CLONE_PARENT) | SIGCHLD, NULL, NULL, NULL, NULL);
 }
 
+static int begin_borrowing(void *data)
+{
+    struct borrower *self = data;
+    CALL(sigaltstack, &self->signal_stack, NULL);
+    order_socket_answer(self->pause.socket, stand_alone(&self->pause, self->socket), NULL, 0);
+    obey(&self->pause);
+    return 0;
+}
+
+/* Returns only in the caller. */
+static long fork_borrower(bool as_child)
+{
+    struct borrower *self = next_borrower;
+    int flags = CLONE_VM | (as_child ? 0 : CLONE_PARENT) | SIGCHLD;
+    return or_errno(clone(begin_borrowing, self->stack + sizeof self->stack, flags, self));
+}
+
+static bool prepare_borrower(const struct pause *pause, int socket)
+{
+    if (!pause->is_copy || !pause->keeps_threads ||
+        pause->borrows == sizeof borrowers / sizeof *borrowers)
+        return false;
+    struct borrower *self = next_borrower = &borrowers[pause->borrows];
+    self->pause = *pause;
+    self->pause.borrows++;
+    self->socket = socket;
+    CALL(sigaltstack, NULL, &self->signal_stack);
+    return true;
+}
+
 /* Returns in both processes; in the copy, with its first answer. */
 static long make_copy(struct pause *pause, struct received_order *received)
 {
@@ -85,10 +132,17 @@ static long make_copy(struct pause *pause, struct received_order *received)
         return -EMFILE;
     long (*fork_so)(bool as_child) =
         pause->keeps_threads ? fork_with_threads : fork_without_threads;
+    executing_tidy_up();
+    if (received->order.values[2] && prepare_borrower(pause, received->descriptor))
+        fork_so = fork_borrower;
     long child = received->order.kind == ORDER_ENTER ? entering_fork(received, fork_so)
                                                      : fork_so(received->order.values[0]);
     if (child != 0)
         return child;
+    if (pause->borrows) {
+        socket_at_home = received->descriptor;
+        _longjmp(way_home, 1);
+    }
     pause->is_copy = true;
     int socket = received->descriptor;
     received->descriptor = -1;
@@ -112,26 +166,6 @@ static long save(struct region region, int file)
         region = (struct region){region.start + (uint64_t)written, region.size - (uint64_t)written};
     }
     return 0;
-}
-
-static long execute(int file, size_t argument_count)
-{
-    size_t size = (size_t)CALL(lseek, file, 0L, SEEK_END), count = 0;
-    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    char **words = mmap(NULL, (size + 2) * sizeof *words, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (text == MAP_FAILED || words == MAP_FAILED)
-        return -ENOMEM;
-    for (char *word = text + strlen(text) + 1; word < text + size; word += strlen(word) + 1) {
-        words[count++] = word;
-        count += count == argument_count;
-    }
-    const uint64_t default_action[4] = {0};
-    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
-        CALL(rt_sigaction, signal, default_action, NULL, sizeof(uint64_t));
-    set_signal_mask(0, NULL);
-    long result = CALL(chdir, text);
-    return result < 0 ? result : CALL(execve, words[0], words, words + argument_count + 1);
 }
 
 static long carry_out(struct pause *pause, struct received_order *received)
@@ -173,7 +207,7 @@ static long carry_out(struct pause *pause, struct received_order *received)
     case ORDER_ADOPT_ORPHANS:
         return CALL(prctl, PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L);
     case ORDER_EXEC:
-        return execute(received->descriptor, (size_t)values[0]);
+        return executing_run(received->descriptor, (size_t)values[0]);
     case ORDER_SEAL:
         return seal_this_thread() ? 0 : -ENOSYS;
     case ORDER_NOTE_ENTRY:
@@ -199,11 +233,9 @@ static long send_new_sockets(int socket, const int64_t *values)
 }
 
 /* Returns when the process is to go on. A copy that the front lets go of ends here. */
-static void take_orders(struct pause *pause)
+static void obey(struct pause *pause)
 {
     struct received_order received;
-    if (_setjmp(image_entry_point))
-        order_socket_answer(pause->socket, stand_alone(pause, image_entry_finish()), NULL, 0);
     while (order_socket_receive(pause->socket, &received) == 0) {
         long result;
         if (received.order.kind == ORDER_RESUME) {
@@ -229,6 +261,15 @@ static void take_orders(struct pause *pause)
     }
     if (pause->is_copy)
         CALL(exit_group, 0);
+}
+
+static void take_orders(struct pause *pause)
+{
+    if (_setjmp(image_entry_point))
+        order_socket_answer(pause->socket, stand_alone(pause, image_entry_finish()), NULL, 0);
+    if (_setjmp(way_home))
+        order_socket_answer(pause->socket, stand_alone(pause, socket_at_home), NULL, 0);
+    obey(pause);
 }
 
 bool checkpoint_pause(int socket, bool keep_threads)

@@ -346,6 +346,8 @@ static long start_stopped_threads(void)
 long threads_restart(long milliseconds)
 {
     take_own_state(&main_thread);
+    /* It is lost on the way through a process that only borrowed the memory. */
+    register_rseq(&main_thread);
     main_thread.is_named_by_a_lock = false;
     held_until = milliseconds ? now() + milliseconds * MILLISECOND : 0;
     return start_stopped_threads();

@@ -139,3 +139,20 @@ def test_a_fork_has_what_another_program_wrote_to_shared_memory(source):
                 assert value_in_fork(source, "shared[0]") == str(value)
         finally:
             memory.unlink()
+
+
+def test_the_way_through_borrowed_memory_leaves_no_trace(source):
+    """Linux resets the signal stack there, and stops telling glibc of the processor."""
+    source.run("""
+import ctypes, faulthandler
+faulthandler.enable(); libc = ctypes.CDLL(None)
+def moved_to(processor):
+    os.sched_setaffinity(0, [processor])
+    return libc.sched_getcpu()
+def facts():
+    stack = ctypes.create_string_buffer(24); libc.sigaltstack(None, stack)
+    mapped = open('/proc/self/maps').read().count('memfd:')
+    return stack.raw, mapped, [*map(moved_to, sorted(os.sched_getaffinity(0))[:2])]
+""")
+    forked = [value_in_fork(source, "facts()") for _ in range(3)]
+    assert forked == [source.run("facts()").output.strip()] * 3

@@ -88,8 +88,6 @@ static cellkeep_status begin_preparing(cellkeep_executor *executor, cellkeep_err
         return CELLKEEP_UNAVAILABLE;
     fork->has_been_used = true;
     fork->has_been_in_image = executor->has_been_in_image;
-    if (!loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
-        return fail_memory(error);
     TRY(write_order(forking, error));
     bool is_asked_for = forking->options.is_isolated;
     fork->needs_namespaces =
@@ -105,6 +103,14 @@ static cellkeep_status begin_preparing(cellkeep_executor *executor, cellkeep_err
     return CELLKEEP_OK;
 }
 
+/* A fork is watched only while it is also dispatched, or its source would spin. */
+static void follow(cellkeep_executor *executor, cellkeep_executor *fork)
+{
+    if (!loop_watch(&executor->loop, fork->loop.fd, EPOLLIN))
+        loop_again(&executor->loop);
+    cellkeep_executor_dispatch(fork);
+}
+
 static void give_up_fork(cellkeep_executor *executor)
 {
     struct forking *forking = executor->operation.state;
@@ -118,9 +124,11 @@ static enum readiness await_namespaces(cellkeep_executor *executor)
     struct forking *forking = executor->operation.state;
     cellkeep_error **error = &executor->operation.done->error;
     struct place *place = forking->fork->place;
-    cellkeep_executor_dispatch(forking->fork);
-    if (place_phase(place) == PLACE_OPEN)
+    follow(executor, forking->fork);
+    if (place_phase(place) == PLACE_OPEN) {
+        loop_watch(&executor->loop, forking->fork->loop.fd, 0);
         return expect_kernel(executor, error) == CELLKEEP_OK ? READY : FAILED;
+    }
     if (place_phase(place) != PLACE_DOWN)
         return NOT_YET;
     AUTO(cellkeep_error) *cause = place_take_error(place);
@@ -226,7 +234,7 @@ enum readiness fork_await_start(cellkeep_executor *executor, cellkeep_executor *
         fail(error, CELLKEEP_CANCELLED, "the fork was cancelled");
         return FAILED;
     }
-    cellkeep_executor_dispatch(fork);
+    follow(executor, fork);
     /* What it has to say of its start, its source has said already. */
     for (;;) {
         AUTO(cellkeep_event) *event = cellkeep_executor_next_event(fork);
@@ -244,7 +252,7 @@ bool fork_clear_away(cellkeep_executor *executor)
     cellkeep_executor *fork = executor->failed_fork;
     if (!fork)
         return true;
-    cellkeep_executor_dispatch(fork);
+    follow(executor, fork);
     if (fork->operation.type)
         return false;
     loop_watch(&executor->loop, fork->loop.fd, 0);

@@ -39,9 +39,9 @@ class Enclosure:
             self.filter = file.read()
 
     def copy_in(self, outside: Paused) -> Paused:
-        """A copy that is inside, and a child of process 1."""
+        """A copy that is inside, a child of process 1, and will exec."""
         namespaces = OTHER_NAMESPACES | CLONE_NEWNET * self.has_own_network
-        copy = self.copy_by(outside, ENTER, self.pid, namespaces, payload=self.filter)
+        copy = self.copy_by(outside, ENTER, self.pid, namespaces, True, payload=self.filter)
         if copy.own_pid != KERNEL_PID:
             copy.end()
             raise Refusal("another process had entered the fork's namespaces")

@@ -54,15 +54,29 @@ def start_kernel(
         if enclosure:  # It has its supervisor already.
             front = kept(enclosure.copy_in(source.process))
         else:
-            supervisor = kept(source.process.copy(as_child=False))
+            supervisor = kept(source.process.copy(as_child=False, will_exec=True))
             supervisor.order(ADOPT_ORPHANS)
-            front = kept(supervisor.copy(as_child=True))
+            front = kept(supervisor.copy(as_child=True, will_exec=True))
         front.order(ADOPT_ORPHANS)
         worker = kept(enclosure.child_of(front) if enclosure else front.copy(as_child=True))
 
         socket, far = packet_socket_pair()
         near, far = own(socket.raw.detach()), own(far)
         ends = [own(end) for end in (*os.pipe(), *os.pipe())]
+
+        # The front has the source's memory until it execs, so that comes before any code runs.
+        passed = [near, *ends]
+        # Above the socket for orders, which has the same number in every copy.
+        first = source.snapshot.facts["orders"] + 1
+        numbers = list(map(str, range(first, first + len(passed))))
+        for number, descriptor in enumerate(passed, first):
+            front.place(descriptor, number)
+        arguments = ["-f", order["connection_file"], *launch.checkpoint_options()]
+        arguments += ["--count", str(execution_count)]
+        arguments += ["--adopt", ",".join([str(worker.own_pid or worker.pid), *numbers])]
+        folder = order["work_dir"] or launch.enter_work_dir()
+        execute_front(launch, front, first + len(passed), folder, arguments, os.environ)
+
         revival = Revival(worker, ends[1::2], is_fork=True)
         revival.copied, work_dir = order["copied"], order["work_dir"]
         if enclosure:
@@ -79,18 +93,6 @@ def start_kernel(
             fresh=order["fresh"],
             seed=order["seed"],
         )
-
-        passed = [near, *ends]
-        # Above the socket for orders, which has the same number in every copy.
-        first = source.snapshot.facts["orders"] + 1
-        numbers = list(map(str, range(first, first + len(passed))))
-        for number, descriptor in enumerate(passed, first):
-            front.place(descriptor, number)
-        arguments = ["-f", order["connection_file"], *launch.checkpoint_options()]
-        arguments += ["--count", str(execution_count)]
-        arguments += ["--adopt", ",".join([str(worker.own_pid or worker.pid), *numbers])]
-        folder = order["work_dir"] or launch.enter_work_dir()
-        execute_front(launch, front, first + len(passed), folder, arguments, os.environ)
 
         if supervisor:
             start_supervisor(supervisor, front.pid, order)

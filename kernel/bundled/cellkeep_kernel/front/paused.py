@@ -166,11 +166,11 @@ class Paused(Process):
     def place(self, descriptor: int, number: int, closes_on_exec: int = 0) -> None:
         self.order(PLACE, number, closes_on_exec, descriptor=descriptor)
 
-    def begin_copy(self, as_child: bool = False) -> Paused:
+    def begin_copy(self, as_child: bool = False, will_exec: bool = False) -> Paused:
         """The copy is the front's child, unless it is to be this process's."""
         socket, far = packet_socket_pair()
         try:
-            self.send(COPY, as_child, descriptor=far)
+            self.send(COPY, as_child, 0, will_exec, descriptor=far)
         finally:
             os.close(far)
         return Paused(self.loop, socket)
@@ -187,8 +187,9 @@ class Paused(Process):
         self.loop.exits.pop(copy.pid, None)  # An earlier process had that pid.
         return copy
 
-    def copy(self, as_child: bool = False) -> Paused:
-        return self.finish_copy(self.begin_copy(as_child))
+    def copy(self, as_child: bool = False, will_exec: bool = False) -> Paused:
+        """One that will exec shares this one's memory until then, and is never woken."""
+        return self.finish_copy(self.begin_copy(as_child, will_exec))
 
     def execute(self, folder: str, command: list[str], environment: Iterable[str]) -> None:
         words = (folder, *command, *environment)
