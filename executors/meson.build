@@ -28,6 +28,7 @@ library_sources += custom_target(
     supervisor,
     files('places/container/kubernetes/boot.py', 'places/container/kubernetes/hold.py'),
     files('places/container/kubernetes/probe.py'),
+    files('../servers/e2b/context.bash', '../servers/e2b/in_kernel.py', '../servers/e2b/in_place.py'),
     guard,
     files('../images/data.Dockerfile', '../images/minimal.Dockerfile'),
     bundled_kernel,

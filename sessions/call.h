@@ -152,6 +152,8 @@ struct call {
     bool runs_to_end;
     /* Nor does the end of the session. */
     bool outlasts_stop;
+    /* For a CALL_SAVE or a CALL_STOP: a save that leaves out a variable is a failure. */
+    bool saves_all;
 
     /* Set by the session. */
     atomic_bool cancelled;

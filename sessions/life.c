@@ -6,7 +6,7 @@ _Static_assert(LIFE_FORKING == 0, "an event that a row leaves out must change no
 static const struct life_state states[] = {
     [LIFE_FORKING] = {"starting", .awaits_fork = true, .next = {
         [ON_STARTED] = LIFE_RUNNING,
-        [ON_FORK_FAILED] = LIFE_UNSTARTED,
+        [ON_LEFT_UNFORKED] = LIFE_UNSTARTED,
         [ON_TOLD_TO_END] = LIFE_ENDING_FORKING}},
     [LIFE_UNSTARTED] = {"starting", .next = {
         [ON_STARTED] = LIFE_RUNNING,
@@ -24,7 +24,7 @@ static const struct life_state states[] = {
 
     [LIFE_ENDING_FORKING] = {"stopping", .awaits_fork = true, .is_ending = true, .next = {
         [ON_STARTED] = LIFE_ENDING_RUNNING,
-        [ON_FORK_FAILED] = LIFE_ENDING_UNSTARTED}},
+        [ON_LEFT_UNFORKED] = LIFE_ENDING_UNSTARTED}},
     [LIFE_ENDING_UNSTARTED] = {"stopping", .is_ending = true, .next = {
         [ON_STARTED] = LIFE_ENDING_RUNNING}},
     [LIFE_ENDING_RUNNING] = {"stopping", .is_started = true, .is_ending = true, .next = {

@@ -22,7 +22,8 @@ enum life {
 enum life_event {
     /* Its executor has started and resumed, or was made by a fork. */
     ON_STARTED,
-    ON_FORK_FAILED,
+    /* The fork has failed, or the server has given it an executor instead. */
+    ON_LEFT_UNFORKED,
     ON_SAVED_IDLE,
     ON_EXECUTOR_STOPPED,
     ON_TOLD_TO_END,

@@ -80,7 +80,7 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         session_stop(fork);
     }
     LOCK_SCOPE(&source->sessions->lock);
-    session_note(fork, executor ? ON_STARTED : ON_FORK_FAILED);
+    session_note(fork, executor ? ON_STARTED : ON_LEFT_UNFORKED);
     fork->blocks = source->blocks;
     fork->last_used = clock_now();
     bell_ring(fork->bell);

@@ -70,7 +70,9 @@ struct session {
     size_t place;
     /* It is a fork with a temporary copy of them instead. */
     bool has_copied_files, is_isolated;
-    bool was_resumed;
+    bool was_resumed, has_ended;
+    /* It was opened empty, and its server decides how it begins and when it ends. */
+    bool is_servers_own;
     /* What no caller has heard yet; why the latest save failed; the paths of earlier saves. */
     char *store_news, *save_failure;
     json_t *kept_saves;
@@ -111,7 +113,8 @@ void session_complete_stop(struct session *session);
 
 /* With the lock held. If it returns true, the name was still there: call session_complete_stop. */
 bool table_remove(struct session *session);
-void table_note_thread_end(struct sessions *sessions);
+/* Gives back the reference of the session's thread. */
+void table_note_thread_end(struct session *session);
 /* Whether another session that has a name uses the same work directory. */
 bool table_shares_place(struct session *session);
 
@@ -135,14 +138,16 @@ cellkeep_status watchers_add(struct session *session, struct call *call, cellkee
 /* On the session's thread: finishes those that are due. */
 void watchers_advance(struct session *session);
 
-/* ---- saving.c: on the session's thread, but for the first two ---- */
+/* ---- saving.c: on the session's thread, but for the first ---- */
 
 /* NULL if there is no store, or no memory. */
 struct slot *saving_new_slot(const struct sessions *sessions, const char *owner, const char *name);
-bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name);
 /* A CALL_SAVE or a CALL_UPDATE_AUTOSAVE, with the executor's lock held. */
 cellkeep_status saving_begin(struct session *session, const struct call *call,
                              cellkeep_error **error);
+/* After one: fails, and removes the file, if it has left out a variable. */
+cellkeep_status saving_check_whole(const struct call *call, const struct call_outcome *outcome,
+                                   cellkeep_error **error);
 /* Takes the session's place in the store, and lends the file that a start is to resume, or NULL. */
 cellkeep_status saving_choose_file(struct session *session, const char **path,
                                    cellkeep_error **error);

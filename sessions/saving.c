@@ -32,7 +32,7 @@ struct slot *saving_new_slot(const struct sessions *sessions, const char *owner,
     return slot_new(folder, stem);
 }
 
-bool saving_is_in_store(const struct sessions *sessions, const char *owner, const char *name)
+bool sessions_have_save(const struct sessions *sessions, const char *owner, const char *name)
 {
     AUTO(slot) *slot = saving_new_slot(sessions, owner, name);
     return slot && slot_has_save(slot);
@@ -51,6 +51,19 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
     return (file->is_portable ? cellkeep_executor_begin_save_portable
                               : cellkeep_executor_begin_save)(
         session->executor, file->local_path, file->with_work_dir, record, file->max_size, error);
+}
+
+cellkeep_status saving_check_whole(const struct call *call, const struct call_outcome *outcome,
+                                   cellkeep_error **error)
+{
+    json_auto_t *report = json_read(outcome->json, outcome->size, NULL);
+    const json_t *first = json_array_get(json_object_get(report, "not_saved"), 0);
+    if (!first || json_is_true(json_object_get(report, "exact")))
+        return CELLKEEP_OK;
+    unlink(call->file.local_path);
+    return fail(error, CELLKEEP_UNAVAILABLE, "a save would lack '%s' (%s), and has no image: %s",
+                json_text_or(first, "name", ""), json_text_or(first, "reason", ""),
+                json_text_or(report, "why_not_exact", "none was asked for"));
 }
 
 /* ---- What callers are told ---- */
@@ -190,6 +203,11 @@ static bool is_kept_save(const struct slot *slot, const char *path)
     return false;
 }
 
+static const char *first_file_of(const struct session *session)
+{
+    return session->is_servers_own ? NULL : session->sessions->first_file;
+}
+
 /* Whoever names a state directory means --resume for the first start alone. */
 static bool prefers_first_file(const struct session *session)
 {
@@ -203,7 +221,7 @@ cellkeep_status saving_choose_file(struct session *session, const char **path,
                                    cellkeep_error **error)
 {
     struct slot *slot = session->slot;
-    *path = session->sessions->first_file;
+    *path = first_file_of(session);
     if (!slot)
         return CELLKEEP_OK;
     AUTO_BUFFER news = BUFFER(MIB);
@@ -248,7 +266,7 @@ const char *saving_pass_over_autosave(struct session *session, const cellkeep_er
                   "what the session did since its last save did not resume (%s), and is in %s",
                   cellkeep_error_message(cause), kept ? kept : slot->autosave);
     add_news(session, &news);
-    return access(slot->newest, F_OK) == 0 ? slot->newest : session->sessions->first_file;
+    return access(slot->newest, F_OK) == 0 ? slot->newest : first_file_of(session);
 }
 
 void saving_end_start(struct session *session)

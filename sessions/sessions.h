@@ -83,6 +83,13 @@ const struct session_settings *sessions_settings(const struct sessions *sessions
 /* Opens a session that has not started, and returns a reference to it. */
 struct session *sessions_open(struct sessions *sessions, const char *owner, const char *name,
                               void *data, cellkeep_error **error);
+/* The same for an executor of the server's own making, which session_fill or a fork then gives it.
+ * Calls may be queued meanwhile. It never idles out, and is kept in the store only if `is_saved`.
+ */
+struct session *sessions_open_empty(struct sessions *sessions, const char *owner, const char *name,
+                                    bool is_saved, cellkeep_error **error);
+/* Whether a session of that name would resume from the store. */
+bool sessions_have_save(const struct sessions *sessions, const char *owner, const char *name);
 /* A reference, or NULL. */
 struct session *sessions_find(struct sessions *sessions, const char *owner, const char *name);
 /* Appends the owner's names, oldest first, as "'a', 'b'". */
@@ -115,6 +122,12 @@ bool session_has_copied_files(const struct session *session);
 void session_stop(struct session *session);
 /* Likewise, with no save. In the default store, its newest save goes too. */
 void session_discard(struct session *session);
+/* After either: blocks until its executor is gone. Not for handlers. */
+void session_await_end(struct session *session);
+/* Hands an empty session its executor, started or not. With NULL, the session stops. */
+void session_fill(struct session *session, cellkeep_executor *executor);
+/* Has a CALL_FORK fill an empty session instead. The call's `prepare` must do this. */
+void session_fill_by_fork(struct session *session, struct call *call);
 
 /* Queues the call and takes it over. After a failure it is still the submitter's. */
 cellkeep_status session_submit(struct session *session, struct call *call, cellkeep_error **error);

@@ -2,6 +2,7 @@
 #include "sessions/private.h"
 #include "sessions/work_dir.h"
 
+#include "support/bell.h"
 #include "support/handles.h"
 #include "support/text.h"
 #include "support/thread.h"
@@ -85,8 +86,20 @@ void sessions_free(struct sessions *sessions)
     free(sessions);
 }
 
-void table_note_thread_end(struct sessions *sessions)
+void session_await_end(struct session *session)
 {
+    LOCK_SCOPE(&session->sessions->lock);
+    while (!session->has_ended)
+        pthread_cond_wait(&session->sessions->thread_ended, &session->sessions->lock);
+}
+
+void table_note_thread_end(struct session *session)
+{
+    struct sessions *sessions = session->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    session->has_ended = true;
+    pthread_mutex_unlock(&sessions->lock);
+    session_unref(session);
     LOCK_SCOPE(&sessions->lock);
     sessions->threads--;
     pthread_cond_broadcast(&sessions->thread_ended);
@@ -229,6 +242,36 @@ struct session *sessions_open(struct sessions *sessions, const char *owner, cons
     return session ? session_ref(session) : NULL;
 }
 
+struct session *sessions_open_empty(struct sessions *sessions, const char *owner, const char *name,
+                                    bool is_saved, cellkeep_error **error)
+{
+    LOCK_SCOPE(&sessions->lock);
+    struct session *session = open_session(sessions, owner, name, NULL, true, error);
+    if (!session)
+        return NULL;
+    session->is_servers_own = true;
+    if (!is_saved)
+        slot_free(TAKE(session->slot));
+    return session_ref(session);
+}
+
+void session_fill(struct session *session, cellkeep_executor *executor)
+{
+    pthread_mutex_lock(&session->executor_lock);
+    session->executor = executor;
+    pthread_mutex_unlock(&session->executor_lock);
+    if (!executor)
+        session_stop(session);
+    LOCK_SCOPE(&session->sessions->lock);
+    session_note(session, ON_LEFT_UNFORKED);
+    bell_ring(session->bell);
+}
+
+void session_fill_by_fork(struct session *session, struct call *call)
+{
+    call->fork = session_ref(session);
+}
+
 struct session *session_open_fork(struct session *source, struct call *call, const char *name,
                                   void *data, cellkeep_error **error)
 {
@@ -306,7 +349,7 @@ bool sessions_open_for(const struct sessions *sessions, const struct call *call)
 cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, const char *name,
                                 bool may_open, struct call *call, cellkeep_error **error)
 {
-    may_open = may_open || saving_is_in_store(sessions, owner, name);
+    may_open = may_open || sessions_have_save(sessions, owner, name);
     LOCK_SCOPE(&sessions->lock);
     struct session *session = find(sessions, owner, name);
     if (!session && !may_open)

@@ -182,6 +182,9 @@ static struct attempt perform_once(struct session *session, struct call *call)
         outcome->error = cellkeep_event_error(attempt.done);
         outcome->json = cellkeep_event_text(attempt.done, &outcome->size);
     }
+    if (call->operation == CALL_SAVE && call->saves_all && !outcome->error &&
+        saving_check_whole(call, outcome, &attempt.refusal) != CELLKEEP_OK)
+        outcome->error = attempt.refusal;
     attempt.result = operation_end(session, call, outcome->error ? NULL : attempt.done);
     if (attempt.result) {
         outcome->json = attempt.result;
@@ -251,9 +254,10 @@ static void update_autosave(struct session *session)
     autosaving_conclude_update(session, attempt.outcome.error, clock_now() - begun_at);
 }
 
-static cellkeep_status save_to_store(struct session *session, cellkeep_error **error)
+static cellkeep_status save_to_store(struct session *session, bool saves_all,
+                                     cellkeep_error **error)
 {
-    struct call save = {.operation = CALL_SAVE, .outlasts_stop = true};
+    struct call save = {.operation = CALL_SAVE, .outlasts_stop = true, .saves_all = saves_all};
     AUTO_BUFFER news = BUFFER(MIB);
     TRY(saving_prepare(session, &save, &news, error));
     CLEANUP(attempt_free) struct attempt attempt = perform(session, &save);
@@ -261,11 +265,11 @@ static cellkeep_status save_to_store(struct session *session, cellkeep_error **e
 }
 
 /* A CALL_STOP. */
-static struct attempt save_and_stop(struct session *session)
+static struct attempt save_and_stop(struct session *session, const struct call *stop)
 {
     struct attempt attempt = {.outcome = {.end = CALL_SERVED, .json = ""}};
     if (session->slot && session_is_started(session))
-        save_to_store(session, &attempt.refusal);
+        save_to_store(session, stop->saves_all, &attempt.refusal);
     attempt.outcome.error = attempt.refusal;
     if (!attempt.refusal)
         session_end(session, LAST_ACT_SETTLED);
@@ -283,7 +287,7 @@ static void stop_executor(struct session *session)
 static void save_and_expire(struct session *session)
 {
     AUTO(cellkeep_error) *failure = NULL;
-    cellkeep_status status = save_to_store(session, &failure);
+    cellkeep_status status = save_to_store(session, false, &failure);
     bool keeps_name = session->sessions->settings.keeps_saved_names;
     bool may_end = !keeps_name && (!failure || status == CELLKEEP_UNSUPPORTED);
     pthread_mutex_lock(&session->sessions->lock);
@@ -325,7 +329,7 @@ static void serve_call(struct session *session, struct call *call)
 {
     CLEANUP(attempt_free)
     struct attempt attempt =
-        call->operation == CALL_STOP ? save_and_stop(session) : perform(session, call);
+        call->operation == CALL_STOP ? save_and_stop(session, call) : perform(session, call);
     while (call->handlers->goes_on && !call->cancelled && !attempt.outcome.cut_short &&
            call->handlers->goes_on(call, &attempt.outcome)) {
         attempt_free(&attempt);
@@ -376,7 +380,7 @@ static int64_t expiry(const struct session *session)
         return session->last_used + (int64_t)(settings->store.expiry * SECOND);
     if (!life_of(session)->is_started)
         return settings->starts_on_demand ? 0 : NEVER;
-    if (settings->idle_timeout == 0)
+    if (settings->idle_timeout == 0 || session->is_servers_own)
         return NEVER;
     return session->last_used + (int64_t)(settings->idle_timeout * SECOND);
 }
@@ -453,7 +457,7 @@ static void perform_last_act(struct session *session)
         if (has_begun)
             autosaving_end(session, false);
     } else if (last_act != LAST_ACT_SETTLED && session_is_started(session) &&
-               save_to_store(session, &failure) != CELLKEEP_OK) {
+               save_to_store(session, false, &failure) != CELLKEEP_OK) {
         saving_tell_of_failure(session, failure, false);
     }
 }
@@ -470,7 +474,6 @@ void *session_thread_run(void *data)
     if (sessions->settings.on_name_freed)
         sessions->settings.on_name_freed(session->data);
     wind_up(session);
-    session_unref(session);
-    table_note_thread_end(sessions);
+    table_note_thread_end(session);
     return NULL;
 }

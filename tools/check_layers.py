@@ -40,7 +40,7 @@ FACES = {
 }
 # The folders in each of these may not use one another, except as BUILT_ON says.
 KEPT_APART = (Path("servers"), Path("executors/places/container"))
-BUILT_ON = {"http": "mcp", "docker": "common", "kubernetes": "common"}
+BUILT_ON = {"http": "mcp", "e2b": "http", "docker": "common", "kubernetes": "common"}
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 

@@ -2,6 +2,7 @@
 #include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/verbs.h"
+#include "servers/e2b/e2b.h"
 #include "servers/http/server.h"
 #include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
@@ -19,7 +20,7 @@
 
 static const struct usage usage = {
     .synopsis = "serve --tokens FILE [OPTIONS]",
-    .about = "Serves the Model Context Protocol and sessions' files over HTTP, to several owners.\n"
+    .about = "Serves MCP, E2B's API and sessions' files over HTTP, to several owners.\n"
              "Give --sandbox, --docker or --kubernetes. Each owner gets a folder of their own in\n"
              "--work-dir and --output-dir. A change to the tokens holds at once. SIGTERM drains.",
     .flags =
@@ -33,6 +34,7 @@ static const struct usage usage = {
             {"session-header", "NAME", "a header whose value keeps chats apart"},
             {"unsafe-run-on-host", NULL, "run code on the bare host, with all that you can reach"},
             {"pool", "COUNT", "how many sessions to keep started for each owner (0)"},
+            {"templates", "FILE", "for E2B's SDKs: names for sets of executor options, in JSON"},
             {"max-sessions", "COUNT", "open sessions of one owner (16)"},
             {"max-total-sessions", "COUNT", "and of all (128)"},
             {"max-calls", "COUNT", "running and waiting calls of one owner (64)"},
@@ -223,6 +225,11 @@ static cellkeep_status serve(const struct arguments *arguments, cellkeep_error *
     cellkeep_options_log_tool_servers(arguments->options, STDERR_FILENO);
     TRY(code_tools_describe(arguments->options, &code_tools, error));
     settings.sessions.code_tools = code_tools;
+    CLEANUP(e2b_free) struct e2b e2b;
+    e2b_init(&e2b);
+    settings.protocol = &e2b.protocol;
+    if (arguments_have(arguments, "templates"))
+        TRY(e2b_read_templates(&e2b, &settings, arguments_value(arguments, "templates"), error));
 
     reload_bell = bell_new();
     stop_bell = bell_new();

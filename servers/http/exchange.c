@@ -130,6 +130,11 @@ bool exchange_respond_refusal(struct exchange *exchange)
         {"Connection", exchange->awaits_id && !exchange->server->is_draining ? "close" : NULL},
         {0},
     };
+    if (exchange->route && exchange->route->describe_refusal) {
+        json_auto_t *body = exchange->route->describe_refusal(exchange);
+        AUTO_FREE char *text = json_to_text(body);
+        return text && exchange_respond_text(exchange, status, "application/json", text, headers);
+    }
     bool is_rpc = exchange->route && exchange->route->speaks_rpc;
     enum rpc_error code = may_pass || status >= MHD_HTTP_INTERNAL_SERVER_ERROR
                               ? RPC_INTERNAL_ERROR

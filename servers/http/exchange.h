@@ -33,6 +33,10 @@ struct route {
     bool (*serve)(struct exchange *exchange);
     /* May be NULL. Comes last if `data` is set, however the exchange has ended. */
     void (*end)(struct exchange *exchange);
+    /* May be NULL, for an owner's bearer token. Sets the exchange's owner, or refuses. */
+    bool (*identify)(struct exchange *exchange, const char *url);
+    /* May be NULL. Makes the body of a refusal. */
+    json_t *(*describe_refusal)(const struct exchange *exchange);
 };
 
 struct exchange {

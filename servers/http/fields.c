@@ -84,8 +84,7 @@ size_t field_count_json_values(const char *text, size_t size)
     return count;
 }
 
-/* NULL if it holds a NUL, which would cut it short. */
-static char *unescape(const char *text, size_t size)
+char *field_unescape(const char *text, size_t size)
 {
     AUTO_FREE char *plain = strndup(text, size);
     if (!plain)
@@ -109,8 +108,8 @@ bool field_read_file_target(const char *url, struct file_target *target)
     if (!end || !text_starts(end, after))
         return false;
     const char *path = end + strlen(after);
-    target->session = unescape(name, (size_t)(end - name));
-    target->path = unescape(path, strlen(path));
+    target->session = field_unescape(name, (size_t)(end - name));
+    target->path = field_unescape(path, strlen(path));
     return target->session && target->path && field_is_session_name(target->session) &&
            stays_inside(target->path);
 }

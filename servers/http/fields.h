@@ -25,6 +25,9 @@ bool field_is_session_name(const char *name);
 /* No fewer than a parser would make of it, told without making any. */
 size_t field_count_json_values(const char *text, size_t size);
 
+/* A part of a URL, to free. NULL if it holds a NUL, which would cut it short. */
+char *field_unescape(const char *text, size_t size);
+
 struct file_target {
     char *session;
     /* Relative, and without "..". Empty or with a last '/', it names a folder. */

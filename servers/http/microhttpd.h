@@ -11,7 +11,8 @@
     X(start_daemon) X(stop_daemon) X(get_connection_info) X(get_connection_values) \
     X(lookup_connection_value) X(http_unescape) X(create_response_from_buffer) \
     X(create_response_from_callback) X(create_response_from_fd64) X(add_response_header) \
-    X(queue_response) X(destroy_response)
+    X(queue_response) X(destroy_response) X(create_post_processor) X(post_process) \
+    X(destroy_post_processor)
 // clang-format on
 
 struct microhttpd {

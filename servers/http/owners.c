@@ -14,6 +14,7 @@ void owner_unref(struct owner *owner)
 {
     if (!owner || --owner->references)
         return;
+    owner->owners->settings->protocol->free(owner->protocol_data);
     sessions_free(owner->sessions);
     free(owner);
 }
@@ -49,6 +50,10 @@ static struct owner *owner_new(struct owners *owners, const struct tokens *token
         capacity_share(&owners->capacity, owners->settings, tokens, name, options, error) ==
             CELLKEEP_OK)
         owner->sessions = sessions_new(&settings, error);
+    if (owner->sessions && !(owner->protocol_data = owners->settings->protocol->open(owner))) {
+        sessions_free(TAKE(owner->sessions));
+        fail_memory(error);
+    }
     return owner->sessions ? TAKE(owner) : NULL;
 }
 
@@ -72,9 +77,11 @@ static struct owner *list_find(const struct owner_list *list, const char *name)
     return found && text_equals((*found)->name, name) ? *found : NULL;
 }
 
-static void *stop_sessions(void *sessions)
+static void *stop_owner(void *data)
 {
-    sessions_stop(sessions);
+    struct owner *owner = data;
+    owner->owners->settings->protocol->stop(owner->protocol_data);
+    sessions_stop(owner->sessions);
     return NULL;
 }
 
@@ -88,10 +95,10 @@ static void stop_all_but(const struct owner_list *list, const struct owner_list 
         if (list_find(kept, owner->name))
             continue;
         owner->is_stopping = true;
-        if (threads && thread_start(&threads[count], stop_sessions, owner->sessions))
+        if (threads && thread_start(&threads[count], stop_owner, owner))
             count++;
         else
-            sessions_stop(owner->sessions);
+            stop_owner(owner);
     }
     while (count)
         pthread_join(threads[--count], NULL);
@@ -164,6 +171,12 @@ struct owner *owners_find(struct owners *owners, const char *token)
 {
     LOCK_SCOPE(&owners->lock);
     return owner_ref(list_find(&owners->list, tokens_find(owners->tokens, token)));
+}
+
+struct owner *owners_find_named(struct owners *owners, const char *name)
+{
+    LOCK_SCOPE(&owners->lock);
+    return owners->tokens->count ? owner_ref(list_find(&owners->list, name)) : NULL;
 }
 
 size_t owners_count_busy_sessions(struct owners *owners)

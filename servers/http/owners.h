@@ -14,6 +14,7 @@ struct owner {
     char name[MAX_OWNER_SIZE + 1];
     struct owners *owners;
     struct sessions *sessions;
+    void *protocol_data;
     /* That of sessions is not used, since they count themselves. */
     struct quota quotas[LIMIT_COUNT];
     atomic_size_t references;
@@ -50,6 +51,8 @@ void owners_free(struct owners *owners);
 
 /* A reference to the token's owner, or NULL. */
 struct owner *owners_find(struct owners *owners, const char *token);
+/* The same by name, as long as that owner has a token. */
+struct owner *owners_find_named(struct owners *owners, const char *name);
 size_t owners_count_busy_sessions(struct owners *owners);
 void owner_unref(struct owner *owner);
 /* Takes from the owner's quota and from the server's, or from neither. */

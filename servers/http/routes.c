@@ -61,7 +61,7 @@ static const struct route *find_route(const struct exchange *exchange, const cha
     for (size_t i = 0; i < COUNT(routes); i++)
         if (leads_to(url, routes[i]->path))
             return routes[i];
-    return NULL;
+    return exchange->server->settings->protocol->find_route(exchange, url);
 }
 
 static bool is_listed(const char *const *list, const char *text)
@@ -180,7 +180,8 @@ static bool admit(struct exchange *exchange, const char *url)
     if (!check_origin(exchange))
         return false;
     if (!route || !route->is_public) {
-        if (!check_host(exchange) || !check_token(exchange) ||
+        if (!check_host(exchange) ||
+            !(route && route->identify ? route->identify(exchange, url) : check_token(exchange)) ||
             !exchange_hold(exchange, LIMIT_CONNECTIONS, 1))
             return false;
         connections_set_busy(&exchange->server->connections, exchange->connection, true);

@@ -32,7 +32,22 @@ struct shared_limit {
     size_t each_owner, total;
 };
 
+struct exchange;
+struct owner;
+
+/* A further protocol on the same port, which keeps something of its own for each owner. */
+struct http_protocol {
+    /* For a request that no other route takes. NULL if it is not this protocol's either. */
+    const struct route *(*find_route)(const struct exchange *exchange, const char *url);
+    /* Makes the owner's `protocol_data`. NULL when out of memory. */
+    void *(*open)(struct owner *owner);
+    /* Each comes just before the same is done to the owner's sessions. */
+    void (*stop)(void *data);
+    void (*free)(void *data);
+};
+
 struct http_settings {
+    const struct http_protocol *protocol;
     /* What each owner's own are made from. */
     struct session_settings sessions;
     struct {

@@ -2,6 +2,7 @@
 targets = {
   'docker': [],
   'document': [],
+  'e2b': [],
   'frames': [],
   'html': [],
   'http': [],

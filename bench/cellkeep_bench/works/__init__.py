@@ -11,6 +11,7 @@ from . import (
     command_line,
     crowds,
     deadlines,
+    e2b_server,
     engines,
     episodes,
     lifecycle,
@@ -62,6 +63,8 @@ LOCAL: Works = {
     "neighbours": neighbours.neighbours,
     "http": server.trivial,
     "team": server.team,
+    "e2b": e2b_server.first_block,
+    "e2b-crowd": e2b_server.crowd,
 }
 # These need the test beds, and have a table of their own.
 REMOTE: Works = {
