@@ -159,7 +159,7 @@ class Isolated(ExitStack):
 
     def __init__(self, library: str) -> None:
         super().__init__()
-        sys.path.insert(0, str(ROOT / "python"))
+        sys.path[:0] = str(ROOT / "python"), str(ROOT / "kernel/injected")
         vars(import_module("_cellkeep"))["LIBRARY"] = library
         self.cellkeep = import_module("cellkeep")
         self.options = {"sandbox": True, "python": sys.executable, "preload": PRELOAD}
@@ -215,7 +215,7 @@ CONTENDERS: dict[str, Callable[..., ExitStack]] = {
 
 def serve(kind: str, *arguments: str) -> None:
     # Kernels inherit descriptor 1, and must not write among the answers.
-    with open(os.dup(1), "w", buffering=1) as answers:
+    with open(os.dup(1), "w", buffering=1, closefd=False) as answers:
         os.dup2(2, 1)
         with CONTENDERS[kind](*arguments) as contender:
             print("{}", file=answers)

@@ -180,7 +180,7 @@ class Binding:
     """cellkeep's Python package, from its sources. Its code has the tool `add_one`."""
 
     def __init__(self, library: str, options: str) -> None:
-        sys.path.insert(0, str(HERE.parents[1] / "python"))
+        sys.path[:0] = str(HERE.parents[1] / "python"), str(HERE.parents[1] / "kernel/injected")
         vars(import_module("_cellkeep"))["LIBRARY"] = library
         from cellkeep import AsyncExecutor
 
