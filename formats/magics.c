@@ -113,3 +113,8 @@ size_t magics_find(const struct code *code)
     }
     return 0;
 }
+
+bool magics_is_live(const char *line)
+{
+    return *source_skip_spaces(line) != '#' && is_magic(line, true);
+}

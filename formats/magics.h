@@ -8,3 +8,5 @@
 void magics_uncomment(struct buffer *out, const struct code *code);
 /* The number of the first line that is plainly a commented %magic or !command, or 0. */
 size_t magics_find(const struct code *code);
+/* Whether a line of Python that is outside any string is IPython's own syntax. */
+bool magics_is_live(const char *line);

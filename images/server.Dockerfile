@@ -13,7 +13,7 @@ RUN meson setup -Dtests=false /build /sources && ninja -C /build cellkeep && str
 FROM ${BASE}
 RUN apt-get update && apt-get install --yes --no-install-recommends \
     ca-certificates curl kubectl libarchive13t64 libcurl4t64 libedit2 libjansson4 \
-    libmicrohttpd12t64 libsodium23 libunistring5 libyaml-0-2 libzmq5 libzstd1 tini \
+    libmd4c-html0 libmicrohttpd12t64 libsodium23 libunistring5 libyaml-0-2 libzmq5 libzstd1 tini \
     && rm -rf /var/lib/apt/lists/* \
     && install --directory --owner 1000 --mode 700 /data
 COPY --from=build /build/cellkeep /usr/local/bin/

@@ -29,6 +29,7 @@ extern "C" {
 /* The most code in one block, and the largest Markdown file, script or notebook. */
 #define CELLKEEP_MAX_CODE_SIZE ((size_t)16 << 20)
 #define CELLKEEP_MAX_DOCUMENT_SIZE ((size_t)512 << 20)
+#define CELLKEEP_MAX_COMMENT_SIZE ((size_t)64 << 10)
 /* The largest value that can be set or got. */
 #define CELLKEEP_MAX_VALUE_SIZE ((size_t)2 << 30)
 
@@ -266,6 +267,10 @@ const char *cellkeep_block_code(const cellkeep_block *block, size_t *size);
 cellkeep_status cellkeep_block_set_timeout(cellkeep_block *block, double seconds,
                                            cellkeep_error **error);
 void cellkeep_block_set_atomic(cellkeep_block *block, bool atomic);
+/* Markdown to stand before the block in a notebook or a report. NULL is none. */
+cellkeep_status cellkeep_block_set_comment(cellkeep_block *block, const char *markdown,
+                                           cellkeep_error **error);
+const char *cellkeep_block_comment(const cellkeep_block *block);
 
 /* ---- Results ---- */
 
@@ -719,7 +724,8 @@ cellkeep_status cellkeep_notebook_set_parameter(cellkeep_notebook *notebook, con
                                                 const char *json, cellkeep_error **error);
 cellkeep_status cellkeep_notebook_add_markdown(cellkeep_notebook *notebook, const char *text,
                                                cellkeep_error **error);
-/* Adds a code cell. Unless `result` is NULL, it is recorded by cellkeep_notebook_record_step. */
+/* Adds a code cell, after one for its comment. Unless `result` is NULL, it is recorded by
+ * cellkeep_notebook_record_step. */
 cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                                             const cellkeep_block *block,
                                             const cellkeep_result *result, cellkeep_error **error);
@@ -735,7 +741,7 @@ cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
 cellkeep_status cellkeep_notebook_record(cellkeep_notebook *notebook, size_t cell,
                                          const cellkeep_result *result, cellkeep_error **error);
 
-/* For a notebook that follows a session: these four tag its cells so that a replay reaches the
+/* For a notebook that follows a session: these tag its cells so that a replay reaches the
  * session's state (docs/reference/notebooks.md). Call them in the order in which things happened.
  */
 
@@ -749,15 +755,42 @@ cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, c
 cellkeep_status cellkeep_notebook_mark_rollback(cellkeep_notebook *notebook, const char *label,
                                                 cellkeep_error **error);
 void cellkeep_notebook_mark_restart(cellkeep_notebook *notebook);
+/* The session has gone back, or was forked, to the state after that step. */
+void cellkeep_notebook_mark_step(cellkeep_notebook *notebook, size_t step);
+/* A variable was set from outside. Short, plain JSON becomes code, and any other value a remark. */
+cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const char *name,
+                                            const char *value, size_t size, cellkeep_error **error);
 
 /* The text of an .ipynb file. NULL when out of memory. */
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook);
-/* Writes the file whole or not at all. A link, or anything else but a file, is refused. */
+/* The text for a file of that name: a script if it ends in .py, a page if in .html, and else as
+ * above. */
+char *cellkeep_notebook_to_text(const cellkeep_notebook *notebook, const char *name,
+                                cellkeep_error **error);
+/* Writes that text, whole or not at all. A link, or anything else but a file, is refused. */
 cellkeep_status cellkeep_notebook_save(const cellkeep_notebook *notebook, const char *path,
                                        cellkeep_error **error);
 /* Likewise, in an open folder, which running code cannot swap for a link. `name` has no slash. */
 cellkeep_status cellkeep_notebook_save_at(const cellkeep_notebook *notebook, int folder,
                                           const char *name, cellkeep_error **error);
+
+/* ---- Reports ---- */
+
+/* Makes a clean report of a notebook that has followed this executor (docs/reference/reports.md).
+ * The notebook is changed in place, and must be left alone until the DONE. With `verify`, the
+ * report is replayed in a fresh executor, on a copy of the files. JSON: "steps", "left_out",
+ * "complete", "packages", "inputs", "inputs_complete", "verified", "differences", and all that in
+ * words as "note". */
+cellkeep_status cellkeep_executor_begin_report(cellkeep_executor *executor,
+                                               cellkeep_notebook *notebook, bool verify,
+                                               cellkeep_error **error);
+/* Blocks. Returns the answer in JSON. */
+char *cellkeep_executor_report(cellkeep_executor *executor, cellkeep_notebook *notebook,
+                               bool verify, cellkeep_error **error);
+/* Whether a notebook in this language can be exported under the name, which must end in .ipynb,
+ * .py or .html. A NULL language is Python. */
+cellkeep_status cellkeep_notebook_check_name(const char *name, const char *language,
+                                             cellkeep_error **error);
 
 /* ---- This machine ---- */
 

@@ -22,6 +22,7 @@ void call_free(struct call *call)
     session_unref(call->fork);
     cellkeep_fork_options_free(call->fork_options);
     cellkeep_block_free(call->block);
+    cellkeep_notebook_free(call->notebook);
     free(call->caller);
     free(call);
 }

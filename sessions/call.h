@@ -26,6 +26,8 @@ enum call_operation {
     /* The session's own. */
     CALL_UPDATE_AUTOSAVE,
     CALL_RESUME,
+    /* Fills the call's `notebook`, and writes it to `local_path` unless that is NULL. */
+    CALL_EXPORT,
     /* Stops the executor in the queue's order. With `starts_on_demand`, the calls behind it get a
      * fresh session of the same name. */
     CALL_CLOSE,
@@ -84,6 +86,8 @@ struct file_arguments {
     const char *path, *local_path;
     bool with_work_dir, is_portable;
     size_t max_size;
+    /* For an export. The second implies the first. */
+    bool is_clean, verifies;
 };
 
 struct call_outcome {
@@ -130,6 +134,8 @@ struct call {
 
     /* For CALL_EXECUTE; the call's own. */
     cellkeep_block *block;
+    /* For CALL_EXPORT; the call's own. */
+    cellkeep_notebook *notebook;
     /* For CALL_FORK: the session that session_open_fork made for it. */
     struct session *fork;
     /* The call's own; NULL for the defaults. */
@@ -167,6 +173,12 @@ void call_free(struct call *call);
 DEFINE_CLEANUP(call)
 /* Refuses what cannot be a handle. */
 cellkeep_status call_set_handle(struct call *call, const char *handle, cellkeep_error **error);
+
+static inline bool call_uses_executor(const struct call *call)
+{
+    return call->operation == CALL_EXPORT ? call->file.is_clean || call->file.verifies
+                                          : call->operation != CALL_HANDLER_ONLY;
+}
 
 static inline bool call_is_beside_queue(const struct call *call)
 {

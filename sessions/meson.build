@@ -9,6 +9,7 @@ sessions_library = static_library(
   'operations.c',
   'queue.c',
   'record.c',
+  'record_export.c',
   'record_text.c',
   'saving.c',
   'session.c',

@@ -1,6 +1,7 @@
 /* What each kind of call has the executor do, and what that changes in the session. */
 #include "sessions/private.h"
 
+#include "sessions/record_export.h"
 #include "support/bell.h"
 #include "support/handles.h"
 #include "support/loop.h"
@@ -42,14 +43,6 @@ static void end_close(struct session *session)
         session->blocks = 0;
 }
 
-static void end_query(struct session *session, const struct call *call)
-{
-    if (call->query.kind == CELLKEEP_QUERY_CHECKPOINT)
-        record_add(&session->record, RECORD_CHECKPOINT, call->query.text);
-    else if (call->query.kind == CELLKEEP_QUERY_ROLLBACK)
-        record_add(&session->record, RECORD_ROLLBACK, call->query.text);
-}
-
 static char *end_block(struct session *session, const struct call *call, cellkeep_event *done)
 {
     AUTO(cellkeep_result) *result = cellkeep_event_take_result(done);
@@ -75,6 +68,8 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         pthread_mutex_unlock(&fork->executor_lock);
         open_work_dir(fork);
         record_copy(&fork->record, &source->record);
+        if (cellkeep_executor_step(executor) != cellkeep_executor_step(source->executor))
+            record_add_step(&fork->record, cellkeep_executor_step(executor));
         autosaving_note_change(fork, source->blocks);
     } else {
         session_stop(fork);
@@ -94,8 +89,23 @@ static cellkeep_status begin_restart(struct session *session, cellkeep_error **e
     return CELLKEEP_OK;
 }
 
-static cellkeep_status begin(struct session *session, const struct call *call,
-                             cellkeep_error **error)
+static cellkeep_status begin_export(struct session *session, struct call *call,
+                                    cellkeep_error **error)
+{
+    const struct file_arguments *file = &call->file;
+    TRY(cellkeep_notebook_check_name(file->local_path ? file->local_path : file->path,
+                                     cellkeep_executor_language(session->executor), error));
+    call->notebook =
+        record_to_notebook(&session->record, session->executor, session->sessions->options,
+                           call_uses_executor(call), error);
+    if (!call->notebook)
+        return CELLKEEP_UNAVAILABLE;
+    return call_uses_executor(call) ? cellkeep_executor_begin_report(
+                                          session->executor, call->notebook, file->verifies, error)
+                                    : CELLKEEP_OK;
+}
+
+static cellkeep_status begin(struct session *session, struct call *call, cellkeep_error **error)
 {
     LOCK_SCOPE(&session->executor_lock);
     cellkeep_executor *executor = session->executor;
@@ -130,6 +140,8 @@ static cellkeep_status begin(struct session *session, const struct call *call,
     case CALL_SAVE:
     case CALL_UPDATE_AUTOSAVE:
         return saving_begin(session, call, error);
+    case CALL_EXPORT:
+        return begin_export(session, call, error);
     case CALL_RESUME:
         return cellkeep_executor_begin_resume(executor, file->local_path, error);
     case CALL_CLOSE:
@@ -173,7 +185,7 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
         end_close(session);
         break;
     case CALL_QUERY:
-        end_query(session, call);
+        record_add_query(&session->record, call->query.kind, call->query.text, call->query.cursor);
         break;
     case CALL_SET_VALUE:
         record_add_value(&session->record, call->value.text, call->value.data, call->value.size);

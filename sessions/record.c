@@ -9,9 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define MAX_VALUE_IN_CODE (64 * KIB)
-#define VALUE_TAG "$cellkeep"
-
+#define MAX_VALUE_KEPT (64 * KIB)
 #define COPY_SIZE (256 * KIB)
 
 /* In the file, it is followed by the language with its NUL, the code and the result. */
@@ -108,29 +106,39 @@ void record_add_preload(struct record *record, const char *code)
     record_add(record, RECORD_BLOCK, code);
 }
 
-void record_add_value(struct record *record, const char *name, const char *value, size_t size)
+void record_add_step(struct record *record, size_t step)
 {
-    bool is_plain = size <= MAX_VALUE_IN_CODE && !memmem(value, size, VALUE_TAG, strlen(VALUE_TAG));
-    /* JSON's strings are Python's too, and Python reads bytes past a byte order mark. */
-    json_auto_t *text = is_plain ? json_stringn(value, size) : NULL;
-    AUTO_FREE char *literal = text ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
-    AUTO_FREE char *entry =
-        literal ? text_format("%s = __import__(\"json\").loads(%s.encode())", name, literal)
-                : text_format("`%s` was set from outside here. A replay must set it too.", name);
-    record_add(record, literal ? RECORD_BLOCK : RECORD_REMARK, entry);
+    AUTO_FREE char *number = text_format("%zu", step);
+    record_add(record, RECORD_STEP, number);
 }
 
-/* A result with only what an export needs to tag its cell. NULL if it cannot be read. */
+void record_add_query(struct record *record, cellkeep_query query, const char *label, size_t step)
+{
+    if (query == CELLKEEP_QUERY_CHECKPOINT)
+        record_add(record, RECORD_CHECKPOINT, label);
+    else if (query == CELLKEEP_QUERY_ROLLBACK)
+        record_add(record, RECORD_ROLLBACK, label);
+    else if (query == CELLKEEP_QUERY_ROLLBACK_TO_STEP)
+        record_add_step(record, step);
+}
+
+void record_add_value(struct record *record, const char *name, const char *value, size_t size)
+{
+    bool is_kept = size <= MAX_VALUE_KEPT && !memchr(value, '\0', size);
+    AUTO_FREE char *entry = text_format("%s=%.*s", name, is_kept ? (int)size : 0, value);
+    record_add(record, RECORD_VALUE, entry);
+}
+
+/* A result without the fields that can be large. NULL if it cannot be read. */
 static char *without_outputs(const char *result, size_t size)
 {
-    static const char *const needed[] = {"language", "status",          "exit_code",
-                                         "exited",   "effect",          "state",
-                                         "note",     "changes_omitted", "changes_summary"};
+    static const char *const large[] = {"displays", "display_ids",      "earlier_output", "error",
+                                        "files",    "outputs_complete", "tool_calls"};
     json_auto_t *fields = result ? json_read(result, size, NULL) : NULL;
-    json_auto_t *brief = json_pack("{ss s[]}", "output", "", "outputs");
-    for (size_t i = 0; i < COUNT(needed); i++)
-        json_object_set(brief, needed[i], json_object_get(fields, needed[i]));
-    return json_is_object(fields) ? json_to_text(brief) : NULL;
+    for (size_t i = 0; i < COUNT(large); i++)
+        json_object_del(fields, large[i]);
+    json_object_update_new(fields, json_pack("{ss s[]}", "output", "", "outputs"));
+    return json_is_object(fields) ? json_to_text(fields) : NULL;
 }
 
 void record_add_block(struct record *record, const cellkeep_block *block, const char *result,
@@ -140,6 +148,8 @@ void record_add_block(struct record *record, const cellkeep_block *block, const 
     struct header header = {.kind = RECORD_BLOCK,
                             .language_size = language ? strlen(language) + 1 : 0};
     const char *code = cellkeep_block_code(block, &header.code_size);
+    if (cellkeep_block_comment(block))
+        record_add(record, RECORD_COMMENT, cellkeep_block_comment(block));
     if (!take_room_for_code(record, header.code_size))
         return;
     bool keeps_result = result && take_room_for_result(record, result_size);
@@ -217,7 +227,8 @@ bool record_read(const struct record *record, size_t *offset, struct buffer *sto
 static const char *const kind_names[] = {
     [RECORD_BLOCK] = "block",           [RECORD_REMARK] = "remark",
     [RECORD_CHECKPOINT] = "checkpoint", [RECORD_ROLLBACK] = "rollback",
-    [RECORD_RESTART] = "restart",
+    [RECORD_RESTART] = "restart",       [RECORD_STEP] = "step",
+    [RECORD_VALUE] = "value",           [RECORD_COMMENT] = "comment",
 };
 
 const char *record_kind_name(enum record_kind kind)
@@ -231,63 +242,4 @@ bool record_kind_find(const char *name, enum record_kind *kind)
         if (text_equals(name, kind_names[*kind]))
             return true;
     return false;
-}
-
-static cellkeep_status export_block(const struct record_entry *entry, cellkeep_notebook *notebook,
-                                    cellkeep_error **error)
-{
-    AUTO(cellkeep_block) *block =
-        cellkeep_block_new(entry->language, entry->text, entry->code_size, error);
-    AUTO(cellkeep_result) *result = cellkeep_result_from_json(entry->text + entry->code_size,
-                                                              entry->size - entry->code_size, NULL);
-    return block ? cellkeep_notebook_add_block(notebook, block, result, error) : CELLKEEP_INVALID;
-}
-
-cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
-                                    cellkeep_error **error)
-{
-    switch (entry->kind) {
-    case RECORD_BLOCK:
-        return export_block(entry, notebook, error);
-    case RECORD_REMARK:
-        return cellkeep_notebook_add_markdown(notebook, entry->text, error);
-    case RECORD_CHECKPOINT:
-        return cellkeep_notebook_mark_checkpoint(notebook, entry->text, error);
-    case RECORD_ROLLBACK:
-        /* A full disk may have cost the record its checkpoint. It is then known as incomplete. */
-        cellkeep_notebook_mark_rollback(notebook, entry->text, NULL);
-        break;
-    case RECORD_RESTART:
-        cellkeep_notebook_mark_restart(notebook);
-        break;
-    }
-    return CELLKEEP_OK;
-}
-
-cellkeep_status record_export(const struct record *record, cellkeep_notebook *notebook,
-                              cellkeep_error **error)
-{
-    size_t end = record->size;
-    AUTO_BUFFER storage = BUFFER(end);
-    for (size_t offset = 0; offset < end;) {
-        struct record_entry entry;
-        if (!record_read(record, &offset, &storage, &entry))
-            return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
-        TRY(record_entry_export(&entry, notebook, error));
-    }
-    return CELLKEEP_OK;
-}
-
-void record_tell_replay_gaps(struct buffer *out, const cellkeep_notebook *notebook)
-{
-    size_t count = 0, first = 0;
-    for (size_t cell = 0; cell < cellkeep_notebook_count(notebook); cell++)
-        if (cellkeep_notebook_has_tag(notebook, cell, "interrupted") && !count++)
-            first = cell + 1;
-    if (!count)
-        return;
-    buffer_printf(out, "a replay may lack part of what was done by cell %zu", first);
-    if (count > 1)
-        buffer_printf(out, " and %zu more", count - 1);
-    buffer_add(out, ", tagged 'interrupted'");
 }

@@ -44,6 +44,12 @@ enum record_kind {
     RECORD_CHECKPOINT,
     RECORD_ROLLBACK,
     RECORD_RESTART,
+    /* The number of the step that the session went back to, or was forked from. */
+    RECORD_STEP,
+    /* A variable's name and "="; then its value, if that is short and in JSON alone. */
+    RECORD_VALUE,
+    /* Markdown, for the block that follows. */
+    RECORD_COMMENT,
 };
 
 struct record_entry {
@@ -68,7 +74,9 @@ void record_add_block(struct record *record, const cellkeep_block *block, const 
                       size_t result_size);
 /* The code that each fresh kernel begins with. It does not count as a block. */
 void record_add_preload(struct record *record, const char *code);
-/* A variable that was set: as code if its value is short, plain JSON, and else as a remark. */
+/* After a query that succeeded. */
+void record_add_query(struct record *record, cellkeep_query query, const char *label, size_t step);
+void record_add_step(struct record *record, size_t step);
 void record_add_value(struct record *record, const char *name, const char *value, size_t size);
 /* For every kind but a block. */
 void record_add(struct record *record, enum record_kind kind, const char *text);
@@ -79,11 +87,3 @@ bool record_read(const struct record *record, size_t *offset, struct buffer *sto
 /* A kind's name in a socket's frames, and the reverse. */
 const char *record_kind_name(enum record_kind kind);
 bool record_kind_find(const char *name, enum record_kind *kind);
-
-/* Both add cells to a notebook. */
-cellkeep_status record_entry_export(const struct record_entry *entry, cellkeep_notebook *notebook,
-                                    cellkeep_error **error);
-cellkeep_status record_export(const struct record *record, cellkeep_notebook *notebook,
-                              cellkeep_error **error);
-/* Appends a clause on the cells of an export whose effect a replay cannot repeat, if any. */
-void record_tell_replay_gaps(struct buffer *out, const cellkeep_notebook *notebook);

@@ -1,6 +1,7 @@
 /* A session's thread. It serves the calls one at a time, until the session stops. */
 #include "sessions/private.h"
 
+#include "sessions/record_export.h"
 #include "support/bell.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -177,7 +178,7 @@ static struct attempt perform_once(struct session *session, struct call *call)
     struct call_outcome *outcome = &attempt.outcome;
     if (operation_begin(session, call, &attempt.refusal) != CELLKEEP_OK) {
         outcome->error = attempt.refusal;
-    } else if (call->operation != CALL_HANDLER_ONLY) {
+    } else if (call_uses_executor(call)) {
         attempt.done = await_done(session, call, &outcome->cut_short);
         outcome->error = cellkeep_event_error(attempt.done);
         outcome->json = cellkeep_event_text(attempt.done, &outcome->size);
@@ -186,6 +187,11 @@ static struct attempt perform_once(struct session *session, struct call *call)
         saving_check_whole(call, outcome, &attempt.refusal) != CELLKEEP_OK)
         outcome->error = attempt.refusal;
     attempt.result = operation_end(session, call, outcome->error ? NULL : attempt.done);
+    if (call->operation == CALL_EXPORT && !outcome->error) {
+        attempt.result = record_finish_export(&session->record, call->notebook, outcome->json,
+                                              call->file.local_path, &attempt.refusal);
+        outcome->error = attempt.refusal;
+    }
     if (attempt.result) {
         outcome->json = attempt.result;
         outcome->size = strlen(attempt.result);

@@ -1,7 +1,7 @@
 #include "cli/drivers/client.h"
 
 #include "servers/socket/address.h"
-#include "sessions/record.h"
+#include "sessions/record_export.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -35,9 +35,9 @@ static cellkeep_status see(struct client *client, const struct socket_frame *fra
     if (text_equals(frame->type, "event") && text_size < frame->size)
         driver_see(&client->base, (cellkeep_event_type)frame_integer(frame, "event"), frame->body,
                    text_size, frame->body + text_size + 1);
-    else if (client->notebook && record_kind_find(frame->type, &entry.kind) &&
+    else if (client->reader.notebook && record_kind_find(frame->type, &entry.kind) &&
              entry.code_size <= entry.size)
-        return record_entry_export(&entry, client->notebook, error);
+        return record_reader_take(&client->reader, &entry, error);
     return CELLKEEP_OK;
 }
 
@@ -105,7 +105,8 @@ static bool can_run(struct driver *driver, const char *language)
 
 static json_t *header_for(const struct client *client, const cellkeep_block *block)
 {
-    json_t *header = json_pack("{ss?}", "language", cellkeep_block_language(block));
+    json_t *header = json_pack("{ss? ss*}", "language", cellkeep_block_language(block), "comment",
+                               cellkeep_block_comment(block));
     json_object_update(header, client->settings);
     return header;
 }
@@ -139,6 +140,20 @@ static json_t *query(struct driver *driver, cellkeep_query question, const char 
     return client_request(client_of(driver), "query", header, text, error);
 }
 
+static json_t *export(struct driver *driver, const char *path, bool clean, bool verify,
+                      cellkeep_error **error)
+{
+    /* As for a get, with no path in the work directory. */
+    AUTO_BUFFER body = BUFFER(GIB);
+    if (!buffer_append(&body, "", 1) || !buffer_add(&body, path)) {
+        fail_memory(error);
+        return NULL;
+    }
+    return client_request_bytes(client_of(driver), "report",
+                                json_pack("{sb sb}", "clean", clean, "verify", verify), body.data,
+                                body.size, error);
+}
+
 static void cancel(struct driver *driver)
 {
     send_whole(client_of(driver), "cancel", NULL, NULL, 0);
@@ -154,11 +169,12 @@ static void leave(struct driver *driver)
 {
     peer_close(&client_of(driver)->peer);
     json_decref(client_of(driver)->settings);
+    record_reader_free(&client_of(driver)->reader);
 }
 
 struct client *client_new(const char *name, int fd, struct view *view, cellkeep_error **error)
 {
-    static const struct driver_kind kind = {can_run, execute, query, cancel, answer, leave};
+    static const struct driver_kind kind = {can_run, execute, query, cancel, answer, leave, export};
     struct client *client = malloc(sizeof *client);
     if (!client)
         return close(fd), fail_memory(error), NULL;

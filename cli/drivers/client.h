@@ -3,6 +3,7 @@
 
 #include "cli/drivers/driver.h"
 #include "servers/socket/frames.h"
+#include "sessions/record_export.h"
 
 struct client {
     struct driver base;
@@ -15,7 +16,7 @@ struct client {
     /* The latest reply was an error from a session that is still there. */
     bool was_refused;
     /* Takes the entries of an export. */
-    cellkeep_notebook *notebook;
+    struct record_reader reader;
 };
 
 /* Takes over `fd`. `name` is borrowed. */

@@ -21,6 +21,9 @@ struct driver_kind {
     /* NULL is end of file. */
     void (*answer)(struct driver *driver, const char *line);
     void (*close)(struct driver *driver);
+    /* `path` is absolute. A local driver must have been keeping a record. */
+    json_t *(*export)(struct driver *driver, const char *path, bool clean, bool verify,
+                      cellkeep_error **error);
 };
 
 /* Something to do at a time, even in the middle of a block. It rings once. */
@@ -38,6 +41,8 @@ struct driver {
     struct alarm alarm;
     struct prompt prompt;
     bool cancelled;
+    /* Set before the first block, by a verb that may export. */
+    bool keeps_record;
     /* The work directory is temporary, and the user has not been told. */
     bool owes_warning;
     /* Until then, the files that blocks have written and not deleted, as keys. */

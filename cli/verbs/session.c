@@ -3,6 +3,7 @@
 #include "cli/report.h"
 #include "cli/session_flags.h"
 #include "cli/signals.h"
+#include "cli/verbs/session_export.h"
 #include "cli/verbs/session_paths.h"
 #include "cli/verbs/session_values.h"
 #include "cli/verbs/session_wait.h"
@@ -10,7 +11,6 @@
 #include "servers/socket/address.h"
 #include "servers/socket/server.h"
 #include "sessions/listings.h"
-#include "sessions/record.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -209,38 +209,6 @@ static json_t *roll_back(struct invocation *invocation, cellkeep_error **error)
                step, error);
 }
 
-static json_t *export(struct invocation *invocation, cellkeep_error **error)
-{
-    if (arguments_check_notebook_name(invocation->detail, error))
-        return NULL;
-    AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
-    AUTO(client) *client = client_connect(invocation->name, invocation->view, error);
-    json_auto_t *status = client ? client_request(client, "status", NULL, NULL, error) : NULL;
-    if (!status)
-        return NULL;
-    AUTO_FREE char *description = json_to_text(status), *path = path_absolute(invocation->detail);
-    if (!notebook || !description || !path)
-        return fail_memory(error), NULL;
-    if (cellkeep_notebook_set_kernel(notebook, description, error) ||
-        client_hide_secrets(&client->base, notebook, error))
-        return NULL;
-    client->notebook = notebook;
-    json_auto_t *answer = client_request(client, "export", NULL, NULL, error);
-    if (!answer || cellkeep_notebook_save(notebook, invocation->detail, error))
-        return NULL;
-    if (!json_is_true(json_object_get(answer, "complete")))
-        report_notice("the notebook is not complete: the session's record outgrew its limit or "
-                      "the disk");
-    AUTO_BUFFER gaps = BUFFER(KIB);
-    record_tell_replay_gaps(&gaps, notebook);
-    if (gaps.size)
-        report_notice("%s", gaps.data);
-    json_object_update_new(answer,
-                           json_pack("{so sI}", "notebook", json_from_bytes(path, strlen(path)),
-                                     "cells", (json_int_t)cellkeep_notebook_count(notebook)));
-    return TAKE(answer);
-}
-
 static json_t *transfer(struct invocation *invocation, cellkeep_error **error)
 {
     bool is_put = text_equals(invocation->action->name, "put");
@@ -311,7 +279,8 @@ static const struct action actions[] = {
      CELLKEEP_QUERY_DROP_CHECKPOINT},
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one", fork_session, "Forked as",
      listing_not_restored},
-    {"export", "NAME OUT.ipynb", 2, "save what has run as a notebook", export, "Saved"},
+    {"export", "NAME OUT", .about = "save what has run as a notebook, a script or a page",
+     .verb = session_export},
     {"save", "NAME FILE", 2, "save the session to a file, for --resume", save},
     {"put", "NAME FILE [PATH]", 2, "copy a file into the work directory", transfer,
      .optional_count = 1},

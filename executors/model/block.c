@@ -56,11 +56,17 @@ cellkeep_block *block_copy(const cellkeep_block *block)
 {
     size_t size = sizeof *block + block->size + 1;
     cellkeep_block *copy = malloc(size);
-    return copy ? memcpy(copy, block, size) : NULL;
+    if (!copy)
+        return NULL;
+    memcpy(copy, block, size);
+    copy->comment = NULL;
+    return copy;
 }
 
 void cellkeep_block_free(cellkeep_block *block)
 {
+    if (block)
+        free(block->comment);
     free(block);
 }
 
@@ -87,4 +93,26 @@ cellkeep_status cellkeep_block_set_timeout(cellkeep_block *block, double seconds
 void cellkeep_block_set_atomic(cellkeep_block *block, bool atomic)
 {
     block->atomic = atomic;
+}
+
+cellkeep_status cellkeep_block_set_comment(cellkeep_block *block, const char *markdown,
+                                           cellkeep_error **error)
+{
+    size_t size = markdown ? strlen(markdown) : 0;
+    if (size > CELLKEEP_MAX_COMMENT_SIZE)
+        return fail(error, CELLKEEP_INVALID, "the comment has %zu bytes, and the limit is %zu KiB",
+                    size, CELLKEEP_MAX_COMMENT_SIZE / KIB);
+    if (size && text_find_invalid(markdown, size))
+        return fail(error, CELLKEEP_INVALID, "the comment is not UTF-8");
+    char *copy = size ? strdup(markdown) : NULL;
+    if (size && !copy)
+        return fail_memory(error);
+    free(block->comment);
+    block->comment = copy;
+    return CELLKEEP_OK;
+}
+
+const char *cellkeep_block_comment(const cellkeep_block *block)
+{
+    return block->comment;
 }

@@ -10,10 +10,13 @@ struct cellkeep_block {
     /* Negative where the executor's options decide. */
     double timeout;
     int atomic;
+    /* NULL if it has none. */
+    char *comment;
     size_t size;
     char code[];
 };
 
+/* Without the comment, which has no bearing on how it runs. */
 cellkeep_block *block_copy(const cellkeep_block *block);
 /* A tag's first word, in lower case, with aliases resolved. NULL gives an empty name. */
 void language_from_tag(char name[LANGUAGE_SIZE], const char *tag);

@@ -4,6 +4,7 @@ library_sources += files(
   'event.c',
   'fork_options.c',
   'options.c',
+  'provenance.c',
   'result.c',
   'secrets.c',
   'secrets_in_text.c',

@@ -384,6 +384,11 @@ const json_t *options_list(const cellkeep_options *options, cellkeep_option opti
     return value_of(options, option);
 }
 
+void options_unset(cellkeep_options *options, cellkeep_option option)
+{
+    json_decref(TAKE(options->values[option]));
+}
+
 bool options_are_command(const cellkeep_options *options)
 {
     return text_equals(cellkeep_options_text(options, CELLKEEP_OPTION_EXECUTOR), "command");

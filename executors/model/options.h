@@ -12,6 +12,8 @@ cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep
 /* Makes them an isolated fork's, which can change none of the caller's folders. False when out of
  * memory. */
 bool options_part_from_source(cellkeep_options *options);
+/* Puts the default back, whatever its kind. */
+void options_unset(cellkeep_options *options, cellkeep_option option);
 bool options_are_command(const cellkeep_options *options);
 /* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
 json_t *options_tools(const cellkeep_options *options);

@@ -35,6 +35,7 @@ json_t *result_fields_new(size_t index, const char *language)
                   "outputs", "outputs_complete", true, "duration_ms", 0, "note", "not_restored",
                   "unprotected", "execution_count", "code_file", "display_ids", "displays");
     json_object_set_new(fields, "earlier_output", json_null());
+    json_object_set_new(fields, "provenance", json_null());
     json_object_set_new(fields, "tool_calls", json_array());
     json_object_set_new(fields, "tool_calls_omitted", json_integer(0));
     variable_changes_set_fields(fields, NULL);

@@ -45,6 +45,18 @@ static void add_as_in_url(json_t *spellings, const char *name, const char *secre
         add_spelling(spellings, text.data, text.size, name, " (as in a URL)");
 }
 
+static void add_as_in_html(json_t *spellings, const char *name, const char *secret)
+{
+    AUTO_BUFFER text = BUFFER(GIB);
+    for (const char *at = secret; *at; at++)
+        if (strchr("&<>", *at))
+            buffer_add(&text, *at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;");
+        else
+            buffer_append(&text, at, 1);
+    if (text.size > strlen(secret))
+        add_spelling(spellings, text.data, text.size, name, " (escaped)");
+}
+
 static void add_lines(json_t *spellings, const char *name, const char *secret)
 {
     for (const char *line = secret; *(line += strspn(line, " \t\r\n"));) {
@@ -67,6 +79,7 @@ static json_t *spellings_of(json_t *secrets)
         add_literal(spellings, name, secret, '\'');
         add_as_in_url(spellings, name, secret, "-._~");
         add_as_in_url(spellings, name, secret, "-._~/");
+        add_as_in_html(spellings, name, secret);
         add_lines(spellings, name, secret);
     }
     return spellings;

@@ -21,7 +21,7 @@ static const char *after(const char *at, const char *ending)
 
 struct attribute {
     const char *name, *value;
-    size_t name_size;
+    size_t name_size, value_size;
 };
 
 /* Returns what follows it. */
@@ -35,7 +35,9 @@ static const char *read_attribute(const char *at, struct attribute *attribute)
     at += 1 + strspn(at + 1, SPACES);
     bool is_quoted = *at == '"' || *at == '\'';
     attribute->value = at + is_quoted;
-    return is_quoted ? after(at + 1, (char[]){*at, '\0'}) : at + strcspn(at, SPACES ">");
+    attribute->value_size = strcspn(attribute->value, is_quoted ? (char[]){*at, '\0'} : SPACES ">");
+    at = attribute->value + attribute->value_size;
+    return at + (is_quoted && *at);
 }
 
 static const char *skip_raw_text(const char *at, const char *name)
@@ -78,16 +80,24 @@ bool html_next_token(const char **at, struct html_token *token)
     return true;
 }
 
-unsigned long html_number(const struct html_token *tag, const char *attribute)
+const char *html_attribute(const struct html_token *tag, const char *attribute, size_t *size)
 {
     for (const char *at = tag->start; (at += strspn(at, SPACES "/")) < tag->end;) {
         struct attribute found;
         at = read_attribute(at, &found);
         if (found.name_size == strlen(attribute) &&
-            strncasecmp(found.name, attribute, found.name_size) == 0)
-            return strtoul(found.value, NULL, 10);
+            strncasecmp(found.name, attribute, found.name_size) == 0) {
+            *size = found.value_size;
+            return found.value;
+        }
     }
-    return 0;
+    *size = 0;
+    return "";
+}
+
+unsigned long html_number(const struct html_token *tag, const char *attribute)
+{
+    return strtoul(html_attribute(tag, attribute, &(size_t){0}), NULL, 10);
 }
 
 static const char *add_numbered(struct buffer *out, const char *at)

@@ -21,6 +21,8 @@ struct html_token {
 /* Reads the token at `*at` and moves past; false at the NUL. It passes over comments, and over all
  * that a script or a style holds. */
 bool html_next_token(const char **at, struct html_token *token);
+/* An attribute as it is written, with no NUL after it; empty if there is none. */
+const char *html_attribute(const struct html_token *tag, const char *attribute, size_t *size);
 /* An attribute as a number, or 0. */
 unsigned long html_number(const struct html_token *tag, const char *attribute);
 /* Appends the character that `&...;` stands for, or else just the `&`. Returns what follows. */

@@ -1,10 +1,13 @@
 #include "formats/notebook/notebook.h"
 
 #include "executors/model/block.h"
+#include "formats/notebook/writing.h"
 #include "formats/source.h"
 #include "support/handles.h"
 #include "support/text.h"
 
+#define MAX_VALUE_IN_CODE (64 * KIB)
+#define VALUE_TAG "$cellkeep"
 #define MAX_ID_SIZE 64
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
@@ -13,17 +16,17 @@ cellkeep_notebook *notebook_wrap(json_t *root)
     AUTO(cellkeep_notebook) *notebook = root ? malloc(sizeof *notebook) : NULL;
     if (!notebook)
         return json_decref(root), NULL;
-    *notebook =
-        (cellkeep_notebook){.root = root,
-                            .cells = json_object_get(root, "cells"),
-                            .metadata = json_object_get(root, "metadata"),
-                            .ids = json_object(),
-                            .displays = json_object(),
-                            .parameters = json_object(),
-                            .secrets = json_object(),
-                            .lineage = {.nodes = BUFFER(GIB), .checkpoints = json_object()}};
+    *notebook = (cellkeep_notebook){
+        .root = root,
+        .cells = json_object_get(root, "cells"),
+        .metadata = json_object_get(root, "metadata"),
+        .ids = json_object(),
+        .displays = json_object(),
+        .parameters = json_object(),
+        .secrets = json_object(),
+        .lineage = {.nodes = BUFFER(GIB), .checkpoints = json_object(), .steps = json_object()}};
     bool is_whole = notebook->ids && notebook->displays && notebook->parameters &&
-                    notebook->secrets && notebook->lineage.checkpoints;
+                    notebook->secrets && notebook->lineage.checkpoints && notebook->lineage.steps;
     return is_whole ? TAKE(notebook) : NULL;
 }
 
@@ -44,6 +47,7 @@ void cellkeep_notebook_free(cellkeep_notebook *notebook)
     json_decref(notebook->secrets);
     buffer_free(&notebook->lineage.nodes);
     json_decref(notebook->lineage.checkpoints);
+    json_decref(notebook->lineage.steps);
     free(notebook);
 }
 
@@ -194,6 +198,11 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                                             const cellkeep_block *block,
                                             const cellkeep_result *result, cellkeep_error **error)
 {
+    if (block->comment) {
+        TRY(cellkeep_notebook_add_markdown(notebook, block->comment, error));
+        json_object_set(json_array_get(notebook->cells, cellkeep_notebook_count(notebook) - 1),
+                        IS_COMMENT, json_true());
+    }
     bool is_foreign = *block->language && !notebook_is_in(notebook, block->language);
     /* With a cell magic, the cell runs in Jupyter too. */
     bool has_magic = is_foreign && notebook_is_in(notebook, "python") &&
@@ -211,6 +220,27 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
     return result ? cellkeep_notebook_record_step(notebook, cellkeep_notebook_count(notebook) - 1,
                                                   result, error)
                   : CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const char *name,
+                                            const char *value, size_t size, cellkeep_error **error)
+{
+    if (text_find_invalid(name, strlen(name)))
+        return fail(error, CELLKEEP_INVALID, "the name is not UTF-8");
+    bool is_plain =
+        size && size <= MAX_VALUE_IN_CODE && !memmem(value, size, VALUE_TAG, strlen(VALUE_TAG));
+    /* JSON's strings are Python's too, and Python reads bytes past a byte order mark. */
+    json_auto_t *text = is_plain ? json_stringn(value, size) : NULL;
+    AUTO_FREE char *literal = text ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
+    AUTO_FREE char *source =
+        literal ? text_format("%s = __import__(\"json\").loads(%s.encode())", name, literal)
+                : text_format("`%s` was set from outside here. A replay must set it too.", name);
+    if (!source)
+        return fail_memory(error);
+    json_t *cell =
+        notebook_make_cell(notebook, literal ? "code" : "markdown", source, strlen(source));
+    TRY(add_cell(notebook, cell, error));
+    return notebook_add_to_state(notebook, cell, error);
 }
 
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,

@@ -12,6 +12,12 @@ struct lineage {
     size_t head;
     /* From each label to its node. */
     json_t *checkpoints;
+    /* From each step's number, as text, to the node that followed it. */
+    json_t *steps;
+    /* The step that a value set now becomes part of, as the session has not left it; or 0. */
+    size_t open_step;
+    /* The state rests on a step that the notebook was not told of. */
+    bool has_gap;
 };
 
 struct cellkeep_notebook {
@@ -48,6 +54,15 @@ json_t *notebook_code_cell(const cellkeep_notebook *notebook, size_t index, cell
 cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
                                   const cellkeep_result *result, const json_t *fields,
                                   cellkeep_error **error);
+
+/* Makes a cell that has no result part of the state from here on. */
+cellkeep_status notebook_add_to_state(cellkeep_notebook *notebook, json_t *cell,
+                                      cellkeep_error **error);
+/* As cellkeep_notebook_mark_step, unless no block has changed the variables since that step. */
+void notebook_follow_step(cellkeep_notebook *notebook, size_t step);
+/* Sets "is_on_path" in the STEP_FACTS of the cells that led to the present state, and forgets how
+ * the session went. */
+void notebook_settle_path(cellkeep_notebook *notebook);
 
 /* The root as it is to be written after a run. The notebook is unchanged, so that its cells keep
  * their numbers. NULL when out of memory. */

@@ -10,6 +10,8 @@
 #include "support/handles.h"
 #include "support/text.h"
 
+#include <stdio.h>
+
 #define SKIP_TAG "skip-execution"
 #define FINISHED_HEADING "# What the cell above had finished when it was interrupted.\n"
 #define UNREACHED_HEADING "# The block failed before it came to these lines.\n"
@@ -29,11 +31,37 @@ struct node {
         /* It was stopped from outside, at a point that no replay would find. */
         INTERRUPTED,
     } effect;
+    /* The latest block, up to here, that had a say in the variables. */
+    size_t step;
+    /* It changes only files, which no rollback or restart takes back. */
+    bool is_shell;
 };
 
 static const struct node *node_at(const struct lineage *lineage, size_t number)
 {
     return (const struct node *)lineage->nodes.data + number - 1;
+}
+
+static size_t step_at(const struct lineage *lineage, size_t number)
+{
+    return number == EMPTY_KERNEL ? 0 : node_at(lineage, number)->step;
+}
+
+static bool find_step(const struct lineage *lineage, size_t step, size_t *number)
+{
+    char key[24];
+    snprintf(key, sizeof key, "%zu", step);
+    const json_t *found = json_object_get(lineage->steps, key);
+    *number = (size_t)json_integer_value(found);
+    return found || !step;
+}
+
+static void note_step(struct lineage *lineage, size_t step)
+{
+    char key[24];
+    snprintf(key, sizeof key, "%zu", step);
+    if (step)
+        json_object_set_new(lineage->steps, key, json_integer((json_int_t)lineage->head));
 }
 
 /* `skipped_as` is NULL for a cell that runs. */
@@ -58,20 +86,32 @@ static void move_head(struct lineage *lineage, size_t target, const char *skippe
     for (size_t from = lineage->head, to = target; from != to;) {
         size_t *later = from > to ? &from : &to;
         const struct node *node = node_at(lineage, *later);
-        set_tags(node->cell, node->effect, later == &from ? skipped_as : NULL);
+        if (!node->is_shell)
+            set_tags(node->cell, node->effect, later == &from ? skipped_as : NULL);
         *later = node->parent;
     }
     lineage->head = target;
+    lineage->open_step = 0;
 }
 
-static cellkeep_status extend(struct lineage *lineage, json_t *cell, enum effect effect,
-                              cellkeep_error **error)
+static cellkeep_status extend(struct lineage *lineage, struct node node, cellkeep_error **error)
 {
-    struct node node = {lineage->head, cell, effect};
+    node.parent = lineage->head;
+    node.step = node.step ? node.step : step_at(lineage, lineage->head);
     if (!buffer_append(&lineage->nodes, &node, sizeof node))
         return fail_memory(error);
     lineage->head = lineage->nodes.size / sizeof node;
-    set_tags(cell, effect, NULL);
+    set_tags(node.cell, node.effect, NULL);
+    return CELLKEEP_OK;
+}
+
+cellkeep_status notebook_add_to_state(cellkeep_notebook *notebook, json_t *cell,
+                                      cellkeep_error **error)
+{
+    if (json_object_set_new(cell, STEP_FACTS, json_object()) < 0)
+        return fail_memory(error);
+    TRY(extend(&notebook->lineage, (struct node){.cell = cell}, error));
+    note_step(&notebook->lineage, notebook->lineage.open_step);
     return CELLKEEP_OK;
 }
 
@@ -91,7 +131,7 @@ static cellkeep_status add_finished_part(cellkeep_notebook *notebook, size_t ind
     json_t *cell = source ? notebook_make_cell(notebook, "code", source, strlen(source)) : NULL;
     if (json_array_insert_new(notebook->cells, index + 1, cell) < 0)
         return fail_memory(error);
-    return extend(&notebook->lineage, cell, RAN, error);
+    return notebook_add_to_state(notebook, cell, error);
 }
 
 static bool calls_jupyters_exit(const char *code)
@@ -147,27 +187,62 @@ static enum effect effect_of(const cellkeep_result *result)
     return outcome == CELLKEEP_OUTCOME_ERROR || cellkeep_result_exited(result) ? RAISED : RAN;
 }
 
+static json_t *facts_from(const json_t *fields)
+{
+    static const char *const names[] = {"index",
+                                        "language",
+                                        "state",
+                                        "note",
+                                        "status",
+                                        "exit_code",
+                                        "duration_ms",
+                                        "changed_files",
+                                        "deleted_files",
+                                        "changes",
+                                        "provenance",
+                                        "outputs_complete",
+                                        "changed_files_complete"};
+    json_t *facts = json_object();
+    for (size_t i = 0; i < COUNT(names); i++)
+        json_object_set(facts, names[i], json_object_get(fields, names[i]));
+    return facts;
+}
+
+static cellkeep_status add_effect(cellkeep_notebook *notebook, size_t index,
+                                  const cellkeep_result *result, cellkeep_error **error)
+{
+    const char *language = cellkeep_result_language(result);
+    struct node node = {.cell = json_array_get(notebook->cells, index),
+                        .effect = effect_of(result),
+                        .is_shell = *language && !notebook_is_in(notebook, language)};
+    node.step = node.is_shell ? 0 : cellkeep_result_index(result);
+    TRY(extend(&notebook->lineage, node, error));
+    if (node.is_shell || node.effect == RAN || !notebook_is_in(notebook, "python"))
+        return CELLKEEP_OK;
+    return node.effect == RAISED
+               ? limit_replay(notebook, index, cellkeep_result_exited(result), error)
+               : add_finished_part(notebook, index, error);
+}
+
 cellkeep_status notebook_tag_cell(cellkeep_notebook *notebook, size_t index,
                                   const cellkeep_result *result, const json_t *fields,
                                   cellkeep_error **error)
 {
     json_t *cell = json_array_get(notebook->cells, index);
+    notebook_follow_step(notebook, (size_t)json_integer_value(json_object_get(fields, "parent")));
     if (cellkeep_result_state(result) == CELLKEEP_STATE_LOST)
         cellkeep_notebook_mark_restart(notebook);
     json_object_del(cell, REPLAYED_AS);
+    if (json_object_set_new(cell, STEP_FACTS, facts_from(fields)) < 0)
+        return fail_memory(error);
     const char *skipped_as = why_without_effect(result, fields);
-    const char *language = cellkeep_result_language(result);
-    enum effect effect = effect_of(result);
-    /* A shell block changes only files, which no rollback or restart takes back. */
-    if (skipped_as || (*language && !notebook_is_in(notebook, language))) {
-        set_tags(cell, effect, skipped_as);
-        return CELLKEEP_OK;
-    }
-    TRY(extend(&notebook->lineage, cell, effect, error));
-    if (effect == RAN || !notebook_is_in(notebook, "python"))
-        return CELLKEEP_OK;
-    return effect == RAISED ? limit_replay(notebook, index, cellkeep_result_exited(result), error)
-                            : add_finished_part(notebook, index, error);
+    notebook->lineage.open_step = cellkeep_result_index(result);
+    if (skipped_as)
+        set_tags(cell, effect_of(result), skipped_as);
+    else
+        TRY(add_effect(notebook, index, result, error));
+    note_step(&notebook->lineage, cellkeep_result_index(result));
+    return CELLKEEP_OK;
 }
 
 cellkeep_status cellkeep_notebook_mark_checkpoint(cellkeep_notebook *notebook, const char *label,
@@ -195,4 +270,37 @@ cellkeep_status cellkeep_notebook_mark_rollback(cellkeep_notebook *notebook, con
 void cellkeep_notebook_mark_restart(cellkeep_notebook *notebook)
 {
     move_head(&notebook->lineage, EMPTY_KERNEL, "state-lost");
+    notebook->lineage.has_gap = false;
+}
+
+void cellkeep_notebook_mark_step(cellkeep_notebook *notebook, size_t step)
+{
+    struct lineage *lineage = &notebook->lineage;
+    size_t node;
+    if (find_step(lineage, step, &node)) {
+        move_head(lineage, node, "rolled-back");
+    } else {
+        lineage->has_gap = true;
+        note_step(lineage, step);
+    }
+}
+
+void notebook_follow_step(cellkeep_notebook *notebook, size_t step)
+{
+    const struct lineage *lineage = &notebook->lineage;
+    size_t node;
+    if (step && (!find_step(lineage, step, &node) ||
+                 step_at(lineage, node) != step_at(lineage, lineage->head)))
+        cellkeep_notebook_mark_step(notebook, step);
+}
+
+void notebook_settle_path(cellkeep_notebook *notebook)
+{
+    struct lineage *lineage = &notebook->lineage;
+    for (; lineage->head != EMPTY_KERNEL; lineage->head = node_at(lineage, lineage->head)->parent)
+        json_object_set(json_object_get(node_at(lineage, lineage->head)->cell, STEP_FACTS),
+                        "is_on_path", json_true());
+    buffer_free(&lineage->nodes);
+    json_object_clear(lineage->checkpoints);
+    json_object_clear(lineage->steps);
 }

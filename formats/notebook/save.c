@@ -1,7 +1,9 @@
 #include "formats/notebook/notebook.h"
 
+#include "executors/model/block.h"
 #include "filetree/draft.h"
 #include "formats/notebook/writing.h"
+#include "formats/page/prose.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -10,6 +12,7 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 /* Jupyter writes \u001b where jansson writes \u001B, which would show in every diff. */
@@ -20,16 +23,69 @@ static void lower_escapes(char *at)
             at[5] = (char)tolower((unsigned char)at[5]);
 }
 
+static json_t *root_to_write(const cellkeep_notebook *notebook)
+{
+    json_auto_t *root =
+        notebook->has_run ? notebook_without_papermill_run(notebook) : json_incref(notebook->root);
+    return root ? notebook_for_writing(notebook, root) : NULL;
+}
+
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
-    json_auto_t *root =
-        notebook->has_run ? notebook_without_papermill_run(notebook) : json_incref(notebook->root);
-    json_auto_t *written = root ? notebook_for_writing(notebook, root) : NULL;
+    json_auto_t *written = root_to_write(notebook);
     if (!written || !json_write(&text, written, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_WRITE_NAN))
         return NULL;
     lower_escapes(text.data);
     return buffer_add(&text, "\n") ? buffer_take(&text) : NULL;
+}
+
+static bool has_ending(const char *name, const char *ending)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcasecmp(dot, ending) == 0;
+}
+
+cellkeep_status cellkeep_notebook_check_name(const char *name, const char *language,
+                                             cellkeep_error **error)
+{
+    char own[LANGUAGE_SIZE];
+    language_from_tag(own, language);
+    if (has_ending(name, ".html"))
+        return prose_load(error);
+    if (has_ending(name, ".py") && *own && !text_equals(own, "python"))
+        return fail(error, CELLKEEP_INVALID,
+                    "a .py file cannot hold code in %s; choose .ipynb or .html", own);
+    if (!has_ending(name, ".py") && !has_ending(name, ".ipynb"))
+        return fail(error, CELLKEEP_INVALID,
+                    "an export's name ends in .ipynb, .py or .html, unlike '%.200s'", name);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status make_text(const cellkeep_notebook *notebook, const char *name, char **text,
+                                 cellkeep_error **error)
+{
+    bool is_page = has_ending(name, ".html");
+    if (!is_page && !has_ending(name, ".py"))
+        return (*text = cellkeep_notebook_to_json(notebook)) ? CELLKEEP_OK : fail_memory(error);
+    TRY(cellkeep_notebook_check_name(name, cellkeep_notebook_language(notebook), error));
+    json_auto_t *root = root_to_write(notebook);
+    if (!root)
+        return fail_memory(error);
+    AUTO_BUFFER out = BUFFER(SIZE_MAX / 4);
+    if (is_page)
+        notebook_write_page(&out, root, basename(name));
+    else
+        notebook_write_script(&out, root);
+    return (*text = buffer_take(&out)) ? CELLKEEP_OK : fail_memory(error);
+}
+
+char *cellkeep_notebook_to_text(const cellkeep_notebook *notebook, const char *name,
+                                cellkeep_error **error)
+{
+    char *text = NULL;
+    make_text(notebook, name, &text, error);
+    return text;
 }
 
 /* Returns an errno. */
@@ -57,9 +113,8 @@ static cellkeep_status save(const cellkeep_notebook *notebook, int folder, const
     if (!*name || strchr(name, '/') || (old && !S_ISREG(old->st_mode)))
         return fail(error, CELLKEEP_INVALID, "cannot write %s: it is %s", shown,
                     old && S_ISLNK(old->st_mode) ? "a link; name the file itself" : "not a file");
-    AUTO_FREE char *text = cellkeep_notebook_to_json(notebook);
-    if (!text)
-        return fail_memory(error);
+    AUTO_FREE char *text = NULL;
+    TRY(make_text(notebook, name, &text, error));
     errno = write_whole(folder, name, text, old);
     return errno ? fail_errno(error, CELLKEEP_INVALID, "cannot write %s", shown) : CELLKEEP_OK;
 }

@@ -12,10 +12,12 @@ static json_t *cell_for_writing(const cellkeep_notebook *notebook, json_t *origi
         json_object_set(copy, "source", json_object_get(original, REPLAYED_AS));
     json_object_del(copy, SKIPPED_AS);
     json_object_del(copy, REPLAYED_AS);
+    json_object_del(copy, STEP_FACTS);
+    json_object_del(copy, IS_COMMENT);
     json_auto_t *cell = copy ? cell_without_secrets(notebook, copy) : NULL;
-    if (cell && skipped_as)
-        return cell_as_markdown(notebook, cell, skipped_as);
     bool is_code = text_equals(json_text_or(cell, "cell_type", NULL), "code");
+    if (is_code && skipped_as)
+        return cell_as_markdown(notebook, cell, skipped_as);
     return !is_code || cell_fill_blanks_at_replay(notebook, cell, earlier) ? TAKE(cell) : NULL;
 }
 

@@ -1,6 +1,7 @@
 # It is kept small, since a stock kernel gets it as text.
 termination_library = shared_module(
   'termination',
+  'opens.c',
   'termination.c',
   name_prefix: '',
   gnu_symbol_visibility: 'hidden',

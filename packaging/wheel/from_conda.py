@@ -12,6 +12,9 @@ from libraries import Libraries, Package
 # Paths that the libraries have built in, such as that of OpenSSL's settings, lead below here. Only
 # root could put anything there.
 BUILT_IN_PREFIX = "/opt/cellkeep"
+# conda-forge has no md4c. Debian's needs nothing but an old glibc.
+FROM_DEBIAN = {"libmd4c0": "libmd4c.so.0", "libmd4c-html0": "libmd4c-html.so.0"}
+DEBIAN_FOLDER = Path("/usr/lib/x86_64-linux-gnu")
 
 
 def install(prefix: Path) -> None:
@@ -39,10 +42,20 @@ def packages_in(prefix: Path) -> Iterator[Package]:
             frozenset(Path(each).name for each in record["files"]),
             Path(record["extracted_package_dir"], "info/licenses"),
         )
+    for name, soname in FROM_DEBIAN.items():
+        show = ["dpkg-query", "--show", "--showformat=${Version}", name]
+        yield Package(
+            name,
+            f"{subprocess.check_output(show, text=True)}, from Debian",
+            frozenset([soname]),
+            Path("/usr/share/doc", name, "copyright"),
+        )
 
 
 def prepare(prefix: Path) -> Libraries:
     install(prefix)
+    for soname in FROM_DEBIAN.values():
+        shutil.copy(DEBIAN_FOLDER / soname, prefix / "lib")
     return Libraries(
         platform_tag="manylinux_2_34_x86_64",
         folders=[prefix / "lib"],

@@ -13,6 +13,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._exporting import Difference, ExportReport, InputFile
 from ._files import FileInfo, FileList
 from ._history import History, Step
 from ._notebook import Notebook
@@ -32,12 +33,15 @@ __all__ = [
     "BusyError",
     "Change",
     "CodeError",
+    "Difference",
     "Error",
     "Event",
     "Executor",
+    "ExportReport",
     "FileInfo",
     "FileList",
     "History",
+    "InputFile",
     "InvalidError",
     "NotStartedError",
     "Notebook",

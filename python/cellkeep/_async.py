@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
 from ._blocks import Block, as_block
+from ._exporting import ExportReport, export
 from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._handle import Handle
 from ._history import History
@@ -134,8 +135,9 @@ class AsyncExecutor(BaseExecutor):
         *,
         timeout: float | None = None,
         atomic: bool | None = None,
+        comment: str | None = None,
     ) -> Result:
-        return await self._perform(execute(as_block(code, language, timeout, atomic)))
+        return await self._perform(execute(as_block(code, language, timeout, atomic, comment)))
 
     async def run_all(
         self, blocks: Iterable[str | Block], *, keep_going: bool = False
@@ -152,8 +154,9 @@ class AsyncExecutor(BaseExecutor):
         *,
         timeout: float | None = None,
         atomic: bool | None = None,
+        comment: str | None = None,
     ) -> AsyncGenerator[Event, None]:
-        operation = execute(as_block(code, language, timeout, atomic))
+        operation = execute(as_block(code, language, timeout, atomic, comment))
         operation.wants_events = True
         async with aclosing(self._driver.follow(operation, queue=True)) as events:
             async for event in events:
@@ -195,6 +198,11 @@ class AsyncExecutor(BaseExecutor):
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False
     ) -> SaveReport:
         return await self._perform(save(path, with_work_dir, portable))
+
+    async def export(
+        self, path: AnyPath, *, clean: bool = False, verify: bool = False
+    ) -> ExportReport:
+        return await self._perform(export(path, clean, verify))
 
     async def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         return await self._perform(put_file(local_path, path))

@@ -29,6 +29,8 @@ class Block:
     """The line where the code began in the text that it was taken from, from 1."""
     may_fail: bool = field(default=False, kw_only=True)
     """Whether `run_all` goes on after an error in it."""
+    comment: str | None = field(default=None, kw_only=True)
+    """Markdown to stand before it in an export."""
 
 
 def as_block(
@@ -36,6 +38,7 @@ def as_block(
     language: str | None = None,
     timeout: float | None = None,
     atomic: bool | None = None,
+    comment: str | None = None,
 ) -> Block:
     """The arguments override a Block's own values."""
     block = code if isinstance(code, Block) else Block(code)
@@ -49,6 +52,7 @@ def as_block(
         timeout=None if timeout is None else float(timeout),
         atomic=None if atomic is None else bool(atomic),
         may_fail=block.may_fail,
+        comment=comment or block.comment,
     )
 
 
@@ -59,6 +63,8 @@ def native_block(code: str | Block) -> Owned:
     native = Owned(call(lib.cellkeep_block_new, tag, data, len(data)), lib.cellkeep_block_free)
     if block.timeout is not None:
         call(lib.cellkeep_block_set_timeout, native, block.timeout)
+    if block.comment:
+        call(lib.cellkeep_block_set_comment, native, c_string(block.comment, "the comment"))
     if block.atomic is not None:
         lib.cellkeep_block_set_atomic(native, block.atomic)
     return native

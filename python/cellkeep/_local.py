@@ -14,6 +14,7 @@ from typing import Any
 from ._blocks import Block, native_block
 from ._handle import Handle
 from ._local_calls import CALLS
+from ._local_export import LocalExport
 from ._native import (
     Owned,
     c_string,
@@ -28,6 +29,7 @@ from ._native import (
 )
 from ._operations import Operation
 from ._options import native_options
+from ._record import Record
 from ._results import EVENT_TYPES, Event, EventType
 from ._secrets import remember_secrets
 from ._tool_calls import TOOL_CALL, TOOL_DROPPED
@@ -96,8 +98,9 @@ class LocalAnswerer:
 class LocalHandle(Handle):
     """The lock is held only around calls into C, so that misuse from threads is a BusyError."""
 
-    def __init__(self, pointer: int, toolbox: Toolbox) -> None:
+    def __init__(self, pointer: int, toolbox: Toolbox, record: Record) -> None:
         self.native = Owned(pointer, lib.cellkeep_executor_free)
+        self.record = record
         super().__init__(LocalAnswerer(self.native), toolbox)
         self.fd: int = lib.cellkeep_executor_fd(self.native)
         self.lock = threading.RLock()
@@ -105,10 +108,28 @@ class LocalHandle(Handle):
 
     @classmethod
     def new(cls, options: Mapping[str, Any], toolbox: Toolbox) -> LocalHandle:
-        return cls(call(lib.cellkeep_executor_new, executor_options(options, toolbox)), toolbox)
+        pointer = call(lib.cellkeep_executor_new, executor_options(options, toolbox))
+        return cls(pointer, toolbox, Record(options.get("preload")))
 
     def submit(self, operation: Operation[Any]) -> None:
-        begin, *arguments = operation.kept = CALLS[operation.name](**operation.arguments)
+        if operation.name == "report":
+            self.export(operation)
+            return
+        more = {"record": self.record.text()} if operation.name == "save" else {}
+        operation.kept = CALLS[operation.name](**operation.arguments, **more)
+        self.begin_call(operation, *operation.kept)
+
+    def export(self, operation: Operation[Any]) -> None:
+        with self.lock:
+            export = LocalExport(self.record, self.describe(), **operation.arguments)
+        if operation.arguments["clean"]:
+            operation.kept = export
+            self.begin_call(operation, *export.cleaning())
+        else:
+            export.write()
+            operation.value, operation.finished = operation.read(export.plain_answer()), True
+
+    def begin_call(self, operation: Operation[Any], begin: Any, *arguments: Any) -> None:
         with self.lock:
             # First, so that Ctrl-C cannot leave an operation running that nobody knows of.
             self.pending.append(operation)
@@ -126,11 +147,14 @@ class LocalHandle(Handle):
                 if self.deliver(self.pending[0], event):
                     self.pending.popleft()
 
-    def answer_in(self, done: Owned) -> Any:
+    def answer_in(self, operation: Operation[Any], done: Owned) -> Any:
         if error := lib.cellkeep_event_error(done):
             raise exception_from(error)
         if fork := lib.cellkeep_event_take_executor(done):
-            return LocalHandle(fork, self.tool_server.toolbox)
+            record = self.record.fork(operation.arguments["step"])
+            return LocalHandle(fork, self.tool_server.toolbox, record)
+        if operation.name == "report":
+            operation.kept.write()
         if pointer := lib.cellkeep_event_take_result(done):
             result = Owned(pointer, lib.cellkeep_result_free)
             return take_text(lib.cellkeep_result_to_json(result)).encode()
@@ -142,7 +166,9 @@ class LocalHandle(Handle):
         name = EVENT_TYPES.get(kind)
         try:
             if name == "done":
-                operation.value = operation.read(self.answer_in(event))
+                answer = self.answer_in(operation, event)
+                self.record.follow(operation, answer)
+                operation.value = operation.read(answer)
             elif name and operation.wants_events:
                 operation.events.append(read_event(event, name))
         except Exception as error:  # For the operation's caller, who may not be the one pumping.

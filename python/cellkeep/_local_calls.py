@@ -38,8 +38,10 @@ def address_of(piece: memoryview) -> int:
     return address
 
 
-def execute(text: str, language: str | None, timeout: float | None, atomic: bool | None) -> Call:
-    block = Block(text, language, timeout=timeout, atomic=atomic)
+def execute(
+    text: str, language: str | None, timeout: float | None, atomic: bool | None, comment: str | None
+) -> Call:
+    block = Block(text, language, timeout=timeout, atomic=atomic, comment=comment)
     return lib.cellkeep_executor_begin_execute, native_block(block)
 
 
@@ -65,11 +67,11 @@ def get_file(text: StrPath, target: str) -> Call:
     return lib.cellkeep_executor_begin_get_file, c_path(text), c_path(target)
 
 
-def save(target: Path, with_work_dir: bool, portable: bool) -> Call:
+def save(target: Path, with_work_dir: bool, portable: bool, record: bytes) -> Call:
     begin = (
         lib.cellkeep_executor_begin_save_portable if portable else lib.cellkeep_executor_begin_save
     )
-    return begin, c_path(target), with_work_dir, None, 0
+    return begin, c_path(target), with_work_dir, record or None, 0
 
 
 def set_value(text: str, pieces: list[memoryview], timeout: float | None) -> Call:

@@ -36,6 +36,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "block_code": (c_void_p, c_void_p, SIZE),
     "block_set_timeout": (c_int, c_void_p, c_double, ERROR),
     "block_set_atomic": (None, c_void_p, c_bool),
+    "block_set_comment": (c_int, c_void_p, c_char_p, ERROR),
     "result_free": (None, c_void_p),
     "result_to_json": (c_void_p, c_void_p),
     "result_from_json": (c_void_p, c_char_p, c_size_t, ERROR),
@@ -122,6 +123,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "notebook_mark_checkpoint": (c_int, c_void_p, c_char_p, ERROR),
     "notebook_mark_rollback": (c_int, c_void_p, c_char_p, ERROR),
     "notebook_mark_restart": (None, c_void_p),
+    "notebook_mark_step": (None, c_void_p, c_size_t),
+    "notebook_add_value": (c_int, c_void_p, c_char_p, c_char_p, c_size_t, ERROR),
+    "notebook_check_name": (c_int, c_char_p, c_char_p, ERROR),
+    "executor_begin_report": (c_int, c_void_p, c_void_p, c_bool, ERROR),
     "notebook_to_json": (c_void_p, c_void_p),
     "notebook_save": (c_int, c_void_p, c_char_p, ERROR),
 }

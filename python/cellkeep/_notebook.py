@@ -7,6 +7,7 @@ from pathlib import Path
 from ._base import BaseExecutor
 from ._blocks import Block, native_block, read_block
 from ._native import Owned, c_string, call, encode, lib, optional_text, take_text
+from ._operations import natural
 from ._options import StrPath
 from ._results import Result, native_result
 from ._secrets import hide_secrets
@@ -79,6 +80,10 @@ class Notebook:
         """Note that the executor was restarted."""
         lib.cellkeep_notebook_mark_restart(self._native)
 
+    def mark_step(self, step: int) -> None:
+        """Note that the executor went back to the result with this index."""
+        lib.cellkeep_notebook_mark_step(self._native, natural(step, "a step"))
+
     def record(self, cell: int, result: Result | None) -> None:
         """Replace a code cell's outputs. None clears them."""
         cell = range(len(self))[cell]
@@ -89,6 +94,6 @@ class Notebook:
         return take_text(lib.cellkeep_notebook_to_json(self._native))
 
     def save(self, path: StrPath) -> None:
-        """Write the file whole or not at all. A link is refused."""
+        """Write a script for .py, a page for .html, and else a notebook. A link is refused."""
         hide_secrets(self._native)
         call(lib.cellkeep_notebook_save, self._native, c_string(os.fspath(path), "the path"))

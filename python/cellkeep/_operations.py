@@ -76,6 +76,7 @@ def execute(block: Block) -> Operation[Result]:
         language=block.language,
         timeout=block.timeout,
         atomic=block.atomic,
+        comment=block.comment,
     )
 
 

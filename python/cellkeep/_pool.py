@@ -18,6 +18,7 @@ from ._errors import BusyError, InvalidError, NotStartedError
 from ._local import LocalHandle, executor_options
 from ._native import call, close_at_exit, lib
 from ._options import Options
+from ._record import Record
 from ._sync import Executor
 from ._tools import Approve, Toolbox, Tools
 
@@ -52,6 +53,7 @@ class BasePool:
         self._free.atexit = False  # Without the lock, it could pull the pool from under a thread.
         self._lock = threading.Lock()
         self._closed = False
+        self._record = Record(options.get("preload"), is_started=True)
         close_at_exit(self._close)
 
     @property
@@ -85,7 +87,8 @@ class BasePool:
     def _take_now(self) -> LocalHandle | None:
         with self._open_pool() as pool:
             try:
-                return LocalHandle(call(lib.cellkeep_pool_take, pool, 0), self._toolbox)
+                pointer = call(lib.cellkeep_pool_take, pool, 0)
+                return LocalHandle(pointer, self._toolbox, self._record.fork(None))
             except BusyError:
                 return None
 

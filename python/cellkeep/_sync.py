@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import BaseExecutor
 from ._blocks import Block, as_block
+from ._exporting import ExportReport, export
 from ._files import AnyPath, FileList, get_file, list_files, put_file
 from ._history import History
 from ._operations import Operation, Query, execute, fork, plain, query, rollback
@@ -73,9 +74,10 @@ class Executor(BaseExecutor):
         *,
         timeout: float | None = None,
         atomic: bool | None = None,
+        comment: str | None = None,
     ) -> Result:
         """Run one block. An exception, timeout or crash in it is a result."""
-        return self._perform(execute(as_block(code, language, timeout, atomic)))
+        return self._perform(execute(as_block(code, language, timeout, atomic, comment)))
 
     def run_all(self, blocks: Iterable[str | Block], *, keep_going: bool = False) -> list[Result]:
         """Stops at a cancel, and at the first failure unless `keep_going`."""
@@ -91,9 +93,10 @@ class Executor(BaseExecutor):
         *,
         timeout: float | None = None,
         atomic: bool | None = None,
+        comment: str | None = None,
     ) -> Generator[Event, None, None]:
         """Run one block and yield its events as they come. Closing early cancels the block."""
-        operation = execute(as_block(code, language, timeout, atomic))
+        operation = execute(as_block(code, language, timeout, atomic, comment))
         operation.wants_events = True
         yield from self._follow(operation)
         yield Event("done", result=operation.outcome())
@@ -144,6 +147,14 @@ class Executor(BaseExecutor):
     ) -> SaveReport:
         """Write a file for `resume=path`. A temporary work directory always goes with it."""
         return self._perform(save(path, with_work_dir, portable))
+
+    def export(self, path: AnyPath, *, clean: bool = False, verify: bool = False) -> ExportReport:
+        """Write what has run as .ipynb, .py or .html.
+
+        A `clean` export has only the steps that led to the present state, with the packages and
+        input files that they used. `verify` also replays those afresh, and compares their output.
+        """
+        return self._perform(export(path, clean, verify))
 
     def put_file(self, local_path: AnyPath, path: AnyPath | None = None) -> Path:
         """Copy a file into the work directory, whole or not at all. Gives its path there."""

@@ -1,45 +1,69 @@
 #include "servers/mcp/export.h"
 
+#include "servers/mcp/answers.h"
+#include "servers/mcp/news.h"
+#include "servers/mcp/remarks.h"
 #include "support/files.h"
-#include "support/handles.h"
-#include "support/json.h"
 #include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
-static cellkeep_status fill_notebook(cellkeep_notebook *notebook, struct session *session,
-                                     cellkeep_error **error)
+static cellkeep_status check_path(struct session *session, const char *path, bool overwrite,
+                                  cellkeep_error **error)
 {
-    json_auto_t *status = session_status(session);
-    AUTO_FREE char *description = json_to_text(status);
-    AUTO_FREE char *secrets = cellkeep_options_secrets(session_settings(session)->options);
-    if (!notebook || !description || !secrets)
-        return fail_memory(error);
-    TRY(cellkeep_notebook_hide_secrets(notebook, secrets, error));
-    TRY(cellkeep_notebook_set_kernel(notebook, description, error));
-    return record_export(session_record(session), notebook, error);
-}
-
-cellkeep_status export_save(struct session *session, const char *path, bool overwrite,
-                            struct buffer *gaps, cellkeep_error **error)
-{
-    if (!text_ends(path, ".ipynb"))
-        return fail(error, CELLKEEP_INVALID, "path must end in .ipynb");
     const char *name;
-    AUTO_CLOSE int folder = folder_open_parent(session_work_dir(session), path, true, &name);
-    if (folder < 0 && errno == EXDEV)
+    AUTO_CLOSE int folder = folder_open_parent(session_work_dir(session), path, false, &name);
+    if (folder < 0 && (errno == EXDEV || text_starts(path, "../") || strstr(path, "/../")))
         return fail(error, CELLKEEP_INVALID,
                     "path must be relative to the work directory, without '..'");
     if (folder < 0 && (errno == ENOTDIR || errno == ELOOP))
         return fail(error, CELLKEEP_INVALID, "%s leads through a link or a file", path);
-    if (folder < 0)
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write %s", path);
-    if (!overwrite && faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+    struct stat status;
+    if (folder < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? CELLKEEP_OK
+                               : fail_errno(error, CELLKEEP_INVALID, "cannot write %s", path);
+    if (!overwrite)
         return fail(error, CELLKEEP_INVALID, "%s exists; choose another path, or set overwrite",
                     path);
-    AUTO(cellkeep_notebook) *notebook = cellkeep_notebook_new();
-    TRY(fill_notebook(notebook, session, error));
-    record_tell_replay_gaps(gaps, notebook);
-    return cellkeep_notebook_save_at(notebook, folder, name, error);
+    if (!S_ISREG(status.st_mode))
+        return fail(error, CELLKEEP_INVALID, "cannot write %s: it is %s", path,
+                    S_ISLNK(status.st_mode) ? "a link; name the file itself" : "not a file");
+    return CELLKEEP_OK;
+}
+
+cellkeep_status export_prepare(struct call *call, struct session *session, const json_t *arguments,
+                               struct file_copy *copy, cellkeep_error **error)
+{
+    struct file_arguments *file = &call->file;
+    TRY(check_path(session, file->path, json_is_true(json_object_get(arguments, "overwrite")),
+                   error));
+    if (call->operation == CALL_EXPORT) {
+        file->local_path = NULL;
+        file->is_clean = json_is_true(json_object_get(arguments, "clean"));
+        file->verifies = json_is_true(json_object_get(arguments, "verify"));
+        return CELLKEEP_OK;
+    }
+    AUTO_FREE char *text = cellkeep_notebook_to_text(call->notebook, file->path, error);
+    file->local_path = copy->local_path;
+    return text ? file_copy_fill(copy, text, strlen(text), error) : CELLKEEP_UNAVAILABLE;
+}
+
+json_t *export_answer(const struct call *call, struct session *session, const json_t *export,
+                      struct buffer *remarks)
+{
+    const char *path = call->file.path, *note = json_text_or(export, "note", "");
+    if (!export)
+        return answer_text(true, "%s was not written.", path);
+    bool is_report = call->file.is_clean || call->file.verifies;
+    if (!is_report)
+        remarks_add(remarks, "%s", note);
+    news_tell_of_work_dir(session, true, remarks);
+    if (is_report)
+        return answer_text(false, "Wrote %s in the work directory. %s", path, note);
+    const struct record *record = session_record(session);
+    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
+                       record->blocks,
+                       record->incomplete ? " It says where it had to leave some out." : "");
 }

@@ -23,6 +23,17 @@ static cellkeep_status decode(struct buffer *bytes, const char *text, size_t siz
     return CELLKEEP_OK;
 }
 
+cellkeep_status file_copy_fill(struct file_copy *copy, const char *data, size_t size,
+                               cellkeep_error **error)
+{
+    /* A new file in memory is executable, and that would carry over. */
+    copy->fd = memfd_create("write_file", MFD_CLOEXEC);
+    if (copy->fd < 0 || fchmod(copy->fd, 0600) < 0 || !file_write_all(copy->fd, data, size))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot hold the content");
+    snprintf(copy->local_path, sizeof copy->local_path, "/proc/self/fd/%d", copy->fd);
+    return CELLKEEP_OK;
+}
+
 cellkeep_status file_write_prepare(struct file_copy *copy, const json_t *arguments,
                                    cellkeep_error **error)
 {
@@ -40,12 +51,7 @@ cellkeep_status file_write_prepare(struct file_copy *copy, const json_t *argumen
                     "the content has %zu bytes, and write_file takes up to " MAX_WRITTEN_TEXT
                     "; write several files, and join them with execute",
                     size);
-    /* A new file in memory is executable, and that would carry over. */
-    copy->fd = memfd_create("write_file", MFD_CLOEXEC);
-    if (copy->fd < 0 || fchmod(copy->fd, 0600) < 0 || !file_write_all(copy->fd, data, size))
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot hold the content");
-    snprintf(copy->local_path, sizeof copy->local_path, "/proc/self/fd/%d", copy->fd);
-    return CELLKEEP_OK;
+    return file_copy_fill(copy, data, size, error);
 }
 
 json_t *file_write_answer(const json_t *reply)

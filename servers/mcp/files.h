@@ -26,6 +26,8 @@ void file_copy_free(struct file_copy *copy);
 
 /* ---- file_write.c ---- */
 
+cellkeep_status file_copy_fill(struct file_copy *copy, const char *data, size_t size,
+                               cellkeep_error **error);
 /* Fills the copy with the arguments' content. */
 cellkeep_status file_write_prepare(struct file_copy *copy, const json_t *arguments,
                                    cellkeep_error **error);

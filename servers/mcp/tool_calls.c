@@ -22,8 +22,9 @@ struct tool_call {
     /* For a close: what it says of the files that went. */
     struct buffer discarded;
     struct file_copy copy;
-    /* For a read: what is at the path, which is looked at before it is fetched. */
-    json_t *listing;
+    /* The answer to its first operation. A read lists the path before it fetches it, and an export
+     * is made before it is put. */
+    json_t *earlier;
 };
 
 static const struct {
@@ -37,7 +38,7 @@ static const struct {
     [TOOL_ROLLBACK] = {CALL_QUERY, CELLKEEP_QUERY_ROLLBACK},
     [TOOL_DROP_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_DROP_CHECKPOINT},
     [TOOL_RESTART] = {CALL_RESTART},
-    [TOOL_EXPORT_NOTEBOOK] = {CALL_HANDLER_ONLY},
+    [TOOL_EXPORT_NOTEBOOK] = {CALL_EXPORT},
     [TOOL_CLOSE_SESSION] = {CALL_CLOSE},
     [TOOL_WRITE_FILE] = {CALL_PUT_FILE},
     [TOOL_READ_FILE] = {CALL_LIST_FILES},
@@ -55,27 +56,10 @@ static void tool_call_free(struct tool_call *tool_call)
     json_decref(tool_call->arguments);
     buffer_free(&tool_call->discarded);
     file_copy_free(&tool_call->copy);
-    json_decref(tool_call->listing);
+    json_decref(tool_call->earlier);
     free(tool_call);
 }
 DEFINE_CLEANUP(tool_call)
-
-static json_t *export_notebook(struct session *session, const json_t *arguments,
-                               struct buffer *remarks)
-{
-    AUTO(cellkeep_error) *error = NULL;
-    const char *path = json_text_or(arguments, "path", "");
-    AUTO_BUFFER gaps = BUFFER(KIB);
-    if (export_save(session, path, json_is_true(json_object_get(arguments, "overwrite")), &gaps,
-                    &error))
-        return answer_error(error);
-    remarks_add(remarks, "%s", buffer_text(&gaps));
-    news_tell_of_work_dir(session, true, remarks);
-    const struct record *record = session_record(session);
-    return answer_text(false, "Wrote %s in the work directory. Blocks: %zu.%s", path,
-                       record->blocks,
-                       record->incomplete ? " It says where it had to leave some out." : "");
-}
 
 static size_t room_for_text(const struct session *session)
 {
@@ -110,7 +94,7 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     case TOOL_RESTART:
         return answer_text(false, "The kernel was restarted, and earlier variables are gone.");
     case TOOL_EXPORT_NOTEBOOK:
-        return export_notebook(session, tool_call->arguments, remarks);
+        return export_answer(call, session, tool_call->earlier, remarks);
     case TOOL_CLOSE_SESSION:
         remarks_add(remarks, "%s", buffer_text(&tool_call->discarded));
         return answer_text(false, "Closed session '%s'.", session_name(session));
@@ -130,10 +114,12 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
     struct tool_call *tool_call = call->data;
     if (tool_call->tool == TOOL_CLOSE_SESSION)
         session_tell_discarded(session, &tool_call->discarded);
+    else if (tool_call->tool == TOOL_EXPORT_NOTEBOOK)
+        return export_prepare(call, session, tool_call->arguments, &tool_call->copy, error);
     else if (call->operation == CALL_PUT_FILE)
         return file_write_prepare(&tool_call->copy, tool_call->arguments, error);
     else if (call->operation == CALL_GET_FILE)
-        return file_read_prepare(&tool_call->copy, call->file.path, tool_call->listing, error);
+        return file_read_prepare(&tool_call->copy, call->file.path, tool_call->earlier, error);
     return CELLKEEP_OK;
 }
 
@@ -141,11 +127,13 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
 static bool goes_on(struct call *call, const struct call_outcome *outcome)
 {
     struct tool_call *tool_call = call->data;
-    if (tool_call->tool != TOOL_READ_FILE || call->operation != CALL_LIST_FILES ||
-        (outcome->error && cellkeep_error_status(outcome->error) != CELLKEEP_INVALID))
+    bool is_exported = call->operation == CALL_EXPORT && !outcome->error;
+    bool is_listed = tool_call->tool == TOOL_READ_FILE && call->operation == CALL_LIST_FILES &&
+                     (!outcome->error || cellkeep_error_status(outcome->error) == CELLKEEP_INVALID);
+    if (!is_exported && !is_listed)
         return false;
-    tool_call->listing = json_read(outcome->json, outcome->size, NULL);
-    call->operation = CALL_GET_FILE;
+    tool_call->earlier = json_read(outcome->json, outcome->size, NULL);
+    call->operation = is_exported ? CALL_PUT_FILE : CALL_GET_FILE;
     return true;
 }
 
@@ -214,6 +202,7 @@ static cellkeep_status make_block(struct call *call, json_t *arguments, cellkeep
     if (!call->block)
         return CELLKEEP_INVALID;
     json_object_del(arguments, "code");
+    TRY(cellkeep_block_set_comment(call->block, json_text_or(arguments, "comment", NULL), error));
     /* False does not undo the server's --atomic. */
     if (json_is_true(json_object_get(arguments, "atomic")))
         cellkeep_block_set_atomic(call->block, true);
@@ -297,7 +286,8 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         call->file = (struct file_arguments){json_text_or(tool_call->arguments, "path", NULL),
                                              tool_call->copy.local_path};
     /* The other operations are short, and better finished than left half done. */
-    call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES;
+    call->runs_to_end = tool != TOOL_EXECUTE && call->operation != CALL_LIST_FILES &&
+                        call->operation != CALL_EXPORT;
 
     const char *name = tool_session(arguments);
     bool may_open = tool != TOOL_WAIT && tool != TOOL_INTERRUPT &&

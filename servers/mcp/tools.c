@@ -58,9 +58,14 @@ static const struct parameter label = {"label", "string", true, MAX_NAME,
 static const struct parameter step = {"step", "integer", false, 0, "Its number in history."};
 static const struct parameter label_for_step = {"label", "string", false, MAX_NAME,
                                                 "Or a checkpoint's name."};
-static const struct parameter path = {
-    "path", "string", true, MAX_PATH,
-    "Relative to the work directory and ending in .ipynb, such as \"reports/analysis.ipynb\"."};
+static const struct parameter path = {"path", "string", true, MAX_PATH,
+                                      "Ends in .ipynb, .py or .html."};
+static const struct parameter clean = {"clean", "boolean", false, 0,
+                                       "Only the steps that led here, with versions and inputs."};
+static const struct parameter verify = {"verify", "boolean", false, 0,
+                                        "Also replay that afresh, and compare."};
+static const struct parameter comment = {"comment", "string", false, 0,
+                                         "Markdown to precede it in an export."};
 static const struct parameter overwrite = {"overwrite", "boolean", false, 0,
                                            "Replace the file if it exists."};
 
@@ -90,7 +95,7 @@ static const struct definition {
         ADDS,
         DESTROYS
     } effect;
-    const struct parameter *parameters[7];
+    const struct parameter *parameters[8];
     const char *description;
     /* In its place, where the work directory is part of each checkpoint. */
     const char *description_with_files;
@@ -99,7 +104,7 @@ static const struct definition {
                       "Run code",
                       NEEDS_NOTHING,
                       DESTROYS,
-                      {&code, &language, &session, &timeout, &atomic, &background}},
+                      {&code, &language, &session, &timeout, &atomic, &background, &comment}},
     [TOOL_VARIABLES] = {"variables",
                         "List variables",
                         NEEDS_OWN_KERNEL,
@@ -153,10 +158,8 @@ static const struct definition {
                               "Save as a notebook",
                               NEEDS_NOTHING,
                               DESTROYS,
-                              {&path, &overwrite, &session},
-                              "Write all the code that a session has run, with its output and "
-                              "plots, as a Jupyter notebook in the work directory. Code that was "
-                              "undone or rolled back is tagged to be skipped."},
+                              {&path, &clean, &verify, &overwrite, &session},
+                              "Write a session's code and output to a file in the work directory."},
     [TOOL_CLOSE_SESSION] = {"close_session",
                             "Close a session",
                             NEEDS_NOTHING,

@@ -1,12 +1,13 @@
 #include "servers/socket/frames.h"
 
+#include "cellkeep.h"
 #include "support/json.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
 
-#define MAX_HEADER_SIZE (64 * KIB)
+#define MAX_HEADER_SIZE (8 * CELLKEEP_MAX_COMMENT_SIZE)
 #define MAX_QUEUED (SIZE_MAX / 4)
 #define READ_SIZE (64 * KIB)
 

@@ -24,6 +24,7 @@ static const struct {
     {"put", CALL_PUT_FILE},      {"get", CALL_GET_FILE},        {"files", CALL_LIST_FILES},
     {"detach", CALL_BACKGROUND}, {"set-value", CALL_SET_VALUE}, {"get-value", CALL_GET_VALUE},
     {"wait", CALL_WAIT},         {"save", CALL_SAVE},           {"stop", CALL_STOP},
+    {"report", CALL_EXPORT},
 };
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
@@ -154,6 +155,8 @@ static cellkeep_status make_block(struct call *call, struct socket_frame *reques
                                      request->size, error);
     if (!call->block)
         return CELLKEEP_INVALID;
+    TRY(cellkeep_block_set_comment(call->block, json_text_or(request->header, "comment", NULL),
+                                   error));
     if (json_object_get(request->header, "atomic"))
         cellkeep_block_set_atomic(call->block, frame_flag(request, "atomic"));
     double seconds;
@@ -168,9 +171,12 @@ static cellkeep_status read_file(struct call *call, const struct socket_frame *r
     size_t start = strlen(request->body) + 1;
     if (start >= request->size || request->body[start] != '/')
         return fail(error, CELLKEEP_INVALID, "the request lacks the absolute path of a file");
-    call->file = (struct file_arguments){request->body, request->body + start,
+    call->file = (struct file_arguments){request->body,
+                                         request->body + start,
                                          frame_flag(request, "with_work_dir"),
-                                         frame_flag(request, "portable")};
+                                         frame_flag(request, "portable"),
+                                         .is_clean = frame_flag(request, "clean"),
+                                         .verifies = frame_flag(request, "verify")};
     return CELLKEEP_OK;
 }
 
@@ -238,6 +244,7 @@ static cellkeep_status read_arguments(struct call *call, struct socket_frame *re
     case CALL_PUT_FILE:
     case CALL_GET_FILE:
     case CALL_SAVE:
+    case CALL_EXPORT:
         return read_file(call, request, error);
     default:
         return call_is_beside_queue(call) ? read_watch(call, request, error) : CELLKEEP_OK;

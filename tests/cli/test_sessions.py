@@ -188,7 +188,7 @@ def test_the_longest_name_works_in_a_deep_folder(command):
         (["start", "n" * 65], "a session's name"),
         (["start", "s", "--idle-timeout", "-1"], "--idle-timeout must be 0 or more"),
         (["start", "s", "--image", "x"], "add --docker"),
-        (["export", "s", "notes.py"], "ends in .ipynb"),
+        (["export", "s", "notes.pdf"], "ends in .ipynb"),
     ],
 )
 def test_bad_usage(command, words, cause):

@@ -113,3 +113,29 @@ def test_replay_skips_what_was_taken_back(serve):
             if cell.cell_type == "code":
                 exec(cell.source, names)
     assert client.run("log") == f"{names['log']}\n" == "['kept', 'stopped']\n"
+
+
+def test_export_obeys_the_rules_of_the_work_directory(serve, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/setup.py").write_text("precious")
+    client = serve("--sandbox", "--allow-read", tmp_path / "work/setup.py")
+    client.run("x = 1")
+    client.fail("export_notebook", path="setup.py", overwrite=True)
+    assert (client.work_dir / "setup.py").read_text() == "precious"
+
+
+def test_clean_export_has_the_prose_and_no_remarks(serve):
+    client = serve()
+    client.succeed("execute", code="import uuid", comment="# Ids")
+    client.succeed("checkpoint", label="a")
+    client.succeed("execute", code="print(uuid.uuid4())", comment="One.", background=True)
+    client.succeed("wait")
+    told = client.succeed("export_notebook", path="a.ipynb", clean=True, verify=True)
+    assert "Cell 4 (step 2) gave other output" in told
+    cells = read_cells(client.work_dir / "a.ipynb")
+    assert [cell.source for cell in cells[:-1]] == [
+        "# Ids",
+        "import uuid",
+        "One.",
+        "print(uuid.uuid4())",
+    ]

@@ -3,6 +3,7 @@
 #include "cli/drivers/client.h"
 #include "cli/report.h"
 #include "sessions/listings.h"
+#include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -71,6 +72,38 @@ static cellkeep_status fork_session(struct driver *driver, const char *rest, str
     return cellkeep_error_status(*error);
 }
 
+/* Takes it off the end of the text, if it is there. */
+static bool take_flag(char *text, const char *flag)
+{
+    size_t size = strlen(text) - strlen(flag);
+    if (!text_ends(text, flag) || (size && !strchr(BLANKS, text[size - 1])))
+        return false;
+    while (size && strchr(BLANKS, text[size - 1]))
+        size--;
+    text[size] = '\0';
+    return true;
+}
+
+static cellkeep_status export(struct driver *driver, const char *rest, struct buffer *out,
+                              cellkeep_error **error)
+{
+    AUTO_FREE char *name = strdup(rest);
+    if (!name)
+        return fail_memory(error);
+    bool clean = take_flag(name, "--clean"), verify = take_flag(name, "--verify");
+    clean |= take_flag(name, "--clean");
+    if (!*name || *name == '-')
+        return fail(error, CELLKEEP_INVALID, ":export needs a file's name, before any flag");
+    AUTO_FREE char *path = path_absolute(name);
+    if (!path)
+        return fail_errno(error, CELLKEEP_INVALID, "cannot find %s", name);
+    json_auto_t *answer = driver->kind->export(driver, path, clean, verify, error);
+    const char *note = json_text_or(answer, "note", "");
+    if (answer)
+        buffer_printf(out, "Saved %s.%s%s\n", name, *note ? " " : "", note);
+    return cellkeep_error_status(*error);
+}
+
 static const struct {
     const char *name, *operands, *about;
     command_run *run;
@@ -78,6 +111,7 @@ static const struct {
     {":history", "", "list the steps, and what each changed", history},
     {":rollback", "STEP", "go back to a step, or to a named checkpoint", roll_back},
     {":fork", "NEW [STEP]", "copy a named session into a new one", fork_session},
+    {":export", "OUT [--clean] [--verify]", "save a notebook, a script or a page", export},
 };
 
 bool commands_is_one(const char *line)

@@ -140,6 +140,7 @@ int verb_repl(int argc, char **argv)
     AUTO(driver) *driver = driver_open(&arguments, &view, JOIN_IN_TURN, &error);
     if (!driver)
         return report_error(error);
+    driver->keeps_record = true;
     AUTO(editor) *editor = editor_new(driver);
     if (!editor)
         return fail_memory(&error), report_error(error);

@@ -82,6 +82,17 @@ static cellkeep_status add_preload(struct recording *recording, cellkeep_error *
                  : CELLKEEP_INVALID;
 }
 
+/* The prose has its cells already. */
+static cellkeep_status add_without_comment(cellkeep_notebook *notebook, const cellkeep_block *block,
+                                           cellkeep_error **error)
+{
+    size_t size;
+    const char *code = cellkeep_block_code(block, &size);
+    AUTO(cellkeep_block) *bare =
+        cellkeep_block_new(cellkeep_block_language(block), code, size, error);
+    return bare ? cellkeep_notebook_add_block(notebook, bare, NULL, error) : CELLKEEP_INVALID;
+}
+
 /* Lays out the input whose steps begin at `*next`, and moves past them. */
 static cellkeep_status lay_out(struct recording *recording, struct plan *plan, size_t *next,
                                cellkeep_error **error)
@@ -103,7 +114,7 @@ static cellkeep_status lay_out(struct recording *recording, struct plan *plan, s
         else if (step->is_skipped)
             TRY(add_skipped_fence(notebook, step->block, error));
         else if (!input->notebook)
-            TRY(cellkeep_notebook_add_block(notebook, step->block, NULL, error));
+            TRY(add_without_comment(notebook, step->block, error));
     }
     return add_prose(notebook, input, count, error);
 }

@@ -19,6 +19,7 @@ static const struct flag flags[] = {
     {"keep-going", NULL, "go on after a block fails"},
     {"session", "NAME", "run in a named session, not in a new one"},
     {"detach", NULL, "with --session: print a handle for 'session wait', and do not wait"},
+    {"comment", "TEXT", "with --session: prose for an export, before the first block"},
     {"notebook", "OUT.ipynb", "save the run as a notebook", 'o'},
     {"parameter", "NAME=VALUE", "set a notebook's parameter; repeatable", 'p'},
     {"json", NULL, "print one JSON object a line, as each block ends"},
@@ -54,6 +55,28 @@ static size_t skip_fences(struct driver *driver, struct plan *plan)
                           step->input->name, line);
     }
     return left;
+}
+
+/* A document's prose goes with the block after it, for the session's export. */
+static cellkeep_status add_comments(struct plan *plan, const char *first, cellkeep_error **error)
+{
+    AUTO_BUFFER prose = BUFFER(GIB);
+    buffer_add(&prose, first ? first : "");
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        const cellkeep_document *document = step->input->document;
+        const char *own = document ? cellkeep_document_prose(document, step->index) : "";
+        buffer_printf(&prose, "%s%s", prose.size && *own ? "\n\n" : "", own);
+        if (step->is_skipped)
+            continue;
+        if (prose.size > CELLKEEP_MAX_COMMENT_SIZE) {
+            buffer_resize(&prose, text_whole_size(prose.data, CELLKEEP_MAX_COMMENT_SIZE));
+            report_notice("%s: an export will have only %zu KiB of the prose before a block",
+                          step->input->name, CELLKEEP_MAX_COMMENT_SIZE / KIB);
+        }
+        TRY(cellkeep_block_set_comment(step->block, buffer_text(&prose), error));
+        buffer_resize(&prose, 0);
+    }
+    return CELLKEEP_OK;
 }
 
 static void show_progress(const struct step *step, size_t number, size_t total)
@@ -100,6 +123,8 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
     if (!total)
         return fail(error, CELLKEEP_INVALID, "found no block that can run here");
     bool is_watched = isatty(STDERR_FILENO), keep_going = arguments_have(arguments, "keep-going");
+    if (driver->session)
+        TRY(add_comments(plan, arguments_value(arguments, "comment"), error));
     if (arguments_have(arguments, "detach"))
         return detach_steps(driver, plan, keep_going, error);
     TRY(recording_begin(recording, plan, driver, error));
@@ -129,6 +154,9 @@ static cellkeep_status run_steps(struct driver *driver, struct plan *plan,
 
 static cellkeep_status run(const struct arguments *arguments, int *code, cellkeep_error **error)
 {
+    if (arguments_have(arguments, "comment") && !arguments_have(arguments, "session"))
+        return fail(error, CELLKEEP_INVALID,
+                    "--comment is for a session's export; add --session NAME");
     bool detaches = arguments_have(arguments, "detach");
     if (detaches)
         TRY(detach_check(arguments, error));

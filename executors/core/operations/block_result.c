@@ -3,6 +3,7 @@
 #include "executors/core/operations/shared.h"
 #include "executors/core/server_tools.h"
 
+#include "executors/model/provenance.h"
 #include "executors/model/result.h"
 #include "executors/model/variable_changes.h"
 #include "support/json.h"
@@ -257,6 +258,7 @@ cellkeep_result *block_result_make(cellkeep_executor *executor, struct ending *e
     if (executor_unprotected(executor))
         json_object_set_new(fields, "unprotected", json_string(executor_unprotected(executor)));
     json_object_update(fields, ending->fields);
+    provenance_check(fields, place_folder(executor->place, WORK_FOLDER));
     tool_log_take(&executor->tool_calls.log, fields);
     transcript_finish(block_run_of(operation)->transcript, fields);
     if (outcome != CELLKEEP_OUTCOME_ERROR)

@@ -122,6 +122,8 @@ static bool take_payloads(struct exchange *exchange, struct ending *ending)
         const json_t *keep = json_object_get(payload, "keepkernel");
         if (text_equals(source, "page"))
             transcript_display(exchange->transcript, "display_data", payload);
+        if (text_equals(source, "cellkeep_provenance"))
+            ending_set_field(ending, "provenance", payload);
         if (!text_equals(source, "ask_exit"))
             continue;
         /* IPython takes the argument of exit(3) for the flag that keeps the kernel. */

@@ -30,7 +30,8 @@ void injection_collect(json_t *sources, const char *package)
     for (const struct embedded_file *file = embedded_files; file->name; file++)
         if ((text_starts(file->name, package) && file->name[strlen(package)] == '/') ||
             (borrows &&
-             (text_among(file->name, BORROWED) || text_starts(file->name, WORKER "changes/"))))
+             (text_among(file->name, BORROWED) || text_starts(file->name, WORKER "changes/") ||
+              text_starts(file->name, WORKER "provenance/"))))
             json_object_set_new(sources, file->name, json_string(file->data));
 }
 

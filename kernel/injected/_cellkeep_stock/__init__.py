@@ -196,12 +196,21 @@ def hook_tools() -> None:
 
 
 def set_up(work_dir: bytes, termination_library: bytes) -> None:
-    from cellkeep_kernel.worker import changes, charts, failures, long_errors, termination
+    from cellkeep_kernel.worker import (
+        changes,
+        charts,
+        failures,
+        long_errors,
+        provenance,
+        termination,
+    )
 
     shell: Any = get_ipython()
     enter(shell, os.fsdecode(work_dir) or os.getcwd())
-    renew_shield = termination.shield_from_termination(termination_library)
+    helper = termination.load_helper(termination_library)
+    renew_shield = termination.shield_from_termination(helper)
     shell.events.register("post_execute", lambda: renew_shield())
+    provenance.follow_ipykernel(shell, helper)
     shell.cellkeep_skipped = {}
     apply_each(
         shell,

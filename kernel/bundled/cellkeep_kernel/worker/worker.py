@@ -27,9 +27,10 @@ from .channel import Channel, encode, flush_streams
 from .children import children
 from .exiting import finish
 from .pausing import Pauser
+from .provenance import Provenance
 from .shell import Shell, describe_error
 from .temporary import TemporaryFiles
-from .termination import shield_from_termination
+from .termination import load_helper, shield_from_termination
 
 END_OF_INPUT = "\x04"  # What Jupyter's clients answer for Ctrl-D.
 PLAIN_CONTENT = {"status": "ok", "user_expressions": {}, "payload": []}
@@ -72,7 +73,8 @@ class Worker:
     def __init__(self, channel: Channel, modules: Mapping[str, Any]) -> None:
         self.channel = channel
         self.pauser = Pauser(channel, modules.get("checkpoint.so"))
-        self.renew_shield = shield_from_termination(modules.get("termination.so", b""))
+        helper = load_helper(modules.get("termination.so", b""))
+        self.renew_shield = shield_from_termination(helper)
         self.temporary_files = TemporaryFiles(channel)
         self.poller = select.poll()
         self.poller.register(channel.socket.descriptor, select.POLLIN)
@@ -100,6 +102,7 @@ class Worker:
         }
         sys.meta_path.insert(0, imports.AfterImport(hooks))
         imports.open_path_to_blocks()
+        self.provenance = Provenance(self.shell, helper)
         self.reclaim_interrupt()
         gc.freeze()  # Only the kernel's own objects: collections then leave their pages shared.
         gc.enable()
@@ -223,11 +226,13 @@ class Worker:
         pools.restart_workers()
         shell.last_error = None
         self.kernel.request = request
+        self.provenance.begin(request["code"])
         shell.payload_manager.read_payload().clear()
         is_in_history = bool(request.get("store_history", True))
         if is_in_history and not silent:
             self.watch.begin_block(request["code"])
         result = shell.run_cell(request["code"], store_history=is_in_history, silent=silent)
+        self.provenance.end(result, is_step=is_in_history and not silent)
         error = result.error_before_exec
         if error is None:
             error = result.error_in_exec

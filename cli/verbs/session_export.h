@@ -1,0 +1,4 @@
+#pragma once
+
+/* `cellkeep session export`. Returns the exit code. */
+int session_export(int argc, char **argv);

@@ -1,0 +1,133 @@
+/* A notebook as a script in jupytext's percent format. Plain Python runs it where its code allows.
+ */
+#include "formats/notebook/writing.h"
+
+#include "formats/magics.h"
+#include "formats/quoting.h"
+#include "formats/source.h"
+#include "support/text.h"
+
+#define HEADER                                                                                     \
+    "# ---\n# jupyter:\n#   jupytext:\n#     comment_magics: false\n#     text_representation:\n"  \
+    "#       extension: .py\n#       format_name: percent\n# ---\n"
+#define IPYTHON_CHECK                                                                              \
+    "\n# %%\nif \"get_ipython\" not in globals():\n    raise SystemExit(\"This script has magics " \
+    "or shell commands. Run it with 'cellkeep run'.\")\n"
+#define DISPLAY_IMPORT "\n# %%\nfrom IPython.display import display\n"
+#define FAILURE_HANDLER                                                                            \
+    "except BaseException as failure:  # This step failed in the session too, part of the way.\n"  \
+    "    print(f\"{type(failure).__name__}: {failure}\")\n"
+
+static int line_size(const char *line)
+{
+    return (int)strcspn(line, "\n");
+}
+
+/* Behind a "#", such a line would begin a cell, whose text might then be run. */
+static bool would_be_marker(const char *line)
+{
+    const char *signs = source_skip_spaces(line), *title = signs + strspn(signs, "%");
+    return title - signs >= 2 && strchr(" \t\n[", *title);
+}
+
+static void add_commented(struct buffer *out, const char *text)
+{
+    for (const char *line = text; *line; line = source_next_line(line)) {
+        buffer_printf(out, "#%s%s%.*s\n", line_size(line) ? " " : "",
+                      would_be_marker(line) ? "\\" : "", line_size(line), line);
+    }
+}
+
+/* Charts are drawn without it. */
+static bool is_needless_magic(const char *line)
+{
+    return text_starts(line, "%matplotlib");
+}
+
+static bool has_magics(const char *code)
+{
+    struct quoting quoting = quoting_begin(NULL);
+    for (const char *line = code; *line; line = source_next_line(line)) {
+        if (!quoting.closer && magics_is_live(line) && !is_needless_magic(line))
+            return true;
+        quoting_follow(&quoting, line);
+    }
+    return false;
+}
+
+static void add_plain_code(struct buffer *out, const char *code, const char *indent)
+{
+    struct quoting quoting = quoting_begin(NULL);
+    bool is_continued = false;
+    for (const char *line = code; *line; line = source_next_line(line)) {
+        bool is_free = !quoting.closer && !is_continued;
+        bool is_marker = *line == '#' && would_be_marker(line + 1);
+        int size = line_size(line);
+        buffer_printf(out, "%s%s%.*s\n", is_free && size ? indent : "",
+                      is_free && (is_marker || is_needless_magic(line)) ? "# " : "", size, line);
+        is_continued = size && line[size - 1] == '\\' && *source_skip_spaces(line) != '#';
+        quoting_follow(&quoting, line);
+    }
+}
+
+static bool may_fail(const json_t *metadata)
+{
+    const json_t *tags = json_object_get(metadata, "tags");
+    for (size_t i = 0; i < json_array_size(tags); i++)
+        if (text_equals(json_string_value(json_array_get(tags, i)), "raises-exception"))
+            return true;
+    return false;
+}
+
+struct needs {
+    bool ipython, display;
+};
+
+static void add_code(struct buffer *out, const char *code, const json_t *metadata,
+                     struct needs *needs)
+{
+    bool is_foreign = json_object_get(json_object_get(metadata, "cellkeep"), "language");
+    bool is_magic = has_magics(code);
+    needs->ipython |= is_magic || strstr(code, "get_ipython()");
+    needs->display |= strstr(code, "display(") != NULL;
+    if (is_foreign) {
+        buffer_add(out, "\n# %% [raw]\n");
+        add_commented(out, code);
+    } else if (is_magic) {
+        buffer_printf(out, "\n# %%%% active=\"ipynb\"%s\n",
+                      may_fail(metadata) ? " tags=[\"raises-exception\"]" : "");
+        add_commented(out, code);
+    } else if (may_fail(metadata)) {
+        buffer_add(out, "\n# %%\ntry:\n");
+        add_plain_code(out, code, "    ");
+        buffer_add(out, FAILURE_HANDLER);
+    } else {
+        buffer_add(out, "\n# %%\n");
+        add_plain_code(out, code, "");
+    }
+}
+
+void notebook_write_script(struct buffer *out, const json_t *root)
+{
+    AUTO_BUFFER body = BUFFER(out->ceiling);
+    struct needs needs = {0};
+    const json_t *cell;
+    size_t index;
+    json_array_foreach(json_object_get(root, "cells"), index, cell) {
+        AUTO_BUFFER source = BUFFER(2 * GIB);
+        AUTO_BUFFER text = BUFFER(2 * GIB);
+        json_join(&source, json_object_get(cell, "source"));
+        source_unify_lines(&text, buffer_text(&source), source.size);
+        out->failed |= source.failed || text.failed;
+        if (text_equals(json_text_or(cell, "cell_type", NULL), "code")) {
+            add_code(&body, buffer_text(&text), json_object_get(cell, "metadata"), &needs);
+        } else {
+            buffer_add(&body, "\n# %% [markdown]\n");
+            add_commented(&body, buffer_text(&text));
+        }
+    }
+    buffer_printf(out, "%s%s%s", HEADER, needs.ipython ? IPYTHON_CHECK : "",
+                  needs.display ? DISPLAY_IMPORT : "");
+    buffer_append(out, buffer_text(&body), body.size);
+    out->failed |= body.failed;
+}
