@@ -17,7 +17,8 @@ struct driver {
 
 /* Each carries out an order, and may add fields to the answer. */
 typedef void order_handler(struct driver *driver, const json_t *order, json_t *answer);
-order_handler single_start, single_run, single_restart, single_fill, single_take;
+order_handler single_start, single_run, single_restart, single_history, single_roll_back,
+    single_fill, single_take;
 order_handler single_put;
 order_handler crowd_start, crowd_run, crowd_idle, crowd_stop;
 

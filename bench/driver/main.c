@@ -12,6 +12,8 @@ static const struct {
     {"start", single_start},
     {"run", single_run},
     {"restart", single_restart},
+    {"history", single_history},
+    {"rollback", single_roll_back},
     {"fill", single_fill},
     {"take", single_take},
     {"start_many", crowd_start},

@@ -40,8 +40,8 @@ static json_t *describe(const cellkeep_result *result)
     json_t *changed = json_array();
     for (size_t i = 0; cellkeep_result_changed_file(result, i); i++)
         json_array_append_new(changed, json_string(cellkeep_result_changed_file(result, i)));
-    return json_pack("{ss ss ss so sb ss?}", "status",
-                     cellkeep_outcome_name(cellkeep_result_outcome(result)), "state",
+    return json_pack("{sI ss ss ss so sb ss?}", "index", (json_int_t)cellkeep_result_index(result),
+                     "status", cellkeep_outcome_name(cellkeep_result_outcome(result)), "state",
                      cellkeep_state_name(cellkeep_result_state(result)), "output",
                      cellkeep_result_output(result, NULL), "changed_files", changed,
                      "changed_files_complete", cellkeep_result_changed_files_complete(result),
@@ -82,6 +82,38 @@ void single_restart(struct driver *driver, const json_t *order, json_t *answer)
     cellkeep_error *error = NULL;
     cellkeep_executor_restart(current(driver), &error);
     check(error);
+}
+
+static json_t *query(struct driver *driver, cellkeep_query kind, size_t step)
+{
+    cellkeep_error *error = NULL;
+    char *text = cellkeep_executor_query(current(driver), kind, NULL, step, &error);
+    check(error);
+    json_t *answer = json_loads(text, 0, NULL);
+    cellkeep_text_free(text);
+    return answer;
+}
+
+void single_history(struct driver *driver, const json_t *order, json_t *answer)
+{
+    (void)order;
+    json_t *history = query(driver, CELLKEEP_QUERY_HISTORY, 0), *held = json_array();
+    const json_t *steps = json_object_get(history, "steps");
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        if (json_is_true(json_object_get(json_array_get(steps, i), "held")))
+            json_array_append(held, json_object_get(json_array_get(steps, i), "step"));
+    json_object_set_new(answer, "held", held);
+    json_decref(history);
+}
+
+/* Goes back to `step`, after `pause`. */
+void single_roll_back(struct driver *driver, const json_t *order, json_t *answer)
+{
+    usleep((useconds_t)(order_number(order, "pause") * 1e6));
+    double begun = seconds_now();
+    json_decref(
+        query(driver, CELLKEEP_QUERY_ROLLBACK_TO_STEP, (size_t)order_number(order, "step")));
+    json_object_set_new(answer, "took", json_real(seconds_now() - begun));
 }
 
 void single_put(struct driver *driver, const json_t *order, json_t *answer)

@@ -137,7 +137,8 @@ void steps_copy(struct steps *steps, const struct steps *source, size_t present)
 
 void steps_clear(struct steps *steps)
 {
-    json_decref(TAKE(steps->listed));
+    json_decref(steps->listed);
+    *steps = (struct steps){0};
 }
 
 /* The nearest held step that led to it. */

@@ -32,13 +32,17 @@ def test_the_session_that_grows_gives_way_within_an_owner(serve):
     assert alice.run("len(held) >> 20", session="large") == "170"
 
 
+def count_held(caller, session):
+    return caller.call("history", session=session)["content"][0]["text"].count(" yes")
+
+
 def test_the_history_of_one_session_gives_way_to_another(serve):
     alice = serve(*SANDBOX, "--max-memory=600m", "--history-memory=250m").alice
     for number in range(1, 6):
         alice.run(f"data = bytes([{number}]) * {40 * MIB}", session="old")
-    assert alice.succeed("history", session="old").count(" yes") >= 4
+    assert count_held(alice, "old") >= 4
     assert alice.run(f"more = [b'x' * {20 * MIB} for _ in range(18)]; len(more)") == "18"
-    wait_until(lambda: alice.succeed("history", session="old").count(" yes") == 1)
+    wait_until(lambda: count_held(alice, "old") == 1)
     assert (alice.run("len(more)"), alice.run("data[0]", session="old")) == ("18", "5")
 
 

@@ -1,6 +1,7 @@
 #include "tests/soak/drive.h"
 
 #include "tests/harness/random.h"
+#include "tests/soak/jumps.h"
 
 #include <poll.h>
 
@@ -68,6 +69,7 @@ const cellkeep_result *drive(struct plan plan)
     REQUIRE(took < timeout + SOAK_GRACE + 0.5 + away + slack(), "a timeout of %g s took %g s",
             timeout, took);
     model_check(&soak.model, result);
+    jumps_note_step(result);
     soak.faults += plan.fault || cellkeep_result_outcome(result) != CELLKEEP_OUTCOME_OK;
     count_ending(cellkeep_outcome_name(cellkeep_result_outcome(result)),
                  cellkeep_state_name(cellkeep_result_state(result)));

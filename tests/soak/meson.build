@@ -5,6 +5,7 @@ program = executable(
   'faults.c',
   'files.c',
   'holdings.c',
+  'jumps.c',
   'model.c',
   'saving.c',
   'test_soak.c',

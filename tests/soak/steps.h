@@ -11,5 +11,5 @@ struct step {
 };
 
 /* Each list ends with an entry without a name. */
-extern const struct step block_steps[], fault_steps[], file_steps[], holding_steps[],
+extern const struct step block_steps[], fault_steps[], file_steps[], holding_steps[], jump_steps[],
     saving_steps[];

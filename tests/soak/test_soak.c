@@ -4,6 +4,7 @@
 #include "tests/harness/random.h"
 #include "tests/soak/drive.h"
 #include "tests/soak/holdings.h"
+#include "tests/soak/jumps.h"
 #include "tests/soak/steps.h"
 
 #include "support/remove.h"
@@ -68,7 +69,8 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
 {
     size_t mark = keep_mark();
     settle();
-    assert_in_range(count_processes(""), 1, MOST_PROCESSES);
+    size_t held = json_array_size(jumps_held_steps());
+    assert_in_range(count_processes(""), 1, MOST_PROCESSES + held);
     cellkeep_executor_stop(soak.executor);
     model_forget(&soak.model);
     soak.model.index = 0;
@@ -106,6 +108,7 @@ TEST(no_hang_no_wrong_result_and_no_leak)
     add_steps(fault_steps);
     add_steps(file_steps);
     add_steps(holding_steps);
+    add_steps(jump_steps);
     add_steps(saving_steps);
     soak.endings = parse("{}");
     cellkeep_executor *executors[] = {create_for_soak(false), create_for_soak(true)};

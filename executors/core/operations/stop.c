@@ -23,6 +23,7 @@ bool stop_take_down(cellkeep_executor *executor)
     earlier_output_clear(&runner->earlier);
     undo_forget_news(&executor->undo_news);
     file_history_clear(&executor->file_history);
+    steps_clear(&executor->steps);
     return fork_clear_away(executor) && place_phase(executor->place) == PLACE_CLOSED &&
            servers_are_down;
 }
