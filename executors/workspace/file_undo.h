@@ -28,7 +28,9 @@ void workspace_set_mapped_files(struct workspace *workspace, json_t *paths);
 
 /* Puts the work directory back to how it was under a label. */
 void workspace_rewind_files(struct workspace *workspace, const char *label);
-/* Hands over what that did, as a result's "file_undo". */
+/* Makes a fork's fresh copy of it as it was at a step. */
+void workspace_rewind_fork(struct workspace *workspace, const struct workspace *fork, size_t step);
+/* Hands over what either did, as a result's "file_undo". */
 json_t *workspace_take_rewind(struct workspace *workspace);
 /* Likewise for an undo that an earlier process was killed in, or NULL. */
 json_t *workspace_take_recovery(struct workspace *workspace);

@@ -228,6 +228,15 @@ void workspace_rewind_files(struct workspace *workspace, const char *label)
     order(workspace, UNDO_REWIND, label, keeping->kept_name);
 }
 
+void workspace_rewind_fork(struct workspace *workspace, const struct workspace *fork, size_t step)
+{
+    char label[STEP_LABEL_SIZE];
+    step_label_make(label, step);
+    const struct link *link = fork->link;
+    order(workspace, UNDO_REWIND_COPY, label,
+          link->traits.shares_folders ? link->outer[WORK_FOLDER] : link->inner[WORK_FOLDER]);
+}
+
 json_t *workspace_take_rewind(struct workspace *workspace)
 {
     return TAKE(workspace->keeping.rewind);
@@ -342,11 +351,15 @@ static void end_fetching(struct workspace *workspace)
                                      keeping->kept_name, cellkeep_error_message(error)));
 }
 
-static void take_rewind(struct workspace *workspace, const struct keeper_report *report)
+static void keep_account_of_rewind(struct keeping *keeping, const struct keeper_report *report)
 {
-    struct keeping *keeping = &workspace->keeping;
     json_decref(keeping->rewind);
     keeping->rewind = keeper_report_as_undo(report);
+}
+
+static void take_rewind(struct workspace *workspace, const struct keeper_report *report)
+{
+    keep_account_of_rewind(&workspace->keeping, report);
     if (!workspace->link->traits.shares_folders && report->counts[FACT_KEPT])
         begin_fetching(workspace);
     else
@@ -400,6 +413,8 @@ static void take_answer(struct workspace *workspace, const struct keeper_report 
         take_mark(keeping, report);
     else if (request == UNDO_REWIND && keeping->rewind_step == REWIND_ASKED)
         take_rewind(workspace, report);
+    else if (request == UNDO_REWIND_COPY)
+        keep_account_of_rewind(keeping, report);
     loop_again(workspace->link->loop);
 }
 

@@ -63,6 +63,13 @@ static int name_mark(const char *label)
     return failure;
 }
 
+static int rewind_copy(int root, const char *label, const char *folder)
+{
+    AUTO_CLOSE int copy = disk_open_root(folder);
+    return copy < 0 ? errno
+                    : rewind_copy_to(label, root, (struct plan){folder, copy, copies_folder()});
+}
+
 static int serve_open(const struct packet *request, const char *const *texts)
 {
     AUTO_CLOSE int root = disk_open_root(work_dir);
@@ -81,6 +88,8 @@ static int serve_open(const struct packet *request, const char *const *texts)
         return name_mark(texts[0]);
     else if (request->value == UNDO_DISCARD)
         remove_tree(kept_dir);
+    else if (request->value == UNDO_REWIND_COPY)
+        return failure ? failure : texts[1] ? rewind_copy(root, texts[0], texts[1]) : EINVAL;
     else if (!failure)
         return rewind_to(texts[0], (struct plan){work_dir, root, copies_folder(), kept_dir});
     return failure;

@@ -60,7 +60,7 @@ static int make_safe(const struct plan *plan, struct step *step, struct spot *sp
         return 0;
     step->has_content = has_wanted_content(plan, step, spot);
     step->kept_version = spot->entry.version;
-    if (step->has_content || (kind != ENTRY_FILE && kind != ENTRY_LINK))
+    if (step->has_content || !plan->kept_dir || (kind != ENTRY_FILE && kind != ENTRY_LINK))
         return 0;
     int failure = displaced_keep(plan->kept_dir, step->path, spot, !is_same_file(step, spot));
     nlink_t names = spot->status.st_nlink;
@@ -214,7 +214,7 @@ static void finish(struct plan *plan)
     pass(plan, FOLDERS_FIRST, put);
     pass(plan, FOLDERS_LAST, set_mode);
     journal_remove(plan->store);
-    if (access(plan->kept_dir, F_OK) == 0)
+    if (plan->kept_dir && access(plan->kept_dir, F_OK) == 0)
         report_add(FACT_KEPT, 0, basename(plan->kept_dir));
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
         if (step->failure)
@@ -226,7 +226,7 @@ static void finish(struct plan *plan)
 
 int plan_carry_out(struct plan *plan)
 {
-    int failure = journal_write(plan);
+    int failure = plan->kept_dir ? journal_write(plan) : 0;
     if (!failure)
         finish(plan);
     return failure;

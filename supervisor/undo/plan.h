@@ -28,7 +28,8 @@ struct plan {
     const char *work_dir;
     int root;
     int store;
-    /* Made only if something is displaced. */
+    /* Made only if something is displaced. NULL for a fork's copy, of which nothing need be kept,
+     * and which nobody finishes after a kill. */
     const char *kept_dir;
     /* Sorted by path. */
     struct step *steps;

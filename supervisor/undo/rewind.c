@@ -192,3 +192,18 @@ int rewind_to(const char *label, struct plan plan)
         mark_set("");
     return failure;
 }
+
+int rewind_copy_to(const char *label, int root, struct plan copy)
+{
+    struct mark_of_files *mark = mark_find(label);
+    int failure = mark ? scan_changes(root) : UNDO_NO_MARK;
+    if (failure || mark->is_spoilt)
+        return failure ? failure : UNDO_NO_MARK;
+    outside_find(root, BETWEEN_BLOCKS);
+    outside_add_to_marks();
+    if (!(failure = make_steps(&copy, mark)))
+        failure = plan_carry_out(&copy);
+    free(copy.steps);
+    settle(mark);
+    return failure;
+}

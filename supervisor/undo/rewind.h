@@ -5,3 +5,5 @@
 
 /* The plan lacks only its steps. Returns an errno if nothing was done. */
 int rewind_to(const char *label, struct plan plan);
+/* Likewise for a copy of the work directory, which itself is at `root` and stays as it is. */
+int rewind_copy_to(const char *label, int root, struct plan copy);

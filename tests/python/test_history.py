@@ -71,6 +71,10 @@ def test_files_go_back_and_forth_with_the_steps(place, tmp_path):
         for step, number in ((1, 1), (3, 3), (2, 1), (1, 1), (3, 3)):
             executor.rollback(step=step)
             assert (files(executor), executor.get("n")) == (states[step], number)
+        (executor.work_dir / "notes").write_text("mine")
+        with executor.fork(step=1) as fork:
+            assert files(fork) == states[1] | {"notes": "mine"}
+        assert files(executor) == states[3] | {"notes": "mine"}
 
 
 def test_without_undoing_files_those_that_differ_are_named():

@@ -2,6 +2,7 @@
 
 import platform
 import random
+import time
 from collections.abc import Iterator
 from statistics import median
 
@@ -13,6 +14,7 @@ from ..stage import BUNDLED, Stage, started
 
 STEPS = 60
 FORKS = 9
+PAUSE = 0.05
 # The system call alone, without at-fork handlers or the copy's end.
 TIME_FORKS = """
 def time_fork():
@@ -39,15 +41,18 @@ def rollback(stage: Stage) -> Iterator[Row]:
     client, chooser = with_pandas(stage), random.Random(1)
     steps = {number: client.run(f"n = {number}")["index"] for number in range(STEPS)}
     ours, fork = Figure(BUNDLED, []), Figure("a bare fork of that process", [])
+    first = Figure(BUNDLED, [client.ask("rollback", step=steps[0], pause=PAUSE)["took"]])
+    time.sleep(STEPS * PAUSE)
     for _ in range(stage.size(21, 5)):
         held = client.ask("history")["held"]
         number = chooser.choice([number for number, step in steps.items() if step in held])
-        ours.samples.append(client.ask("rollback", step=steps[number], pause=0.05)["took"])
+        ours.samples.append(client.ask("rollback", step=steps[number], pause=PAUSE)["took"])
         code = TIME_FORKS.format(clone=SYS_CLONE[platform.machine()], count=FORKS)
         restored, *times = client.run(f"print(n){code}")["output"].split()
         expect(client, "the variable after a rollback", restored, str(number))
         fork.samples.append(median(map(float, times)))
     yield Row("A rollback to any held step, with pandas and pyplot", ours, [fork], ratio=1 / 3)
+    yield Row("The first, in a session that has not listed its steps", first, [fork])
 
 
 def long_session(stage: Stage) -> Iterator[Row]:

@@ -6,6 +6,7 @@
 #include "executors/model/fork_options.h"
 #include "executors/model/options.h"
 #include "support/handles.h"
+#include "support/json.h"
 #include "support/text.h"
 
 #include <dirent.h>
@@ -24,6 +25,8 @@ struct forking {
     cellkeep_fork_options options;
     bool fresh;
     enum fork_kind kind;
+    /* Its copy of the files is there, and is being made as it was at the step. */
+    bool is_rewinding;
     /* Whatever comes first is done, and the kernel can be asked. */
     bool is_prepared;
     struct query request;
@@ -177,6 +180,26 @@ static enum readiness prepare(cellkeep_executor *executor)
     return *error ? FAILED : READY;
 }
 
+static enum readiness rewind_files(cellkeep_executor *executor)
+{
+    struct forking *forking = executor->operation.state;
+    struct workspace *workspace = executor->workspace;
+    if (!forking->options.has_step || !workspace_undoes_files(workspace))
+        return READY;
+    if (!forking->is_rewinding)
+        workspace_rewind_fork(workspace, forking->fork->workspace, forking->options.step);
+    forking->is_rewinding = true;
+    if (workspace_is_keeping_files(workspace))
+        return NOT_YET;
+    json_auto_t *rewind = workspace_take_rewind(workspace);
+    const char *problem = json_text_or(rewind, "problem", NULL);
+    if (problem)
+        fail(&executor->operation.done->error, CELLKEEP_UNAVAILABLE,
+             "the fork cannot have these as they were at step %zu: %s", forking->options.step,
+             problem);
+    return problem ? FAILED : READY;
+}
+
 static bool has_text(const cellkeep_options *options, cellkeep_option option)
 {
     const char *text = cellkeep_options_text(options, option);
@@ -207,7 +230,9 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
     struct forking *forking = operation->state;
     cellkeep_event *done = operation->done;
     if (!forking->is_prepared && !now && !operation_is_cancelled(executor)) {
-        enum readiness readiness = prepare(executor);
+        enum readiness readiness = forking->is_rewinding ? READY : prepare(executor);
+        if (readiness == READY)
+            readiness = rewind_files(executor);
         if (readiness != READY)
             return readiness;
         forking->is_prepared = true;

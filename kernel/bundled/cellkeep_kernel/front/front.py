@@ -86,12 +86,13 @@ class Front:
 
     def serve(self) -> NoReturn:
         loop, session, protection = self.loop, self.session, self.protection
+        history = protection.history
         try:
             while True:
                 protection.finish_automatic()
                 self.checkpoint_is_fresh &= bool(loop.requests)
                 self.ensure_worker()
-                overdue = time.monotonic() - protection.history.weigh_at
+                overdue = time.monotonic() - history.weigh_at
                 if overdue > MOST_OVERDUE_SECONDS or (overdue >= 0 and not loop.requests):
                     protection.keep_history_to_budget(may_pause=overdue <= MOST_OVERDUE_SECONDS)
                 elif loop.requests and not self.wire.backlog:
@@ -102,8 +103,12 @@ class Front:
                     protection.ensure_automatic()
                 elif protection.automatic and protection.automatic.process.death:
                     protection.retake_killed()
+                elif loop.requests:
+                    loop.run_round(math.inf)
+                elif time.monotonic() >= history.prepare_at:
+                    protection.prepare_a_step()
                 else:
-                    loop.run_round(math.inf if loop.requests else protection.history.weigh_at)
+                    loop.run_round(min(history.weigh_at, history.prepare_at))
         except Shutdown as shutdown:
             with suppress(Shutdown):  # A second request cuts the wait short.
                 session.shut_down()
@@ -117,8 +122,7 @@ class Front:
         return b'{"cellkeep":{"pids":%a%s}}' % (self.session.pids(), more)
 
     def held_steps(self) -> bytes:
-        history = self.protection.history
-        return b',"steps":%a' % history.steps() if history.now else b""
+        return b',"steps":%a' % self.protection.history.steps()
 
     def departure(self, request: Request) -> Departure | None:
         """The client may not have heard yet that the state of its step is lost."""
@@ -169,6 +173,7 @@ class Front:
             self.wire.reply(request, content, self.pids(self.held_steps()))
         self.wire.publish_status(request, b"idle")
         self.loop.requests.popleft()
+        self.protection.history.note_request_end()
 
     def start(self, request: Request, **more: Any) -> bool:
         """Hand a request to the worker. False if it died first, or had to be killed."""
@@ -365,6 +370,7 @@ class Front:
 
     def roll_back(self, request: Request) -> Content:
         protection, departure = self.protection, self.departure(request)
+        protection.history.is_asked_for = True
         if "step" in request.content:
             step = request.content["step"]
             if not (departure and departure.step == step):
@@ -388,6 +394,7 @@ class Front:
 
     def list_steps(self, request: Request) -> Content:
         """The held ones go with every reply. Only here are they sure to be within the budget."""
+        self.protection.history.is_asked_for = True
         if self.protection.history.weigh_at < math.inf:
             self.protection.keep_history_to_budget(may_pause=False)
         return self.list_checkpoints(request)

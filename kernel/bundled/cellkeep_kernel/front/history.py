@@ -19,6 +19,8 @@ from .wire import Request
 
 # Weighing takes at most one part in this many of the front's time.
 WEIGHING_SHARE = 50
+# Steps are prepared for a rollback only when requests are at least this far apart.
+QUIET_SECONDS = 0.02
 
 
 class Departure(NamedTuple):
@@ -69,6 +71,12 @@ class History:
         self.spared: int | None = None
         self.weigh_at = math.inf
         self.rested_at = 0.0
+        # Most sessions never go back, and preparing costs more than a block does.
+        self.is_asked_for = False
+        self.prepare_at = math.inf
+
+    def note_request_end(self) -> None:
+        self.prepare_at = time.monotonic() + QUIET_SECONDS if self.is_asked_for else math.inf
 
     def steps(self) -> list[int]:
         for step in [step for step, each in self.held.items() if each.checkpoint.process.death]:

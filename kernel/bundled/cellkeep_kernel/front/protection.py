@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import math
 import os
 import time
 from contextlib import closing, contextmanager, suppress
@@ -108,6 +109,18 @@ class Protection:
             self.free_stale_memory()
             while self.history.keep_to_budget(self.outside_history(), may_pause):
                 self.free_stale_memory()
+
+    def prepare_a_step(self) -> None:
+        """Does the slowest part of a rollback beforehand, for the latest step that lacks it."""
+        waiting = [each for each in self.history.checkpoints() if not each.snapshot.is_searched]
+        if not waiting:
+            self.history.prepare_at = math.inf
+            return
+        try:
+            with self.timed(), failures_as_refusals():
+                waiting[-1].prepare_for_copies()
+        except Refusal:
+            self.history.prepare_at = math.inf
 
     def begin(self, budget: int = 0, needs_room: bool = True) -> Checkpoint:
         """One that is dropped before any block runs needs no room."""
@@ -342,6 +355,7 @@ class Protection:
 
     def roll_back(self, checkpoint: Checkpoint, files: WorkDir | None) -> list[str]:
         with self.timed(), self.history.lent(checkpoint):
+            checkpoint.prepare_for_copies()
             return self.wake(checkpoint, files)
 
     def refuse_undo_beside_changed_database(
