@@ -183,7 +183,7 @@ def test_the_longest_name_works_in_a_deep_folder(command):
     [
         ([], "a word is missing"),
         (["open"], "not 'open'"),
-        (["rollback", "s"], "session rollback NAME LABEL"),
+        (["rollback", "s"], "either a checkpoint's label or --step"),
         (["start", "../s"], "a session's name"),
         (["start", "n" * 65], "a session's name"),
         (["start", "s", "--idle-timeout", "-1"], "--idle-timeout must be 0 or more"),

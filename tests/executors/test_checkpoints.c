@@ -300,7 +300,7 @@ TEST(named_checkpoints_survive_timeouts)
 
 TEST(parked_processes_are_limited_and_end_with_their_checkpoint_or_session)
 {
-    cellkeep_executor *executor = start(NULL);
+    cellkeep_executor *executor = start(SETTINGS("history-memory=0"));
     assert_runs(executor, "pass");
     query(executor, CELLKEEP_QUERY_CHECKPOINT, "0");
     size_t usual = count_processes("");

@@ -41,13 +41,23 @@ def read_surface(source, build):
         )
 
 
+def holds(name, value, present):
+    """Less may be required, an argument may come to take None, and a subclass may be returned."""
+    if name not in present:
+        return False
+    if name.endswith(" requires"):
+        return set(present[name]) <= set(value)
+    if name.endswith(") type") and present[name] == f"{value} | None":
+        return True
+    return present[name] == value or f"{name} is also {value}" in present
+
+
 def breaks(released, present):
-    """A line for each released fact that no longer holds. A subclass may be returned."""
+    """A line for each released fact that no longer holds."""
     return [
         f"{name}: was {value}, is {present.get(name, 'gone')}"
         for name, value in released.items()
-        if (name not in present or present[name] != value)
-        and f"{name} is also {value}" not in present
+        if not holds(name, value, present)
     ]
 
 

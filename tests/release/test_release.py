@@ -50,6 +50,8 @@ def test_a_change_to_the_header_is_judged(tmp_path, old, new, broken):
     ("definition", "holds"),
     [
         ("def f(code, timeout=1, atomic=False)", True),
+        ("def f(code=None, timeout=1)", True),
+        ("def f(code, timeout)", False),
         ("def f(code, atomic=False, timeout=1)", False),
         ("def f(code, timeout=1, *, atomic)", False),
         ("def f(code, timeout=2)", False),
