@@ -10,6 +10,12 @@
             "the longest for a block in the background; 0 is none (--timeout if given, else 3600)" \
     }
 
+#define HOLD_TIMEOUT_FLAG                                                                          \
+    {                                                                                              \
+        "hold-timeout", "SECONDS",                                                                 \
+            "when a model hears that a person holds its block; 0 is never (45)"                    \
+    }
+
 #define STATE_DIR_FLAG                                                                             \
     {                                                                                              \
         "state-dir", "DIR", "where sessions are saved as they end, to resume at their next use"    \

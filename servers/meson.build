@@ -69,6 +69,7 @@ servers_library = static_library(
   'socket/replies.c',
   'socket/server.c',
   'socket/service.c',
+  'socket/watching.c',
   dependencies: [sessions_dep, dependency('libmicrohttpd').partial_dependency(compile_args: true)],
 )
 servers_dep = declare_dependency(link_with: servers_library, dependencies: sessions_dep)

@@ -177,6 +177,7 @@ cellkeep_status background_add(struct session *session, struct call *call, cellk
     AUTO(call) *inner = call_new(&handlers, CALL_EXECUTE, background->handle, background);
     if (!inner)
         return fail_memory(error);
+    inner->is_persons = call->is_persons;
     TRY(queue_append(session, inner, error));
     TAKE(inner)->block = TAKE(call->block);
     memcpy(call->watch.handle, background->handle, HANDLE_SIZE);

@@ -160,9 +160,14 @@ struct call {
     bool outlasts_stop;
     /* For a CALL_SAVE or a CALL_STOP: a save that leaves out a variable is a failure. */
     bool saves_all;
+    /* It is from a person who has stepped into the session, and not from its agent. */
+    bool is_persons;
+    /* It fails once the person has held it for `hold_timeout`. */
+    bool gives_up_when_held;
 
-    /* Set by the session. */
-    atomic_bool cancelled;
+    /* Set by the session. The first is for a caller who no longer wants an answer. */
+    atomic_bool cancelled, is_interrupted;
+    int64_t held_until;
     struct call *next;
 };
 
@@ -178,6 +183,11 @@ static inline bool call_uses_executor(const struct call *call)
 {
     return call->operation == CALL_EXPORT ? call->file.is_clean || call->file.verifies
                                           : call->operation != CALL_HANDLER_ONLY;
+}
+
+static inline bool call_is_agents_block(const struct call *call)
+{
+    return call->operation == CALL_EXECUTE && !call->is_persons;
 }
 
 static inline bool call_is_beside_queue(const struct call *call)

@@ -34,7 +34,9 @@ static void end_close(struct session *session)
     bool sleeps = life_of(session)->is_in_store;
     close_descriptor(&session->work_dir);
     if (!sleeps) {
+        scene_begin_again(&session->scene);
         record_clear(&session->record);
+        scene_begin_again(&session->scene);
         saving_forget(session);
     }
     LOCK_SCOPE(&session->sessions->lock);
@@ -47,12 +49,16 @@ static char *end_block(struct session *session, const struct call *call, cellkee
 {
     AUTO(cellkeep_result) *result = cellkeep_event_take_result(done);
     char *json = cellkeep_result_to_json(result);
+    if (call->is_persons && result)
+        scene_note_persons_step(&session->scene, cellkeep_result_index(result));
     record_add_block(&session->record, call->block, json, json ? strlen(json) : 0);
     if (result && cellkeep_result_state(result) == CELLKEEP_STATE_LOST) {
         free(TAKE(session->origin));
         autosaving_end(session, true);
         autosaving_note_call(session, call);
     }
+    if (!call->is_persons && !call->cancelled)
+        json = deeds_add_to_result(session, json);
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;
     return json;
@@ -66,6 +72,7 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         pthread_mutex_lock(&fork->executor_lock);
         fork->executor = executor;
         pthread_mutex_unlock(&fork->executor_lock);
+        fork->scene.step = cellkeep_executor_step(executor);
         open_work_dir(fork);
         record_copy(&fork->record, &source->record);
         if (cellkeep_executor_step(executor) != cellkeep_executor_step(source->executor))
@@ -165,6 +172,9 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
 
 char *operation_end(struct session *session, struct call *call, cellkeep_event *done)
 {
+    pthread_mutex_lock(&session->executor_lock);
+    session->scene.step = cellkeep_executor_step(session->executor);
+    pthread_mutex_unlock(&session->executor_lock);
     if (call->fork)
         end_fork(session, call->fork, done);
     if (!done)
@@ -179,6 +189,7 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
         break;
     case CALL_RESUME:
         saving_end_resume(session, call->file.local_path, done);
+        scene_begin_again(&session->scene);
         note_start(session);
         break;
     case CALL_CLOSE:

@@ -24,6 +24,23 @@ struct sessions {
     size_t places_so_far;
 };
 
+/* What is kept for watchers. */
+struct scene {
+    /* Changes when the record begins again. */
+    _Atomic json_int_t epoch;
+    atomic_size_t step;
+    /* Guards the running block's output, and is never held for long. */
+    pthread_mutex_t live_lock;
+    int64_t began_at;
+    struct buffer text;
+    json_t *displays, *persons_steps;
+    json_int_t text_version, displays_version;
+    /* Only watchers take this one, for the index of the record's entries. */
+    pthread_mutex_t index_lock;
+    json_int_t indexed_epoch;
+    struct buffer offsets;
+};
+
 struct session {
     struct sessions *sessions;
     char *owner;
@@ -85,6 +102,19 @@ struct session {
     char *reserved_for;
     size_t blocks;
     int64_t last_used;
+    struct {
+        bool is_on, passes_one;
+    } hold;
+    /* What the person has done, of which the agent has yet to hear. */
+    struct {
+        json_t *list;
+        size_t omitted;
+    } deeds;
+
+    atomic_bool is_stopped_by_person;
+    struct door *_Atomic door;
+    _Atomic int64_t looked_at;
+    struct scene scene;
 };
 
 static inline const struct life_state *life_of(const struct session *session)
@@ -115,6 +145,8 @@ void session_complete_stop(struct session *session);
 bool table_remove(struct session *session);
 /* Gives back the reference of the session's thread. */
 void table_note_thread_end(struct session *session);
+/* Likewise for any other thread that sessions_stop waits for. */
+void table_let_go(struct session *session);
 /* Whether another session that has a name uses the same work directory. */
 bool table_shares_place(struct session *session);
 
@@ -124,12 +156,44 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
 /* The same without a look at what kind of call it is. */
 cellkeep_status queue_append(struct session *session, struct call *call, cellkeep_error **error);
 void queue_cancel(struct session *session, const char *caller);
+bool queue_interrupt(struct session *session);
 /* Without those that are cancelled. */
 size_t queue_count_waiting(const struct session *session);
 /* Makes the first call that may run the running one, and returns it; or NULL. */
 struct call *queue_take_next(struct session *session);
 /* Takes out the waiting calls that are cancelled, and returns them as a list. */
 struct call *queue_take_cancelled(struct session *session);
+
+/* ---- hold.c ---- */
+
+/* These two with the lock held. */
+bool hold_keeps(const struct session *session, const struct call *call);
+struct call *hold_first_kept(const struct session *session);
+/* Takes out the calls that give up now, as a list. Returns when to look again. */
+int64_t hold_advance(struct session *session, struct call **overdue);
+void hold_explain_refusal(cellkeep_error **error);
+
+/* ---- deeds.c: on the session's thread ---- */
+
+void deeds_note_call(struct session *session, const struct call *call,
+                     const struct call_outcome *outcome);
+/* Takes over a result's JSON, and returns it with the person's deeds in its note. */
+char *deeds_add_to_result(struct session *session, char *json);
+
+/* ---- scene.c: on the session's thread ---- */
+
+void scene_init(struct scene *scene);
+void scene_free(struct scene *scene);
+void scene_begin_block(struct scene *scene);
+void scene_see(struct session *session, cellkeep_event *event);
+void scene_note_persons_step(struct scene *scene, size_t step);
+/* Before and after the record is emptied or replaced. */
+void scene_begin_again(struct scene *scene);
+
+/* ---- door.c ---- */
+
+void door_tell_name_freed(struct session *session);
+void door_tell_ended(struct session *session);
 
 /* ---- watchers.c ---- */
 

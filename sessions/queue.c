@@ -35,11 +35,18 @@ static void cancel_call(struct session *session, struct call *call)
     bell_ring(session->bell);
 }
 
+/* Its caller still wants the answer. */
+static void interrupt_running(struct session *session)
+{
+    if (session->running)
+        session->running->is_interrupted = true;
+    bell_ring(session->bell);
+}
+
 static void add_stop(struct session *session, struct call *stop)
 {
     background_cancel_all(session);
-    if (session->running)
-        cancel_call(session, session->running);
+    interrupt_running(session);
     stop->runs_to_end = true;
     stop->next = session->waiting;
     session->waiting = stop;
@@ -59,7 +66,8 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
     const struct background *unfinished = background_first_unfinished(session);
     if (call->operation == CALL_CLOSE)
         background_cancel_all(session);
-    else if (unfinished && session->sessions->settings.refuses_behind_background)
+    else if (unfinished && !call->is_persons &&
+             session->sessions->settings.refuses_behind_background)
         return fail(error, CELLKEEP_BUSY,
                     "session '%s' is busy with block %s, in the background; wait for it or "
                     "interrupt it first",
@@ -82,6 +90,8 @@ static bool may_run(const struct session *session, const struct call *call)
     if (!life_of(session)->is_started)
         return call->operation == CALL_START ||
                (call->operation == CALL_CLOSE && session->sessions->settings.starts_on_demand);
+    if (call->is_persons && hold_first_kept(session))
+        return true;
     return !session->reserved_for || text_equals(session->reserved_for, call->caller);
 }
 
@@ -90,16 +100,23 @@ struct call *queue_take_next(struct session *session)
     /* The first call is about to have the session started for it, and must not be overtaken. */
     bool only_first = !life_of(session)->is_started && session->sessions->settings.starts_on_demand;
     struct call **at = &session->waiting;
-    while (*at && !may_run(session, *at)) {
+    /* The agent's calls keep their order behind a block that is held. */
+    for (bool is_held = false; *at; at = &(*at)->next) {
+        is_held = is_held || hold_keeps(session, *at);
+        if (may_run(session, *at) && (!is_held || (*at)->is_persons))
+            break;
         if (only_first && !(*at)->cancelled)
             return NULL;
-        at = &(*at)->next;
     }
     struct call *call = *at;
     if (!call)
         return NULL;
     *at = TAKE(call->next);
     session->running = call;
+    if (call->operation == CALL_EXECUTE)
+        scene_begin_block(&session->scene);
+    if (call_is_agents_block(call))
+        session->hold.passes_one = false;
     session->last_used = clock_now();
     if (call->reserves && !session->reserved_for)
         session->reserved_for = strdup(call->caller);
@@ -177,14 +194,18 @@ void session_leave(struct session *session, const char *caller)
         end_reservation(session);
 }
 
-bool session_interrupt(struct session *session)
+bool queue_interrupt(struct session *session)
 {
-    LOCK_SCOPE(&session->sessions->lock);
     if (!life_of(session)->is_started)
         return false;
     /* A caller that is suspended, or stuck on its own output, would else keep it for good. */
     end_reservation(session);
-    if (session->running)
-        cancel_call(session, session->running);
+    interrupt_running(session);
     return session->running;
+}
+
+bool session_interrupt(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return queue_interrupt(session);
 }

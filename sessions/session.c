@@ -29,6 +29,7 @@ struct session *session_new(struct sessions *sessions, const char *owner, const 
         .last_used = clock_now(),
     };
     record_init(&session->record, &sessions->settings.record);
+    scene_init(&session->scene);
     session->bell = bell_new();
     if (session->bell < 0)
         fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make an event loop");
@@ -52,6 +53,8 @@ void session_unref(struct session *session)
         return;
     cellkeep_executor_free(session->executor);
     record_free(&session->record);
+    scene_free(&session->scene);
+    json_decref(session->deeds.list);
     background_free_all(session);
     close_descriptor(&session->work_dir);
     close_descriptor(&session->bell);
@@ -73,8 +76,8 @@ void session_unref(struct session *session)
 void session_complete_stop(struct session *session)
 {
     struct sessions *sessions = session->sessions;
-    if (sessions->settings.on_name_freed && !(session->slot && session_is_started(session)))
-        sessions->settings.on_name_freed(session->data);
+    if (!(session->slot && session_is_started(session)))
+        door_tell_name_freed(session);
     LOCK_SCOPE(&sessions->lock);
     session->is_freeing_name = false;
     bell_ring(session->bell);

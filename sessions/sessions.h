@@ -38,6 +38,8 @@ struct session_settings {
     double idle_timeout;
     /* The most seconds for a block in the background; 0 is no limit. */
     double background_timeout;
+    /* The seconds after which a call that `gives_up_when_held` does; 0 is never. */
+    double hold_timeout;
     /* While such a block has not ended, a call that would stand behind it is CELLKEEP_BUSY. */
     bool refuses_behind_background;
     /* One owner may be many people, so no message tells the names of its other sessions. */
@@ -54,10 +56,9 @@ struct session_settings {
     /* One that was saved as it expired keeps its name, and any call starts it again. */
     bool keeps_saved_names;
 
-    /* Both may be NULL, and get the session's data. The first is called once its name is free, from
-     * any thread, and maybe again. The second comes last, when its executor and its calls are gone.
-     */
-    void (*on_name_freed)(void *data);
+    /* May be NULL. Comes on the session's thread, before its first call. */
+    void (*on_opened)(struct session *session);
+    /* May be NULL. Gets the session's data last, when its executor and its calls are gone. */
     void (*on_ended)(void *data);
     /* May be NULL. Gets what session_tell_discarded says, if anything, of a session that stops. */
     void (*on_discard)(const char *name, const char *message);
@@ -94,6 +95,8 @@ bool sessions_have_save(const struct sessions *sessions, const char *owner, cons
 struct session *sessions_find(struct sessions *sessions, const char *owner, const char *name);
 /* Appends the owner's names, oldest first, as "'a', 'b'". */
 void sessions_list(struct sessions *sessions, const char *owner, struct buffer *names);
+/* A JSON array of CHAT/NAME for the owner and its chats. CHAT is empty for the owner's own. */
+json_t *sessions_names(struct sessions *sessions, const char *owner);
 /* How many have a call running or waiting, be it in the background. */
 size_t sessions_count_busy(struct sessions *sessions);
 /* Whether the call is reason enough to open a session under a new name. */

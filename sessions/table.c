@@ -99,6 +99,12 @@ void table_note_thread_end(struct session *session)
     pthread_mutex_lock(&sessions->lock);
     session->has_ended = true;
     pthread_mutex_unlock(&sessions->lock);
+    table_let_go(session);
+}
+
+void table_let_go(struct session *session)
+{
+    struct sessions *sessions = session->sessions;
     session_unref(session);
     LOCK_SCOPE(&sessions->lock);
     sessions->threads--;
@@ -304,6 +310,19 @@ void sessions_list(struct sessions *sessions, const char *owner, struct buffer *
 {
     LOCK_SCOPE(&sessions->lock);
     list(sessions, owner, NULL, names);
+}
+
+json_t *sessions_names(struct sessions *sessions, const char *owner)
+{
+    LOCK_SCOPE(&sessions->lock);
+    json_t *names = json_array();
+    for (const struct session *session = sessions->named; session; session = session->next) {
+        const char *rest =
+            text_starts(session->owner, owner) ? session->owner + strlen(owner) : "?";
+        if (!*rest || *rest == '/')
+            json_array_append_new(names, json_sprintf("%s/%s", rest + !!*rest, session->name));
+    }
+    return names;
 }
 
 size_t sessions_count_busy(struct sessions *sessions)

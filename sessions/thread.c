@@ -49,10 +49,22 @@ static int64_t tick(struct call *call, int64_t deadline)
     return due < deadline ? due : deadline;
 }
 
+static int64_t refuse_overdue(struct session *session, int64_t deadline)
+{
+    struct call *overdue = NULL;
+    int64_t due = hold_advance(session, &overdue);
+    AUTO(cellkeep_error) *refusal = NULL;
+    if (overdue)
+        hold_explain_refusal(&refusal);
+    finish_waiting(session, overdue,
+                   &(struct call_outcome){.end = CALL_SERVED, .error = refusal, .json = ""});
+    return due < deadline ? due : deadline;
+}
+
 /* Sleeps until the executor, the queue or the clock has something for this session. */
 static void sleep_until(struct session *session, int64_t deadline)
 {
-    deadline = tick(session->running, deadline);
+    deadline = tick(session->running, refuse_overdue(session, deadline));
     for (struct call *call = follow(session, &session->waiting); call;
          call = follow(session, &call->next))
         deadline = tick(call, deadline);
@@ -67,7 +79,7 @@ static void sleep_until(struct session *session, int64_t deadline)
         bell_clear(session->bell);
         withdraw_cancelled(session);
         const struct call *running = session->running;
-        if (running && running->cancelled && !running->runs_to_end)
+        if (running && (running->cancelled || running->is_interrupted) && !running->runs_to_end)
             cellkeep_executor_cancel(session->executor);
     }
     if (sources[1].revents) {
@@ -85,6 +97,8 @@ static cellkeep_event *next_event(struct session *session)
 static void show_event(struct session *session, struct call *call, cellkeep_event *event)
 {
     const struct session_settings *settings = &session->sessions->settings;
+    if (call && call == session->running && call->operation == CALL_EXECUTE)
+        scene_see(session, event);
     if (cellkeep_event_call_id(event) && settings->on_tool_event) {
         settings->on_tool_event(settings->tool_data, session->executor, event);
     } else if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT &&
@@ -341,6 +355,7 @@ static void serve_call(struct session *session, struct call *call)
         attempt_free(&attempt);
         attempt = perform(session, call);
     }
+    deeds_note_call(session, call, &attempt.outcome);
     bool lost_at_stop = attempt.outcome.cut_short && has_lost_state(call, &attempt.outcome);
     pthread_mutex_lock(&session->sessions->lock);
     session->running = NULL;
@@ -447,6 +462,7 @@ static void wind_up(struct session *session)
     pthread_mutex_unlock(&session->sessions->lock);
     finish_waiting(session, calls, &(struct call_outcome){.end = CALL_DROPPED, .json = ""});
     watchers_advance(session);
+    door_tell_ended(session);
     if (session->sessions->settings.on_ended)
         session->sessions->settings.on_ended(session->data);
 }
@@ -473,12 +489,13 @@ void *session_thread_run(void *data)
     struct session *session = data;
     struct sessions *sessions = session->sessions;
     await_executor(session);
+    if (sessions->settings.on_opened)
+        sessions->settings.on_opened(session);
     while (!is_stopping(session))
         take_step(session);
     perform_last_act(session);
     saving_release(session);
-    if (sessions->settings.on_name_freed)
-        sessions->settings.on_name_freed(session->data);
+    door_tell_name_freed(session);
     wind_up(session);
     table_note_thread_end(session);
     return NULL;

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Where a user's sessions have their sockets, unless CELLKEEP_SESSION_DIR says otherwise. */
+#define USUAL_SESSION_DIR "/tmp/cellkeep-sessions-%u"
+
 /* Reads to the end. Past the buffer's ceiling, errno is EFBIG. */
 bool file_read_all(int fd, struct buffer *content);
 bool file_read(const char *path, struct buffer *content);

@@ -7,6 +7,7 @@
 #include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
 #include "servers/mcp/transport.h"
+#include "servers/socket/service.h"
 #include "support/handles.h"
 
 #define MAX_SESSIONS 256
@@ -23,6 +24,7 @@ static const struct usage usage = {
             {"max-sessions", "COUNT", "how many sessions may be open at once (8)"},
             {"pool", "COUNT", "how many sessions to keep started ahead of need (0)"},
             BACKGROUND_TIMEOUT_FLAG,
+            HOLD_TIMEOUT_FLAG,
             STORE_FLAGS,
             {0},
         },
@@ -34,12 +36,21 @@ static void tell_discard(const char *name, const char *message)
     report_notice("session '%s': %s", name, message);
 }
 
+static void publish(struct session *session)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    if (service_publish(session, "mcp-", &error) != CELLKEEP_OK)
+        report_notice("session '%s' cannot be watched: %s", session_name(session),
+                      cellkeep_error_message(error));
+}
+
 static cellkeep_status read_settings(const struct arguments *arguments,
                                      struct session_settings *settings, cellkeep_error **error)
 {
     const cellkeep_options *options = arguments->options;
     *settings = mcp_session_settings(options);
     settings->on_discard = tell_discard;
+    settings->on_opened = publish;
     /* A second session would reach the same kernel, or want the same container. */
     bool single = cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE) ||
                   cellkeep_options_is_set(options, CELLKEEP_OPTION_CONTAINER_NAME);
@@ -50,6 +61,7 @@ static cellkeep_status read_settings(const struct arguments *arguments,
     TRY(session_flags_read_count(arguments, "pool", 0, MAX_SESSIONS, &settings->pool_size, error));
     TRY(session_flags_read_store(arguments, settings, error));
     TRY(session_flags_read_background(arguments, settings, error));
+    TRY(session_flags_read_seconds(arguments, "hold-timeout", &settings->hold_timeout, error));
     if (single && settings->max_sessions + settings->pool_size > 1)
         return fail(error, CELLKEEP_INVALID,
                     "--connection-file and --container-name allow only one session, and no pool");

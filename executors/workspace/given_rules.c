@@ -139,7 +139,7 @@ char *given_rules_own_folder(size_t index)
         return path_under_home("XDG_CACHE_HOME", ".cache", "cellkeep");
     if (index == 1)
         return path_under_home("XDG_STATE_HOME", ".local/state", "cellkeep");
-    return sessions ? path_absolute(sessions) : NULL;
+    return sessions ? path_absolute(sessions) : text_format(USUAL_SESSION_DIR, geteuid());
 }
 
 static const char *value_at(const cellkeep_options *options, cellkeep_option option, size_t index)

@@ -1,6 +1,7 @@
 #include "servers/mcp/news.h"
 
 #include "servers/mcp/remarks.h"
+#include "sessions/person.h"
 #include "sessions/work_dir.h"
 #include "support/text.h"
 
@@ -86,6 +87,9 @@ void news_tell(struct session *session, const struct request *request, struct bu
     const char *cancelled = buffer_text(&news->cancelled);
     remarks_add(remarks, "%s", cancelled + strspn(cancelled, " "));
     buffer_free(&news->cancelled);
+    AUTO_BUFFER deeds = BUFFER(MIB);
+    session_tell_of_person(session, &deeds);
+    remarks_add(remarks, "%s", buffer_text(&deeds));
 }
 
 void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer *remarks)

@@ -20,6 +20,8 @@ struct session_settings mcp_session_settings(const cellkeep_options *options)
         .options = options,
         .max_sessions = 8,
         .max_calls = 64,
+        /* Most clients give a call a minute. */
+        .hold_timeout = 45,
         .starts_on_demand = true,
         .refuses_behind_background = true,
         .record =

@@ -8,6 +8,7 @@
 #include "servers/mcp/news.h"
 #include "servers/mcp/progress.h"
 #include "servers/mcp/remarks.h"
+#include "sessions/person.h"
 #include "sessions/work_dir.h"
 #include "support/handles.h"
 #include "support/text.h"
@@ -140,8 +141,15 @@ static bool goes_on(struct call *call, const struct call_outcome *outcome)
 static void finish(struct call *call, struct session *session, const struct call_outcome *outcome)
 {
     AUTO(tool_call) *tool_call = call->data;
-    if (outcome->end != CALL_SERVED || outcome->cut_short)
+    if (outcome->end != CALL_SERVED || outcome->cut_short) {
+        if (!call->cancelled && session_was_stopped_by_person(session))
+            request_reply(&tool_call->request,
+                          answer_text(true,
+                                      "The person who watches session '%s' has stopped it, and "
+                                      "this call did not finish.",
+                                      session_name(session)));
         return;
+    }
     enum tool tool = tool_call->tool;
     bool is_answered = !call->cancelled;
     if (!is_answered && (tool_only_reads(tool) || call_is_beside_queue(call)))
@@ -269,6 +277,7 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
     if (!call)
         return fail_memory(error);
     call->sender = request->client;
+    call->gives_up_when_held = true;
     if (tool == TOOL_EXECUTE)
         TRY(make_block(call, arguments, error));
     if (json_is_true(json_object_get(arguments, "background")))

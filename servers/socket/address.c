@@ -18,7 +18,7 @@
 static cellkeep_status open_folder(bool create, int *folder, cellkeep_error **error)
 {
     char usual[64];
-    snprintf(usual, sizeof usual, "/tmp/cellkeep-sessions-%u", geteuid());
+    snprintf(usual, sizeof usual, USUAL_SESSION_DIR, geteuid());
     const char *chosen = path_from_env("CELLKEEP_SESSION_DIR"), *path = chosen ? chosen : usual;
     if (create && !folder_make(path, S_IRWXU))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make the sessions' folder %s", path);
@@ -36,7 +36,7 @@ static cellkeep_status open_folder(bool create, int *folder, cellkeep_error **er
     return CELLKEEP_OK;
 }
 
-static cellkeep_status check_name(const char *name, cellkeep_error **error)
+cellkeep_status address_check_name(const char *name, cellkeep_error **error)
 {
     size_t size = strspn(name, NAME_CHARACTERS);
     if (size && size <= MAX_NAME_SIZE && !name[size] && !strchr("-.", *name))
@@ -45,6 +45,17 @@ static cellkeep_status check_name(const char *name, cellkeep_error **error)
                 "a session's name is 1 to %d letters, digits, '_', '-' and '.', and begins with "
                 "neither of the last two; '%s' is not",
                 MAX_NAME_SIZE, name);
+}
+
+void address_make_name(char name[MAX_NAME_SIZE + 1], const char *prefix, const char *wish,
+                       int attempt)
+{
+    const int room_for_number = 12;
+    snprintf(name, MAX_NAME_SIZE + 1 - room_for_number, "%s%s", prefix, wish);
+    for (char *at = name; *(at += strspn(at, NAME_CHARACTERS));)
+        *at = '_';
+    if (attempt > 1)
+        snprintf(name + strlen(name), room_for_number, "-%d", attempt);
 }
 
 /* Through the descriptor, the path fits however long the folder's is. */
@@ -97,7 +108,7 @@ cellkeep_status address_listen(const char *name, struct named_listener *listener
                                cellkeep_error **error)
 {
     AUTO_CLOSE int folder = -1;
-    TRY(check_name(name, error));
+    TRY(address_check_name(name, error));
     TRY(open_folder(true, &folder, error));
     AUTO_CLOSE int other = reach(folder, name);
     if (other >= 0 || errno == EAGAIN)
@@ -133,7 +144,7 @@ int address_accept(const struct named_listener *listener)
 cellkeep_status address_connect(const char *name, int *fd, cellkeep_error **error)
 {
     AUTO_CLOSE int folder = -1;
-    TRY(check_name(name, error));
+    TRY(address_check_name(name, error));
     TRY(open_folder(false, &folder, error));
     if (folder >= 0 && (*fd = reach(folder, name)) >= 0)
         return CELLKEEP_OK;
@@ -154,7 +165,8 @@ cellkeep_status address_list(json_t *names, cellkeep_error **error)
     struct dirent **entries = NULL;
     int count = folder < 0 ? 0 : scandirat(folder, ".", &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        if (!check_name(entries[i]->d_name, NULL) && is_socket(folder, entries[i]->d_name, NULL))
+        if (!address_check_name(entries[i]->d_name, NULL) &&
+            is_socket(folder, entries[i]->d_name, NULL))
             json_array_append_new(names, json_string(entries[i]->d_name));
         free(entries[i]);
     }

@@ -14,6 +14,10 @@ struct named_listener {
     ino_t inode;
 };
 
+cellkeep_status address_check_name(const char *name, cellkeep_error **error);
+/* A valid name that is close to the prefix and any text, and another one for each attempt. */
+void address_make_name(char name[MAX_NAME_SIZE + 1], const char *prefix, const char *wish,
+                       int attempt);
 /* Claims the name, unless a live session has it. */
 cellkeep_status address_listen(const char *name, struct named_listener *listener,
                                cellkeep_error **error);

@@ -2,6 +2,8 @@
 
 #include "servers/socket/queued.h"
 #include "servers/socket/replies.h"
+#include "servers/socket/watching.h"
+#include "sessions/person.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/loop.h"
@@ -20,7 +22,7 @@ struct caller *caller_new(struct session *session, size_t number, int fd, int be
         return NULL;
     }
     *caller = (struct caller){.session = session, .close_at = NEVER, .discarded = BUFFER(MIB)};
-    snprintf(caller->name, sizeof caller->name, "%zu", number);
+    snprintf(caller->name, sizeof caller->name, "socket:%zu", number);
     peer_init(&caller->peer, fd, bell);
     return caller;
 }
@@ -30,6 +32,11 @@ void caller_free(struct caller *caller)
     peer_close(&caller->peer);
     buffer_free(&caller->discarded);
     free(caller);
+}
+
+bool caller_is_person(const struct caller *caller, const struct socket_frame *request)
+{
+    return caller->is_person || frame_flag(request, "person");
 }
 
 struct pollfd caller_source(const struct caller *caller)
@@ -44,7 +51,9 @@ static void leave(struct caller *caller)
 {
     caller->has_left = true;
     session_leave(caller->session, caller->name);
-    if (caller->is_starter && !session_is_started(caller->session))
+    if (caller->is_owner)
+        session_discard(caller->session);
+    else if (caller->is_starter && !session_is_started(caller->session))
         session_stop(caller->session);
 }
 
@@ -53,6 +62,8 @@ static void stop(struct caller *caller, struct socket_frame *request)
     struct session *session = caller->session;
     const struct store_settings *store = &session_settings(session)->store;
     caller->awaits_stop = true;
+    if (caller_is_person(caller, request))
+        session_note_stop_by_person(session);
     if (store->dir && !store->is_default && !frame_flag(request, "discard")) {
         queued_submit(caller, request);
         return;
@@ -69,6 +80,8 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
     struct peer *peer = &caller->peer;
     const char *type = request->type;
     if (text_equals(type, "status")) {
+        if (frame_flag(request, "person"))
+            session_note_look(session);
         reply_json(peer, status_of(session));
     } else if (text_equals(type, "stop")) {
         stop(caller, request);
@@ -84,7 +97,11 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
              cellkeep_version());
         reply_error(peer, error);
     } else if (text_equals(type, "interrupt")) {
-        reply_json(peer, json_pack("{sb}", "interrupted", session_interrupt(session)));
+        bool was_busy = caller_is_person(caller, request) ? session_interrupt_by_person(session)
+                                                          : session_interrupt(session);
+        reply_json(peer, json_pack("{sb}", "interrupted", was_busy));
+    } else if (text_among(type, WATCHING_REQUESTS)) {
+        watching_serve(caller, request);
     } else if (text_equals(type, "can_run")) {
         reply_json(peer, json_boolean(session_can_run(session, request->body)));
     } else if (text_equals(type, "secrets")) {

@@ -11,7 +11,7 @@ struct caller {
     struct caller *next;
     struct session *session;
     /* What the session knows it by. */
-    char name[24];
+    char name[32];
     struct peer peer;
     /* Its calls that the session has yet to finish. It cannot be freed before they are. */
     atomic_size_t unfinished;
@@ -19,6 +19,10 @@ struct caller {
     bool is_behind;
 
     bool is_starter;
+    /* It is the session's agent, and the session ends when it leaves. */
+    bool is_owner;
+    /* Its requests are a person's, whatever they say. */
+    bool is_person;
     /* The session's thread clears it if the stop fails. */
     atomic_bool awaits_stop;
     /* What it is to hear of the files that its stop takes away. */
@@ -34,6 +38,8 @@ struct caller {
 /* Takes over `fd`. `bell` wakes the service's thread. */
 struct caller *caller_new(struct session *session, size_t number, int fd, int bell);
 void caller_free(struct caller *caller);
+/* Whether the request is from a person who steps into the session. */
+bool caller_is_person(const struct caller *caller, const struct socket_frame *request);
 /* What to poll for it. */
 struct pollfd caller_source(const struct caller *caller);
 /* Reads what has come, and acts on requests. */

@@ -2,6 +2,7 @@
 
 #include "servers/socket/replies.h"
 #include "servers/socket/service.h"
+#include "sessions/person.h"
 #include "support/bell.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -272,6 +273,7 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     if (read_arguments(call, request, error) != CELLKEEP_OK)
         return NULL;
     call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
+    call->is_persons = caller_is_person(caller, request);
     call->answers_input = frame_flag(request, "input");
     return TAKE(call);
 }
@@ -291,6 +293,8 @@ void queued_submit(struct caller *caller, struct socket_frame *request)
     if (call->operation != CALL_START && call->operation != CALL_STOP &&
         !call_is_beside_queue(call) && session_would_wait(caller->session, caller->name))
         reply_event(&caller->peer, CELLKEEP_EVENT_PROGRESS, notice, strlen(notice), NULL);
+    if (call_is_agents_block(call) && session_is_held(caller->session))
+        reply_notices(&caller->peer, "the person who watches the session is holding this block");
     *queued = (struct queued){caller, *request};
     call->data = queued;
     caller->unfinished++;

@@ -1,5 +1,7 @@
 #include "servers/socket/replies.h"
 
+#include "sessions/door.h"
+#include "sessions/person.h"
 #include "support/json.h"
 
 #include <string.h>
@@ -7,7 +9,10 @@
 json_t *status_of(struct session *session)
 {
     json_auto_t *facts = session_status(session);
-    json_t *status = json_pack("{ss si}", "name", session_name(session), "pid", getpid());
+    const struct door *door = session_door(session);
+    const char *name = door && door->name ? door->name : session_name(session);
+    json_t *status =
+        json_pack("{ss si sb}", "name", name, "pid", getpid(), "hold", session_is_held(session));
     json_object_update_missing(status, facts);
     return status;
 }

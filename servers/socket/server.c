@@ -22,8 +22,6 @@ struct session_settings socket_session_settings(const cellkeep_options *options)
                 /* About what an entry's header takes in the file. */
                 .entry_cost = 64,
             },
-        .on_name_freed = service_on_name_freed,
-        .on_ended = service_on_ended,
     };
 }
 

@@ -11,6 +11,8 @@ struct services {
     atomic_size_t count;
     /* Rung when the count falls to 0. */
     int all_ended;
+    /* The first session's starter is its agent, and the session goes when that does. */
+    bool is_starters_own;
 };
 
 /* Claims the name and opens a session. After a success, `starter_fd` is its first caller's. */
@@ -20,6 +22,9 @@ cellkeep_status service_open_first(struct services *services, const char *name, 
 cellkeep_status service_open_fork(struct session *source, struct call *call, const char *name,
                                   cellkeep_error **error);
 
-/* For the sessions' settings. */
-void service_on_name_freed(void *data);
-void service_on_ended(void *data);
+/* Gives a socket to a session that another server has opened, under its name after the prefix, or
+ * under the first free name like that. */
+cellkeep_status service_publish(struct session *session, const char *prefix,
+                                cellkeep_error **error);
+/* A connection as to its socket, for a caller in this process; or -1. */
+int service_connect(struct session *session);

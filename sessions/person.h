@@ -1,0 +1,26 @@
+/* A session that an agent drives, and that a person steps into. The person can hold the agent's
+ * blocks, and the agent hears what the person did. Each call says whose it is. */
+#pragma once
+
+#include "sessions/sessions.h"
+
+enum hold {
+    HOLD_OFF,
+    HOLD_ON,
+    /* Lets one block go, and holds those after it. */
+    HOLD_PASS_ONE,
+};
+
+/* A hold ends by itself once nobody has looked at the session for two minutes. */
+void session_hold(struct session *session, enum hold hold);
+bool session_is_held(struct session *session);
+/* Says that the person is still there. */
+void session_note_look(struct session *session);
+/* As session_interrupt, and the agent hears who did it. */
+bool session_interrupt_by_person(struct session *session);
+/* Before a stop, so that calls which it cuts short can say why. */
+void session_note_stop_by_person(struct session *session);
+bool session_was_stopped_by_person(struct session *session);
+/* Only for handlers. Appends, once, what the person has done. A block's result has this in its note
+ * already. */
+void session_tell_of_person(struct session *session, struct buffer *out);

@@ -1,0 +1,17 @@
+/* What a watcher sees of a session. It asks, and nothing is ever sent to it unasked, so one that is
+ * slow or gone costs the session nothing. Any thread may ask. */
+#pragma once
+
+#include "sessions/sessions.h"
+
+/* What the watcher has had already, as an earlier answer gave it. */
+struct scene_seen {
+    json_int_t epoch, entries, text_version, displays_version;
+};
+
+/* "epoch", which changes when the record begins again; "first", "entries" and "has_more": outlines
+ * of the record's next entries; "step"; "hold"; "held", the block that waits for the person; and
+ * "running", the block under way with the end of its output. */
+json_t *session_look(struct session *session, const struct scene_seen *seen);
+/* The entry with that number, whole: "code", "language" and "result". NULL if there is none. */
+json_t *session_look_at_entry(struct session *session, json_int_t epoch, size_t number);
