@@ -48,21 +48,44 @@ static cellkeep_status add_existing(cellkeep_options *options, cellkeep_option o
                                            : CELLKEEP_OK;
 }
 
-/* What was allowed in the work directory is allowed in the copy, and no longer in the original. */
+/* What was allowed in the work directory is allowed in the copy. All else can only be read. */
 static cellkeep_status move_allowed(const struct replay *self, cellkeep_options *options,
                                     cellkeep_option option, cellkeep_error **error)
 {
     const struct report *report = self->report;
-    TRY(cellkeep_options_set_text(options, option, NULL, error));
     const char *given;
     for (size_t i = 0; (given = cellkeep_options_item(report->options, option, i)); i++) {
         AUTO_FREE char *path = given_rules_find_allowed(given, report->work_dir);
         AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-        const char *inside = real ? path_below(real, report->work_dir) : NULL;
+        const char *rule = real ? file_rules_find(&report->rules, real) : NULL;
+        /* Code may since have made a link of that name. */
+        if (!rule || *rule == ACCESS_NONE)
+            continue;
+        const char *inside = path_below(real, report->work_dir);
         AUTO_FREE char *moved = inside ? text_format("%s/%s", self->copy, inside) : NULL;
-        TRY(add_existing(options, option, inside ? moved : real, error));
-        if (real && !inside && path_below(report->work_dir, real))
+        AUTO_FREE char *copied = moved ? realpath(moved, NULL) : NULL;
+        if (copied && path_below(copied, self->copy))
+            TRY(cellkeep_options_set_text(options, option, copied, error));
+        if (!inside)
+            TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_ALLOW_READ, real, error));
+        if (!inside && path_below(report->work_dir, real))
             TRY(add_existing(options, CELLKEEP_OPTION_HIDE, report->work_dir, error));
+    }
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status add_volumes(const struct report *report, cellkeep_options *options,
+                                   cellkeep_error **error)
+{
+    const char *given;
+    for (size_t i = 0; (given = cellkeep_options_item(report->options, CELLKEEP_OPTION_VOLUME, i));
+         i++) {
+        const char *target = strchrnul(given, ':');
+        const char *end = *target ? strchrnul(target + 1, ':') : target;
+        AUTO_FREE char *volume = text_format("%.*s:ro", (int)(end - given), given);
+        if (!volume)
+            return fail_memory(error);
+        TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_VOLUME, volume, error));
     }
     return CELLKEEP_OK;
 }
@@ -71,7 +94,6 @@ static cellkeep_status move_allowed(const struct replay *self, cellkeep_options 
 static cellkeep_status keep_hidden(const struct report *report, cellkeep_options *options,
                                    cellkeep_error **error)
 {
-    TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_HIDE, NULL, error));
     const char *given;
     for (size_t i = 0; (given = cellkeep_options_item(report->options, CELLKEEP_OPTION_HIDE, i));
          i++) {
@@ -85,13 +107,17 @@ static cellkeep_status keep_hidden(const struct report *report, cellkeep_options
 static cellkeep_status fit_options(const struct replay *self, cellkeep_options *options,
                                    cellkeep_error **error)
 {
-    /* The preload code is the report's first cell. */
+    /* The preload code is the report's first cell, and the last four are set anew. */
     static const cellkeep_option unset[] = {
-        CELLKEEP_OPTION_PRELOAD,        CELLKEEP_OPTION_RESUME,        CELLKEEP_OPTION_TOOLS,
-        CELLKEEP_OPTION_CONTAINER_NAME, CELLKEEP_OPTION_BIND_DIR,      CELLKEEP_OPTION_OUTPUT_DIR,
-        CELLKEEP_OPTION_UNDO_DIR,       CELLKEEP_OPTION_UNDO_BUDGET,   CELLKEEP_OPTION_UNDO_FILES,
-        CELLKEEP_OPTION_ATOMIC,         CELLKEEP_OPTION_STRICT_ATOMIC, CELLKEEP_OPTION_ALLOW_INPUT,
-        CELLKEEP_OPTION_KEEP_CONTAINER, CELLKEEP_OPTION_INNER_WORK_DIR};
+        CELLKEEP_OPTION_PRELOAD,        CELLKEEP_OPTION_RESUME,
+        CELLKEEP_OPTION_TOOLS,          CELLKEEP_OPTION_CONTAINER_NAME,
+        CELLKEEP_OPTION_BIND_DIR,       CELLKEEP_OPTION_OUTPUT_DIR,
+        CELLKEEP_OPTION_UNDO_DIR,       CELLKEEP_OPTION_UNDO_BUDGET,
+        CELLKEEP_OPTION_UNDO_FILES,     CELLKEEP_OPTION_ATOMIC,
+        CELLKEEP_OPTION_STRICT_ATOMIC,  CELLKEEP_OPTION_ALLOW_INPUT,
+        CELLKEEP_OPTION_KEEP_CONTAINER, CELLKEEP_OPTION_INNER_WORK_DIR,
+        CELLKEEP_OPTION_HIDE,           CELLKEEP_OPTION_VOLUME,
+        CELLKEEP_OPTION_ALLOW_READ,     CELLKEEP_OPTION_ALLOW_WRITE};
     const struct report *report = self->report;
     for (size_t i = 0; i < COUNT(unset); i++)
         options_unset(options, unset[i]);
@@ -103,6 +129,7 @@ static cellkeep_status fit_options(const struct replay *self, cellkeep_options *
         !cellkeep_options_is_set(options, CELLKEEP_OPTION_KERNEL))
         TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_PYTHON, report->python, error));
     TRY(keep_hidden(report, options, error));
+    TRY(add_volumes(report, options, error));
     TRY(move_allowed(self, options, CELLKEEP_OPTION_ALLOW_READ, error));
     return move_allowed(self, options, CELLKEEP_OPTION_ALLOW_WRITE, error);
 }
@@ -142,7 +169,8 @@ static cellkeep_status start(struct replay *self, cellkeep_error **error)
     AUTO(cellkeep_options) *options = cellkeep_options_copy(report->options);
     if (!copy || !options || !mkdtemp(copy))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot make a folder for the replay");
-    self->copy = TAKE(copy);
+    if (!(self->copy = realpath(copy, NULL)))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot find the replay's folder");
     /* The folder around it is private, and a container may have another user. */
     folder_share(self->copy);
     TRY(report_copy_files(report, self->copy, error));

@@ -234,6 +234,28 @@ def test_a_replay_leaves_the_files_alone(start, work, place, request):
     assert (work / "out/log").read_text() == "once\nshell\n"
 
 
+@pytest.mark.parametrize("place", ["sandbox", "docker"])
+def test_a_replay_can_only_read_other_folders(start, work, tmp_path, place, request):
+    (other := tmp_path / "other").mkdir()
+    (work / ".env").write_text("shown")
+    options = {"allow_write": [other]}
+    if place == "docker":
+        options = {"image": request.getfixturevalue("docker_image"), "volume": [f"{other}:{other}"]}
+    executor = start(**{place: True}, allow_read=[".env"], **options)
+    run(executor, "open('.env').read()", f"open('{other}/log', 'a', 1).write('once\\n')")
+    (difference,) = executor.export("r.ipynb", verify=True).differences
+    assert difference.step == 2 and "Read-only file system" in difference.difference
+    assert (other / "log").read_text() == "once\n"
+
+
+def test_an_isolated_fork_is_replayed_on_its_own_files(start, work):
+    with start(sandbox=True).fork(isolated=True) as fork:
+        (work / "data.csv").write_text("changed in the source")
+        run(fork, "print(open('data.csv').read())")
+        report = fork.export("r.ipynb", verify=True)
+    assert report.verified and report.inputs == [(Path("data.csv"), len(ROWS), sha256(ROWS), False)]
+
+
 def test_a_replay_calls_no_tool(start):
     sent = []
     executor = start(tools={"send": lambda text: sent.append(text)})

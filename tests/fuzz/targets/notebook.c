@@ -1,5 +1,5 @@
 /* A notebook, a result to record in it, and a parameter's JSON, one a record. What is written reads
- * back unchanged. */
+ * back unchanged, and as a page has nothing that runs. */
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -11,6 +11,17 @@ static void require_stable(const cellkeep_notebook *notebook)
     REQUIRE(reread);
     AUTO_FREE char *again = cellkeep_notebook_to_json(reread);
     REQUIRE(text_equals(text, again));
+}
+
+static void require_harmless_page(const cellkeep_notebook *notebook)
+{
+    AUTO_FREE char *page = cellkeep_notebook_to_text(notebook, "page.html", NULL);
+    /* Every "<" begins a tag of the page's own making. */
+    for (const char *tag = page ? strstr(page, "<body>") : NULL; tag; tag = strchr(tag + 1, '<')) {
+        size_t size = strcspn(tag, ">");
+        REQUIRE(!text_starts(tag, "<script") && !memchr(tag + 1, '<', size));
+    }
+    free(cellkeep_notebook_to_text(notebook, "script.py", NULL));
 }
 
 void fuzz(const char *data, size_t size)
@@ -38,4 +49,5 @@ void fuzz(const char *data, size_t size)
     AUTO(cellkeep_notebook) *recorded =
         text ? cellkeep_notebook_parse(text, strlen(text), NULL) : NULL;
     REQUIRE(recorded);
+    require_harmless_page(notebook);
 }
