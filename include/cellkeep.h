@@ -241,6 +241,10 @@ typedef enum cellkeep_place_trait {
 /* Whether the place that the options ask for has the trait. */
 bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_trait trait);
 
+/* Makes them an isolated fork's, to resume one: it can change none of the caller's folders, and has
+ * a temporary work directory at the path of theirs. On the host it gets namespaces of its own. */
+cellkeep_status cellkeep_options_isolate(cellkeep_options *options, cellkeep_error **error);
+
 /* For a program that runs code for others. `option` is CELLKEEP_OPTION_MEMORY or _DISK. This
  * process's executors of that owner may use `each_owner` bytes together, and those of all owners
  * `total`; 0 is no limit. Where it cannot be held, an executor is refused if `is_required`. */

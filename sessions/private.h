@@ -85,8 +85,8 @@ struct session {
     } last_act;
     /* The same for a fork as for its source, whose files it shares. */
     size_t place;
-    /* It is a fork with a temporary copy of them instead. */
-    bool has_copied_files, is_isolated;
+    /* Unless MARK_NONE, it is a fork with a temporary copy of them instead. */
+    enum fork_mark mark;
     bool was_resumed, has_ended;
     /* It was opened empty, and its server decides how it begins and when it ends. */
     bool is_servers_own;

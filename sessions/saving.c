@@ -45,6 +45,11 @@ cellkeep_status saving_begin(struct session *session, const struct call *call,
     if (!record)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
     const struct file_arguments *file = &call->file;
+    const struct slot *slot = session->slot;
+    bool is_for_store =
+        slot && (file->local_path == slot->pending || file->local_path == slot->autosave);
+    if (is_for_store && !slot_write_mark(slot, session->mark))
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write in %s", slot->folder);
     if (call->operation == CALL_UPDATE_AUTOSAVE)
         return cellkeep_executor_begin_update_autosave(session->executor, file->local_path, record,
                                                        file->max_size, error);
@@ -524,6 +529,8 @@ void saving_forget(struct session *session)
     else if (has_save && unlink(slot->newest) == 0 && life_of(session)->is_in_store)
         buffer_printf(&news, "removed what it had saved, %s\n", slot->newest);
     autosaving_end(session, false);
+    if (slot && slot->lock >= 0)
+        slot_write_mark(slot, MARK_NONE);
     if (slot)
         set_news(session, &news);
     free(TAKE(session->origin));

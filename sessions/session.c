@@ -123,12 +123,12 @@ static char *describe(struct session *session)
 
 bool session_has_copied_files(const struct session *session)
 {
-    return session->has_copied_files;
+    return session->mark != MARK_NONE;
 }
 
 static bool has_temporary_files(const struct session *session)
 {
-    return session->has_copied_files || work_dir_is_temporary(session->sessions->options);
+    return session_has_copied_files(session) || work_dir_is_temporary(session->sessions->options);
 }
 
 json_t *session_status(struct session *session)

@@ -48,6 +48,34 @@ void slot_free(struct slot *slot)
     free(slot);
 }
 
+static char *mark_path(const struct slot *slot, enum fork_mark mark)
+{
+    return text_format("%s/.%s.%s", slot->folder, slot->stem,
+                       mark == MARK_ISOLATED ? "isolated" : "copied");
+}
+
+enum fork_mark slot_read_mark(const struct slot *slot)
+{
+    for (enum fork_mark mark = MARK_ISOLATED; mark > MARK_NONE; mark--) {
+        AUTO_FREE char *path = mark_path(slot, mark);
+        if (!path || access(path, F_OK) == 0)
+            return mark;
+    }
+    return MARK_NONE;
+}
+
+bool slot_write_mark(const struct slot *slot, enum fork_mark wanted)
+{
+    for (enum fork_mark mark = MARK_ISOLATED; mark > MARK_NONE; mark--) {
+        AUTO_FREE char *path = mark_path(slot, mark);
+        if (path && mark != wanted)
+            unlink(path);
+        else if (!path || !(file_create(AT_FDCWD, path, 0600, "", 0) || errno == EEXIST))
+            return false;
+    }
+    return true;
+}
+
 static bool is_same_file(const struct stat *one, const struct stat *other)
 {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;

@@ -6,6 +6,7 @@
  *   STEM.cellkeep.failed       words for the session's next start
  *   .STEM.cellkeep.new         a whole save, on its way to being the newest
  *   .STEM.cellkeep.autosave     the session since the newest save
+ *   .STEM.isolated, .STEM.copied   the session is a fork of that kind, and is to resume as one
  *   .STEM.lock                 locked by the process that has the session, with its progress
  *
  * Only the newest save is ever replaced or removed here, and only when the caller says so. */
@@ -62,8 +63,17 @@ bool slot_is_as_remembered(const struct slot *slot);
 /* The paths of the kept saves, oldest first. */
 json_t *slot_list_kept(const struct slot *slot);
 
+enum fork_mark {
+    MARK_NONE,
+    /* It has its own copy of the work directory. */
+    MARK_COPIED,
+    MARK_ISOLATED,
+};
+enum fork_mark slot_read_mark(const struct slot *slot);
+
 /* The rest need the lock. */
 
+bool slot_write_mark(const struct slot *slot, enum fork_mark mark);
 /* Makes the pending save the newest. With `keeps`, the one before it becomes a kept save. */
 bool slot_commit(struct slot *slot, bool keeps);
 /* Both give the newest save a name that no file has, and return that path, to free. */

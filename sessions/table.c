@@ -186,19 +186,34 @@ static cellkeep_status take_room(struct sessions *sessions, const char *owner, c
     return CELLKEEP_OK;
 }
 
+/* A fork that was saved must not come back in its source's work directory. */
+static cellkeep_status fit_to_mark(cellkeep_options *options, enum fork_mark mark,
+                                   cellkeep_error **error)
+{
+    if (mark == MARK_ISOLATED)
+        return cellkeep_options_isolate(options, error);
+    TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, NULL, error));
+    return cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error);
+}
+
 static cellkeep_status give_executor(struct session *session, cellkeep_error **error)
 {
     struct sessions *sessions = session->sessions;
     AUTO(cellkeep_error) *cause = NULL;
     AUTO(cellkeep_options) *own = NULL;
     const char *slash = strchr(session->owner, '/');
-    if (slash && sessions->settings.fit_to_chat) {
-        if (!(own = cellkeep_options_copy(sessions->options)))
-            return fail_memory(error);
+    bool is_chats = slash && sessions->settings.fit_to_chat;
+    bool has_other_file = sessions->first_file && sessions->settings.keeps_saved_names;
+    if (session->slot && slot_has_save(session->slot) && !has_other_file)
+        session->mark = slot_read_mark(session->slot);
+    if ((is_chats || session->mark) && !(own = cellkeep_options_copy(sessions->options)))
+        return fail_memory(error);
+    if (is_chats)
         TRY(sessions->settings.fit_to_chat(own, slash + 1, error));
-    } else if (sessions->pool) {
+    if (session->mark)
+        TRY(fit_to_mark(own, session->mark, error));
+    if (!own && sessions->pool)
         session->executor = cellkeep_pool_take(sessions->pool, 0, NULL);
-    }
     if (!session->executor)
         session->executor = cellkeep_executor_new(own ? own : sessions->options, &cause);
     return session->executor ? CELLKEEP_OK : fail_with(error, &cause);
@@ -289,11 +304,12 @@ struct session *session_open_fork(struct session *source, struct call *call, con
     struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
     if (!fork)
         return NULL;
-    fork->is_isolated = call->isolates_fork;
-    fork->has_copied_files =
-        call->isolates_fork ||
-        cellkeep_options_flag(source->sessions->options, CELLKEEP_OPTION_UNDO_FILES);
-    if (!fork->has_copied_files)
+    bool copies = cellkeep_options_flag(source->sessions->options, CELLKEEP_OPTION_UNDO_FILES);
+    fork->mark = call->isolates_fork ? MARK_ISOLATED
+                 : source->mark      ? source->mark
+                 : copies            ? MARK_COPIED
+                                     : MARK_NONE;
+    if (!call->isolates_fork && !copies)
         fork->place = source->place;
     call->fork = session_ref(fork);
     return session_ref(fork);

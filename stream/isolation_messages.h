@@ -20,7 +20,7 @@ enum plan_entry {
     PLAN_SOURCE = 's',
     /* The fork's private folder, which has "work" and "run". */
     PLAN_OWN_FOLDER = 'o',
-    /* The folder of frozen files. */
+    /* The folder of frozen files. Without it nothing is copied, and "work" is used as it is. */
     PLAN_STORE = 'f',
     /* The two folders, as code names them. */
     PLAN_WORK_FOLDER = 'w',

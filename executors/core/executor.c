@@ -79,6 +79,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     place_free(executor->place);
     json_decref(executor->resumed);
     json_decref(executor->not_forked);
+    json_decref(executor->seed);
     autosave_free(executor->autosave);
     file_history_clear(&executor->file_history);
     steps_clear(&executor->steps);

@@ -47,8 +47,8 @@ struct cellkeep_executor {
     bool autosave_has_all_files;
     /* In a fork, what it did not get from its source. Else NULL. */
     json_t *not_forked;
-    /* It was isolated on the host, and by its options alone it would not be. */
-    bool needs_namespaces;
+    /* For the image that it starts from, if that is a fork's; or NULL. */
+    json_t *seed;
 
     bool started;
     /* A kernel that was lost in a block is replaced without waiting for the next. */

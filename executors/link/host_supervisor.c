@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -165,6 +166,17 @@ struct host_supervisor *host_supervisor_new_at(const json_t *env, const char *to
 const char *host_supervisor_token(const struct host_supervisor *supervisor)
 {
     return strrchr(supervisor->folder, '-') + 1;
+}
+
+const char *host_supervisor_find_token(const char *work_dir)
+{
+    const char *dash = strrchr(work_dir, '-');
+    bool is_ours =
+        dash &&
+        text_starts(dash - MIN(dash - work_dir, (ptrdiff_t)strlen("/cellkeep")), "/cellkeep-") &&
+        strspn(dash + 1, "0123456789abcdef") == TOKEN_DIGITS &&
+        text_equals(dash + 1 + TOKEN_DIGITS, "/work");
+    return is_ours ? dash + 1 : NULL;
 }
 
 static void *reap(void *pid)

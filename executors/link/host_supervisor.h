@@ -45,6 +45,8 @@ struct host_supervisor *host_supervisor_new(const json_t *env, struct host_super
 /* The same, but its folder is named by `token`, which is untrusted. NULL if that cannot be. */
 struct host_supervisor *host_supervisor_new_at(const json_t *env, const char *token);
 const char *host_supervisor_token(const struct host_supervisor *supervisor);
+/* Where the token is in the path of a temporary work directory. NULL for any other path. */
+const char *host_supervisor_find_token(const char *work_dir);
 /* Replaces a supervisor that was killed or does not answer, and keeps the folder. */
 cellkeep_status host_supervisor_respawn(struct host_supervisor *supervisor, const json_t *env,
                                         cellkeep_error **error);

@@ -14,7 +14,7 @@ struct place_traits {
     bool has_work_dir_mounted;
     /* The caller's interpreters and kernelspecs are there, at the same paths. */
     bool has_our_programs;
-    /* So are all of the caller's folders and ports. */
+    /* So are all of the caller's folders, and unless it is offline its ports. */
     bool is_bare_host;
     /* Parts of the work directory are hidden or read-only there, and must be so for whoever puts
      * and gets files too. */

@@ -2,6 +2,7 @@
 
 #include "executors/model/secrets.h"
 #include "executors/model/tools_file.h"
+#include "support/folder_size.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -124,6 +125,7 @@ struct cellkeep_options {
     json_t *tools_file;
     json_t *shared_limits;
     bool holds_server_calls;
+    char *isolated_at;
 };
 
 cellkeep_options *cellkeep_options_new(void)
@@ -142,6 +144,9 @@ cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
     if (copy && options && options->tools_file &&
         !(copy->tools_file = json_deep_copy(options->tools_file)))
         return NULL;
+    if (copy && options && options->isolated_at &&
+        !(copy->isolated_at = strdup(options->isolated_at)))
+        return NULL;
     if (copy && options && options->shared_limits &&
         !(copy->shared_limits = json_deep_copy(options->shared_limits)))
         return NULL;
@@ -159,6 +164,7 @@ void cellkeep_options_free(cellkeep_options *options)
     json_decref(options->tools);
     json_decref(options->tools_file);
     json_decref(options->shared_limits);
+    free(options->isolated_at);
     free(options);
 }
 
@@ -432,18 +438,62 @@ bool cellkeep_options_place_is(const cellkeep_options *options, cellkeep_place_t
     return false;
 }
 
-bool options_part_from_source(cellkeep_options *options)
+/* Of a list of paths, those outside the folder. Any other is in the fork's copy, or left out. */
+static json_t *paths_outside(json_t *paths, const char *folder)
 {
-    json_t **values = options->values;
+    for (size_t i = json_array_size(paths); folder && i--;) {
+        AUTO_FREE char *real = realpath(json_string_value(json_array_get(paths, i)), NULL);
+        if (!real || folder_holds(folder, real))
+            json_array_remove(paths, i);
+    }
+    if (json_array_size(paths))
+        return paths;
+    json_decref(paths);
+    return NULL;
+}
+
+static char *find_lasting_work_dir(const cellkeep_options *options)
+{
+    const char *given = cellkeep_options_text(options, CELLKEEP_OPTION_WORK_DIR);
+    return cellkeep_options_place_is(options, CELLKEEP_PLACE_TEMPORARY)
+               ? NULL
+               : realpath(given ? given : ".", NULL);
+}
+
+static bool is_plain_path(const char *path)
+{
+    return *path == '/' && !text_ends(path, "/") && !strstr(path, "/.") && !strstr(path, "//") &&
+           !strchr(path, ':');
+}
+
+cellkeep_status options_part_from_source(cellkeep_options *options, cellkeep_error **error)
+{
+    AUTO_FREE char *work_dir = find_lasting_work_dir(options);
+    json_t **values = options->values, **readable = &values[CELLKEEP_OPTION_ALLOW_READ];
     json_decref(TAKE(values[CELLKEEP_OPTION_WORK_DIR]));
     json_decref(TAKE(values[CELLKEEP_OPTION_CONTAINER_NAME]));
     json_auto_t *writable = TAKE(values[CELLKEEP_OPTION_ALLOW_WRITE]);
-    json_t **readable = &values[CELLKEEP_OPTION_ALLOW_READ];
-    if (writable && !*readable)
-        *readable = json_array();
-    return (!writable || json_array_extend(*readable, writable) == 0) &&
-           cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, NULL) ==
-               CELLKEEP_OK;
+    *readable = *readable ? *readable : json_array();
+    if (writable && json_array_extend(*readable, writable) < 0)
+        return fail_memory(error);
+    *readable = paths_outside(*readable, work_dir);
+    values[CELLKEEP_OPTION_HIDE] = paths_outside(values[CELLKEEP_OPTION_HIDE], work_dir);
+    if (work_dir && is_plain_path(work_dir) && places_of(options) & NEEDS_SANDBOX)
+        TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_INNER_WORK_DIR, work_dir, error));
+    return cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error);
+}
+
+cellkeep_status cellkeep_options_isolate(cellkeep_options *options, cellkeep_error **error)
+{
+    AUTO_FREE char *work_dir = find_lasting_work_dir(options);
+    if (!options->isolated_at && !(options->isolated_at = strdup(work_dir ? work_dir : "")))
+        return fail_memory(error);
+    return options_part_from_source(options, error);
+}
+
+const char *options_isolated_at(const cellkeep_options *options)
+{
+    return options->isolated_at;
 }
 
 static const char *flag_for(unsigned places)
@@ -491,8 +541,7 @@ static cellkeep_status check_inner_work_dir(const cellkeep_options *options, cel
         return CELLKEEP_OK;
     if (is_asked_for(options, CELLKEEP_OPTION_WORK_DIR))
         return fail(error, CELLKEEP_INVALID, "--inner-work-dir does not go with --work-dir");
-    if (*path != '/' || text_ends(path, "/") || strstr(path, "/.") || strstr(path, "//") ||
-        strchr(path, ':'))
+    if (!is_plain_path(path))
         return fail(error, CELLKEEP_INVALID,
                     "--inner-work-dir takes a plain absolute path, such as /home/user");
     return CELLKEEP_OK;

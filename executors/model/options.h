@@ -9,11 +9,14 @@ const json_t *options_list(const cellkeep_options *options, cellkeep_option opti
 /* Refuses options that make no sense together. */
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error);
 cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error);
-/* Makes them an isolated fork's, which can change none of the caller's folders. False when out of
- * memory. */
-bool options_part_from_source(cellkeep_options *options);
 /* Puts the default back, whatever its kind. */
 void options_unset(cellkeep_options *options, cellkeep_option option);
+/* Makes them those of a fork that has its own copy of the work directory, and of any other folder
+ * that a closed place could write to. */
+cellkeep_status options_part_from_source(cellkeep_options *options, cellkeep_error **error);
+/* NULL unless they are an isolated fork's. Then it is the lasting work directory that the fork has
+ * a copy of, or empty. */
+const char *options_isolated_at(const cellkeep_options *options);
 bool options_are_command(const cellkeep_options *options);
 /* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
 json_t *options_tools(const cellkeep_options *options);

@@ -80,6 +80,9 @@ struct place {
 cellkeep_status listeners_start(struct place *place, cellkeep_error **error);
 void listeners_stop(struct place *place);
 
+/* The path that a temporary work directory is to have for code, if its own is another; or NULL. */
+char *place_wished_work_dir(const struct place *place);
+
 /* Gives a closed place its supervisor on the host, which it takes over, and the caller's folders.
  */
 cellkeep_status place_furnish(struct place *place, struct host_supervisor *supervisor,

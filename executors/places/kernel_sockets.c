@@ -70,7 +70,7 @@ cellkeep_status place_connect_kernel(struct place *place, struct kernel_needs ne
     TRY(put_file(place, far_prefix, error));
     /* A container that was not made for ports has published none, and may have no network.
      * A sandbox has none to publish. */
-    bool has_open_ports = place->link.traits.is_bare_host ||
+    bool has_open_ports = (place->link.traits.is_bare_host && !place->link.traits.is_offline) ||
                           (!place->link.traits.has_our_programs && !needs.needs_ports);
     bool is_in_reach = place->link.traits.shares_folders && (ipc || has_open_ports);
     return is_in_reach ? CELLKEEP_OK : dig_tunnels(place, near_prefix, far_prefix, error);

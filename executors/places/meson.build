@@ -8,7 +8,7 @@ library_sources += files(
   'place.c',
   'processes.c',
 )
-library_sources += files('forked/forked.c', 'forked/isolated.c', 'host/host.c')
+library_sources += files('forked/forked.c', 'forked/isolated.c', 'forked/isolation_plan.c', 'host/host.c')
 
 subdir('container/common')
 subdir('container/docker')

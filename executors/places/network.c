@@ -202,6 +202,8 @@ void place_tell_of_network(struct place *place, int64_t began_at, bool seems_cut
         return;
     if (is_asked_for(place))
         tell_of_list(place, note);
+    else if (place->link.traits.is_offline && place->link.traits.is_bare_host)
+        buffer_add(note, " An isolated fork of a session on the host has no network.");
     else if (place->link.traits.is_offline)
         buffer_printf(note,
                       " The %s has no network; --allow-host NAME allows one host, and "

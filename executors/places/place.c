@@ -3,6 +3,7 @@
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
 #include "support/json.h"
+#include "support/text.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -334,9 +335,23 @@ const char *place_private_folder(const struct place *place)
     return place->link.host_supervisor->folder;
 }
 
-const char *place_folder_token(const struct place *place)
+void place_write_folder_token(const struct place *place, char *token, size_t size)
 {
-    return host_supervisor_token(place->link.host_supervisor);
+    const char *seen = host_supervisor_find_token(place_folder(place, WORK_FOLDER));
+    snprintf(token, size, "%s", seen ? seen : host_supervisor_token(place->link.host_supervisor));
+}
+
+char *place_wished_work_dir(const struct place *place)
+{
+    const char *own = place->link.outer[WORK_FOLDER], *token = host_supervisor_find_token(own);
+    AUTO_FREE char *path =
+        token && *place->wished_token
+            ? text_format("%.*s%s/work", (int)(token - own), own, place->wished_token)
+            : NULL;
+    return path && host_supervisor_find_token(path) == path + (token - own) &&
+                   !text_equals(path, own)
+               ? TAKE(path)
+               : NULL;
 }
 
 void place_wish_for_folder(struct place *place, const char *token)

@@ -80,9 +80,9 @@ struct limits *place_limits(const struct place *place);
 /* A folder on the host that goes when the open place is closed, or this process dies. */
 const char *place_private_folder(const struct place *place);
 
-/* What that folder is named by. A closed place that is given it takes the same name if that is
- * free, so that a temporary work directory has the path that it had. */
-const char *place_folder_token(const struct place *place);
+/* What the folder is named by in which code sees a temporary work directory. A closed place that is
+ * given it shows code the same path: on the bare host, only if that name is free. */
+void place_write_folder_token(const struct place *place, char *token, size_t size);
 void place_wish_for_folder(struct place *place, const char *token);
 /* The folder's path as code sees it. */
 const char *place_folder(const struct place *place, enum place_folder folder);
@@ -162,11 +162,11 @@ void place_follow_fork(struct place *place, struct job *job);
 
 /* Whether an isolated fork can be made below this place, if Linux allows it. */
 bool place_can_nest(const struct place *source);
-/* Begins to open a closed place as that of an isolated fork of `source`. Its options must ask for a
- * temporary work directory. With `may_keep_host`, a fork on the bare host can still use its network
- * and write to its other folders. */
+/* Begins to open a closed place as that of a fork in namespaces below those of `source`. Its
+ * options must ask for a temporary work directory. Unless they are an isolated fork's, one on the
+ * bare host can still use its network and write to its other folders. */
 cellkeep_status place_open_isolated(struct place *place, const struct place *source,
-                                    bool may_keep_host, cellkeep_error **error);
+                                    cellkeep_error **error);
 /* Once it is open, adds to `order` the "enclosure" that the source's kernel is to enter. */
 bool place_describe_enclosure(const struct place *place, json_t *order);
 

@@ -30,6 +30,7 @@ void saved_file_free(struct saved_file *file)
     json_decref(file->left_out);
     free(file->path);
     free(file->work_dir);
+    file_rules_free(&file->rules);
     free(file->record);
 }
 

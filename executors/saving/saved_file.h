@@ -5,6 +5,7 @@
 #include "executors/saving/autosave.h"
 #include "executors/saving/container.h"
 #include "filetree/draft.h"
+#include "filetree/rules/file_rules.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
@@ -28,6 +29,8 @@ struct saved_file {
     char *path;
     /* On this machine. NULL if files are not to be saved. */
     char *work_dir;
+    /* What these hide there is not saved. */
+    struct file_rules rules;
     /* The session's. Once a file has been opened, only those that are as they were at the save. */
     json_t *secrets;
     /* Given to a save, and found by a resume. The record may be NULL. */

@@ -1,6 +1,7 @@
 #include "executors/places/place.h"
 #include "executors/saving/saved_file.h"
 #include "executors/saving/secrets.h"
+#include "filetree/rules/survey.h"
 #include "filetree/tree.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -130,15 +131,25 @@ static bool add_entry(struct saved_file *file, struct file_entry entry, json_t *
     return true;
 }
 
+static bool is_hidden(const struct saved_file *file, const char *path)
+{
+    if (!file->rules.list.size)
+        return false;
+    AUTO_FREE char *whole = text_format("%s/%s", file->work_dir, path);
+    return !whole || file_rules_access(&file->rules, whole) == ACCESS_NONE;
+}
+
 static bool add_files(struct saved_file *file)
 {
     AUTO(tree) *tree = tree_new(file->work_dir, TREE_WHOLE);
     json_auto_t *blanks = json_object();
     if (!tree || !blanks)
         return false;
+    survey_walk(&(struct survey){&file->rules}, NULL);
     tree_begin(tree, "");
     for (struct file_entry entry; tree_next(tree, &entry);)
-        if (file->is_stopped || ((*entry.path || entry.failure) && !add_entry(file, entry, blanks)))
+        if (file->is_stopped || ((*entry.path || entry.failure) && !is_hidden(file, entry.path) &&
+                                 !add_entry(file, entry, blanks)))
             return false;
     AUTO_FREE char *listed = json_to_text(file->left_out);
     AUTO_FREE char *clean = listed ? secrets_replace(file->secrets, listed) : NULL;

@@ -221,3 +221,13 @@ json_t *answer_rollback(const json_t *reply)
     buffer_resize(&text, text.size - (text.size > 0));
     return answer_buffer(false, &text);
 }
+
+json_t *answer_fork(const char *name, const json_t *reply)
+{
+    AUTO_BUFFER text = BUFFER(MIB);
+    buffer_printf(&text, "Forked as session '%s'. Its copy of the files goes when it is closed.\n",
+                  name);
+    listing_not_restored(&text, reply);
+    buffer_resize(&text, text.size - (text.size > 0));
+    return answer_buffer(false, &text);
+}

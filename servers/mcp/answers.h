@@ -19,3 +19,4 @@ json_t *answer_rollback(const json_t *reply);
 void answer_add_remarks(json_t *answer, const struct buffer *remarks);
 /* The answer's first text. */
 const char *answer_summary(const json_t *answer);
+json_t *answer_fork(const char *name, const json_t *reply);

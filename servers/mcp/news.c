@@ -38,6 +38,13 @@ void news_clear(struct session *session)
     session_set_data(session, NULL);
 }
 
+void news_pass_over_start(struct session *session)
+{
+    struct news *news = news_of(session);
+    if (news)
+        news->told_of_start = news->told_of_work_dir = true;
+}
+
 void news_add_cancelled(struct session *session, enum tool tool, const char *what_became)
 {
     struct news *news = news_of(session);

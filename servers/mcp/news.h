@@ -16,3 +16,5 @@ void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer 
 void news_clear(struct session *session);
 /* For the sessions' on_ended. */
 void news_free(void *data);
+/* For a fork, of which the call that makes it says all. */
+void news_pass_over_start(struct session *session);

@@ -37,6 +37,7 @@ static const struct {
     [TOOL_HISTORY] = {CALL_QUERY, CELLKEEP_QUERY_HISTORY},
     [TOOL_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_CHECKPOINT},
     [TOOL_ROLLBACK] = {CALL_QUERY, CELLKEEP_QUERY_ROLLBACK},
+    [TOOL_FORK] = {CALL_FORK},
     [TOOL_DROP_CHECKPOINT] = {CALL_QUERY, CELLKEEP_QUERY_DROP_CHECKPOINT},
     [TOOL_RESTART] = {CALL_RESTART},
     [TOOL_EXPORT_NOTEBOOK] = {CALL_EXPORT},
@@ -90,6 +91,8 @@ static json_t *make_answer(const struct call *call, struct session *session, con
         return answer_text(false, "Took checkpoint '%s'.", call->query.text);
     case TOOL_ROLLBACK:
         return answer_rollback(reply);
+    case TOOL_FORK:
+        return answer_fork(session_name(call->fork), reply);
     case TOOL_DROP_CHECKPOINT:
         return answer_text(false, "Dropped checkpoint '%s'.", call->query.text);
     case TOOL_RESTART:
@@ -110,6 +113,24 @@ static json_t *make_answer(const struct call *call, struct session *session, con
     return NULL;
 }
 
+static cellkeep_status open_fork(struct call *call, struct session *source, cellkeep_error **error)
+{
+    const json_t *arguments = ((const struct tool_call *)call->data)->arguments;
+    if (!(call->fork_options = cellkeep_fork_options_new()))
+        return fail_memory(error);
+    cellkeep_fork_options_set_isolated(call->fork_options, call->isolates_fork = true);
+    double step;
+    if (json_to_number(json_object_get(arguments, "step"), &step))
+        cellkeep_fork_options_set_step(call->fork_options, (size_t)step);
+    struct session *fork =
+        session_open_fork(source, call, json_text_or(arguments, "name", ""), NULL, error);
+    if (!fork)
+        return CELLKEEP_UNAVAILABLE;
+    news_pass_over_start(fork);
+    session_unref(fork);
+    return CELLKEEP_OK;
+}
+
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
 {
     struct tool_call *tool_call = call->data;
@@ -117,6 +138,8 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
         session_tell_discarded(session, &tool_call->discarded);
     else if (tool_call->tool == TOOL_EXPORT_NOTEBOOK)
         return export_prepare(call, session, tool_call->arguments, &tool_call->copy, error);
+    else if (call->operation == CALL_FORK)
+        return open_fork(call, session, error);
     else if (call->operation == CALL_PUT_FILE)
         return file_write_prepare(&tool_call->copy, tool_call->arguments, error);
     else if (call->operation == CALL_GET_FILE)
@@ -253,8 +276,10 @@ static bool has_files_elsewhere(struct sessions *sessions, const char *owner, co
     struct session *session = sessions_find(sessions, owner, name);
     if (!session)
         return false;
+    bool has_own_files = session_has_copied_files(session);
     session_unref(session);
-    return (tool == TOOL_READ_FILE || tool == TOOL_WRITE_FILE || tool == TOOL_LIST_FILES) &&
+    return !has_own_files &&
+           (tool == TOOL_READ_FILE || tool == TOOL_WRITE_FILE || tool == TOOL_LIST_FILES) &&
            settings->max_sessions > 1 && !work_dir_is_temporary(settings->options) &&
            !cellkeep_options_place_is(settings->options, CELLKEEP_PLACE_CONTAINER);
 }

@@ -58,6 +58,8 @@ static const struct parameter label = {"label", "string", true, MAX_NAME,
 static const struct parameter step = {"step", "integer", false, 0, "Its number in history."};
 static const struct parameter label_for_step = {"label", "string", false, MAX_NAME,
                                                 "Or a checkpoint's name."};
+static const struct parameter new_session = {"name", "string", true, MAX_NAME,
+                                             "The new session's."};
 static const struct parameter path = {"path", "string", true, MAX_PATH,
                                       "Ends in .ipynb, .py or .html."};
 static const struct parameter clean = {"clean", "boolean", false, 0,
@@ -139,6 +141,12 @@ static const struct definition {
          "Put the variables back as they were after a step. Files stay as they are. It can be "
          "undone.",
          "Put the variables and files back as they were after a step. It can be undone."},
+    [TOOL_FORK] = {"fork",
+                   "Fork a session",
+                   NEEDS_OWN_KERNEL,
+                   ADDS,
+                   {&new_session, &step, &session},
+                   "Copy a session's variables and files into a new, isolated session."},
     [TOOL_DROP_CHECKPOINT] = {"drop_checkpoint",
                               "Drop a checkpoint",
                               NEEDS_OWN_KERNEL,

@@ -79,7 +79,9 @@ static void reply_to(struct peer *peer, const struct call *call, struct session 
         json_t *status = status_of(call->fork);
         json_auto_t *details = json_read(outcome->json, outcome->size, NULL);
         json_object_set(status, "not_restored", json_object_get(details, "not_restored"));
-        bool is_copy = session_has_copied_files(call->fork);
+        bool is_copy =
+            call->isolates_fork ||
+            cellkeep_options_flag(session_settings(session)->options, CELLKEEP_OPTION_UNDO_FILES);
         json_object_set_new(
             status, "note",
             json_string(is_copy ? "It has its own copy of the files, which goes when it stops."

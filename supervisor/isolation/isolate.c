@@ -65,6 +65,7 @@ static void make_own_folders(struct making *making)
     AUTO_BUFFER filter = BUFFER(MIB);
     if (!making->plan.keeps_host)
         confinement_write_forks_filter(&filter);
+    unlink("run/" FILTER_FILE);
     if (filter.failed || !file_create(AT_FDCWD, "run/" FILTER_FILE, 0400, filter.data, filter.size))
         give_up(ISOLATION_FILES, FILTER_FILE);
 }

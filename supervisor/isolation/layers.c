@@ -44,8 +44,9 @@ static void fill_layers(struct copying *copying, int folder)
 
 static int make_folder(const char *name)
 {
-    require(mkdir(name, 0700), ISOLATION_FILES, name);
-    return require(open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), ISOLATION_FILES, name);
+    mkdir(name, 0700);
+    return require(open(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), ISOLATION_FILES,
+                   name);
 }
 
 /* Not every file system can hold an overlay's changes: a container's own cannot. Without
@@ -80,7 +81,8 @@ int layers_make(struct plan *plan)
     require(chdir(plan->own_folder), ISOLATION_FILES, plan->own_folder);
     AUTO_CLOSE int own_folder = open(".", O_PATH | O_CLOEXEC);
     struct copying work = {plan, -1};
-    copy_path(&work, plan->work_folder, -1, NULL);
+    if (plan->store)
+        copy_path(&work, plan->work_folder, -1, NULL);
     is_work_dir_small = work.entries <= FEW_ENTRIES && work.bytes <= FEW_BYTES;
 
     bool has_layers = false;
@@ -91,7 +93,7 @@ int layers_make(struct plan *plan)
         is_work_dir_small = true;
         fill_layers(&(struct copying){plan, -1}, merged);
     }
-    if (is_work_dir_small)
+    if (is_work_dir_small && plan->store)
         copy_path(&work, plan->work_folder, own_folder, "work");
 
     for (struct part *part = plan->parts; part < plan->parts + plan->count; part++)

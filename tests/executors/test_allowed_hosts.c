@@ -99,3 +99,17 @@ TEST_ON(SANDBOX, a_port_that_the_place_may_not_use_fails_the_start)
     assert_error(failed_start(SETTINGS("allow-host=127.0.0.1:81")), CELLKEEP_UNAVAILABLE,
                  "cannot listen at 127.0.0.1:81 in the sandbox: Permission denied");
 }
+
+TEST_ON(SANDBOX, an_isolated_fork_has_a_way_out_of_its_own)
+{
+    cellkeep_executor *source = start(allowing_server());
+    cellkeep_fork_options *options = cellkeep_fork_options_new();
+    cellkeep_fork_options_set_isolated(options, true);
+    cellkeep_executor *fork = keep_executor(cellkeep_executor_fork_with(source, options, NULL));
+    cellkeep_fork_options_free(options);
+    assert_has(output(run(fork, REFUSED)), "--allow-host other.test:80");
+    assert_prints(source, "print(1)", "1");
+    cellkeep_executor_stop(source);
+    begin_download(fork);
+    serve_download();
+}

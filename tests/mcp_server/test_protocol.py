@@ -14,6 +14,7 @@ TOOLS = [
     "history",
     "checkpoint",
     "rollback",
+    "fork",
     "drop_checkpoint",
     "restart",
     "export_notebook",

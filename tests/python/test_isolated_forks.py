@@ -1,6 +1,7 @@
 """Forks in namespaces of their own, below a sandbox and on the host."""
 
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -198,6 +199,7 @@ def test_tools_files_checkpoints_and_saving_work_in_it(stack, tmp_path, filler):
     assert printed(fork, state) == "1 given"
     resumed = start(stack, sandbox=True, resume=tmp_path / "saved")
     assert printed(resumed, state) == "42 renamed"
+    assert printed(resumed, "os.getcwd()") == printed(source, "os.getcwd()")
     fork.restart()
     assert printed(fork, "print(open('given').read())") == "given"
 
@@ -245,11 +247,38 @@ def test_copies_do_not_share_the_random_bytes_of_openssl(stack, source):
     assert len({printed(each, "ssl.RAND_bytes(16)") for each in forks}) == 2
 
 
-def test_on_the_host_it_is_not_started_again_without_its_namespaces(stack):
-    fork = isolate(stack, start(stack))
+def test_it_is_as_isolated_when_it_is_started_again(stack, tmp_path):
+    (tmp_path / "project").mkdir()
+    fork = isolate(stack, start(stack, work_dir=tmp_path / "project"))
     fork.stop()
-    with pytest.raises(UnsupportedError, match="cannot be started again"):
-        fork.start()
+    fork.start()
+    code = outcomes(["open('new', 'w')", "open('/usr/isolated-fork', 'w')"])
+    assert printed(fork, OUTCOME + code) == "ok EROFS"
+    assert printed(fork, "pwd", language="sh") == str(tmp_path / "project")
+    assert not list((tmp_path / "project").iterdir())
+
+
+def test_in_a_container_it_is_a_new_container(stack, docker_image, tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / ".env").write_text("KEY=1")
+    stack.append(source := Executor(docker=True, image=docker_image, work_dir=project))
+    source.start()
+    printed(source, "import os, random; rows = (n for n in (1, 2)); next(rows); open('data', 'w')")
+    fork = isolate(stack, source, seed=7)
+    assert fork.describe()["container"] != source.describe()["container"]
+    code = "print(next(rows), os.listdir('/workspace'), random.random()); os.remove('data')"
+    result = fork.run(code)
+    assert result.output == f"2 ['data'] {random.Random(7).random()}\n"
+    assert result.index == 2
+    assert (project / "data").exists()
+
+
+def test_a_container_that_would_share_a_volume_is_refused(stack, docker_image, tmp_path):
+    stack.append(source := Executor(docker=True, image=docker_image, volume=[f"{tmp_path}:/data"]))
+    source.start()
+    with pytest.raises(UnsupportedError, match="--volume"):
+        source.fork(isolated=True)
 
 
 def test_with_undo_files_a_fork_on_the_host_keeps_paths_and_the_network(stack):

@@ -1,4 +1,5 @@
 /* Forking a session: the kernel is asked for a copy of itself, and a new executor takes it up. */
+#include "executors/core/operations/image_fork.h"
 #include "executors/core/operations/shared.h"
 #include "executors/runners/kernel/query.h"
 
@@ -19,6 +20,8 @@ enum fork_kind {
     COPIES_FILES,
     /* In namespaces of its own, which are made first. */
     NESTED,
+    /* In a new place. */
+    FROM_IMAGE,
 };
 
 struct forking {
@@ -29,7 +32,9 @@ struct forking {
     bool is_rewinding;
     /* Whatever comes first is done, and the kernel can be asked. */
     bool is_prepared;
+    bool is_starting;
     struct query request;
+    struct image_fork image;
     /* The DONE takes it over, or else `failed_fork` does. */
     cellkeep_executor *fork;
 };
@@ -61,43 +66,37 @@ static cellkeep_status expect_kernel(cellkeep_executor *executor, cellkeep_error
                : fail_memory(error);
 }
 
-/* Even if it is stopped and started, it must not come to write where its source does. */
-cellkeep_executor *fork_new_executor(const cellkeep_executor *source, bool is_isolated,
-                                     cellkeep_error **error)
+/* Even if it is stopped and started, one with its own files must not come to write to its source's.
+ * A pool's executors have temporary ones already. */
+static cellkeep_status make_executor(cellkeep_executor *executor, cellkeep_error **error)
 {
-    AUTO(cellkeep_options) *options = cellkeep_options_copy(source->options);
-    if (!options) {
-        fail_memory(error);
-        return NULL;
-    }
-    cellkeep_options_set_text(options, CELLKEEP_OPTION_RESUME, NULL, NULL);
-    if (is_isolated && !options_part_from_source(options)) {
-        fail_memory(error);
-        return NULL;
-    }
-    cellkeep_executor *fork = cellkeep_executor_new(options, error);
-    if (fork)
-        server_tools_inherit(fork->server_tools, source->server_tools);
-    return fork;
+    struct forking *forking = executor->operation.state;
+    AUTO(cellkeep_options) *options = cellkeep_options_copy(executor->options);
+    if (!options)
+        return fail_memory(error);
+    TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_RESUME, NULL, error));
+    if (forking->options.is_isolated)
+        TRY(cellkeep_options_isolate(options, error));
+    else if (forking->kind == NESTED)
+        TRY(options_part_from_source(options, error));
+    cellkeep_executor *fork = forking->fork = cellkeep_executor_new(options, error);
+    if (!fork)
+        return CELLKEEP_UNAVAILABLE;
+    server_tools_inherit(fork->server_tools, executor->server_tools);
+    return loop_watch(&executor->loop, fork->loop.fd, EPOLLIN) ? CELLKEEP_OK : fail_memory(error);
 }
 
 /* The source must be up, or the fork would be made ready for a place that is about to change. */
 static cellkeep_status begin_preparing(cellkeep_executor *executor, cellkeep_error **error)
 {
     struct forking *forking = executor->operation.state;
-    cellkeep_executor *fork = forking->fork =
-        fork_new_executor(executor, forking->kind == NESTED, error);
-    if (!fork)
-        return CELLKEEP_UNAVAILABLE;
+    TRY(make_executor(executor, error));
+    cellkeep_executor *fork = forking->fork;
     fork->has_been_used = true;
     fork->has_been_in_image = executor->has_been_in_image;
     TRY(write_order(forking, error));
-    bool is_asked_for = forking->options.is_isolated;
-    fork->needs_namespaces =
-        executor->needs_namespaces ||
-        (is_asked_for && !cellkeep_options_place_is(fork->options, CELLKEEP_PLACE_CLOSED));
     if (forking->kind == NESTED)
-        return place_open_isolated(fork->place, executor->place, !is_asked_for, error);
+        return place_open_isolated(fork->place, executor->place, error);
     TRY(place_expect_fork(fork->place, executor->place, forking->fresh, forking->request.content,
                           error));
     TRY(expect_kernel(executor, error));
@@ -121,7 +120,20 @@ static void give_up_fork(cellkeep_executor *executor)
     executor->failed_fork = TAKE(forking->fork);
 }
 
-/* A fork with --undo-files that nobody asked to isolate makes do with a copy of the files. */
+/* Where Linux refuses namespaces, a sandbox makes do with a new sandbox, and a fork that nobody
+ * asked to isolate with a copy of the files. False if there is no other way. */
+static bool choose_other_kind(cellkeep_executor *executor)
+{
+    struct forking *forking = executor->operation.state;
+    bool is_isolated = forking->options.is_isolated;
+    if (forking->fresh ||
+        (is_isolated && (!cellkeep_options_place_is(executor->options, CELLKEEP_PLACE_CLOSED) ||
+                         image_fork_check(executor, &forking->options, NULL) != CELLKEEP_OK)))
+        return false;
+    forking->kind = is_isolated ? FROM_IMAGE : COPIES_FILES;
+    return true;
+}
+
 static enum readiness await_namespaces(cellkeep_executor *executor)
 {
     struct forking *forking = executor->operation.state;
@@ -135,10 +147,9 @@ static enum readiness await_namespaces(cellkeep_executor *executor)
     if (place_phase(place) != PLACE_DOWN)
         return NOT_YET;
     AUTO(cellkeep_error) *cause = place_take_error(place);
-    bool needs_them = forking->options.is_isolated || forking->fresh;
-    if (!needs_them && cause && cellkeep_error_status(cause) == CELLKEEP_UNSUPPORTED) {
+    if (cause && cellkeep_error_status(cause) == CELLKEEP_UNSUPPORTED &&
+        choose_other_kind(executor)) {
         give_up_fork(executor);
-        forking->kind = COPIES_FILES;
         loop_again(&executor->loop);
         return NOT_YET;
     }
@@ -252,7 +263,24 @@ static enum readiness advance_request(cellkeep_executor *executor, bool now)
                                                                                      : FAILED;
 }
 
-enum readiness fork_await_start(cellkeep_executor *executor, cellkeep_executor *fork, bool now)
+static enum readiness advance_image(cellkeep_executor *executor, bool now)
+{
+    struct forking *forking = executor->operation.state;
+    cellkeep_error **error = &executor->operation.done->error;
+    if (!fork_clear_away(executor) && !now)
+        return NOT_YET;
+    enum readiness readiness = image_fork_save(executor, &forking->image, now);
+    if (readiness != READY)
+        return readiness;
+    forking->options.step = cellkeep_executor_step(executor);
+    return make_executor(executor, error) == CELLKEEP_OK &&
+                   image_fork_begin_start(forking->fork, &forking->image, &forking->options,
+                                          error) == CELLKEEP_OK
+               ? READY
+               : FAILED;
+}
+
+static enum readiness await_start(cellkeep_executor *executor, cellkeep_executor *fork, bool now)
 {
     cellkeep_error **error = &executor->operation.done->error;
     if (now || operation_is_cancelled(executor)) {
@@ -309,10 +337,13 @@ static void advance(cellkeep_executor *executor, bool now)
     struct operation *operation = &executor->operation;
     struct forking *forking = operation->state;
     if (operation->step != OPERATION_TIDYING) {
-        bool is_answered = forking->fork && operation->step == OPERATION_CLOSING;
-        enum readiness readiness = is_answered ? READY : advance_request(executor, now);
-        if (readiness == READY)
-            readiness = fork_await_start(executor, forking->fork, now);
+        enum readiness readiness = forking->is_starting          ? READY
+                                   : forking->kind == FROM_IMAGE ? advance_image(executor, now)
+                                                                 : advance_request(executor, now);
+        if ((forking->is_starting = readiness == READY))
+            readiness = await_start(executor, forking->fork, now);
+        if (readiness == READY && forking->kind == FROM_IMAGE)
+            readiness = image_fork_conclude(executor, forking->fork);
         if (readiness == NOT_YET)
             return;
         conclude(executor, readiness);
@@ -326,6 +357,7 @@ static void free_forking(void *state)
 {
     AUTO_FREE struct forking *forking = state;
     query_clear(&forking->request);
+    image_fork_clear(&forking->image);
 }
 
 static const struct operation_type fork_type = {advance, free_forking};
@@ -348,6 +380,8 @@ static enum fork_kind choose_kind(const cellkeep_executor *executor,
         options->is_isolated || (fresh ? can_pool_be_nested(executor->options) : undoes_files);
     if (is_wanted && place_can_nest(executor->place))
         return NESTED;
+    if (options->is_isolated)
+        return FROM_IMAGE;
     return (fresh ? would_lack_preloads_files(executor) : undoes_files) ? COPIES_FILES
                                                                         : SHARES_PLACE;
 }
@@ -363,10 +397,9 @@ cellkeep_status fork_begin(cellkeep_executor *executor, const cellkeep_fork_opti
     if (fresh && cellkeep_options_is_set(executor->options, CELLKEEP_OPTION_RESUME))
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fresh fork would lack the files that were resumed");
-    if (options->is_isolated && executor->started && !place_can_nest(executor->place))
-        return fail(error, CELLKEEP_UNSUPPORTED, "this place cannot isolate a fork");
     enum fork_kind kind = choose_kind(executor, options, fresh);
-    TRY(place_check_forking(executor->place, fresh && kind != NESTED, error));
+    TRY(kind == FROM_IMAGE ? image_fork_check(executor, options, error)
+                           : place_check_forking(executor->place, fresh && kind != NESTED, error));
     if (fresh && kind == COPIES_FILES && has_text(executor->options, CELLKEEP_OPTION_INIT))
         return fail(error, CELLKEEP_UNSUPPORTED,
                     "a fresh fork would run the init command over the files that it has made");

@@ -3,6 +3,7 @@ library_sources += files(
   'block_result.c',
   'files.c',
   'fork.c',
+  'image_fork.c',
   'history.c',
   'query.c',
   'resume.c',

@@ -1,5 +1,6 @@
 /* A save, and the update of an autosave, which is a save with no portable part. */
 #include "executors/core/injected_call.h"
+#include "executors/core/operations/shared.h"
 #include "executors/core/operations/stages.h"
 #include "executors/model/options.h"
 #include "executors/model/secrets.h"
@@ -15,8 +16,8 @@ static enum readiness begin_file(cellkeep_executor *executor)
     struct saved_file *file = &saving->file;
     if (!executor_has_checkpoints(executor))
         saved_file_forgo_image(file, "only the bundled Python kernel has images");
-    snprintf(file->preface.folder_token, sizeof file->preface.folder_token, "%s",
-             place_folder_token(executor->place));
+    place_write_folder_token(executor->place, file->preface.folder_token,
+                             sizeof file->preface.folder_token);
     file->work_dir = saving->with_work_dir ? strdup(cellkeep_executor_work_dir(executor)) : NULL;
     file->header = json_pack("{ss sI sI sI ss}", "cellkeep", cellkeep_version(), "saved_at",
                              (json_int_t)time(NULL), "blocks", (json_int_t)executor->blocks, "step",
@@ -218,6 +219,15 @@ cellkeep_status cellkeep_executor_begin_update_autosave(cellkeep_executor *execu
     saving->file.autosave = executor->autosave;
     TRY(operation_open(executor, &update_type, saving, error));
     return operation_launch(executor);
+}
+
+struct saving *save_prepare_whole(cellkeep_executor *executor, const char *path,
+                                  cellkeep_error **error)
+{
+    struct saving *saving = prepare(executor, stages, path, NULL, 0, error);
+    if (saving)
+        saving->with_work_dir = true;
+    return saving;
 }
 
 static cellkeep_status begin_save(cellkeep_executor *executor, const char *path, bool is_portable,

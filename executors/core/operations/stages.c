@@ -125,6 +125,7 @@ enum readiness saving_ask_for_image(cellkeep_executor *executor, const char *typ
                   cellkeep_options_text(executor->options, CELLKEEP_OPTION_PRELOAD),
                   "with_checkpoints", !workspace_undoes_files(executor->workspace), "fresh",
                   executor->is_warm_start, "is_autosave", saving->file.autosave != NULL);
+    json_object_set(content, "seed", executor->seed ? executor->seed : json_null());
     injected_call_begin_request(executor, type, content, expect_kernel(executor));
     return READY;
 }

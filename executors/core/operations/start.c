@@ -98,10 +98,6 @@ static const struct operation_type restart_type = {advance_restart};
 
 cellkeep_status cellkeep_executor_begin_start(cellkeep_executor *executor, cellkeep_error **error)
 {
-    enum place_phase phase = place_phase(executor->place);
-    if (executor->needs_namespaces && (phase == PLACE_CLOSED || phase >= PLACE_ENDING))
-        return fail(error, CELLKEEP_UNSUPPORTED,
-                    "an isolated fork of a session on the host cannot be started again; fork anew");
     TRY(output_dir_open(&executor->output_dir,
                         cellkeep_options_text(executor->options, CELLKEEP_OPTION_OUTPUT_DIR),
                         error));

@@ -1,8 +1,9 @@
 /* The place of an isolated fork: namespaces below its source's, which a program on the host makes
  * (stream/isolation_messages.h). It opens before there is a kernel, since that has to enter it. */
+#include "executors/places/forked/isolated.h"
+
 #include "executors/model/options.h"
-#include "executors/places/internal.h"
-#include "executors/places/interpreters.h"
+#include "executors/places/forked/isolation_plan.h"
 #include "stream/isolation_messages.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -22,7 +23,6 @@ struct isolated {
     bool has_opened;
     /* The pid of its supervisor, as the source's kernel sees it. */
     int pid_in_source;
-    bool keeps_host;
     bool has_share_of_processes;
     bool is_closing;
     struct task clearing;
@@ -134,8 +134,8 @@ static cellkeep_status take_up(struct place *place, pid_t pid, cellkeep_error **
         free(place->link.outer[WORK_FOLDER]);
         place->link.outer[WORK_FOLDER] = held;
     }
-    limits_count_isolated_fork(place->limits, 1);
-    isolated->has_share_of_processes = true;
+    if ((isolated->has_share_of_processes = outside->parent))
+        limits_count_isolated_fork(place->limits, 1);
     stream_open(&place->link.stream, outside->lifeline);
     return stream_is_open(&place->link.stream) ? CELLKEEP_OK : fail_memory(error);
 }
@@ -181,6 +181,8 @@ static void clear_files(void *private_folder)
 static bool isolated_abort(struct place *place)
 {
     struct isolated *isolated = place->state;
+    if (!isolated)
+        return true;
     dismiss_maker(place);
     const struct host_supervisor *outside = place->link.host_supervisor;
     if (!isolated->is_closing && outside && outside->children &&
@@ -209,116 +211,113 @@ static const struct place_kind isolated_place = {
     .find_supervisor = isolated_find_supervisor,
 };
 
-static void add_entry(struct buffer *plan, enum plan_entry kind, const char *value)
-{
-    buffer_printf(plan, "%c%s%c", kind, value, 0);
-}
-
-static void add_real_path(struct buffer *plan, enum plan_entry kind, const char *path)
-{
-    AUTO_FREE char *real = path && *path == '/' ? realpath(path, NULL) : NULL;
-    if (real && !text_equals(real, "/"))
-        add_entry(plan, kind, real);
-}
-
-static void keep_prefix_of(struct buffer *plan, const char *python)
-{
-    AUTO_FREE char *prefix = python ? python_prefix(python) : NULL;
-    add_real_path(plan, PLAN_KEEP, prefix);
-}
-
-/* The host's temporary folders have the files and sockets of all sessions, and are not copied. The
- * session's Python may be there too. */
-static void add_hosts_folders(struct buffer *plan, const struct place *source, bool keeps_host)
-{
-    const struct host_supervisor *outside = source->link.host_supervisor;
-    enum plan_entry kind = outside->enclosed ? PLAN_COPY : PLAN_EMPTY;
-    AUTO_FREE char *above = path_folder(outside->folder);
-    add_real_path(plan, kind, "/tmp");
-    add_real_path(plan, kind, "/var/tmp");
-    add_real_path(plan, kind, above);
-    add_real_path(plan, kind, json_text_or(source->env, "TMPDIR", NULL));
-    if (!keeps_host) {
-        add_real_path(plan, PLAN_EMPTY, "/run");
-        add_real_path(plan, PLAN_EMPTY, path_from_env("XDG_RUNTIME_DIR"));
-    }
-    AUTO_FREE char *real_python = source->python ? realpath(source->python, NULL) : NULL;
-    keep_prefix_of(plan, source->python);
-    keep_prefix_of(plan, real_python);
-    AUTO_FREE char *folders = strdup(json_text_or(source->env, "PYTHONPATH", ""));
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
-        add_real_path(plan, PLAN_KEEP, folder);
-}
-
-static void write_plan(struct buffer *plan, const struct place *place, const struct place *source)
-{
-    const struct isolated *isolated = place->state;
-    const struct host_supervisor *first = source->link.host_supervisor;
-    if (first->enclosed)
-        buffer_printf(plan, "%c%d%c", PLAN_SOURCE, (int)first->enclosed, 0);
-    while (first->parent)
-        first = first->parent;
-    buffer_printf(plan, "%c%s/" FROZEN_FOLDER "%c", PLAN_STORE, first->folder, 0);
-    add_entry(plan, PLAN_OWN_FOLDER, place->link.host_supervisor->folder);
-    add_entry(plan, PLAN_WORK_FOLDER, place_folder(source, WORK_FOLDER));
-    if (source->link.traits.is_bare_host) {
-        add_real_path(plan, PLAN_RUN_FOLDER, place_folder(source, RUN_FOLDER));
-        add_hosts_folders(plan, source, isolated->keeps_host);
-    } else {
-        add_entry(plan, PLAN_RUN_FOLDER, place_folder(source, RUN_FOLDER));
-        add_entry(plan, PLAN_COPY_WRITABLE, "");
-    }
-    if (isolated->keeps_host)
-        add_entry(plan, PLAN_KEEPS_HOST, "");
-    const char *name;
-    json_t *value;
-    json_object_foreach(place->env, name, value)
-        buffer_printf(plan, "%c%s=%s%c", PLAN_VARIABLE, name, json_string_value(value), 0);
-}
-
 static cellkeep_status fail_to_prepare(cellkeep_error **error)
 {
     return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot prepare the fork's namespaces");
 }
 
-static cellkeep_status start_maker(struct place *place, const struct place *source, int plan,
+/* The ends of the maker's descriptors that are its own. */
+struct makers_ends {
+    int stream, nothing, plan, report;
+};
+
+static void close_ends(struct makers_ends *ends)
+{
+    close_descriptor(&ends->stream);
+    close_descriptor(&ends->nothing);
+    close_descriptor(&ends->plan);
+    close_descriptor(&ends->report);
+}
+
+static bool open_pair(int type, int *ours, int *theirs)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+/* A fork gets its supervisor on the host here. One that is started again has had it. */
+static cellkeep_status enclose(struct place *place, const struct place *source,
+                               const struct makers_ends *ends, cellkeep_error **error)
+{
+    struct enclosure enclosure = {
+        {"/proc/self/exe", "isolate"},
+        {ends->stream, ends->stream, ends->nothing, ends->plan, ends->report}};
+    if (!source)
+        return host_supervisor_enclose(place->link.host_supervisor, NULL, &enclosure, error);
+    struct host_supervisor *outside =
+        host_supervisor_new_enclosing(&enclosure, source->link.host_supervisor, error);
+    TRY(outside ? place_furnish(place, outside, error) : CELLKEEP_UNAVAILABLE);
+    return link_name_folders(&place->link, place_folder(source, WORK_FOLDER),
+                             place_folder(source, RUN_FOLDER), error);
+}
+
+static cellkeep_status start_maker(struct place *place, const struct place *source,
                                    cellkeep_error **error)
 {
     struct isolated *isolated = place->state;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    CLEANUP(close_ends) struct makers_ends ends = {-1, -1, -1, -1};
+    AUTO_CLOSE int stream = -1;
+    if ((ends.plan = memfd_create("cellkeep-fork", MFD_CLOEXEC)) < 0 ||
+        (ends.nothing = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0 ||
+        !open_pair(SOCK_STREAM, &stream, &ends.stream) ||
+        !open_pair(SOCK_SEQPACKET, &isolated->maker, &ends.report) ||
+        setsockopt(isolated->maker, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0)
         return fail_to_prepare(error);
-    isolated->maker = ends[0];
-    AUTO_CLOSE int makers = ends[1];
-    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (nothing < 0 ||
-        setsockopt(isolated->maker, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_to_prepare(error);
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    struct enclosure enclosure = {{"/proc/self/exe", "isolate"},
-                                  {theirs, theirs, nothing, plan, makers}};
-    struct host_supervisor *outside =
-        host_supervisor_new_enclosing(&enclosure, source->link.host_supervisor, error);
-    if (!outside)
-        return CELLKEEP_UNAVAILABLE;
+    TRY(enclose(place, source, &ends, error));
     /* Its namespaces last as long as the stream, and so outlive this place if a fork does. */
-    outside->lifeline = take_descriptor(&ours);
-    return place_furnish(place, outside, error);
+    close_descriptor(&place->link.host_supervisor->lifeline);
+    place->link.host_supervisor->lifeline = take_descriptor(&stream);
+    return isolation_plan_write(ends.plan, place, source) &&
+                   send(isolated->maker, "", 1, MSG_NOSIGNAL) == 1
+               ? CELLKEEP_OK
+               : fail_to_prepare(error);
 }
 
-static bool inherit(struct place *place, const struct place *source, bool keeps_host)
+static cellkeep_status make_state(struct place *place, cellkeep_error **error)
 {
-    struct place_traits *traits = &place->link.traits;
-    *traits = source->link.traits;
-    traits->started_thing = "forked session's supervisor";
-    traits->is_bare_host = keeps_host;
-    traits->is_offline = !keeps_host;
-    place->shares_pids = place->is_initialised = true;
-    workspace_part_from_source(place->workspace);
-    return (place->env = json_deep_copy(source->env));
+    struct isolated *isolated = place->state = malloc(sizeof *isolated);
+    if (!isolated)
+        return fail_memory(error);
+    *isolated = (struct isolated){.maker = -1};
+    place->shares_pids = true;
+    return CELLKEEP_OK;
 }
+
+static cellkeep_status open_again_on_host(struct place *place, cellkeep_error **error)
+{
+    if (place->state)
+        dismiss_maker(place);
+    free(TAKE(place->state));
+    TRY(make_state(place, error));
+    const char *path = options_isolated_at(place->link.options);
+    AUTO_FREE char *wished = place_wished_work_dir(place);
+    TRY(link_name_folders(&place->link,
+                          *path    ? path
+                          : wished ? wished
+                                   : place->link.outer[WORK_FOLDER],
+                          place->link.outer[RUN_FOLDER], error));
+    place->is_initialised = false;
+    TRY(start_maker(place, NULL, error));
+    return isolated_open(place, error);
+}
+
+const struct place_kind isolated_host_place = {
+    .traits = {.shares_folders = true,
+               .started_thing = "supervisor",
+               .has_our_programs = true,
+               .is_bare_host = true,
+               .is_offline = true,
+               .lifeline = "supervisor"},
+    .delay = "its namespaces were not made",
+    .open = open_again_on_host,
+    .advance = isolated_advance,
+    .abort = isolated_abort,
+    .find_supervisor = isolated_find_supervisor,
+};
 
 bool place_can_nest(const struct place *source)
 {
@@ -326,27 +325,20 @@ bool place_can_nest(const struct place *source)
 }
 
 cellkeep_status place_open_isolated(struct place *place, const struct place *source,
-                                    bool may_keep_host, cellkeep_error **error)
+                                    cellkeep_error **error)
 {
-    struct isolated *isolated = malloc(sizeof *isolated);
-    if (!isolated)
-        return fail_memory(error);
-    *isolated = (struct isolated){.maker = -1,
-                                  .keeps_host = may_keep_host && source->link.traits.is_bare_host};
-    place->state = isolated;
+    TRY(make_state(place, error));
     place->kind = &isolated_place;
     place->phase = PLACE_DOWN;
-    if (!inherit(place, source, isolated->keeps_host))
+    place->is_initialised = true;
+    struct place_traits *traits = &place->link.traits;
+    *traits = source->link.traits;
+    traits->started_thing = "forked session's supervisor";
+    traits->is_offline |= options_isolated_at(place->link.options) != NULL;
+    workspace_part_from_source(place->workspace);
+    if (!(place->env = json_deep_copy(source->env)))
         return fail_memory(error);
-    AUTO_CLOSE int file = memfd_create("cellkeep-fork", MFD_CLOEXEC);
-    TRY(file < 0 ? fail_to_prepare(error) : start_maker(place, source, file, error));
-    TRY(link_name_folders(&place->link, place_folder(source, WORK_FOLDER),
-                          place_folder(source, RUN_FOLDER), error));
-    AUTO_BUFFER plan = BUFFER(GIB);
-    write_plan(&plan, place, source);
-    if (plan.failed || !file_write_all(file, plan.data, plan.size) ||
-        send(isolated->maker, "", 1, MSG_NOSIGNAL) < 0)
-        return fail_to_prepare(error);
+    TRY(start_maker(place, source, error));
     place_open(place);
     return CELLKEEP_OK;
 }
@@ -354,8 +346,8 @@ cellkeep_status place_open_isolated(struct place *place, const struct place *sou
 bool place_describe_enclosure(const struct place *place, json_t *order)
 {
     const struct isolated *isolated = place->state;
-    json_t *enclosure =
-        json_pack("{si sb so}", "pid", isolated->pid_in_source, "keeps_host", isolated->keeps_host,
-                  "filter", json_sprintf("%s/" FILTER_FILE, place_folder(place, RUN_FOLDER)));
+    json_t *enclosure = json_pack("{si sb so}", "pid", isolated->pid_in_source, "keeps_host",
+                                  !place->link.traits.is_offline, "filter",
+                                  json_sprintf("%s/" FILTER_FILE, place_folder(place, RUN_FOLDER)));
     return json_object_set_new(order, "enclosure", enclosure) == 0;
 }

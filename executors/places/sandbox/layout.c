@@ -111,7 +111,7 @@ static struct grant grant_at(const struct place *place, size_t index)
 
 static bool has_work_dir_elsewhere(const struct place *place)
 {
-    return cellkeep_options_is_set(place->link.options, CELLKEEP_OPTION_INNER_WORK_DIR);
+    return !text_equals(place->link.inner[WORK_FOLDER], place->link.outer[WORK_FOLDER]);
 }
 
 /* Where those lead that code may change is added to `writable`. */

@@ -62,6 +62,8 @@ static bool ask_for_sender(int socket, int is_wanted)
 static cellkeep_status sandbox_open(struct place *place, cellkeep_error **error)
 {
     const char *inner = cellkeep_options_text(place->link.options, CELLKEEP_OPTION_INNER_WORK_DIR);
+    AUTO_FREE char *wished = place_wished_work_dir(place);
+    inner = inner ? inner : wished;
     TRY(link_name_folders(&place->link, inner ? inner : place->link.outer[WORK_FOLDER],
                           SANDBOX_RUN_DIR, error));
     if (!place->state && !(place->state = sandbox_new(place, error)))

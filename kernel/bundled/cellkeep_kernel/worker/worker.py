@@ -148,6 +148,8 @@ class Worker:
                     self.channel.socket.send("census", self.take_census())
                 elif kind == "freshen":
                     self.freshen()
+                elif kind == "seed":
+                    seeds.seed_with(body)
                 elif kind == "finish":
                     self.finish_before_discard(body)
                 elif kind == "shutdown":

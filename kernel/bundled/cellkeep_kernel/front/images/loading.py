@@ -106,6 +106,8 @@ def load_image(protection: Protection, given: dict[str, Any]) -> dict[str, Any]:
     session.loop.worker.send("claim")
     if given["fresh"]:
         session.loop.worker.send("freshen")
+    if given.get("seed") is not None:
+        session.loop.worker.send("seed", given["seed"])
     session.execution_count = 0 if given["fresh"] else checkpoints[None].execution_count
     for label, checkpoint in checkpoints.items():
         session.loop.parked.append(checkpoint.process)
