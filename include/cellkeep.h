@@ -650,6 +650,12 @@ typedef struct cellkeep_pool cellkeep_pool;
 
 cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
                                  cellkeep_error **error);
+/* Its executors are isolated forks of a started one, each with random states of its own. That one
+ * loses its handler, and must be left alone until the pool is freed. */
+cellkeep_pool *cellkeep_pool_new_from_template(cellkeep_executor *executor, size_t size,
+                                               cellkeep_error **error);
+/* A take waits while this many that were taken have not stopped. 0, the default, is no limit. */
+void cellkeep_pool_set_max_sessions(cellkeep_pool *pool, size_t count);
 /* Blocks while it stops the executors that nobody took. Those that were taken live on. */
 void cellkeep_pool_free(cellkeep_pool *pool);
 /* Readable while a take would not wait, and through a duplicate once the pool is freed. Poll it; do
@@ -658,8 +664,14 @@ int cellkeep_pool_fd(const cellkeep_pool *pool);
 /* How many can be taken at once. */
 size_t cellkeep_pool_ready(cellkeep_pool *pool);
 /* Blocks until one is ready, for at most `seconds` (negative: no limit), and then fails with
- * CELLKEEP_BUSY. The executor is the caller's, and never returns to the pool. */
+ * CELLKEEP_BUSY; or with CELLKEEP_UNAVAILABLE, if the machine has no room for another. The executor
+ * is the caller's, and never returns to the pool. */
 cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellkeep_error **error);
+/* Gives an executor that was taken the random states of a fork with this seed. The first blocks. */
+cellkeep_status cellkeep_executor_seed(cellkeep_executor *executor, size_t seed,
+                                       cellkeep_error **error);
+cellkeep_status cellkeep_executor_begin_seed(cellkeep_executor *executor, size_t seed,
+                                             cellkeep_error **error);
 
 /* ---- Documents ---- */
 

@@ -11,6 +11,7 @@ support_sources = plain_support_sources + files(
   'json_scan.c',
   'library.c',
   'loop.c',
+  'room.c',
   'spawn.c',
   'task.c',
   'text_random.c',

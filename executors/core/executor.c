@@ -71,6 +71,7 @@ void cellkeep_executor_free(cellkeep_executor *executor)
     if ((executor->place && place_phase(executor->place) != PLACE_CLOSED) ||
         executor->operation.type)
         cellkeep_executor_stop(executor);
+    pool_leave(executor);
     tool_calls_free(&executor->tool_calls);
     server_tools_free(executor->server_tools);
     place_listener_free(executor->tools_listener);

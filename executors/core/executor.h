@@ -22,6 +22,8 @@ struct cellkeep_executor {
     struct output_dir output_dir;
     /* A fork that failed, until it has stopped. */
     cellkeep_executor *failed_fork;
+    /* The pool that it was taken from, which counts it until it stops; or NULL. */
+    cellkeep_pool *pool;
     /* NULL until a block has had tools. */
     struct place_listener *tools_listener;
     /* It rises with each change to them. */
@@ -73,6 +75,9 @@ void executor_settle_preload(cellkeep_executor *executor, bool runs_it);
 bool executor_can_be_atomic(const cellkeep_executor *executor);
 /* Why the next block will have no checkpoint, or NULL. */
 const char *executor_unprotected(const cellkeep_executor *executor);
+
+/* pool.c. Gives up its seat in the pool that it came from, if it has one. */
+void pool_leave(cellkeep_executor *executor);
 
 /* tools.c */
 /* For an executor that has started: refuses one that cannot have tools. */

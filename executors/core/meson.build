@@ -3,6 +3,7 @@ library_sources += files(
   'blocking.c',
   'executor.c',
   'file_history.c',
+  'headroom.c',
   'injected_call.c',
   'ladder.c',
   'operation.c',

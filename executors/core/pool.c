@@ -1,15 +1,20 @@
 /* Executors kept warm. One thread makes them from a template that has run the preload code: by
- * forking it where that can be done, else from its image, and else by starting each. */
+ * forking it where that can be done, else from its image, and else by starting each. Or the
+ * template is the caller's own executor, and each is an isolated fork of that. */
 #include "executors/core/operations/shared.h"
 
+#include "executors/core/headroom.h"
+#include "executors/model/fork_options.h"
 #include "support/handles.h"
 #include "support/json.h"
 #include "support/text.h"
 #include "support/thread.h"
 
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define MAX_POOL_SIZE 1024
@@ -22,6 +27,8 @@ struct cellkeep_pool {
     /* The saved template, which has no name; or -1. It is tried for once. */
     int image;
     bool has_tried_image;
+    /* The caller's template, or NULL. */
+    cellkeep_executor *lent;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -32,14 +39,26 @@ struct cellkeep_pool {
     cellkeep_executor *awaited;
     /* After a failure the thread rests until a taker has been told. */
     cellkeep_error *error;
+    /* That failure was for lack of room, which may have passed by now. */
+    bool was_short;
+    /* Those that were taken and have not stopped. The last of them frees a closed pool. */
+    size_t taken;
+    size_t stops;
+    bool is_closed;
+    size_t max_sessions;
     size_t size;
     size_t count;
     cellkeep_executor *ready[];
 };
 
+static bool has_answer(const cellkeep_pool *pool)
+{
+    return (pool->count || pool->error) && pool->taken < pool->max_sessions;
+}
+
 static void announce(cellkeep_pool *pool)
 {
-    if (pool->count || pool->error || pool->closing)
+    if (has_answer(pool) || pool->closing)
         eventfd_write(pool->fd, 1);
     else
         eventfd_read(pool->fd, &(eventfd_t){0});
@@ -154,33 +173,76 @@ static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
     return TAKE(pool->template);
 }
 
+/* A lost kernel is replaced by an empty one, of which a fork would be silently wrong. */
+static cellkeep_status check_not_lost(const cellkeep_executor *template, cellkeep_error **error)
+{
+    const struct ending *loss = &template->runner->before;
+    if (loss->state != CELLKEEP_STATE_LOST)
+        return CELLKEEP_OK;
+    return fail(error, CELLKEEP_UNAVAILABLE,
+                "the pool's template has lost its state; close the pool, and prepare the template "
+                "again. %s",
+                loss->cause);
+}
+
+static cellkeep_executor *fork_lent(cellkeep_pool *pool, cellkeep_error **error)
+{
+    cellkeep_fork_options options = {
+        .is_isolated = true, .has_seed = true, .seed = randombytes_random()};
+    if (check_not_lost(pool->lent, error) != CELLKEEP_OK ||
+        cellkeep_executor_begin_fork_with(pool->lent, &options, error) != CELLKEEP_OK)
+        return NULL;
+    AUTO(cellkeep_event) *done = await(pool, pool->lent);
+    if (check_not_lost(pool->lent, error) != CELLKEEP_OK)
+        return NULL;
+    if (done->error)
+        fail_with(error, &done->error);
+    return TAKE(done->executor);
+}
+
 static void *refill(void *data)
 {
     cellkeep_pool *pool = data;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        if (pool->count == pool->size || pool->error) {
+        if (pool->count == pool->size || pool->count + pool->taken >= pool->max_sessions ||
+            pool->error) {
             pthread_cond_wait(&pool->changed, &pool->lock);
             continue;
         }
+        /* The first is always tried for, so that a small machine can have one at a time. */
+        bool has_others = pool->count || pool->taken;
+        size_t stops = pool->stops;
         pthread_mutex_unlock(&pool->lock);
         cellkeep_error *error = NULL;
-        cellkeep_executor *executor = make_one(pool, &error);
+        bool is_short = has_others && headroom_check(pool->options, &error) != CELLKEEP_OK;
+        cellkeep_executor *executor = NULL;
+        if (!is_short)
+            executor = pool->lent ? fork_lent(pool, &error) : make_one(pool, &error);
         pthread_mutex_lock(&pool->lock);
         if (executor)
             pool->ready[pool->count++] = executor;
+        /* One that stopped meanwhile may have made room. */
+        if (pool->stops != stops)
+            cellkeep_error_free(TAKE(error));
         pool->error = error;
+        pool->was_short = is_short;
         announce(pool);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-static cellkeep_status check(const cellkeep_options *options, size_t size, cellkeep_error **error)
+static cellkeep_status check_size(size_t size, cellkeep_error **error)
 {
     if (size < 1 || size > MAX_POOL_SIZE)
         return fail(error, CELLKEEP_INVALID, "a pool holds 1 to %d executors, not %zu",
                     MAX_POOL_SIZE, size);
+    return CELLKEEP_OK;
+}
+
+static cellkeep_status check_options(const cellkeep_options *options, cellkeep_error **error)
+{
     if (cellkeep_options_is_set(options, CELLKEEP_OPTION_CONTAINER_NAME) ||
         cellkeep_options_is_set(options, CELLKEEP_OPTION_CONNECTION_FILE))
         return fail(error, CELLKEEP_INVALID,
@@ -190,11 +252,20 @@ static cellkeep_status check(const cellkeep_options *options, size_t size, cellk
     return fault ? fail_with(error, &fault) : CELLKEEP_OK;
 }
 
-cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
-                                 cellkeep_error **error)
+static cellkeep_status check_template(const cellkeep_executor *executor, cellkeep_error **error)
 {
-    if (check(options, size, error) != CELLKEEP_OK)
-        return NULL;
+    if (!executor->started)
+        return fail(error, CELLKEEP_NOT_STARTED, "the template is not started; start it first");
+    if (executor->operation.type)
+        return fail(error, CELLKEEP_BUSY, "the template is busy; wait for its operation to end");
+    if (!executor_has_checkpoints(executor))
+        return fail(error, CELLKEEP_UNSUPPORTED, "a template needs the bundled Python kernel");
+    return CELLKEEP_OK;
+}
+
+static cellkeep_pool *open_pool(const cellkeep_options *options, size_t size,
+                                cellkeep_executor *lent, cellkeep_error **error)
+{
     AUTO(cellkeep_options) *own = cellkeep_options_copy(options);
     AUTO_FREE cellkeep_pool *pool = calloc(1, sizeof *pool + size * sizeof(cellkeep_executor *));
     if (!own || !pool ||
@@ -203,7 +274,9 @@ cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
     AUTO_CLOSE int fd = pool->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pool->options = own;
     pool->size = size;
+    pool->max_sessions = SIZE_MAX;
     pool->image = -1;
+    pool->lent = lent;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     if (fd < 0 || !thread_start(&pool->thread, refill, pool))
@@ -211,6 +284,58 @@ cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
     take_descriptor(&fd);
     own = NULL;
     return TAKE(pool);
+}
+
+cellkeep_pool *cellkeep_pool_new(const cellkeep_options *options, size_t size,
+                                 cellkeep_error **error)
+{
+    if (check_size(size, error) != CELLKEEP_OK || check_options(options, error) != CELLKEEP_OK)
+        return NULL;
+    return open_pool(options, size, NULL, error);
+}
+
+cellkeep_pool *cellkeep_pool_new_from_template(cellkeep_executor *executor, size_t size,
+                                               cellkeep_error **error)
+{
+    if (check_size(size, error) != CELLKEEP_OK || check_template(executor, error) != CELLKEEP_OK)
+        return NULL;
+    cellkeep_executor_set_handler(executor, NULL, NULL);
+    return open_pool(executor->options, size, executor, error);
+}
+
+void cellkeep_pool_set_max_sessions(cellkeep_pool *pool, size_t count)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->max_sessions = count ? count : SIZE_MAX;
+    announce(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void unlock_and_free_if_unused(cellkeep_pool *pool)
+{
+    bool is_unused = pool->is_closed && !pool->taken;
+    pthread_mutex_unlock(&pool->lock);
+    if (!is_unused)
+        return;
+    pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+void pool_leave(cellkeep_executor *executor)
+{
+    cellkeep_pool *pool = TAKE(executor->pool);
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->taken--;
+    pool->stops++;
+    if (!pool->closing) {
+        /* What the last try lacked, such as a namespace, may be free now. */
+        cellkeep_error_free(TAKE(pool->error));
+        announce(pool);
+    }
+    unlock_and_free_if_unused(pool);
 }
 
 void cellkeep_pool_free(cellkeep_pool *pool)
@@ -233,9 +358,9 @@ void cellkeep_pool_free(cellkeep_pool *pool)
     cellkeep_options_free(pool->options);
     close_descriptor(&pool->image);
     close(pool->fd);
-    pthread_cond_destroy(&pool->changed);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool);
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closed = true;
+    unlock_and_free_if_unused(pool);
 }
 
 int cellkeep_pool_fd(const cellkeep_pool *pool)
@@ -246,9 +371,17 @@ int cellkeep_pool_fd(const cellkeep_pool *pool)
 size_t cellkeep_pool_ready(cellkeep_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    size_t count = pool->count;
+    size_t count = MIN(pool->count, pool->max_sessions - MIN(pool->taken, pool->max_sessions));
     pthread_mutex_unlock(&pool->lock);
     return count;
+}
+
+static cellkeep_executor *hand_out(cellkeep_pool *pool)
+{
+    cellkeep_executor *executor = pool->ready[--pool->count];
+    pool->taken++;
+    executor->pool = pool;
+    return executor;
 }
 
 cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellkeep_error **error)
@@ -260,13 +393,21 @@ cellkeep_executor *cellkeep_pool_take(cellkeep_pool *pool, double seconds, cellk
     until = (struct timespec){until.tv_sec + wait / SECOND, wait % SECOND};
 
     pthread_mutex_lock(&pool->lock);
-    while (!pool->count && !pool->error &&
-           pthread_cond_timedwait(&pool->changed, &pool->lock, &until) == 0)
+    if (pool->error && pool->was_short && headroom_check(pool->options, NULL) == CELLKEEP_OK) {
+        cellkeep_error_free(TAKE(pool->error));
+        announce(pool);
+    }
+    while (!has_answer(pool) && pthread_cond_timedwait(&pool->changed, &pool->lock, &until) == 0)
         continue;
-    cellkeep_executor *executor = pool->count ? pool->ready[--pool->count] : NULL;
-    if (!executor && pool->error)
+    cellkeep_executor *executor = NULL;
+    if (pool->taken >= pool->max_sessions)
+        fail(error, CELLKEEP_BUSY, "the pool is at its limit of sessions, with %zu taken",
+             pool->taken);
+    else if (pool->count)
+        executor = hand_out(pool);
+    else if (pool->error)
         fail_with(error, &pool->error);
-    else if (!executor)
+    else
         fail(error, CELLKEEP_BUSY, "no executor of the pool was ready within %g s", seconds);
     announce(pool);
     pthread_mutex_unlock(&pool->lock);

@@ -5,7 +5,9 @@ from abc import ABC, abstractmethod
 from asyncio import AbstractEventLoop
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from os import getpid
+from threading import Lock
 from typing import Any
 
 from ._blocks import Block
@@ -23,6 +25,11 @@ class Handle(ABC):
         self.last_result: Result | None = None
         self.pid = getpid()
         self.tool_server = ToolServer(answerer, toolbox)
+        self.forking = Lock()
+
+    def turn_to_fork(self) -> AbstractContextManager[object]:
+        """In a child of `os.fork`, the lock's holder may be missing."""
+        return self.forking if self.pid == getpid() else nullcontext()
 
     def begin(self, operation: Operation[Any]) -> None:
         if self.pid == getpid():

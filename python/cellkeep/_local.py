@@ -6,12 +6,15 @@ import ctypes
 import json
 import select
 import threading
+import weakref
 from asyncio import AbstractEventLoop
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._blocks import Block, native_block
+from ._errors import BusyError
 from ._handle import Handle
 from ._local_calls import CALLS
 from ._local_export import LocalExport
@@ -29,6 +32,7 @@ from ._native import (
 )
 from ._operations import Operation
 from ._options import native_options
+from ._pool_source import Source
 from ._record import Record
 from ._results import EVENT_TYPES, Event, EventType
 from ._secrets import remember_secrets
@@ -95,6 +99,13 @@ class LocalAnswerer:
         call(lib.cellkeep_executor_pass_call, self.executor, call_id)
 
 
+class Loan(NamedTuple):
+    """While an executor is a pool's template, only the pool's thread may touch it."""
+
+    pool: weakref.ref[Source]
+    description: dict[str, Any]
+
+
 class LocalHandle(Handle):
     """The lock is held only around calls into C, so that misuse from threads is a BusyError."""
 
@@ -104,6 +115,7 @@ class LocalHandle(Handle):
         super().__init__(LocalAnswerer(self.native), toolbox)
         self.fd: int = lib.cellkeep_executor_fd(self.native)
         self.lock = threading.RLock()
+        self.loan: Loan | None = None
         close_at_exit(self.stop_now)
 
     @classmethod
@@ -111,7 +123,24 @@ class LocalHandle(Handle):
         pointer = call(lib.cellkeep_executor_new, executor_options(options, toolbox))
         return cls(pointer, toolbox, Record(options.get("preload")))
 
+    def lend(self, pool: Source, description: dict[str, Any]) -> None:
+        self.loan = Loan(weakref.ref(pool), description)
+
+    def take_back(self) -> None:
+        if (loan := self.loan) and (pool := loan.pool()):
+            pool.close()
+
+    @contextmanager
+    def unlent(self) -> Iterator[None]:
+        """Takes the lock."""
+        with self.lock:
+            if self.loan:
+                raise BusyError("the executor is a pool's template; close the pool first")
+            yield
+
     def submit(self, operation: Operation[Any]) -> None:
+        if operation.name == "stop":
+            self.take_back()
         if operation.name == "report":
             self.export(operation)
             return
@@ -130,7 +159,7 @@ class LocalHandle(Handle):
             operation.value, operation.finished = operation.read(export.plain_answer()), True
 
     def begin_call(self, operation: Operation[Any], begin: Any, *arguments: Any) -> None:
-        with self.lock:
+        with self.unlent():
             # First, so that Ctrl-C cannot leave an operation running that nobody knows of.
             self.pending.append(operation)
             try:
@@ -142,6 +171,8 @@ class LocalHandle(Handle):
 
     def pump(self) -> None:
         with self.lock:
+            if self.loan:
+                return
             lib.cellkeep_executor_dispatch(self.native)
             while self.pending and (event := lib.cellkeep_executor_next_event(self.native)):
                 if self.deliver(self.pending[0], event):
@@ -197,7 +228,8 @@ class LocalHandle(Handle):
         loop.remove_reader(self.fd)
 
     def cancel(self) -> None:
-        lib.cellkeep_executor_cancel(self.native)
+        if not self.loan:
+            lib.cellkeep_executor_cancel(self.native)
 
     def abandon(self, operation: Operation[Any]) -> None:
         """The wait is in C, out of Ctrl-C's reach."""
@@ -219,6 +251,7 @@ class LocalHandle(Handle):
                     self.deliver(operation, event)
 
     def stop_now(self) -> None:
+        self.take_back()
         with self.lock:
             lib.cellkeep_executor_stop(self.native)
 
@@ -226,13 +259,13 @@ class LocalHandle(Handle):
         native_block(block)
 
     def send_input(self, line: str | None) -> None:
-        with self.lock:
+        with self.unlent():
             call(lib.cellkeep_executor_send_input, self.native, c_string(line, "input"))
 
     def set_tools(self, toolbox: Toolbox) -> None:
         # On other options first, so that one bad tool changes nothing.
         add_tools(Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free), toolbox)
-        with self.lock:
+        with self.unlent():
             old = self.tool_server.toolbox.tools
             for name in old.keys() - toolbox.tools.keys():
                 lib.cellkeep_executor_remove_tool(self.native, name.encode())
@@ -244,10 +277,12 @@ class LocalHandle(Handle):
 
     def can_run(self, language: str | None) -> bool:
         tag = c_string(language, "the language")
-        with self.lock:
+        with self.unlent():
             return bool(lib.cellkeep_executor_can_run(self.native, tag))
 
     def describe(self) -> dict[str, Any]:
         with self.lock:
+            if loan := self.loan:
+                return dict(loan.description)
             description: dict[str, Any] = take_json(lib.cellkeep_executor_describe(self.native))
         return description

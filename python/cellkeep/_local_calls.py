@@ -98,6 +98,7 @@ CALLS: dict[str, Callable[..., Call]] = {
     "execute": execute,
     "query": query,
     "fork": fork,
+    "seed": lambda seed: (lib.cellkeep_executor_begin_seed, seed),
     "put": put_file,
     "get": get_file,
     "files": lambda text: (lib.cellkeep_executor_begin_list_files, c_path(text)),

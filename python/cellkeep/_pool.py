@@ -3,106 +3,109 @@
 from __future__ import annotations
 
 import asyncio
-import math
+import operator
 import os
-import select
-import threading
-import time
-import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ._async import AsyncExecutor
-from ._errors import BusyError, InvalidError, NotStartedError
-from ._local import LocalHandle, executor_options
-from ._native import call, close_at_exit, lib
+from ._base import BaseExecutor
+from ._errors import InvalidError, UnsupportedError
+from ._local import LocalHandle
+from ._local_pool import LocalPool
+from ._operations import Operation
 from ._options import Options
-from ._record import Record
+from ._pool_source import Source
 from ._sync import Executor
 from ._tools import Approve, Toolbox, Tools
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-# poll() takes no longer a wait than about 24 days.
-LONGEST_WAIT_SECONDS = 3600.0
+DEFAULT_SIZE = 2
 
 
-def free_pool(owner: int, pointer: int) -> None:
-    if os.getpid() == owner:  # A forked child has the pool's memory, but not its thread.
-        lib.cellkeep_pool_free(pointer)
+def check_counts(size: int, max_sessions: int | None) -> None:
+    """ctypes would wrap a number that is out of range around."""
+    if not 0 < operator.index(size) < 2**32:
+        raise InvalidError(f"a pool cannot hold {size} executors")
+    if max_sessions is not None and not 0 < operator.index(max_sessions) < 2**32:
+        raise InvalidError(f"max_sessions is 1 or more, or None; not {max_sessions}")
+
+
+def open_source(
+    size: int, max_sessions: int, template: BaseExecutor | None, keywords: Mapping[str, Any]
+) -> Source:
+    options = {name: value for name, value in keywords.items() if value is not None}
+    if template is None:
+        toolbox = Toolbox.of(options.pop("tools", None), options.pop("approve", None))
+        return LocalPool.of_options(size, max_sessions, options, toolbox)
+    if not isinstance(template, BaseExecutor):
+        raise TypeError(f"a template is a started executor, not {type(template).__name__}")
+    if options:
+        raise InvalidError(f"give {', '.join(options)} to the template, and not to its pool")
+    if not isinstance(template._handle, LocalHandle):
+        raise UnsupportedError("a template must be an executor that this process runs itself")
+    return LocalPool.of_template(size, max_sessions, template._handle)
+
+
+def seeding(seed: int | None) -> Operation[None] | None:
+    if seed is None:
+        return None
+    if not 0 <= operator.index(seed) < 2**32:
+        raise InvalidError(f"a seed is from 0 to {2**32 - 1}, not {seed}")
+    return Operation("seed", lambda data: None, seed=operator.index(seed))
 
 
 class BasePool:
     def __init__(
         self,
-        size: int,
+        size: int = DEFAULT_SIZE,
         *,
+        template: BaseExecutor | None = None,
+        max_sessions: int | None = None,
         tools: Tools | None = None,
         approve: Approve | None = None,
         **options: Unpack[Options],
     ) -> None:
-        """Begin to start `size` executors, each with `preload` run and a work directory."""
-        if not 0 <= size < 2**32:  # ctypes would wrap it round.
-            raise InvalidError(f"a pool cannot hold {size} executors")
-        self._toolbox = Toolbox.of(tools, approve)
-        native = executor_options(options, self._toolbox)
-        self._native: int = call(lib.cellkeep_pool_new, native, size)
-        self._free = weakref.finalize(self, free_pool, os.getpid(), self._native)
-        self._free.atexit = False  # Without the lock, it could pull the pool from under a thread.
-        self._lock = threading.Lock()
-        self._closed = False
-        self._record = Record(options.get("preload"), is_started=True)
-        close_at_exit(self._close)
+        """Begin to start `size` executors, each with `preload` run and a work directory.
+
+        Or each is an isolated fork of `template`, which does nothing else until the pool closes.
+        A `take` waits while `max_sessions` that were taken have not stopped.
+        """
+        check_counts(size, max_sessions)
+        keywords = {"tools": tools, "approve": approve, **options}
+        self._attach(open_source(size, max_sessions or 0, template, keywords))
+
+    def _attach(self, source: Source) -> None:
+        self._first_source = source
+        self._pid = os.getpid()
+
+    @classmethod
+    def _adopt(cls, source: Source) -> Self:
+        pool = cls.__new__(cls)
+        pool._attach(source)
+        return pool
+
+    @property
+    def _source(self) -> Source:
+        source = self._first_source
+        return source if self._pid == os.getpid() else source.for_other_processes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._adopt, (self._first_source.for_other_processes(),)
 
     @property
     def ready(self) -> int:
         """How many can be taken at once."""
-        with self._lock:
-            return 0 if self._closed else int(lib.cellkeep_pool_ready(self._native))
-
-    def _close(self) -> None:
-        with self._lock:
-            self._closed = True
-        self._free()
-
-    @contextmanager
-    def _open_pool(self) -> Iterator[int]:
-        with self._lock:
-            if self._closed:
-                raise NotStartedError("the pool is closed")
-            yield self._native
-
-    @contextmanager
-    def _descriptor(self) -> Iterator[int]:
-        """A copy for one waiter: it outlasts `close`, and asyncio allows one reader on each."""
-        with self._open_pool() as pool:
-            fd = os.dup(lib.cellkeep_pool_fd(pool))
-        try:
-            yield fd
-        finally:
-            os.close(fd)
-
-    def _take_now(self) -> LocalHandle | None:
-        with self._open_pool() as pool:
-            try:
-                pointer = call(lib.cellkeep_pool_take, pool, 0)
-                return LocalHandle(pointer, self._toolbox, self._record.fork(None))
-            except BusyError:
-                return None
-
-
-def waits(timeout: float | None) -> Iterator[float]:
-    """How long each wait may be, until the time is up."""
-    deadline = math.inf if timeout is None else time.monotonic() + timeout
-    while (left := deadline - time.monotonic()) > 0:
-        yield min(left, LONGEST_WAIT_SECONDS)
-    raise TimeoutError(f"no executor was ready within {timeout} s")
+        return self._source.ready()
 
 
 class Pool(BasePool):
-    """Keeps executors started, and refills in the background. Any thread may take from it."""
+    """Keeps executors started, and refills in the background.
+
+    Any thread may take from it, and so may any process that inherits it or is sent it.
+    """
 
     def __enter__(self) -> Self:
         return self
@@ -110,20 +113,24 @@ class Pool(BasePool):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def take(self, timeout: float | None = None) -> Executor:
-        """A started executor. It is the caller's to stop, and never returns to the pool."""
-        seconds = waits(timeout)
-        # A wait inside C would be deaf to Ctrl-C.
-        while not (handle := self._take_now()):
-            with self._descriptor() as fd:
-                poller = select.poll()
-                poller.register(fd, select.POLLIN)
-                poller.poll(1000 * next(seconds))
-        return Executor._adopt(handle)
+    def take(self, timeout: float | None = None, *, seed: int | None = None) -> Executor:
+        """A started executor. It is the caller's to stop, and never returns to the pool.
+
+        With a `seed`, it has the random states of a fork with that seed.
+        """
+        operation = seeding(seed)
+        executor = Executor._adopt(self._source.take(timeout))
+        try:
+            if operation:
+                executor._perform(operation)
+        except BaseException:
+            executor.stop()
+            raise
+        return executor
 
     def close(self) -> None:
-        """Stop the executors that nobody took."""
-        self._close()
+        """Stop the executors that nobody took. In another process than the pool's, do nothing."""
+        self._source.close()
 
 
 class AsyncPool(BasePool):
@@ -135,19 +142,16 @@ class AsyncPool(BasePool):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def take(self, timeout: float | None = None) -> AsyncExecutor:
-        seconds, loop = waits(timeout), asyncio.get_running_loop()
-        while not (handle := self._take_now()):
-            with self._descriptor() as fd:
-                woken = asyncio.Event()
-                timer = loop.call_later(next(seconds), woken.set)
-                loop.add_reader(fd, woken.set)
-                try:
-                    await woken.wait()
-                finally:
-                    loop.remove_reader(fd)
-                    timer.cancel()
-        return AsyncExecutor._adopt(handle)
+    async def take(self, timeout: float | None = None, *, seed: int | None = None) -> AsyncExecutor:
+        operation = seeding(seed)
+        executor = AsyncExecutor._adopt(await self._source.take_async(timeout))
+        try:
+            if operation:
+                await executor._perform(operation)
+        except BaseException:
+            await executor.stop()
+            raise
+        return executor
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._close)
+        await asyncio.to_thread(self._source.close)

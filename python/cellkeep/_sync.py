@@ -138,9 +138,11 @@ class Executor(BaseExecutor):
         """A started, independent executor with a copy of this one's memory, now or at a `step`.
 
         An `isolated` one also has its own processes, network, limits and copy of the files. With a
-        `seed`, the global random states of Python, NumPy and PyTorch begin from that.
+        `seed`, the global random states of Python, NumPy and PyTorch begin from that. Threads that
+        call it at once take turns.
         """
-        return self._adopt(self._perform(fork(isolated, seed, step)))
+        with self._handle.turn_to_fork():
+            return self._adopt(self._perform(fork(isolated, seed, step)))
 
     def save(
         self, path: AnyPath, *, with_work_dir: bool = False, portable: bool = False

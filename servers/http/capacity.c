@@ -4,6 +4,7 @@
 #include "servers/http/spool.h"
 #include "support/files.h"
 #include "support/folder_size.h"
+#include "support/room.h"
 #include "support/text.h"
 
 #include <fcntl.h>
@@ -15,45 +16,11 @@
 #define USEFUL_SHARE ((size_t)GIB)
 #define FEWEST_AT_ONCE 4
 
-/* The lowest limit from the control group at `path` up. It cuts `path` short. */
-static size_t limit_of_group(const char *mount, char *path, const char *name)
-{
-    size_t lowest = SIZE_MAX;
-    for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
-        *end = '\0';
-        AUTO_FREE char *file = text_format("%s%s/%s", mount, path, name);
-        AUTO_BUFFER text = BUFFER(KIB);
-        size_t limit = file && file_read(file, &text) ? strtoull(buffer_text(&text), NULL, 10) : 0;
-        if (limit)
-            lowest = MIN(lowest, limit);
-    }
-    return lowest;
-}
-
-static size_t limit_of_own_groups(void)
-{
-    size_t lowest = SIZE_MAX;
-    AUTO_BUFFER groups = BUFFER(MIB);
-    file_read("/proc/self/cgroup", &groups);
-    for (char *rest = groups.data, *line; (line = strsep(&rest, "\n"));) {
-        size_t limit = SIZE_MAX;
-        if (text_starts(line, "0::/"))
-            limit = limit_of_group("/sys/fs/cgroup", strchr(line, '/'), "memory.max");
-        else if (strstr(line, ":memory:/"))
-            limit =
-                limit_of_group("/sys/fs/cgroup/memory", strchr(line, '/'), "memory.limit_in_bytes");
-        lowest = MIN(lowest, limit);
-    }
-    return lowest;
-}
-
 static size_t machine_memory(const cellkeep_options *options)
 {
-    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     /* Containers run outside the server's control group. */
     bool is_apart = cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER);
-    size_t allowed = is_apart ? memory : limit_of_own_groups();
-    return MIN(memory, allowed);
+    return (is_apart ? room_in_machines_memory() : room_in_memory()).limit;
 }
 
 static bool is_owners_first(const struct tokens *tokens, size_t index)

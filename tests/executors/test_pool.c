@@ -191,3 +191,28 @@ TEST_ON(KERNEL, kernels_that_died_in_the_pool_are_not_handed_out_dead)
         assert_starts(output(result), "1\n");
     }
 }
+
+TEST_ON(HOST | COMMAND, at_its_limit_a_pool_gives_no_more_until_one_stops)
+{
+    open_pool(2, NULL);
+    cellkeep_pool_set_max_sessions(pool, 1);
+    cellkeep_executor *first = take(PATIENCE);
+    cellkeep_error **error = new_error();
+    assert_null(cellkeep_pool_take(pool, 0.01, error));
+    assert_error(*error, CELLKEEP_BUSY, "limit of sessions");
+    assert_false(is_readable(0));
+    cellkeep_executor_stop(first);
+    assert_true(is_readable(PATIENCE));
+    cellkeep_executor *second = take(0);
+    free_pool(NULL);
+    assert_prints(second, "print('alive')", "alive");
+}
+
+TEST_ON(HOST | BUNDLED, executors_with_one_seed_draw_the_same_numbers)
+{
+    open_pool(1, NULL);
+    const char *check = "import random; print(random.random() == random.Random(7).random())";
+    cellkeep_executor *executor = take(PATIENCE);
+    assert_int_equal(cellkeep_executor_seed(executor, 7, NULL), CELLKEEP_OK);
+    assert_prints(executor, check, "True");
+}

@@ -8,7 +8,9 @@ import pytest
 from cellkeep import autogen
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = [f"docs/reference/{name}.md" for name in ("python", "autogen", "tools", "values")]
+NAMES = [
+    f"docs/reference/{name}.md" for name in ("templates", "python", "autogen", "tools", "values")
+]
 PAGES = {name: (ROOT / name).read_text() for name in NAMES}
 EXAMPLES = [
     pytest.param(block, id=f"{name}:{block.line}")

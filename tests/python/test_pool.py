@@ -59,3 +59,23 @@ async def test_each_waiter_is_served_or_told_of_the_timeout_or_the_close():
     await pool.close()
     with pytest.raises(cellkeep.NotStartedError, match="closed"):
         await waiter
+
+
+def test_a_seed_gives_the_random_states_of_a_fork_with_it_and_outlasts_a_crash():
+    draw = "__import__('random').random(), __import__('numpy').random.rand()"
+    with cellkeep.Pool(1) as pool, pool.take(60, seed=7) as executor:
+        with executor.fork(seed=7) as fork:
+            expected = fork.get(draw)
+        crash = executor.run("import ctypes; ctypes.string_at(0)")
+        assert (crash.index, crash.state) == (1, "restored")
+        assert executor.get(draw) == expected
+        with pytest.raises(cellkeep.InvalidError, match="seed"):
+            pool.take(seed=2**32)
+
+
+def test_a_seed_that_cannot_be_given_costs_no_session():
+    with cellkeep.Pool(1, executor="command", max_sessions=1) as pool:
+        with pytest.raises(cellkeep.UnsupportedError, match="seed") as kept:
+            pool.take(60, seed=1)
+        pool.take(60).stop()
+    assert kept.traceback

@@ -9,6 +9,7 @@ library_sources += files(
   'resume.c',
   'rollback.c',
   'save.c',
+  'seed.c',
   'stages.c',
   'start.c',
   'stop.c',

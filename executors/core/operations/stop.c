@@ -30,8 +30,11 @@ bool stop_take_down(cellkeep_executor *executor)
 
 static void advance(cellkeep_executor *executor, bool now)
 {
-    if (now || stop_take_down(executor))
-        operation_finish(executor);
+    if (!now && !stop_take_down(executor))
+        return;
+    if (!now)
+        pool_leave(executor);
+    operation_finish(executor);
 }
 
 static const struct operation_type stop_type = {advance, .works_unstarted = true,
