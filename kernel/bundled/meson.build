@@ -6,6 +6,7 @@ bundled_kernel = files(
   'cellkeep_kernel/front/capture.py',
   'cellkeep_kernel/front/checkpoints.py',
   'cellkeep_kernel/front/direct_sockets.py',
+  'cellkeep_kernel/front/dozing.py',
   'cellkeep_kernel/front/fork_source.py',
   'cellkeep_kernel/front/enclosure.py',
   'cellkeep_kernel/front/forking.py',

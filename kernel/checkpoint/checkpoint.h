@@ -4,9 +4,15 @@
  * hold any lock, malloc's included, so nothing here allocates or calls more than a system call. */
 #pragma once
 
+#include "kernel/checkpoint/orders.h"
+
+#include <poll.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define CHECKPOINT_DOZING_REGIONS 128
+#define CHECKPOINT_DOZING_DESCRIPTORS 15
 
 #pragma GCC visibility push(default)
 
@@ -19,6 +25,10 @@ bool checkpoint_pause(int socket, bool keep_threads);
  * ORDER_NOTE_ENTRY on `socket`, and then ends. It returns in each process loaded from that image.
  */
 void checkpoint_await_loading(int socket);
+/* For a process with one thread: waits for a signal or a descriptor, and meanwhile gives back the
+ * pages that it has copied in those private mappings of files. It may return early. */
+void checkpoint_doze(const struct region *regions, size_t region_count,
+                     const struct pollfd *watched, size_t count);
 /* A woken copy's threads are held back until this. */
 void checkpoint_release_threads(void);
 

@@ -1,5 +1,5 @@
 if host_machine.cpu_family() == 'x86_64'
-  thread_sources = files('held_locks.c', 'threads.c')
+  processor_sources = files('dozing.c', 'held_locks.c', 'threads.c')
   # The address is LOADER_START.
   image_loader = executable(
     'image_loader.bin',
@@ -12,7 +12,7 @@ if host_machine.cpu_family() == 'x86_64'
   )
 else
   image_loader = []
-  thread_sources = files('threads_unproved.c')
+  processor_sources = files('threads_unproved.c')
 endif
 
 checkpoint_library = shared_module(
@@ -24,7 +24,7 @@ checkpoint_library = shared_module(
   'pause.c',
   'seal.c',
   'system.c',
-  thread_sources,
+  processor_sources,
   name_prefix: '',
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',

@@ -3,7 +3,6 @@
 import os
 import platform
 import signal
-import time
 from contextlib import closing, suppress
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from cellkeep import Executor
+from suites import wait_until
 
 needs_images = pytest.mark.skipif(platform.machine() != "x86_64", reason="images need x86-64")
 
@@ -125,8 +125,7 @@ def test_a_fork_has_what_a_signal_handler_did_since_the_fork_before(source):
     for x in 1, 2:
         assert value_in_fork(source, "x") == str(x)
         os.kill(worker, signal.SIGUSR1)
-        while not Path(f"is{x + 1}").exists():
-            time.sleep(0.01)
+        wait_until(Path(f"is{x + 1}").exists)
 
 
 def test_a_fork_has_what_another_program_wrote_to_shared_memory(source):
@@ -156,3 +155,42 @@ def facts():
 """)
     forked = [value_in_fork(source, "facts()") for _ in range(3)]
     assert forked == [source.run("facts()").output.strip()] * 3
+
+
+def await_dozing(front):
+    """Awake, it has over 2 MB of its own."""
+    wait_until(lambda: front.memory_info().rss - front.memory_info().shared < 1 << 20)
+
+
+@needs_images
+def test_an_idle_front_gives_its_memory_back_and_wakes_for_anything(fork):
+    front = front_of(fork)
+    fork.checkpoint("kept")
+    fork.run("import signal; signal.signal(signal.SIGUSR1, lambda *_: say())")
+    fork.run("def say(): print('x' * 100_000); open('said', 'w').close()")
+    worker = int(fork.run("x = 2; os.getpid()").output)
+
+    await_dozing(front)
+    os.kill(worker, signal.SIGUSR1)  # The pipe does not hold so much.
+    wait_until(Path("said").exists)
+    assert fork.run("x").ok
+
+    await_dozing(front)
+    os.kill(worker, signal.SIGKILL)
+    wait_until(lambda: not psutil.pid_exists(worker))  # Only the front can collect it.
+
+    await_dozing(front)
+    assert value_in_fork(fork, "x") == "2"
+    fork.rollback("kept")
+    assert fork.run("x").output.strip().endswith("1")
+
+
+def test_a_thread_can_print_megabytes_while_the_caller_is_not_reading(fork):
+    fork.run("""
+import threading, time
+def talk():
+    while not os.path.exists('go'): time.sleep(0.01)
+    print('x' * 4_000_000); open('said', 'w').close()
+threading.Thread(target=talk).start()""")
+    Path("go").touch()
+    wait_until(Path("said").exists)

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from types import CodeType
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Callable, NoReturn
 
 if TYPE_CHECKING:
     from .front.warm_front import FrontImage
@@ -22,6 +22,7 @@ USAGE = (
 COMPILED_ON_USE = {
     "arrival",
     "enclosure",
+    "dozing",
     "images",
     "magics",
     "model",
@@ -67,6 +68,7 @@ class Launch:
         self.as_model = int(options.pop("--model", "0"))
         self.execution_count = int(options.pop("--count", "0"))
         self.front_image: FrontImage | None = None
+        self.doze: Callable[[dict[int, int]], None] | None = None  # See front/dozing.py.
         self.may_make_front_image = "image_loader.bin" in modules
         if (
             options
@@ -208,7 +210,7 @@ def main(modules: dict[str, bytes | CodeType]) -> NoReturn:
         fail(f"Cannot serve the connection file {launch.connection_file}: {error!r}", 1)
     gc.enable()
     loop = MainLoop(wire, Capture(wire, ends), Peer(socket, worker))
-    loop.kills_when_insisted = launch.standalone
+    loop.kills_when_insisted, loop.doze = launch.standalone, launch.doze
     if launch.standalone and os.environ.get("JPY_PARENT_PID") == str(os.getppid()):
         end_with(os.getppid())
     Front(launch, loop).serve()

@@ -16,6 +16,8 @@ CHANNEL_COUNT = FRAME_COUNT = 5
 IOPUB = 1
 HEAD = struct.Struct(f">B{FRAME_COUNT}I")
 LINGER_SECONDS = 1.0
+# So much can be printed between blocks, when the client may not be reading.
+IOPUB_QUEUE_BYTES = 8 << 20
 
 
 class DirectSocket:
@@ -27,7 +29,7 @@ class DirectSocket:
         self.arrived: deque[list[bytes]] = deque()
 
     def send(self, frames: list[bytes]) -> None:
-        if self.number == IOPUB and self.sockets.unsent:
+        if self.number == IOPUB and len(self.sockets.unsent) > IOPUB_QUEUE_BYTES:
             raise BlockingIOError
         frames = frames[-FRAME_COUNT:]
         self.sockets.send(b"".join([HEAD.pack(self.number, *map(len, frames)), *frames]))
@@ -121,7 +123,7 @@ class DirectSockets:
         del self.unsent[: send_some(client, self.unsent)]
         if not self.unsent:
             self.poller.modify(client, select.EPOLLIN)
-            self.channels[IOPUB].unchecked = True
+        self.channels[IOPUB].unchecked = True
 
 
 def send_some(client: _socket.socket, data: bytes | bytearray) -> int:

@@ -27,6 +27,7 @@ GRACE_SECONDS = 2.0
 EXCUSE_SECONDS = 0.05
 # A paused process mostly answers sooner than it would pay to serve anything else.
 BRIEF_MILLISECONDS = 20
+DOZE_AFTER_MILLISECONDS = 1000
 BUSY = b'{"execution_state":"busy"}'
 CHECKPOINTING = b'{"cellkeep":{"checkpointing":true}}'
 RESTORING = b'{"cellkeep":{"checkpointing":true,"restoring":true}}'
@@ -97,6 +98,7 @@ class MainLoop:
         self.next_excuse = 0.0
         self.excuse = CHECKPOINTING
         self.kills_when_insisted = False  # For clients that have no other way to ask for a kill.
+        self.doze: Callable[[dict[int, int]], None] | None = None
         self.interrupted_at = 0.0
         self.exits: dict[int, dict[str, int]] = {}  # A process can end before it is known.
         self.exit_table = f"/proc/{os.getpid()}/fd/{memory_file()}"  # See shared/exit_table.py.
@@ -109,7 +111,8 @@ class MainLoop:
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         self.sockets = (wire.shell, wire.control, wire.stdin, wire.heartbeat, wire.iopub)
         self.poller = select.poll()
-        for descriptor in (self.signals, *(socket.descriptor for socket in self.sockets)):
+        self.always_watched = (self.signals, *(socket.descriptor for socket in self.sockets))
+        for descriptor in self.always_watched:
             self.poller.register(descriptor, select.POLLIN)
         self.reap()
 
@@ -180,6 +183,9 @@ class MainLoop:
         for descriptor, events in watched.items():
             self.poller.register(descriptor, events)
         timeout = None if deadline == math.inf else max(0.0, deadline - now) * 1000
+        is_idle = timeout is None and not self.requests
+        if self.doze and is_idle and not self.poller.poll(DOZE_AFTER_MILLISECONDS):
+            self.doze({**dict.fromkeys(self.always_watched, select.POLLIN), **watched})
         ready = dict(self.poller.poll(timeout))
         for descriptor in watched:
             self.poller.unregister(descriptor)

@@ -8,10 +8,12 @@ import hmac
 import json
 import marshal
 import os
+from functools import partial
 
 from ..launch import Launch
 from ..shared.system import M_MMAP_MAX, libc, memory_file, point_at_null
 from . import front  # noqa: F401  # With all that it imports.
+from .dozing import doze
 from .memory import control_groups, room
 from .resources.regions import shared_regions
 from .warm_front import NO_MAPPED_CHUNKS, ORDERS, PAGES, FrontImage
@@ -67,4 +69,5 @@ def await_loading(launch: Launch, socket: int) -> Launch:
     point_at_null(ORDERS, PAGES)
     own = Launch(launch.modules, arguments)
     own.front_image = FrontImage(pages, orders, files)
+    own.doze = partial(doze, library)
     return own
