@@ -9,10 +9,11 @@ from ..clients import Client, expect
 from ..figures import Figure, Row, amount
 from ..processes import cpu_seconds, is_alive, private_memory, resident
 from ..stage import BUNDLED, STOCK, Skipped, Stage
-from .lifecycle import PRELOAD, SETTLE_SECONDS, USE_PRELOAD
+from .lifecycle import PRELOAD, USE_PRELOAD
 
 ROOM_FOR_A_SESSION = 70 * 10**6
 IDLE_SECONDS = 2
+IDLE_BYTES = 8e6
 # "No CPU": reading the clocks and taking the order cost a little.
 IDLE_PERCENT = 0.1
 LEFTOVER_SECONDS = 30
@@ -31,7 +32,7 @@ def forks(stage: Stage) -> Iterator[Row]:
 
     def total() -> int:
         client.ask("fill", size=1)
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(IDLE_SECONDS)
         return private_memory(client.descendants())
 
     before = total()
@@ -41,8 +42,8 @@ def forks(stage: Stage) -> Iterator[Row]:
         client.time_block(*USE_PRELOAD)
         used.samples.append(total() - before)
         before += int(used.samples[-1])
-    yield Row("Private memory of an idle forked session, unused", unused, under=15e6)
-    yield Row("Private memory of an idle forked session, after a block", used, under=15e6)
+    yield Row("Private memory of an idle forked session, unused", unused, under=IDLE_BYTES)
+    yield Row("Private memory of an idle forked session, after a block", used, under=IDLE_BYTES)
 
 
 def sessions(stage: Stage) -> Iterator[Row]:

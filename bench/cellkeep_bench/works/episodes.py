@@ -14,10 +14,10 @@ from ..clients import Client, expect
 from ..figures import Figure, Row, amount, interleave
 from ..processes import is_alive, proportional_memory
 from ..stage import AUTOGEN, BUILD, BUNDLED, Skipped, Stage
+from .crowds import IDLE_BYTES, IDLE_SECONDS
 from .lifecycle import SETTLE_SECONDS
 
 AT_ONCE = psutil.cpu_count() or 1
-IDLE_BYTES = 8e6
 # With its page tables and namespaces, which are in no process's share.
 ROOM_FOR_A_FORK = 12 * 10**6
 LEFTOVER_SECONDS = 120
@@ -68,7 +68,7 @@ def readiness(stage: Stage) -> Iterator[Row]:
 
 def holdings(client: Client) -> tuple[int, int, int]:
     """The memory of all its processes, and its own descriptors and threads."""
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(IDLE_SECONDS)
     own = psutil.Process(client.pid)
     return proportional_memory([own, *client.descendants()]), own.num_fds(), own.num_threads()
 
