@@ -86,6 +86,7 @@ static void descend_through_source(struct making *making)
     join(owner, CLONE_NEWUSER);
     make_own_folders(making);
     join(mounts, CLONE_NEWNS);
+    view_follow_source(&making->plan);
     join(pids, CLONE_NEWPID);
     if (!is_same_namespace(users, owner))
         join(users, CLONE_NEWUSER);

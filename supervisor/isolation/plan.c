@@ -107,13 +107,18 @@ static void add_mount(struct plan *plan, char *line)
     unescape(path);
     bool is_made_anew = folder_holds("/proc", path) || text_among(path, "/dev /dev/pts") ||
                         plan_has_part(plan, path);
-    if (!is_made_anew && shows_files(plan, path, fields[NUMBER]))
-        add_part(plan, path, text_starts(fields[MODES], "rw") ? PART_COPIED : PART_KEPT);
+    if (is_made_anew || !shows_files(plan, path, fields[NUMBER]))
+        return;
+    bool is_writable = text_starts(fields[MODES], "rw");
+    add_part(plan, path, is_writable ? PART_COPIED : PART_KEPT);
+    if (!is_writable && !text_starts(line, "shared:"))
+        buffer_append(&plan->unshared, path, strlen(path) + 1);
 }
 
 static void add_sources_mounts(struct plan *plan)
 {
     struct buffer table = BUFFER(GIB);
+    plan->unshared = BUFFER(GIB);
     if (!file_read(make_text("/proc/%d/mountinfo", (int)plan->source), &table))
         give_up(ISOLATION_MOUNTS, "/proc");
     for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));)

@@ -33,6 +33,8 @@ struct plan {
 
     /* The source's root, as its code sees it. */
     int root;
+    /* The paths of its read-only mounts that do not yet pass new mounts on, each with its NUL. */
+    struct buffer unshared;
     /* A folder comes before all that is in it. */
     struct part *parts;
     size_t count;

@@ -3,8 +3,10 @@
 #include "supervisor/isolation/copy.h"
 #include "support/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -78,10 +80,27 @@ static void make_devices(void)
     mount_new("devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=620");
 }
 
+void view_follow_source(const struct plan *plan)
+{
+    const struct buffer *paths = &plan->unshared;
+    for (size_t at = 0; at < paths->size; at += strlen(paths->data + at) + 1) {
+        AUTO_CLOSE int top = open_below(plan->root, paths->data + at);
+        struct mount_attr modes = {.propagation = MS_SHARED};
+        /* It may have gone with the file that it was mounted on. */
+        if (top >= 0 &&
+            syscall(SYS_mount_setattr, top, "", AT_EMPTY_PATH, &modes, sizeof modes) < 0 &&
+            errno != EINVAL)
+            give_up(ISOLATION_MOUNTS, paths->data + at);
+    }
+}
+
 void view_lay_out(struct plan *plan)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    set_modes(root, (struct mount_attr){plan->keeps_host ? 0 : MOUNT_ATTR_RDONLY, 0, MS_PRIVATE},
+    /* What the host mounts later would not be read-only. */
+    set_modes(root,
+              (struct mount_attr){.attr_set = plan->keeps_host ? 0 : MOUNT_ATTR_RDONLY,
+                                  .propagation = plan->copies_writable ? MS_SLAVE : MS_PRIVATE},
               "/");
     for (struct part *part = plan->parts; part < plan->parts + plan->count; part++) {
         AUTO_CLOSE int kept = part->kind == PART_KEPT ? open_below(root, part->path) : -1;

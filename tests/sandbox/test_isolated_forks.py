@@ -68,3 +68,16 @@ cellkeep session stop source >&2
     refusal, *answers = caller.execute("unshare", "-Ur", "sh", "-c", script).stdout.splitlines()
     assert "user.max_net_namespaces" in refusal
     assert answers == ["42", "42"]
+
+
+def test_a_file_that_an_editor_replaces_stays_hidden_in_forks(any_caller):
+    caller = any_caller
+    key = caller.write("data/key")
+    start(caller, "--sandbox", f"--allow-read={key.parent}", f"--hide={key}")
+    caller.cellkeep("session", "fork", "source", "a", "--isolated")
+    caller.cellkeep("session", "fork", "a", "b", "--isolated")
+    caller.write("data/new").replace(key)
+    # The protector has caught up before a block of the source's.
+    run(caller, "source", "pass")
+    for name in "a", "b":
+        assert "precious" not in run(caller, name, f"!cat {key}")
