@@ -1,6 +1,7 @@
 #include "executors/limits/memory_use.h"
 
 #include "support/files.h"
+#include "support/mount_path.h"
 #include "support/text.h"
 
 #include <fcntl.h>
@@ -35,20 +36,6 @@ static bool is_mounted_here(const char *device)
     return word && file_read("/proc/self/mountinfo", &mounts) && strstr(buffer_text(&mounts), word);
 }
 
-/* In place: mountinfo has a backslash and three octal digits for a space and the like. */
-static void unescape(char *path)
-{
-    char *out = path;
-    for (const char *in = path; *in; in++, out++) {
-        *out = *in;
-        if (*in == '\\' && strnlen(in, 4) == 4) {
-            *out = (char)strtol((char[]){in[1], in[2], in[3], '\0'}, NULL, 8);
-            in += 3;
-        }
-    }
-    *out = '\0';
-}
-
 static void add_mount(struct tally *tally, char *line)
 {
     enum {
@@ -63,7 +50,7 @@ static void add_mount(struct tally *tally, char *line)
         fields[i] = strsep(&line, " ");
     if (!line || !text_starts(fields[MODES], "rw") || is_mounted_here(fields[DEVICE]))
         return;
-    unescape(fields[PATH]);
+    mount_path_unescape(fields[PATH]);
     AUTO_FREE char *path = text_format("root%s", fields[PATH]);
     AUTO_CLOSE int handle = path ? process_open(tally->list, tally->process, path, O_PATH) : -1;
     struct stat status;

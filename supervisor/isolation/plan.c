@@ -2,6 +2,7 @@
 
 #include "support/files.h"
 #include "support/folder_size.h"
+#include "support/mount_path.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -66,20 +67,6 @@ static void add_new_part(struct plan *plan, const char *path, enum part_kind kin
         add_part(plan, path, kind);
 }
 
-/* In place: mountinfo has a backslash and three octal digits for a space and the like. */
-static void unescape(char *path)
-{
-    char *out = path;
-    for (const char *in = path; *in; in++, out++) {
-        *out = *in;
-        if (*in == '\\' && strnlen(in, 4) == 4) {
-            *out = (char)strtol((char[]){in[1], in[2], in[3], '\0'}, NULL, 8);
-            in += 3;
-        }
-    }
-    *out = '\0';
-}
-
 /* A mount may lie under another, and a device stands for a hidden file. */
 static bool shows_files(const struct plan *plan, const char *path, const char *number)
 {
@@ -104,7 +91,7 @@ static void add_mount(struct plan *plan, char *line)
     if (!line)
         return;
     char *path = fields[PATH];
-    unescape(path);
+    mount_path_unescape(path);
     bool is_made_anew = folder_holds("/proc", path) || text_among(path, "/dev /dev/pts") ||
                         plan_has_part(plan, path);
     if (is_made_anew || !shows_files(plan, path, fields[NUMBER]))
