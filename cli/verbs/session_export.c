@@ -77,7 +77,9 @@ int session_export(int argc, char **argv)
     AUTO(cellkeep_error) *error = NULL;
     AUTO_VIEW view = view_new(arguments_have(&arguments, "json"));
     AUTO_FREE char *path = path_absolute(given);
-    if (path ? check_path(given, &error) : fail_memory(&error))
+    if (!path)
+        fail_errno(&error, CELLKEEP_INVALID, "cannot find %s", given);
+    if (!path || check_path(given, &error))
         return report_error(error);
     AUTO(client) *client = client_connect(name, &view, &error);
     if (!client)

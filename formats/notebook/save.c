@@ -62,29 +62,41 @@ cellkeep_status cellkeep_notebook_check_name(const char *name, const char *langu
     return CELLKEEP_OK;
 }
 
-static cellkeep_status make_text(const cellkeep_notebook *notebook, const char *name, char **text,
-                                 cellkeep_error **error)
+static char *write_other_format(const cellkeep_notebook *notebook, const char *name)
 {
-    bool is_page = has_ending(name, ".html");
-    if (!is_page && !has_ending(name, ".py"))
-        return (*text = cellkeep_notebook_to_json(notebook)) ? CELLKEEP_OK : fail_memory(error);
-    TRY(cellkeep_notebook_check_name(name, cellkeep_notebook_language(notebook), error));
     json_auto_t *root = root_to_write(notebook);
     if (!root)
-        return fail_memory(error);
+        return NULL;
     AUTO_BUFFER out = BUFFER(SIZE_MAX / 4);
-    if (is_page)
+    if (has_ending(name, ".html"))
         notebook_write_page(&out, root, basename(name));
     else
         notebook_write_script(&out, root);
-    return (*text = buffer_take(&out)) ? CELLKEEP_OK : fail_memory(error);
+    return buffer_take(&out);
+}
+
+static bool is_other_format(const char *name)
+{
+    return has_ending(name, ".html") || has_ending(name, ".py");
+}
+
+static cellkeep_status check_format(const cellkeep_notebook *notebook, const char *name,
+                                    cellkeep_error **error)
+{
+    return is_other_format(name)
+               ? cellkeep_notebook_check_name(name, cellkeep_notebook_language(notebook), error)
+               : CELLKEEP_OK;
 }
 
 char *cellkeep_notebook_to_text(const cellkeep_notebook *notebook, const char *name,
                                 cellkeep_error **error)
 {
-    char *text = NULL;
-    make_text(notebook, name, &text, error);
+    if (check_format(notebook, name, error) != CELLKEEP_OK)
+        return NULL;
+    char *text = is_other_format(name) ? write_other_format(notebook, name)
+                                       : cellkeep_notebook_to_json(notebook);
+    if (!text)
+        fail_memory(error);
     return text;
 }
 
@@ -113,8 +125,10 @@ static cellkeep_status save(const cellkeep_notebook *notebook, int folder, const
     if (!*name || strchr(name, '/') || (old && !S_ISREG(old->st_mode)))
         return fail(error, CELLKEEP_INVALID, "cannot write %s: it is %s", shown,
                     old && S_ISLNK(old->st_mode) ? "a link; name the file itself" : "not a file");
-    AUTO_FREE char *text = NULL;
-    TRY(make_text(notebook, name, &text, error));
+    TRY(check_format(notebook, name, error));
+    AUTO_FREE char *text = cellkeep_notebook_to_text(notebook, name, error);
+    if (!text)
+        return CELLKEEP_NO_MEMORY;
     errno = write_whole(folder, name, text, old);
     return errno ? fail_errno(error, CELLKEEP_INVALID, "cannot write %s", shown) : CELLKEEP_OK;
 }

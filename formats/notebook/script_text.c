@@ -86,23 +86,27 @@ struct needs {
 static void add_code(struct buffer *out, const char *code, const json_t *metadata,
                      struct needs *needs)
 {
-    bool is_foreign = json_object_get(json_object_get(metadata, "cellkeep"), "language");
+    const json_t *own = json_object_get(metadata, "cellkeep");
+    long long step = json_integer_value(json_object_get(own, "step"));
     bool is_magic = has_magics(code);
     needs->ipython |= is_magic || strstr(code, "get_ipython()");
     needs->display |= strstr(code, "display(") != NULL;
-    if (is_foreign) {
-        buffer_add(out, "\n# %% [raw]\n");
+    buffer_add(out, "\n# %%");
+    if (step)
+        buffer_printf(out, " Step %lld", step);
+    if (json_object_get(own, "language")) {
+        buffer_add(out, " [raw]\n");
         add_commented(out, code);
     } else if (is_magic) {
-        buffer_printf(out, "\n# %%%% active=\"ipynb\"%s\n",
+        buffer_printf(out, " active=\"ipynb\"%s\n",
                       may_fail(metadata) ? " tags=[\"raises-exception\"]" : "");
         add_commented(out, code);
     } else if (may_fail(metadata)) {
-        buffer_add(out, "\n# %%\ntry:\n");
+        buffer_add(out, "\ntry:\n");
         add_plain_code(out, code, "    ");
         buffer_add(out, FAILURE_HANDLER);
     } else {
-        buffer_add(out, "\n# %%\n");
+        buffer_add(out, "\n");
         add_plain_code(out, code, "");
     }
 }

@@ -144,7 +144,8 @@ static void add_code(struct buffer *out, const json_t *cell, size_t number,
     const char *difference = json_text_or(own, "difference", NULL);
     buffer_printf(out, "<section%s>\n<details open><summary>Cell %zu",
                   difference ? " class=\"differs\"" : "", number);
-    buffer_printf(out, step ? ", step %lld" : "", (long long)step);
+    if (step)
+        buffer_printf(out, ", step %lld", (long long)step);
     if (difference) {
         buffer_add(out, ". In the replay, it ");
         safe_html_add_text(out, difference, strlen(difference));
