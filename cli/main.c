@@ -13,6 +13,7 @@ static const struct {
     {"run", verb_run, "run a Markdown reply, a script, a notebook or code, block by block"},
     {"repl", verb_repl, "type code and see its results"},
     {"session", verb_session, "keep sessions alive in the background, by name"},
+    {"watch", verb_watch, "watch sessions in a browser, and step into them"},
     {"mcp", verb_mcp, "serve the Model Context Protocol on stdin and stdout"},
     {"serve", verb_serve, "serve it over HTTP, to several owners"},
     {"kernels", verb_kernels,

@@ -37,5 +37,6 @@ cli_sources = files(
   'verbs/session_paths.c',
   'verbs/session_values.c',
   'verbs/session_wait.c',
+  'verbs/watch.c',
 )
 cli_dependencies = [dependency('libedit')]

@@ -6,7 +6,7 @@ FROM ${BASE} AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends \
     gcc libc6-dev meson pkgconf python3-pip libarchive-dev libcurl4-openssl-dev libedit-dev \
     libjansson-dev libmicrohttpd-dev libsodium-dev libssl-dev libunistring-dev libyaml-dev \
-    libzmq3-dev libzstd-dev
+    libzmq3-dev libzstd-dev node-prismjs
 COPY . /sources
 RUN meson setup -Dtests=false /build /sources && ninja -C /build cellkeep && strip /build/cellkeep
 

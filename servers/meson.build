@@ -1,3 +1,5 @@
+subdir('watch')
+
 servers_library = static_library(
   'cellkeep-servers',
   'e2b/commands.c',
@@ -70,6 +72,7 @@ servers_library = static_library(
   'socket/server.c',
   'socket/service.c',
   'socket/watching.c',
+  watch_sources,
   dependencies: [sessions_dep, dependency('libmicrohttpd').partial_dependency(compile_args: true)],
 )
 servers_dep = declare_dependency(link_with: servers_library, dependencies: sessions_dep)

@@ -33,14 +33,7 @@ static void add_file(struct buffer *out, const json_t *path)
 
 static void add_change(struct buffer *out, const json_t *change)
 {
-    const char *after = json_text_or(change, "after", NULL);
-    buffer_printf(out, "%s ", json_text_or(change, "change", "changed"));
-    listing_add_name(out, json_text_or(change, "name", ""));
-    if (after) {
-        buffer_add(out, " (now ");
-        listing_add_name(out, after);
-        buffer_add(out, ")");
-    }
+    listing_add_name(out, json_text_or(change, "summary", json_text_or(change, "name", "")));
 }
 
 static void add_list(struct buffer *out, const char *start, const json_t *items,
@@ -69,7 +62,7 @@ static void describe_block(struct buffer *out, const cellkeep_block *block, cons
         buffer_add(out, ", and all variables are gone");
     else if (text_equals(state, "restored"))
         buffer_add(out, ", and was undone");
-    add_list(out, ": ", json_object_get(result, "changes"), add_change);
+    add_list(out, ", changing ", json_object_get(result, "changes"), add_change);
     add_list(out, ", wrote ", json_object_get(result, "changed_files"), add_file);
     add_list(out, ", deleted ", json_object_get(result, "deleted_files"), add_file);
 }

@@ -40,7 +40,13 @@ FACES = {
 }
 # The folders in each of these may not use one another, except as BUILT_ON says.
 KEPT_APART = (Path("servers"), Path("executors/places/container"))
-BUILT_ON = {"http": "mcp", "e2b": "http", "docker": "common", "kubernetes": "common"}
+BUILT_ON = {
+    "http": "mcp",
+    "e2b": "http",
+    "watch": "http socket",
+    "docker": "common",
+    "kubernetes": "common",
+}
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
@@ -53,7 +59,7 @@ def uses_sibling(file: Path, header: Path) -> bool:
     return (
         own.parent == other.parent
         and own.parent in KEPT_APART
-        and other.name not in (own.name, BUILT_ON.get(own.name))
+        and other.name not in (own.name, *BUILT_ON.get(own.name, "").split())
     )
 
 

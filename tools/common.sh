@@ -130,7 +130,7 @@ install_requirements() {
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libzmq3-dev libjansson-dev libsodium-dev
     libyaml-dev libunistring-dev libcurl4-openssl-dev libssl-dev libedit-dev libarchive-dev
-    libzstd-dev libmicrohttpd-dev libmd4c-html0 python3-pip-whl)
+    libzstd-dev libmicrohttpd-dev libmd4c-html0 node-prismjs python3-pip-whl)
 
 need_build_packages() {
     need_packages "${build_packages[@]}"

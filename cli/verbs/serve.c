@@ -6,6 +6,7 @@
 #include "servers/http/server.h"
 #include "servers/mcp/code_tools.h"
 #include "servers/mcp/server.h"
+#include "servers/watch/routes.h"
 #include "support/bell.h"
 #include "support/handles.h"
 #include "support/text.h"
@@ -55,6 +56,7 @@ static const struct usage usage = {
             {"connection-timeout", "SECONDS", "close a connection that is idle or stalled (120)"},
             {"drain-timeout", "SECONDS", "how long work may go on after SIGTERM (20)"},
             BACKGROUND_TIMEOUT_FLAG,
+            HOLD_TIMEOUT_FLAG,
             STORE_FLAGS,
             {0},
         },
@@ -74,6 +76,7 @@ static const struct http_settings defaults = {
     .listen = "127.0.0.1:8765",
     .connection_timeout = 120,
     .drain_timeout = 20,
+    .find_page = watch_find_route,
     .notice = report_notice,
 };
 
@@ -168,6 +171,7 @@ static cellkeep_status read_sessions(const struct arguments *arguments,
     TRY(session_flags_read_count(arguments, "pool", 0, MAX_POOL, &settings->pool_size, error));
     TRY(session_flags_read_seconds(arguments, "idle-timeout", &settings->idle_timeout, error));
     TRY(session_flags_read_store(arguments, settings, error));
+    TRY(session_flags_read_seconds(arguments, "hold-timeout", &settings->hold_timeout, error));
     return session_flags_read_background(arguments, settings, error);
 }
 

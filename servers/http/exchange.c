@@ -74,7 +74,8 @@ bool exchange_respond(struct exchange *exchange, unsigned status, const char *ty
         {"Cache-Control", "no-store"},
         /* Whatever a response holds, no browser is to run it as a page of this origin. */
         {"X-Content-Type-Options", "nosniff"},
-        {"Content-Security-Policy", "sandbox; default-src 'none'"},
+        {"Content-Security-Policy",
+         exchange->policy ? exchange->policy : "sandbox; default-src 'none'"},
         {"Access-Control-Allow-Origin", exchange->origin},
         {"Access-Control-Expose-Headers",
          exchange->origin ? "Mcp-Session-Id, Content-Disposition" : NULL},

@@ -14,6 +14,8 @@ struct http_server {
     struct connections connections;
     struct journal journal;
     atomic_bool is_draining;
+    /* The one that it listens on. */
+    unsigned port;
 };
 
 struct exchange;
@@ -27,6 +29,8 @@ struct route {
     bool is_public;
     /* Its refusals are JSON-RPC errors, not text. */
     bool speaks_rpc;
+    /* The server's own page may call it, without --allow-origin. */
+    bool is_for_own_page;
     /* May be NULL. Sees the headers, and may refuse or set `keeps_body`. */
     bool (*begin)(struct exchange *exchange, const char *url);
     /* Has the whole request, and responds or refuses. */
@@ -52,6 +56,8 @@ struct exchange {
     char scope[SCOPE_SIZE];
     /* Set if the request came from a page that may read the response. */
     const char *origin;
+    /* The response's Content-Security-Policy; NULL for one that allows nothing. */
+    const char *policy;
     /* The route's own. */
     void *data;
 

@@ -39,8 +39,9 @@ static cellkeep_status open_socket(const char *where, int *fd, cellkeep_error **
                    : fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot listen on %s", where);
 }
 
-static void announce(const struct http_settings *settings, int fd)
+static void announce(struct http_server *server, int fd)
 {
+    const struct http_settings *settings = server->settings;
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
     char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
@@ -50,6 +51,7 @@ static void announce(const struct http_settings *settings, int fd)
     if (!settings->key_file && !text_starts(host, "127.") && !text_equals(host, "::1"))
         settings->notice("tokens and code cross the network in the clear; give --tls-cert and "
                          "--tls-key, unless a proxy in front does TLS");
+    server->port = (unsigned)strtoul(port, NULL, 10);
     bool has_colons = strchr(host, ':');
     settings->notice("listening on %s://%s%s%s:%s/mcp", settings->key_file ? "https" : "http",
                      has_colons ? "[" : "", host, has_colons ? "]" : "", port);
@@ -112,7 +114,7 @@ static cellkeep_status start(struct http_server *server, struct MHD_Daemon **dae
             settings->certificate_file, settings->key_file);
     if (!*daemon)
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot start the server");
-    announce(settings, fd);
+    announce(server, fd);
     return CELLKEEP_OK;
 }
 

@@ -58,6 +58,9 @@ static const struct route *find_route(const struct exchange *exchange, const cha
     static const struct route *const routes[] = {&mcp_route, &file_route, &health, &metrics};
     if (exchange_header(exchange, "Origin") && text_equals(exchange->method, "OPTIONS"))
         return &preflight;
+    const struct route *page = exchange->server->settings->find_page(url);
+    if (page || exchange->server->settings->has_only_pages)
+        return page;
     for (size_t i = 0; i < COUNT(routes); i++)
         if (leads_to(url, routes[i]->path))
             return routes[i];
@@ -71,9 +74,20 @@ static bool is_listed(const char *const *list, const char *text)
     return *list;
 }
 
+/* Either scheme will do, since a proxy in front may do the TLS. */
+static bool is_own_origin(const struct exchange *exchange, const char *origin)
+{
+    const char *host = exchange_header(exchange, "Host");
+    return (text_starts(origin, "http://") || text_starts(origin, "https://")) &&
+           text_equals(strchr(origin, '/') + 2, host);
+}
+
 static bool check_origin(struct exchange *exchange)
 {
     const char *origin = exchange_header(exchange, "Origin");
+    if (origin && exchange->route && exchange->route->is_for_own_page &&
+        is_own_origin(exchange, origin))
+        return true;
     if (origin && (!*origin || !is_listed(exchange->server->settings->origins, origin)))
         return refuse(&exchange->refusal, MHD_HTTP_FORBIDDEN, "origin",
                       "pages of this Origin may not use the server (its --allow-origin)");
@@ -188,7 +202,7 @@ static bool admit(struct exchange *exchange, const char *url)
     }
     if (!route)
         return refuse(&exchange->refusal, MHD_HTTP_NOT_FOUND, "path",
-                      "there are /mcp, /sessions/NAME/files/PATH, /healthz and /metrics");
+                      "there are /mcp, /sessions/NAME/files/PATH, /watch, /healthz and /metrics");
     const char *length = exchange_header(exchange, "Content-Length");
     return check_method(exchange) && check_headers(exchange) &&
            (route->is_public || find_scope(exchange)) &&

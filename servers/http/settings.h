@@ -48,6 +48,10 @@ struct http_protocol {
 
 struct http_settings {
     const struct http_protocol *protocol;
+    /* The route of the server's own page for this address, or NULL. */
+    const struct route *(*find_page)(const char *url);
+    /* There is no other route, and owners have no sessions. */
+    bool has_only_pages;
     /* What each owner's own are made from. */
     struct session_settings sessions;
     struct {

@@ -172,6 +172,7 @@ def test_kill_and_heartbeat_while_busy(kernel):
     assert not kernel.client.shell_channel.socket.poll(100)
     kernel.control("cellkeep_kill_request", msg_id=request)
     result = kernel.finish(request)
+    assert result.report.pop("memory_bytes") >= 0
     assert result.report == {
         "state": "restored",
         "interrupted": True,

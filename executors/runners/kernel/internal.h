@@ -23,6 +23,8 @@ struct kernel_runner {
     bool attached;
     bool forked;
     enum kernel_step step;
+    /* What the bundled kernel last said that its worker takes; else 0. */
+    json_int_t memory_bytes;
     struct spec_search search;
     struct launch launch;
     /* An attached kernel's. Any other is reached as its place says. */

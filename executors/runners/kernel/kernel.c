@@ -292,6 +292,9 @@ static void conclude(struct kernel_runner *self)
     bool exits = self->is_block && exchange_conclude(exchange, ending) && !self->attached;
     bool afresh = exchange_read_state(exchange, self->runs_code, runner);
     exchange_read_gap(exchange, &runner->gap);
+    json_t *memory = json_object_get(json_object_get(exchange->reply, "cellkeep"), "memory_bytes");
+    if (json_is_integer(memory))
+        self->memory_bytes = json_integer_value(memory);
     workspace_set_mapped_files(
         place_workspace(runner->place),
         json_object_get(json_object_get(exchange->reply, "cellkeep"), "mapped"));
@@ -484,6 +487,8 @@ static void kernel_describe(const struct runner *runner, json_t *description)
                                   json_text_or(spec, "display_name",
                                                text_equals(name, "python3") ? "Python 3" : name),
                                   "language", json_text_or(spec, "language", runner->language)));
+    if (self->memory_bytes > 0)
+        json_object_set_new(description, "memory_bytes", json_integer(self->memory_bytes));
     json_object_set(description, "language_info", json_object_get(self->info, "language_info"));
 }
 

@@ -17,6 +17,7 @@ from .checkpoints import Checkpoint
 from .forking import write_connection_file
 from .history import Departure
 from .main_loop import MainLoop, Shutdown
+from .memory import private_bytes
 from .notes import describe, publish_note
 from .protection import Protection, outcome
 from .session import Session
@@ -321,6 +322,7 @@ class Front:
         gap = self.protection.gap()
         report["unprotected"] = gap and str(gap)
         report.setdefault("remedy", gap and gap.remedy)
+        report["memory_bytes"] = private_bytes(self.loop.worker.pid or 0)
         if self.before:
             report["before"], self.before = self.before, None
         if self.standalone and not request.content.get("silent"):

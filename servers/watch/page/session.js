@@ -1,0 +1,159 @@
+// What the page knows of one session, and what it can do there.
+
+import { request, sleep } from "./api.js";
+import { askFor, attempt, element, hint, save, tell } from "./dom.js";
+
+const LOOK_INTERVAL = 400;
+const HIDDEN_INTERVAL = 3000;
+// A question that takes a turn in the queue waits for such a lull, so as to delay no block.
+const LULL = 700;
+
+export class Session {
+  // Outlines of the record's entries, oldest first, and the places among them of steps.
+  entries = [];
+  places = new Map();
+  // The present step and those that led to it.
+  lineage = new Set();
+  epoch = 0;
+  step = 0;
+  running = null;
+  held = null;
+  hold = false;
+  problem = null;
+  // Counts what may have changed the variables or the files.
+  revision = 0;
+  // How many entries the latest look has brought.
+  fresh = 0;
+  status = {};
+
+  #changedAt = 0;
+  #live = {};
+  #stop = new AbortController();
+  #wake = () => {};
+
+  constructor(id, onChange) {
+    this.id = id;
+    this.onChange = onChange;
+    this.#follow();
+  }
+
+  close() {
+    this.#stop.abort();
+  }
+
+  get isInLull() {
+    return !this.running && this.status.status !== "saved" && !this.problem &&
+      performance.now() - this.#changedAt > LULL;
+  }
+
+  send(action, fields = {}, body = "") {
+    return request(action, { session: this.id, ...fields }, body);
+  }
+
+  // For questions, which are dropped when the page turns to another session.
+  async ask(action, fields = {}, body = "") {
+    return (await request(action, { session: this.id, ...fields }, body, this.#stop.signal)).json();
+  }
+
+  async act(action, fields = {}, body = "") {
+    setTimeout(() => this.#wake(), 50);
+    try {
+      return await (await this.send(action, fields, body)).json();
+    } finally {
+      this.revision++;
+      this.#wake();
+    }
+  }
+
+  entry(number) {
+    return this.ask("entry", { epoch: this.epoch, number });
+  }
+
+  async #follow() {
+    while (!this.#stop.signal.aborted) {
+      let hasMore = false;
+      const woken = new Promise((resolve) => (this.#wake = resolve));
+      try {
+        const { text_version, displays_version } = this.#live;
+        const seen = { epoch: this.epoch, entries: this.entries.length, text_version, displays_version };
+        const look = await this.ask("look", seen);
+        this.#take(look);
+        hasMore = look.has_more;
+      } catch (error) {
+        if (error.name === "AbortError") return;
+        Object.assign(this, { problem: error.message, running: null, held: null, fresh: 0 });
+      }
+      if (hasMore) continue;
+      this.onChange();
+      await Promise.race([woken, sleep(document.hidden ? HIDDEN_INTERVAL : LOOK_INTERVAL)]);
+    }
+  }
+
+  #take(look) {
+    const isNew = look.epoch !== this.epoch;
+    const hasChanged = isNew || look.entries.length > 0 || look.step !== this.step;
+    if (isNew) Object.assign(this, { entries: [], places: new Map(), epoch: look.epoch });
+    for (const entry of look.entries) {
+      if (entry.step) this.places.set(entry.step, this.entries.length);
+      this.entries.push(entry);
+    }
+    // A look has only the parts of the output that have changed.
+    this.#live = look.running ? { ...this.#live, ...look.running } : {};
+    this.running = look.running && this.#live;
+    this.fresh = isNew ? 0 : look.entries.length;
+    Object.assign(this, { step: look.step, held: look.held, hold: look.hold, isCut: look.is_cut, problem: null });
+    if (!isNew && (hasChanged || look.running)) this.#changedAt = performance.now();
+    if (!hasChanged) return;
+    this.revision++;
+    this.lineage = new Set([0]);
+    for (let step = this.step; step && !this.lineage.has(step); step = this.outlineOf(step)?.parent)
+      this.lineage.add(step);
+  }
+
+  outlineOf(step) {
+    return this.entries[this.places.get(step)];
+  }
+
+  rollBack(step) {
+    return attempt(async () => {
+      const answer = await this.act("rollback", { cursor: step });
+      const gaps = (answer.not_restored ?? []).map((thing) => `Not restored: ${thing}.`);
+      tell([`Rolled back to step ${step}.`, answer.note ?? "", ...gaps].join(" "));
+    });
+  }
+
+  // Without a step, the present one.
+  async fork(step) {
+    const name = element("input", { required: "", "aria-label": "Name", value: `fork-of-${step ?? this.step}` });
+    const about = hint("The new session begins with a copy of the variables. The agent stays in this one.");
+    if (!(await askFor(`Fork step ${step ?? this.step}`, "Fork", about, name))) return;
+    await attempt(async () => {
+      const answer = await this.act("fork", { step }, name.value);
+      tell(`Forked as ${answer.name}. ${answer.note}`);
+    });
+  }
+
+  async export() {
+    const formats = { html: "A web page", ipynb: "A notebook", py: "A script" };
+    const options = Object.entries(formats).map(([value, label]) => element("option", { value }, label));
+    const format = element("select", { "aria-label": "Format" }, options);
+    const about = hint("It has the steps that led to the present one, without errors and dead ends.");
+    if (!(await askFor("Export the clean report", "Export", about, format))) return;
+    await attempt(async () => {
+      const response = await this.send("report", { format: format.value, clean: true });
+      save(await response.blob(), `${this.status.name}.${format.value}`);
+    });
+  }
+}
+
+// Calls `load` in the first lull after each change, and never twice at once.
+export function inLulls(session, load) {
+  let loaded = -1;
+  let isLoading = false;
+  return async () => {
+    if (isLoading || loaded === session.revision || !session.isInLull) return;
+    [isLoading, loaded] = [true, session.revision];
+    await attempt(load);
+    isLoading = false;
+  };
+}
