@@ -34,6 +34,7 @@ cli_sources = files(
   'verbs/serve.c',
   'verbs/session.c',
   'verbs/session_export.c',
+  'verbs/session_host.c',
   'verbs/session_paths.c',
   'verbs/session_values.c',
   'verbs/session_wait.c',

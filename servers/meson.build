@@ -67,6 +67,7 @@ servers_library = static_library(
   'socket/address.c',
   'socket/caller.c',
   'socket/frames.c',
+  'socket/owner.c',
   'socket/queued.c',
   'socket/replies.c',
   'socket/server.c',

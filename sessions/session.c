@@ -194,6 +194,15 @@ void session_send_input(struct session *session, const char *caller, const char 
         cellkeep_executor_send_input(session->executor, line, NULL);
 }
 
+cellkeep_status session_use_executor(struct session *session, executor_use *use, void *data,
+                                     cellkeep_error **error)
+{
+    LOCK_SCOPE(&session->executor_lock);
+    if (!session->executor)
+        return fail(error, CELLKEEP_NOT_STARTED, "session '%s' is not running", session->name);
+    return use(session->executor, data, error);
+}
+
 const char *session_name(const struct session *session)
 {
     return session->name;

@@ -172,6 +172,11 @@ cellkeep_executor *session_new_executor_beside(struct session *session, const ch
                                                cellkeep_error **error);
 /* Answers a prompt of the running call, if that is the caller's. NULL is end of file. */
 void session_send_input(struct session *session, const char *caller, const char *line);
+/* Has `use` do what begins no operation, such as answering a call to a tool. */
+typedef cellkeep_status executor_use(cellkeep_executor *executor, void *data,
+                                     cellkeep_error **error);
+cellkeep_status session_use_executor(struct session *session, executor_use *use, void *data,
+                                     cellkeep_error **error);
 
 /* The rest is only for handlers. */
 

@@ -101,6 +101,10 @@ static void show_event(struct session *session, struct call *call, cellkeep_even
         scene_see(session, event);
     if (cellkeep_event_call_id(event) && settings->on_tool_event) {
         settings->on_tool_event(settings->tool_data, session->executor, event);
+    } else if (cellkeep_event_call_id(event) && call && call->is_persons) {
+        cellkeep_executor_refuse_call(session->executor, cellkeep_event_call_id(event),
+                                      "only the program that owns the session can call its tools",
+                                      NULL);
     } else if (cellkeep_event_get_type(event) == CELLKEEP_EVENT_INPUT &&
                !(call && call->answers_input)) {
         LOCK_SCOPE(&session->executor_lock);

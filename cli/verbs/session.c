@@ -4,6 +4,7 @@
 #include "cli/session_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs/session_export.h"
+#include "cli/verbs/session_host.h"
 #include "cli/verbs/session_paths.h"
 #include "cli/verbs/session_values.h"
 #include "cli/verbs/session_wait.h"
@@ -255,6 +256,8 @@ static json_t *files(struct invocation *invocation, cellkeep_error **error)
 
 static const struct action actions[] = {
     {"start", "NAME", 1, "start an executor in the background", start},
+    {"host", "NAME", .about = "serve one for a program, as Python's Executor(name=) does",
+     .verb = session_host},
     {"list", "", 0, "list your sessions", list, NULL, listing_sessions},
     {"stop", "NAME", 1, "end a session, and any block that runs in it", stop, "Stopped"},
     {"restart", "NAME", 1, "replace the kernel, and keep the files", order, "Restarted"},

@@ -27,10 +27,20 @@ class BaseExecutor:
         *,
         tools: Tools | None = None,
         approve: Approve | None = None,
+        name: str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        """Check the options. Nothing runs before `start`, or the `with` statement."""
-        self._attach(LocalHandle.new(options, Toolbox.of(tools, approve)))
+        """Check the options. Nothing runs before `start`, or the `with` statement.
+
+        With a `name`, `cellkeep watch` and the `session` verbs reach the executor.
+        """
+        toolbox = Toolbox.of(tools, approve)
+        if name is None:
+            self._attach(LocalHandle.new(options, toolbox))
+        else:
+            from ._named import NamedHandle  # Only now, to keep the package quick to import.
+
+            self._attach(NamedHandle(name, options, toolbox))
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from ._errors import InvalidError
@@ -118,16 +118,22 @@ def spell_all(name: str, value: object) -> list[str]:
     return [spell(name, value)]
 
 
-def native_options(options: Mapping[str, Any]) -> Owned:
+def spelled_options(options: Mapping[str, Any]) -> Iterator[tuple[bytes | None, bytes | None]]:
+    """As the command's flags and their values."""
     given = {name: value for name, value in options.items() if value is not None}
     is_contained = given.get("docker") or given.get("kubernetes")
     if sys.executable and not is_contained and "connection_file" not in given:
         given.setdefault("python", sys.executable)
-    native = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
     for name, value in given.items():
         flag = c_string(
             "tools" if name == "tools_file" else name.replace("_", "-"), "an option's name"
         )
         for text in spell_all(name, value):
-            call(lib.cellkeep_options_parse, native, flag, c_string(text, name))
+            yield flag, c_string(text, name)
+
+
+def native_options(options: Mapping[str, Any]) -> Owned:
+    native = Owned(lib.cellkeep_options_new(), lib.cellkeep_options_free)
+    for flag, value in spelled_options(options):
+        call(lib.cellkeep_options_parse, native, flag, value)
     return native

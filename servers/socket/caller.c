@@ -1,5 +1,6 @@
 #include "servers/socket/caller.h"
 
+#include "servers/socket/owner.h"
 #include "servers/socket/queued.h"
 #include "servers/socket/replies.h"
 #include "servers/socket/watching.h"
@@ -100,6 +101,8 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
         bool was_busy = caller_is_person(caller, request) ? session_interrupt_by_person(session)
                                                           : session_interrupt(session);
         reply_json(peer, json_pack("{sb}", "interrupted", was_busy));
+    } else if (text_among(type, OWNER_REQUESTS)) {
+        owner_serve(caller, request);
     } else if (text_among(type, WATCHING_REQUESTS)) {
         watching_serve(caller, request);
     } else if (text_equals(type, "can_run")) {

@@ -20,7 +20,7 @@ struct caller {
 
     bool is_starter;
     /* It is the session's agent, and the session ends when it leaves. */
-    bool is_owner;
+    atomic_bool is_owner;
     /* Its requests are a person's, whatever they say. */
     bool is_person;
     /* The session's thread clears it if the stop fails. */

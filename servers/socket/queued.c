@@ -1,5 +1,6 @@
 #include "servers/socket/queued.h"
 
+#include "servers/socket/owner.h"
 #include "servers/socket/replies.h"
 #include "servers/socket/service.h"
 #include "sessions/person.h"
@@ -42,6 +43,8 @@ static void see(struct call *call, cellkeep_event *event)
     const struct queued *queued = call->data;
     struct caller *caller = queued->caller;
     cellkeep_event_type type = cellkeep_event_get_type(event);
+    if (caller->is_owner && owner_see(caller, event))
+        return;
     if (type != CELLKEEP_EVENT_PROGRESS && type != CELLKEEP_EVENT_INPUT &&
         !frame_flag(&queued->request, "events"))
         return;

@@ -44,7 +44,7 @@ static void await_end(struct services *services, int stop_fd)
             sources[1].fd = -1;
         }
     }
-    bell_clear(services->all_ended);
+    sessions_stop(services->sessions);
 }
 
 void socket_serve(const char *name, const struct session_settings *settings, int starter_fd,

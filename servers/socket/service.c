@@ -18,7 +18,7 @@ struct service {
     /* NULL for a session that another server has opened. */
     struct services *services;
     /* Something else drives the session, so callers are people who step into it. */
-    bool has_agent;
+    atomic_bool has_agent;
     struct named_listener listener;
     int bell;
     /* NULL if it could not be opened. */
@@ -126,6 +126,8 @@ static int64_t advance_callers(struct service *service, bool has_ended)
             at = &caller->next;
         } else {
             *at = caller->next;
+            if (caller->is_owner && --service->services->owners == 0)
+                bell_ring(service->services->all_ended);
             caller_free(caller);
         }
     }
@@ -247,10 +249,8 @@ cellkeep_status service_open_first(struct services *services, const char *name, 
     struct session *session = sessions_open(services->sessions, SOLE_OWNER, name, NULL, error);
     struct caller *starter = attach(service, session) ? add_caller(service, starter_fd) : NULL;
     session_unref(session);
-    if (starter) {
+    if (starter)
         starter->is_starter = true;
-        starter->is_owner = service->has_agent = services->is_starters_own;
-    }
     TRY(end_opening(service));
     if (!starter)
         sessions_stop(services->sessions);
@@ -292,6 +292,16 @@ cellkeep_status service_publish(struct session *session, const char *prefix, cel
         if (cellkeep_error_status(cause) != CELLKEEP_INVALID)
             return fail_with(error, &cause);
     }
+}
+
+bool service_take_owner(struct session *session)
+{
+    struct service *service = (struct service *)session_door(session);
+    if (!service->services)
+        return false;
+    service->has_agent = true;
+    service->services->owners++;
+    return true;
 }
 
 static void hand_over(struct door *door, void *data)

@@ -9,10 +9,10 @@
 struct services {
     struct sessions *sessions;
     atomic_size_t count;
-    /* Rung when the count falls to 0. */
+    /* Callers that own their sessions. What a person has forked from those goes with the last. */
+    atomic_size_t owners;
+    /* Rung when either count falls to 0. */
     int all_ended;
-    /* The first session's starter is its agent, and the session goes when that does. */
-    bool is_starters_own;
 };
 
 /* Claims the name and opens a session. After a success, `starter_fd` is its first caller's. */
@@ -26,5 +26,7 @@ cellkeep_status service_open_fork(struct session *source, struct call *call, con
  * under the first free name like that. */
 cellkeep_status service_publish(struct session *session, const char *prefix,
                                 cellkeep_error **error);
+/* Notes that a caller now owns the session. False for one that another server has opened. */
+bool service_take_owner(struct session *session);
 /* A connection as to its socket, for a caller in this process; or -1. */
 int service_connect(struct session *session);

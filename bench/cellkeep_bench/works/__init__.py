@@ -25,6 +25,7 @@ from . import (
     tools,
     undo,
     values,
+    watching,
 )
 
 Works = dict[str, Callable[[Stage], Iterable[Row]]]
@@ -64,6 +65,7 @@ LOCAL: Works = {
     "notebook": command_line.notebook,
     "named": command_line.named,
     "neighbours": neighbours.neighbours,
+    "watching": watching.watching,
     "http": server.trivial,
     "team": server.team,
     "e2b": e2b_server.first_block,

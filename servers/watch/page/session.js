@@ -5,6 +5,9 @@ import { askFor, attempt, element, hint, save, tell } from "./dom.js";
 
 const LOOK_INTERVAL = 400;
 const HIDDEN_INTERVAL = 3000;
+// With this many new entries in one look, nobody could read along, so the page leaves the processor alone.
+const RUSH = 25;
+const RUSH_INTERVAL = 1500;
 // A question that takes a turn in the queue waits for such a lull, so as to delay no block.
 const LULL = 700;
 
@@ -22,11 +25,11 @@ export class Session {
   problem = null;
   // Counts what may have changed the variables or the files.
   revision = 0;
-  // How many entries the latest look has brought.
-  fresh = 0;
+  isInRush = false;
   status = {};
 
   #changedAt = 0;
+  #isCatchingUp = true;
   #live = {};
   #stop = new AbortController();
   #wake = () => {};
@@ -81,11 +84,12 @@ export class Session {
         hasMore = look.has_more;
       } catch (error) {
         if (error.name === "AbortError") return;
-        Object.assign(this, { problem: error.message, running: null, held: null, fresh: 0 });
+        Object.assign(this, { problem: error.message, running: null, held: null, isInRush: false });
       }
       if (hasMore) continue;
       this.onChange();
-      await Promise.race([woken, sleep(document.hidden ? HIDDEN_INTERVAL : LOOK_INTERVAL)]);
+      const interval = document.hidden ? HIDDEN_INTERVAL : this.isInRush ? RUSH_INTERVAL : LOOK_INTERVAL;
+      await Promise.race([woken, sleep(interval)]);
     }
   }
 
@@ -100,7 +104,9 @@ export class Session {
     // A look has only the parts of the output that have changed.
     this.#live = look.running ? { ...this.#live, ...look.running } : {};
     this.running = look.running && this.#live;
-    this.fresh = isNew ? 0 : look.entries.length;
+    this.#isCatchingUp ||= isNew;
+    this.isInRush = !this.#isCatchingUp && look.entries.length >= RUSH;
+    this.#isCatchingUp &&= look.has_more;
     Object.assign(this, { step: look.step, held: look.held, hold: look.hold, isCut: look.is_cut, problem: null });
     if (!isNew && (hasChanged || look.running)) this.#changedAt = performance.now();
     if (!hasChanged) return;

@@ -169,7 +169,7 @@ export class StepsView {
     if (this.#isLoading) return;
     this.#isLoading = true;
     // When steps rush past, their outlines are all that anyone could read.
-    for (let card; this.session.fresh < PAGE && (card = [...this.#list.children].findLast((each) => each.load)); )
+    for (let card; !this.session.isInRush && (card = [...this.#list.children].findLast((each) => each.load)); )
       await card.load().catch((error) => card.append(hint(error.message)));
     this.#isLoading = false;
   }

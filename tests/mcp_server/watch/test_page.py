@@ -59,7 +59,7 @@ def test_a_person_rolls_a_bad_step_back_and_the_model_is_told(watch, serve, page
     expect(page.locator(".is-running .printed")).to_have_text("cleaning")
     (model.work_dir / "go").touch()
     model.result(call)
-    expect(step(page, 2).locator(".changes")).to_contain_text("rows 3→0")
+    expect(step(page, 2).locator(".changes")).to_contain_text("rows length 3→0")
     expect(step(page, 2).locator(".token-string").first).to_have_text("'cleaning'")
     expect(page.locator("nav a")).to_contain_text(re.compile(r"2 steps · [\d.]+ MiB"))
 
@@ -70,7 +70,7 @@ def test_a_person_rolls_a_bad_step_back_and_the_model_is_told(watch, serve, page
     text = model.run("print(rows)")
     assert text.startswith("[1, 2, 3, 4]\n")
     assert "rolled back from step 2 to step 1" in text
-    assert 'ran step 3, "rows.append(4)", changing rows 3→4' in text
+    assert 'ran step 3, "rows.append(4)", changing rows length 3→4' in text
 
     press(page, "Export")
     page.get_by_label("Format").select_option("py")
