@@ -2,6 +2,7 @@
  * kill. The autosave is updated while nothing waits, and an update gives way to any call. */
 #include "sessions/private.h"
 #include "sessions/sweep.h"
+#include "support/bell.h"
 #include "support/clock.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -37,6 +38,19 @@ void autosaving_note_change(struct session *session, size_t blocks)
         return;
     session->autosave.is_behind = true;
     slot_write_progress(session->slot, blocks, session->origin);
+}
+
+void session_note_changed_files(struct session *session)
+{
+    session_touch(session);
+    session->autosave.lacks_files = true;
+    bell_ring(session->bell);
+}
+
+void autosaving_note_files(struct session *session)
+{
+    if (atomic_exchange(&session->autosave.lacks_files, false))
+        autosaving_note_change(session, session->blocks);
 }
 
 void autosaving_note_call(struct session *session, const struct call *call)

@@ -57,6 +57,8 @@ struct session {
     char *origin;
     struct {
         bool is_behind;
+        /* Any thread sets this. */
+        atomic_bool lacks_files;
         int64_t rests_until;
         /* These two under the lock of `sessions`: its last block, and why its last update failed.
          */
@@ -244,6 +246,8 @@ void saving_release(struct session *session);
 
 /* `blocks` is how many have begun. For a new fork, its source's thread calls this. */
 void autosaving_note_change(struct session *session, size_t blocks);
+/* Between calls: takes up what session_note_changed_files has said. */
+void autosaving_note_files(struct session *session);
 /* Before the call begins. */
 void autosaving_note_call(struct session *session, const struct call *call);
 /* With the lock held: when the next update is to begin. */

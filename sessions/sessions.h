@@ -144,6 +144,8 @@ void session_leave(struct session *session, const char *caller);
 bool session_interrupt(struct session *session);
 /* Puts off the idle timeout, for a use that is not a call. */
 void session_touch(struct session *session);
+/* Has its autosave catch up with files that an executor beside it has changed. */
+void session_note_changed_files(struct session *session);
 
 const char *session_name(const struct session *session);
 const struct session_settings *session_settings(const struct session *session);

@@ -412,6 +412,7 @@ static int64_t expiry(const struct session *session)
 
 static void take_step(struct session *session)
 {
+    autosaving_note_files(session);
     /* Under one lock, so that no call is accepted by a session that is about to expire. */
     pthread_mutex_lock(&session->sessions->lock);
     bool is_named = !life_of(session)->is_ending;

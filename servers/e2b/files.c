@@ -124,6 +124,13 @@ static int copy_out(struct request *request, struct shell *shell, const char *so
 
 static int fetch(struct request *request, struct shell *shell, const char *path)
 {
+    /* The library alone can get most files, and no Python has to start. */
+    const char *inside = wire_path_in_place(path);
+    json_int_t known_size = *inside == '/' ? -1 : shell_measure(shell, inside);
+    if (known_size >= 0)
+        return exchange_hold(request->exchange, LIMIT_DOWNLOAD_SIZE, (size_t)known_size)
+                   ? copy_out(request, shell, inside)
+                   : -1;
     char staged[STAGED_NAME_SIZE];
     files_name_staged(staged);
     json_int_t limit = (json_int_t)request->all->owner->quotas[LIMIT_DOWNLOAD_SIZE].limit;

@@ -14,7 +14,10 @@ import pwd
 import stat
 import sys
 import time
-from typing import Any, Callable
+
+TYPE_CHECKING = False  # To import typing would add a third to each operation's time.
+if TYPE_CHECKING:
+    from typing import Any, Callable
 
 HOME = "/home/user"
 MAX_ENTRIES = 100_000

@@ -246,6 +246,7 @@ static void *run_thread(void *data)
     struct sandbox *sandbox = launch->process->sandbox;
     struct refusal failure = {0};
     cellkeep_result *result = run(launch, &failure);
+    session_note_changed_files(sandbox_session(sandbox));
     owner_give(sandbox->all->owner, LIMIT_CALLS, 1);
     conclude(launch, result, &failure);
     cellkeep_result_free(result);

@@ -19,6 +19,7 @@ enum trait {
     TAKES_FILE = 4,
     /* The '*' in its path is a sandbox. */
     NAMES_SANDBOX = 8,
+    CHANGES_FILES = 16,
 };
 
 struct operation {
@@ -59,12 +60,12 @@ static const struct operation in_sandbox[] = {
     {"POST", "/contexts/*/restart", "e2b.contexts", serve_context_restart, IS_CALL},
     {"DELETE", "/contexts/*", "e2b.contexts", serve_context_removal},
     {"GET", "/files", "e2b.files", serve_download, IS_CALL},
-    {"POST", "/files", "e2b.files", serve_upload, IS_CALL | TAKES_FILE},
+    {"POST", "/files", "e2b.files", serve_upload, IS_CALL | CHANGES_FILES | TAKES_FILE},
     {"POST", "/filesystem.Filesystem/Stat", "e2b.files", serve_stat, IS_CALL},
     {"POST", "/filesystem.Filesystem/ListDir", "e2b.files", serve_list_dir, IS_CALL},
-    {"POST", "/filesystem.Filesystem/MakeDir", "e2b.files", serve_make_dir, IS_CALL},
-    {"POST", "/filesystem.Filesystem/Move", "e2b.files", serve_move, IS_CALL},
-    {"POST", "/filesystem.Filesystem/Remove", "e2b.files", serve_remove, IS_CALL},
+    {"POST", "/filesystem.Filesystem/MakeDir", "e2b.files", serve_make_dir, IS_CALL | CHANGES_FILES},
+    {"POST", "/filesystem.Filesystem/Move", "e2b.files", serve_move, IS_CALL | CHANGES_FILES},
+    {"POST", "/filesystem.Filesystem/Remove", "e2b.files", serve_remove, IS_CALL | CHANGES_FILES},
     {"POST", "/process.Process/Start", "e2b.commands", serve_command_start, IS_CALL | TAKES_STREAM},
     {"POST", "/process.Process/Connect", "e2b.commands", serve_command_connect, TAKES_STREAM},
     {"POST", "/process.Process/List", NULL, serve_command_list},
@@ -210,6 +211,8 @@ static bool serve_in_sandbox(struct request *request)
     if (!sandbox_enter(request->sandbox, request->refusal))
         return false;
     bool is_served = request->operation->serve(request);
+    if (request->operation->traits & CHANGES_FILES)
+        session_note_changed_files(sandbox_session(request->sandbox));
     sandbox_leave(request->sandbox);
     return is_served;
 }

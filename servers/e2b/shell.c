@@ -3,9 +3,10 @@
 #include "servers/http/microhttpd.h"
 #include "support/handles.h"
 #include "support/lock.h"
+#include "support/text.h"
 #include "support/waiting.h"
 
-/* `error` is that of beginning the operation. Returns its DONE, unless it has failed. */
+/* `begun` and `error` are from beginning the operation. Returns its DONE, unless it has failed. */
 static cellkeep_event *await(struct shell *shell, cellkeep_status begun, cellkeep_error **error,
                              struct refusal *refusal)
 {
@@ -158,6 +159,21 @@ bool shell_ask(struct shell *shell, const struct buffer *script, struct buffer *
         return refuse(refusal, MHD_HTTP_INTERNAL_SERVER_ERROR, "call",
                       "that failed in the sandbox: %.900s", cellkeep_result_output(result, NULL));
     return result;
+}
+
+json_int_t shell_measure(struct shell *shell, const char *path)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    AUTO(cellkeep_event) *done =
+        await(shell, cellkeep_executor_begin_list_files(shell->executor, path, &error), &error,
+              &(struct refusal){0});
+    size_t size = 0;
+    const char *text = done ? cellkeep_event_text(done, &size) : "";
+    json_auto_t *listing = json_read(text, size, NULL);
+    const json_t *first = json_array_get(json_object_get(listing, "files"), 0);
+    bool is_it = text_equals(json_text_or(first, "path", NULL), path) &&
+                 text_equals(json_text_or(first, "type", NULL), "file");
+    return is_it ? json_integer_value(json_object_get(first, "size")) : -1;
 }
 
 bool shell_put(struct shell *shell, const char *local_path, const char *path,

@@ -31,6 +31,8 @@ cellkeep_result *shell_run(struct shell *shell, const struct buffer *script, dou
 /* The same for a script that must succeed. `printed` gets its stdout. */
 bool shell_ask(struct shell *shell, const struct buffer *script, struct buffer *printed,
                struct refusal *refusal);
+/* The size of a plain file in the work directory, with no link on the way to it; else -1. */
+json_int_t shell_measure(struct shell *shell, const char *path);
 bool shell_put(struct shell *shell, const char *local_path, const char *path,
                struct refusal *refusal);
 bool shell_get(struct shell *shell, const char *path, const char *local_path,

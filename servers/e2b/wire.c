@@ -218,13 +218,21 @@ static const char *field_for(const char *type)
     return NULL;
 }
 
-/* E2B gives a string's text without the quotes of its repr. */
-static json_t *without_quotes(json_t *value)
+/* E2B gives a string's text without the quotes of its repr. Deno puts colours around those. */
+static json_t *plain_text(const char *text)
 {
-    const char *text = json_is_text(value) ? json_string_value(value) : "";
-    size_t size = json_string_length(value);
-    bool is_quoted = (*text == '\'' || *text == '"') && size > 1 && text[size - 1] == *text;
-    return is_quoted ? json_stringn(text + 1, size - 2) : json_incref(value);
+    AUTO_BUFFER plain = BUFFER(GIB);
+    for (const char *escape; (escape = strstr(text, "\x1b["));) {
+        const char *last = escape + 2 + strspn(escape + 2, "0123456789;");
+        buffer_append(&plain, text, (size_t)((*last == 'm' ? escape : last) - text));
+        text = last + (*last == 'm');
+    }
+    buffer_add(&plain, text);
+    text = buffer_text(&plain);
+    bool is_quoted =
+        (*text == '\'' || *text == '"') && plain.size > 1 && text[plain.size - 1] == *text;
+    return is_quoted ? json_from_bytes(text + 1, plain.size - 2)
+                     : json_from_bytes(text, plain.size);
 }
 
 json_t *wire_write_result(const json_t *output)
@@ -232,11 +240,11 @@ json_t *wire_write_result(const json_t *output)
     bool is_main = text_equals(json_text_or(output, "output_type", NULL), "execute_result");
     json_t *result = json_pack("{ss sb s{}}", "type", "result", "is_main_result", is_main, "extra");
     const char *type;
-    json_t *value;
-    json_object_foreach(json_object_get(output, "data"), type, value) {
+    json_t *data = json_object_get(output, "data"), *value;
+    json_object_foreach(data, type, value) {
         const char *field = field_for(type);
-        if (text_equals(field, "text"))
-            json_object_set_new(result, field, without_quotes(value));
+        if (text_equals(field, "text") && wire_text(data, type))
+            json_object_set_new(result, field, plain_text(json_string_value(value)));
         else if (field)
             json_object_set(result, field, value);
         else

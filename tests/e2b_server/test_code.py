@@ -81,6 +81,12 @@ def test_each_mime_type_has_its_field(shared):
     shown, value = shared.run_code(code).results
     assert {kind: shown[field] for kind, field in types.items()} == bundle
     assert (shown.extra, shown.text, shown.is_main_result) == ({"x/y": "z"}, None, False)
+    assert (
+        shared.run_code(r"display({'text/plain': '\x1b[32m\"a\"\x1b[39m'}, raw=True)")
+        .results[0]
+        .text
+        == "a"
+    )
     assert (value.json, value.is_main_result) == ({"n": [2**70, 0.1]}, True)
 
 

@@ -159,6 +159,19 @@ def test_sandboxes_outlast_the_server(serve, tmp_path):
     assert [path for path in tmp_path.rglob("*") if "e2b" in str(path.relative_to(tmp_path))] == []
 
 
+def test_a_file_that_no_block_has_seen_outlasts_a_kill_of_the_server(serve, tmp_path):
+    first = serve(f"--state-dir={tmp_path}")
+    sandbox = Sandbox.create(timeout=3600)
+    sandbox.files.write("put", "kept")
+    wait_until(lambda: any(tmp_path.rglob("*.autosave")))
+    first.process.kill()
+    first.process.wait()
+    first.stop = lambda: wait_until(lambda: not any(first.temporary.iterdir()))
+    serve(f"--state-dir={tmp_path}", f"--listen=127.0.0.1:{first.port}")
+    assert sandbox.files.read("put") == "kept"
+    sandbox.kill()
+
+
 def test_a_pause_that_cannot_be_saved_loses_nothing(serve, tmp_path):
     serve(f"--state-dir={tmp_path}", "--state-quota=10k")
     with Sandbox.create() as sandbox:
