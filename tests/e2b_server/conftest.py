@@ -1,11 +1,9 @@
 import os
-import tempfile
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
 from e2b_code_interpreter import Sandbox
-from serving import TOKENS, Server
+from serving import TOKENS, running_server
 from suites import PYTHON
 
 
@@ -30,19 +28,10 @@ def point_at(monkeypatch, no_other_host):
     return point
 
 
-@contextmanager
 def serving(cellkeep, flags):
-    # A short path, since the kernels' sockets are below it.
-    with tempfile.TemporaryDirectory() as folder:
-        place = [] if {"--docker", "--unsafe-run-on-host"} & set(flags) else ["--sandbox"]
-        python = [] if "--docker" in flags else ["--python", PYTHON]
-        server = Server(cellkeep, Path(folder), [*place, *python, *flags])
-        try:
-            yield server
-            server.stop()
-        finally:
-            server.process.kill()
-            server.process.wait()
+    place = [] if {"--docker", "--unsafe-run-on-host"} & set(flags) else ["--sandbox"]
+    python = [] if "--docker" in flags else ["--python", PYTHON]
+    return running_server(cellkeep, [*place, *python, *flags])
 
 
 @pytest.fixture

@@ -144,7 +144,7 @@ def test_variables_of_one_block_go_with_it(shared, language):
     [
         ("python", "import os; y = 5", "print(y, os.getcwd())"),
         ("bash", "y=(4 5); show() { echo ${y[1]} $PWD; }", "show"),
-        pytest.param("r", "y <- 5", "cat(y, getwd())", marks=needs_r),
+        pytest.param("r", "y <- 5", "cat(y, getwd())", marks=[needs_r, pytest.mark.slow]),
     ],
 )
 def test_a_context_has_its_own_folder_and_variables(shared, language, remember, recall):

@@ -7,7 +7,10 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from suites import PATIENCE, wait_until
 
@@ -192,3 +195,16 @@ class Server:
             token in self.notices + (self.folder / "log").read_text() for token in TOKENS.values()
         )
         wait_until(lambda: not any(self.temporary.iterdir()), lambda: os.listdir(self.temporary))
+
+
+@contextmanager
+def running_server(cellkeep, flags, **more):
+    # A short path, since the kernels' sockets are below it.
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(cellkeep, Path(folder), flags, **more)
+        try:
+            yield server
+            server.stop()
+        finally:
+            server.process.kill()
+            server.process.wait()

@@ -1,26 +1,15 @@
-import tempfile
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
-from serving import Server
+from serving import running_server
 from suites import PYTHON
 
 ON_HOST = ["--unsafe-run-on-host", "--python", PYTHON]
 
 
-@contextmanager
 def serving(cellkeep, flags, **more):
-    # A short path, since the kernels' sockets are below it.
-    with tempfile.TemporaryDirectory() as folder:
-        place = [] if {"--docker", "--sandbox"} & set(flags) else ON_HOST
-        server = Server(cellkeep, Path(folder), [*place, *flags], **more)
-        try:
-            yield server
-            server.stop()
-        finally:
-            server.process.kill()
-            server.process.wait()
+    place = [] if {"--docker", "--sandbox"} & set(flags) else ON_HOST
+    return running_server(cellkeep, [*place, *flags], **more)
 
 
 @pytest.fixture
