@@ -18,7 +18,7 @@
     "sandbox docker kubernetes executor kernel connection-file container-name allow-input "        \
     "allow-write work-dir temporary-work-dir inner-work-dir bind-dir output-dir "                  \
     "temporary-output-dir undo-files undo-dir undo-budget"
-#define LOOK_INTERVAL (20 * MILLISECOND)
+#define LOOK_INTERVAL (100 * MILLISECOND)
 
 struct sandbox_template {
     struct templates *all;
@@ -273,6 +273,12 @@ static cellkeep_pool *pool_for(struct sandbox_template *recipe, struct variation
     return recipe->pool;
 }
 
+/* A pool's executor costs a tenth of a start, so starts leave it most of the processors. */
+static bool take_turn(struct quota *starts, bool has_pool)
+{
+    return (!has_pool || starts->used < starts->limit / 8) && quota_take(starts, 1);
+}
+
 /* Waits for one of the pool's executors, or else for a turn to start one: a crowd of kernels that
  * start at once would all be late. A container's start is mostly waiting, and takes no turn. */
 static cellkeep_executor *obtain(struct sandbox_template *recipe, struct variation variation,
@@ -280,16 +286,21 @@ static cellkeep_executor *obtain(struct sandbox_template *recipe, struct variati
 {
     cellkeep_pool *pool = pool_for(recipe, variation);
     for (;;) {
-        cellkeep_executor *ready = pool ? cellkeep_pool_take(pool, 0, NULL) : NULL;
+        AUTO(cellkeep_error) *cause = NULL;
+        cellkeep_executor *ready = pool ? cellkeep_pool_take(pool, 0, &cause) : NULL;
         if (ready)
             return ready;
+        if (cause && cellkeep_error_status(cause) != CELLKEEP_BUSY) {
+            fail_with(error, &cause);
+            return NULL;
+        }
         if (cellkeep_options_place_is(recipe->options, CELLKEEP_PLACE_CONTAINER) ||
-            (*has_turn = quota_take(e2b_of(recipe->all)->starts, 1)))
+            (*has_turn = take_turn(e2b_of(recipe->all)->starts, pool)))
             return new_executor(recipe, variation, error);
         struct pollfd sources[] = {{patience.client, POLLRDHUP},
                                    {patience.bell, POLLIN},
                                    {pool ? cellkeep_pool_fd(pool) : -1, POLLIN}};
-        poll_until(sources, COUNT(sources), clock_now() + LOOK_INTERVAL);
+        poll_until(sources, COUNT(sources), pool ? NEVER : clock_now() + LOOK_INTERVAL);
         if (sources[0].revents || sources[1].revents) {
             fail(error, CELLKEEP_CANCELLED, "the start was cancelled");
             return NULL;

@@ -63,6 +63,7 @@ def crowd(stage: Stage) -> Iterator[Row]:
     limits = [f"--max-{name}={2 * count}" for name in ("sessions", "calls", "connections")]
     _, address = start(stage, "--pool=8", *limits)
     all_there = threading.Barrier(count, timeout=PATIENCE)
+    failures: list[int] = []
 
     def visit(number: int) -> None:
         name, options = f"client {number}", {**address, "request_timeout": PATIENCE}
@@ -79,6 +80,8 @@ def crowd(stage: Stage) -> Iterator[Row]:
     def visit_or_call_off(number: int) -> None:
         try:
             visit(number)
+        except threading.BrokenBarrierError:
+            failures.append(number)  # Another client's failure says why.
         except BaseException:
             all_there.abort()
             raise
@@ -87,6 +90,7 @@ def crowd(stage: Stage) -> Iterator[Row]:
     with ThreadPoolExecutor(count) as clients:
         list(clients.map(visit_or_call_off, range(count)))
     seconds = time.perf_counter() - begun
+    expect(SDK, "the clients that gave up", failures, [])
     expect(SDK, "the sandboxes that are left", Sandbox.list(**address).next_items(), [])
     yield Row(
         f"{count} clients at once, each right in its sandbox, file, two blocks and command",
