@@ -26,8 +26,7 @@ PATIENCE = 600
 
 def start(stage: Stage, *flags: str) -> tuple[Server, dict[str, Any]]:
     """Also gives what points the SDK at that server, and at no other host."""
-    state = f"--state-dir={stage.folder()}"
-    server = Server(stage, 1, [*stage.flags(BUNDLED), "--sandbox", state, *flags])
+    server = Server(stage, 1, [*stage.flags(BUNDLED), "--sandbox", *flags])
     url = f"http://127.0.0.1:{server.port}"
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
     return server, {"api_url": url, "sandbox_url": url, "api_key": server.tokens[0], "debug": False}
@@ -75,7 +74,8 @@ def crowd(stage: Stage) -> Iterator[Row]:
             lines = sandbox.run_code("for i in range(500): print(mark, os.getenv('N'), i)").logs
             wanted = "".join(f"{name} {number} {i}\n" for i in range(500))
             expect(name, "the output", "".join(lines.stdout), wanted)
-            expect(name, "a command's output", sandbox.commands.run("cat *").stdout, name)
+            command = sandbox.commands.run("cat *", timeout=PATIENCE)
+            expect(name, "a command's output", command.stdout, name)
 
     def visit_or_call_off(number: int) -> None:
         try:
