@@ -69,12 +69,15 @@ class BareFork(ExitStack):
         super().__init__()
         config = Config({"HistoryManager": {"enabled": False}})
         self.shell: Any = InteractiveShell.instance(config=config)
-        self.shell.run_cell(PRELOAD).raise_error()
+        self.run(PRELOAD)
+
+    def run(self, code: str) -> None:
+        self.shell.run_cell(code).raise_error()
 
     def episode(self) -> None:
         with redirect_stdout(io.StringIO()) as printed:
             for code in BLOCKS:
-                self.shell.run_cell(code)
+                self.run(code)
         check(printed.getvalue())
 
     def episodes(self, count: int, at_once: int) -> None:
