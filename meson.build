@@ -7,6 +7,11 @@ project(
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
+if get_option('client')
+  subdir('python')
+  subdir_done()
+endif
+
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',

@@ -254,6 +254,10 @@ cellkeep_status cellkeep_options_share_limit(cellkeep_options *options, cellkeep
 /* Adds a folder that outlasts executors, all of which counts against the owner's disk. */
 cellkeep_status cellkeep_options_count_folder(cellkeep_options *options, const char *path,
                                               cellkeep_error **error);
+/* Adds a variable, as NAME=VALUE, that someone else has chosen. Only programs inside the place get
+ * it: unlike the options ENV and SECRET, it has no say in how the place is made. */
+cellkeep_status cellkeep_options_add_inner_variable(cellkeep_options *options, const char *variable,
+                                                    bool is_secret, cellkeep_error **error);
 
 /* ---- Blocks ---- */
 
@@ -521,6 +525,10 @@ void cellkeep_executor_expect_resume(cellkeep_executor *executor, const char *pa
  * [{"name", "saved", "now"}], "note" and "record". */
 cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
                                                cellkeep_error **error);
+/* The same for a file that someone else has sent. It is refused if the files in it take more than
+ * `max_size` bytes or would pass a limit on the disk, unless `max_size` is 0. */
+cellkeep_status cellkeep_executor_begin_resume_within(cellkeep_executor *executor, const char *path,
+                                                      size_t max_size, cellkeep_error **error);
 /* A fresh kernel in the same place, with the same files. */
 cellkeep_status cellkeep_executor_begin_restart(cellkeep_executor *executor,
                                                 cellkeep_error **error);

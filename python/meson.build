@@ -2,11 +2,11 @@ if not get_option('python')
   subdir_done()
 endif
 
-python = import('python').find_installation(pure: false)
+python = import('python').find_installation(pure: get_option('client'))
 install_subdir(
   'cellkeep',
   install_dir: python.get_install_dir(),
-  exclude_directories: ['__pycache__', 'autogen/__pycache__'],
+  exclude_directories: ['__pycache__', '_remote/__pycache__', 'autogen/__pycache__'],
 )
 # The binding encodes values as a kernel does.
 install_subdir(

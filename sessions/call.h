@@ -11,11 +11,14 @@ struct call;
 struct session;
 
 enum call_operation {
+    /* With a `local_path`, a session that has no save of its own resumes that, within `max_size`.
+     */
     CALL_START,
     CALL_EXECUTE,
     CALL_QUERY,
     CALL_RESTART,
     CALL_FORK,
+    CALL_SEED,
     CALL_PUT_FILE,
     CALL_GET_FILE,
     CALL_LIST_FILES,
@@ -108,7 +111,7 @@ struct call_outcome {
     size_t size;
 };
 
-/* They run on the session's thread. All but `finish` may be NULL. */
+/* But for the last, they run on the session's thread. All but `finish` may be NULL. */
 struct call_handlers {
     /* Just before the call begins. A failure is its outcome. */
     cellkeep_status (*prepare)(struct call *call, struct session *session, cellkeep_error **error);
@@ -121,6 +124,10 @@ struct call_handlers {
     bool (*goes_on)(struct call *call, const struct call_outcome *outcome);
     /* Exactly once for a submitted call, which is then freed. */
     void (*finish)(struct call *call, struct session *session, const struct call_outcome *outcome);
+    /* For a call that opens its session, on the submitter's thread and under a lock: changes a
+     * copy of the options. That session, and its forks, then have those, and none from the pool. */
+    cellkeep_status (*fit)(const struct call *call, cellkeep_options *options,
+                           cellkeep_error **error);
 };
 
 struct call {
@@ -148,6 +155,7 @@ struct call {
         struct value_arguments value;
         struct file_arguments file;
         struct watch watch;
+        size_t seed;
     };
 
     /* Once it begins, only this caller's calls run, until the caller leaves. */

@@ -20,8 +20,7 @@ static void open_work_dir(struct session *session)
 static void note_start(struct session *session)
 {
     open_work_dir(session);
-    const char *preload =
-        cellkeep_options_text(session->sessions->options, CELLKEEP_OPTION_PRELOAD);
+    const char *preload = cellkeep_options_text(session_options(session), CELLKEEP_OPTION_PRELOAD);
     if (preload && *preload && !session->record.size)
         record_add_preload(&session->record, preload);
     saving_end_start(session);
@@ -102,9 +101,8 @@ static cellkeep_status begin_export(struct session *session, struct call *call,
     const struct file_arguments *file = &call->file;
     TRY(cellkeep_notebook_check_name(file->local_path ? file->local_path : file->path,
                                      cellkeep_executor_language(session->executor), error));
-    call->notebook =
-        record_to_notebook(&session->record, session->executor, session->sessions->options,
-                           call_uses_executor(call), error);
+    call->notebook = record_to_notebook(&session->record, session->executor,
+                                        session_options(session), call_uses_executor(call), error);
     if (!call->notebook)
         return CELLKEEP_UNAVAILABLE;
     return call_uses_executor(call) ? cellkeep_executor_begin_report(
@@ -133,6 +131,8 @@ static cellkeep_status begin(struct session *session, struct call *call, cellkee
     case CALL_FORK:
         return call->fork ? cellkeep_executor_begin_fork_with(executor, call->fork_options, error)
                           : fail(error, CELLKEEP_INVALID, "no session was opened for the fork");
+    case CALL_SEED:
+        return cellkeep_executor_begin_seed(executor, call->seed, error);
     case CALL_PUT_FILE:
         return cellkeep_executor_begin_put_file(executor, file->local_path, file->path, error);
     case CALL_GET_FILE:
@@ -150,7 +150,8 @@ static cellkeep_status begin(struct session *session, struct call *call, cellkee
     case CALL_EXPORT:
         return begin_export(session, call, error);
     case CALL_RESUME:
-        return cellkeep_executor_begin_resume(executor, file->local_path, error);
+        return cellkeep_executor_begin_resume_within(executor, file->local_path, file->max_size,
+                                                     error);
     case CALL_CLOSE:
         return cellkeep_executor_begin_stop(executor, error);
     default:

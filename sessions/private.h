@@ -46,6 +46,8 @@ struct session {
     char *owner;
     char *name;
     void *data;
+    /* NULL where they are those of all sessions. */
+    cellkeep_options *options;
     atomic_size_t references;
     /* Wakes the session's thread. */
     int bell;
@@ -104,6 +106,9 @@ struct session {
     char *reserved_for;
     size_t blocks;
     int64_t last_used;
+    /* The seconds that it outlasts its last use or renewal, unless that is 0. */
+    double lease;
+    int64_t renewed_at;
     struct {
         bool is_on, passes_one;
     } hold;
@@ -135,7 +140,6 @@ static inline void session_note(struct session *session, enum life_event event)
 /* Has one reference, and neither an executor nor a thread. */
 struct session *session_new(struct sessions *sessions, const char *owner, const char *name,
                             void *data, cellkeep_error **error);
-struct session *session_ref(struct session *session);
 /* As session_stop, with that last act. Takes the lock. */
 void session_end(struct session *session, enum last_act last_act);
 /* The second half of a stop, for whoever table_remove told to do it. Takes the lock. */

@@ -52,6 +52,7 @@ void session_unref(struct session *session)
     if (!session || --session->references)
         return;
     cellkeep_executor_free(session->executor);
+    cellkeep_options_free(session->options);
     record_free(&session->record);
     scene_free(&session->scene);
     json_decref(session->deeds.list);
@@ -110,6 +111,19 @@ void session_touch(struct session *session)
     session->last_used = clock_now();
 }
 
+void session_renew_lease(struct session *session, double seconds)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    session->lease = seconds;
+    session->renewed_at = clock_now();
+    bell_ring(session->bell);
+}
+
+bool session_is_ending(struct session *session)
+{
+    return life_of(session)->is_ending;
+}
+
 bool session_is_started(struct session *session)
 {
     return life_of(session)->is_started;
@@ -128,7 +142,7 @@ bool session_has_copied_files(const struct session *session)
 
 static bool has_temporary_files(const struct session *session)
 {
-    return session_has_copied_files(session) || work_dir_is_temporary(session->sessions->options);
+    return session_has_copied_files(session) || work_dir_is_temporary(session_options(session));
 }
 
 json_t *session_status(struct session *session)
@@ -201,6 +215,11 @@ cellkeep_status session_use_executor(struct session *session, executor_use *use,
     if (!session->executor)
         return fail(error, CELLKEEP_NOT_STARTED, "session '%s' is not running", session->name);
     return use(session->executor, data, error);
+}
+
+const cellkeep_options *session_options(const struct session *session)
+{
+    return session->options ? session->options : session->sessions->options;
 }
 
 const char *session_name(const struct session *session)

@@ -2,7 +2,7 @@
  * record of what it has run.
  *
  * Each session has a thread of its own, which carries out its calls and runs their handlers. Other
- * threads reach its executor only for the four functions that say so. So whatever is slow in one
+ * threads reach its executor only for the functions that say so. So whatever is slow in one
  * session, a handler included, holds up no other. The functions here may be called from any thread,
  * and from handlers, unless they say otherwise.
  *
@@ -112,6 +112,8 @@ void sessions_cancel_sent_by(struct sessions *sessions, const void *sender);
 
 /* ---- One session ---- */
 
+/* For one who has a reference: another. */
+struct session *session_ref(struct session *session);
 /* Gives a reference back. That does not stop the session. */
 void session_unref(struct session *session);
 /* Opens the session, with the same owner, that a CALL_FORK in `source` is to fill, and returns a
@@ -146,15 +148,22 @@ bool session_interrupt(struct session *session);
 void session_touch(struct session *session);
 /* Has its autosave catch up with files that an executor beside it has changed. */
 void session_note_changed_files(struct session *session);
+/* For a caller that may vanish. The session also counts as idle once it has been neither used nor
+ * renewed for that many seconds; and so do its later forks. */
+void session_renew_lease(struct session *session, double seconds);
 
 const char *session_name(const struct session *session);
 const struct session_settings *session_settings(const struct session *session);
+/* Those of the settings, unless they were fitted to a chat or a call. */
+const cellkeep_options *session_options(const struct session *session);
 /* As sessions_list for its owner, without this one. */
 void session_list_others(struct session *session, struct buffer *names);
 /* Appends a clause that names the files which would go if it stopped now, if there are any. Where
  * calls may close the session, this is only for handlers. */
 void session_tell_discarded(struct session *session, struct buffer *out);
 bool session_is_started(struct session *session);
+/* It has given up its name, and takes no more calls. */
+bool session_is_ending(struct session *session);
 bool session_was_resumed(struct session *session);
 /* Once it has ended: fails if it was to be saved and was not. */
 cellkeep_status session_check_saved(struct session *session, cellkeep_error **error);
@@ -162,7 +171,7 @@ cellkeep_status session_check_saved(struct session *session, cellkeep_error **er
 void session_tell_of_store(struct session *session, struct buffer *out);
 struct record *session_record(struct session *session);
 
-/* These four wait for the executor to end a dispatch, so serve no other session from their
+/* These wait for the executor to end a dispatch, so serve no other session from their
  * thread. */
 
 /* "name", "status", "blocks", "waiting", "idle_seconds", "idle_timeout", "temporary_work_dir",

@@ -196,26 +196,37 @@ static cellkeep_status fit_to_mark(cellkeep_options *options, enum fork_mark mar
     return cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_WORK_DIR, true, error);
 }
 
-static cellkeep_status give_executor(struct session *session, cellkeep_error **error)
+/* `opener` may be NULL. */
+static cellkeep_status fit_options(struct session *session, const struct call *opener,
+                                   cellkeep_error **error)
 {
     struct sessions *sessions = session->sessions;
-    AUTO(cellkeep_error) *cause = NULL;
-    AUTO(cellkeep_options) *own = NULL;
     const char *slash = strchr(session->owner, '/');
-    bool is_chats = slash && sessions->settings.fit_to_chat;
+    bool fits_chat = slash && sessions->settings.fit_to_chat;
+    bool fits_call = opener && opener->handlers->fit;
     bool has_other_file = sessions->first_file && sessions->settings.keeps_saved_names;
     if (session->slot && slot_has_save(session->slot) && !has_other_file)
         session->mark = slot_read_mark(session->slot);
-    if ((is_chats || session->mark) && !(own = cellkeep_options_copy(sessions->options)))
+    if (!fits_chat && !fits_call && !session->mark)
+        return CELLKEEP_OK;
+    if (!(session->options = cellkeep_options_copy(sessions->options)))
         return fail_memory(error);
-    if (is_chats)
-        TRY(sessions->settings.fit_to_chat(own, slash + 1, error));
-    if (session->mark)
-        TRY(fit_to_mark(own, session->mark, error));
-    if (!own && sessions->pool)
-        session->executor = cellkeep_pool_take(sessions->pool, 0, NULL);
+    if (fits_chat)
+        TRY(sessions->settings.fit_to_chat(session->options, slash + 1, error));
+    if (fits_call)
+        TRY(opener->handlers->fit(opener, session->options, error));
+    return session->mark ? fit_to_mark(session->options, session->mark, error) : CELLKEEP_OK;
+}
+
+static cellkeep_status give_executor(struct session *session, const struct call *opener,
+                                     cellkeep_error **error)
+{
+    TRY(fit_options(session, opener, error));
+    if (!session->options && session->sessions->pool)
+        session->executor = cellkeep_pool_take(session->sessions->pool, 0, NULL);
+    AUTO(cellkeep_error) *cause = NULL;
     if (!session->executor)
-        session->executor = cellkeep_executor_new(own ? own : sessions->options, &cause);
+        session->executor = cellkeep_executor_new(session_options(session), &cause);
     return session->executor ? CELLKEEP_OK : fail_with(error, &cause);
 }
 
@@ -231,7 +242,8 @@ static cellkeep_status start_thread(struct session *session, cellkeep_error **er
 
 /* With the lock held, which keeps the new thread waiting. The only reference is that thread's. */
 static struct session *open_session(struct sessions *sessions, const char *owner, const char *name,
-                                    void *data, bool for_fork, cellkeep_error **error)
+                                    void *data, const struct call *opener, bool for_fork,
+                                    cellkeep_error **error)
 {
     if (take_room(sessions, owner, name, error) != CELLKEEP_OK)
         return NULL;
@@ -242,7 +254,7 @@ static struct session *open_session(struct sessions *sessions, const char *owner
     }
     session->life = for_fork ? LIFE_FORKING : LIFE_UNSTARTED;
     session->place = ++sessions->places_so_far;
-    if ((!for_fork && give_executor(session, error) != CELLKEEP_OK) ||
+    if ((!for_fork && give_executor(session, opener, error) != CELLKEEP_OK) ||
         start_thread(session, error) != CELLKEEP_OK) {
         give_room(sessions);
         session_unref(session);
@@ -259,7 +271,7 @@ struct session *sessions_open(struct sessions *sessions, const char *owner, cons
                               void *data, cellkeep_error **error)
 {
     LOCK_SCOPE(&sessions->lock);
-    struct session *session = open_session(sessions, owner, name, data, false, error);
+    struct session *session = open_session(sessions, owner, name, data, NULL, false, error);
     return session ? session_ref(session) : NULL;
 }
 
@@ -267,7 +279,7 @@ struct session *sessions_open_empty(struct sessions *sessions, const char *owner
                                     bool is_saved, cellkeep_error **error)
 {
     LOCK_SCOPE(&sessions->lock);
-    struct session *session = open_session(sessions, owner, name, NULL, true, error);
+    struct session *session = open_session(sessions, owner, name, NULL, NULL, true, error);
     if (!session)
         return NULL;
     session->is_servers_own = true;
@@ -300,10 +312,18 @@ struct session *session_open_fork(struct session *source, struct call *call, con
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    AUTO(cellkeep_options) *own = source->options ? cellkeep_options_copy(source->options) : NULL;
+    if (source->options && !own) {
+        fail_memory(error);
+        return NULL;
+    }
     LOCK_SCOPE(&source->sessions->lock);
-    struct session *fork = open_session(source->sessions, source->owner, name, data, true, error);
+    struct session *fork =
+        open_session(source->sessions, source->owner, name, data, NULL, true, error);
     if (!fork)
         return NULL;
+    fork->options = TAKE(own);
+    fork->lease = source->lease;
     bool copies = cellkeep_options_flag(source->sessions->options, CELLKEEP_OPTION_UNDO_FILES);
     fork->mark = call->isolates_fork ? MARK_ISOLATED
                  : source->mark      ? source->mark
@@ -390,7 +410,7 @@ cellkeep_status sessions_submit(struct sessions *sessions, const char *owner, co
     if (!session && !may_open)
         return fail(error, CELLKEEP_NOT_STARTED, "there is no session '%s'", name);
     AUTO(cellkeep_error) *cause = NULL;
-    if (!session && !(session = open_session(sessions, owner, name, NULL, false, &cause)))
+    if (!session && !(session = open_session(sessions, owner, name, NULL, call, false, &cause)))
         return fail_with(error, &cause);
     return queue_add(session, call, error);
 }

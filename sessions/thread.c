@@ -9,6 +9,7 @@
 #include "support/waiting.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static void finish_call(struct session *session, struct call *call,
                         const struct call_outcome *outcome)
@@ -235,14 +236,16 @@ static struct attempt start_without_autosave(struct session *session, struct cal
 /* A start is not over until its file, if it has one, has been resumed. */
 static struct attempt start_from(struct session *session, struct call *start, const char *file)
 {
+    struct call resume = {.operation = CALL_RESUME, .file.local_path = file};
+    if (file == start->file.local_path)
+        resume.file.max_size = start->file.max_size;
     start->file.local_path = file;
     struct attempt attempt = perform_once(session, start);
     start->file.local_path = NULL;
     if (!file || attempt.outcome.error || attempt.outcome.cut_short)
         return attempt;
     attempt_free(&attempt);
-    attempt =
-        perform_once(session, &(struct call){.operation = CALL_RESUME, .file.local_path = file});
+    attempt = perform_once(session, &resume);
     const cellkeep_error *cause =
         attempt.refusal || attempt.outcome.cut_short ? NULL : attempt.outcome.error;
     if (cause && session->slot && file == session->slot->autosave &&
@@ -267,6 +270,8 @@ static struct attempt perform(struct session *session, struct call *call)
     cellkeep_error *refusal = NULL;
     if (saving_choose_file(session, &file, &refusal) != CELLKEEP_OK)
         return (struct attempt){{.end = CALL_SERVED, .error = refusal, .json = ""}, refusal};
+    if (call->file.local_path && file == session->sessions->first_file)
+        file = call->file.local_path;
     return start_from(session, call, file);
 }
 
@@ -405,9 +410,13 @@ static int64_t expiry(const struct session *session)
         return session->last_used + (int64_t)(settings->store.expiry * SECOND);
     if (!life_of(session)->is_started)
         return settings->starts_on_demand ? 0 : NEVER;
-    if (settings->idle_timeout == 0 || session->is_servers_own)
+    if (session->is_servers_own)
         return NEVER;
-    return session->last_used + (int64_t)(settings->idle_timeout * SECOND);
+    int64_t heard_at = MAX(session->last_used, session->renewed_at);
+    int64_t lease_end = session->lease ? heard_at + (int64_t)(session->lease * SECOND) : NEVER;
+    if (settings->idle_timeout == 0)
+        return lease_end;
+    return MIN(lease_end, session->last_used + (int64_t)(settings->idle_timeout * SECOND));
 }
 
 static void take_step(struct session *session)

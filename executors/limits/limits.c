@@ -280,6 +280,14 @@ static void add_limit(struct buffer *note, const struct watcher *watcher, enum r
                   resource_name(resource));
 }
 
+int64_t limits_room_on_disk(const struct limits *limits)
+{
+    struct watcher *watcher = watcher_of(limits);
+    if (!watcher || !watcher->threads[DISK].is_running)
+        return INT64_MAX;
+    return account_standing(&watcher->account, DISK).room;
+}
+
 bool limits_weigh_file(struct limits *limits, const char *local_path, cellkeep_error **refusal)
 {
     const struct watcher *watcher = watcher_of(limits);

@@ -4,6 +4,8 @@
 #include "support/buffer.h"
 #include "support/error.h"
 
+#include <stdint.h>
+
 struct limits;
 struct link;
 
@@ -41,6 +43,8 @@ void limits_end_block(struct limits *limits);
 bool limits_weigh_file(struct limits *limits, const char *local_path, cellkeep_error **refusal);
 /* After that, whatever became of the file. */
 void limits_count_files_again(struct limits *limits);
+/* The bytes that could be written, as last measured; INT64_MAX if there is no limit. */
+int64_t limits_room_on_disk(const struct limits *limits);
 /* These add sentences to a note, each after a space, on the limits that were met since the last
  * call. The first returns whether it did. `had_no_room` is whether the block failed for a file
  * that was too large. */

@@ -124,6 +124,8 @@ struct cellkeep_options {
     json_t *tools;
     json_t *tools_file;
     json_t *shared_limits;
+    /* As the lists of the options "env" and "secret". */
+    json_t *inner_env, *inner_secrets;
     bool holds_server_calls;
     char *isolated_at;
 };
@@ -133,26 +135,28 @@ cellkeep_options *cellkeep_options_new(void)
     return calloc(1, sizeof(cellkeep_options));
 }
 
+static bool copy_part(json_t **copy, const json_t *part)
+{
+    return !part || (*copy = json_deep_copy(part));
+}
+
 cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
 {
     AUTO(cellkeep_options) *copy = cellkeep_options_new();
-    for (size_t i = 0; copy && options && i < COUNT(rules); i++)
-        if (options->values[i] && !(copy->values[i] = json_deep_copy(options->values[i])))
+    if (!copy || !options)
+        return TAKE(copy);
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (!copy_part(&copy->values[i], options->values[i]))
             return NULL;
-    if (copy && options && options->tools && !(copy->tools = json_deep_copy(options->tools)))
+    if (options->isolated_at && !(copy->isolated_at = strdup(options->isolated_at)))
         return NULL;
-    if (copy && options && options->tools_file &&
-        !(copy->tools_file = json_deep_copy(options->tools_file)))
-        return NULL;
-    if (copy && options && options->isolated_at &&
-        !(copy->isolated_at = strdup(options->isolated_at)))
-        return NULL;
-    if (copy && options && options->shared_limits &&
-        !(copy->shared_limits = json_deep_copy(options->shared_limits)))
-        return NULL;
-    if (copy && options)
-        copy->holds_server_calls = options->holds_server_calls;
-    return TAKE(copy);
+    copy->holds_server_calls = options->holds_server_calls;
+    bool is_whole = copy_part(&copy->tools, options->tools) &&
+                    copy_part(&copy->tools_file, options->tools_file) &&
+                    copy_part(&copy->shared_limits, options->shared_limits) &&
+                    copy_part(&copy->inner_env, options->inner_env) &&
+                    copy_part(&copy->inner_secrets, options->inner_secrets);
+    return is_whole ? TAKE(copy) : NULL;
 }
 
 void cellkeep_options_free(cellkeep_options *options)
@@ -164,6 +168,8 @@ void cellkeep_options_free(cellkeep_options *options)
     json_decref(options->tools);
     json_decref(options->tools_file);
     json_decref(options->shared_limits);
+    json_decref(options->inner_env);
+    json_decref(options->inner_secrets);
     free(options->isolated_at);
     free(options);
 }
@@ -270,6 +276,26 @@ cellkeep_status cellkeep_options_set_text(cellkeep_options *options, cellkeep_op
     if (!*slot)
         *slot = json_array();
     return json_array_append_new(*slot, json_string(value)) < 0 ? fail_memory(error) : CELLKEEP_OK;
+}
+
+cellkeep_status cellkeep_options_add_inner_variable(cellkeep_options *options, const char *variable,
+                                                    bool is_secret, cellkeep_error **error)
+{
+    TRY(check_text(is_secret ? CELLKEEP_OPTION_SECRET : CELLKEEP_OPTION_ENV, variable, error));
+    if (!strchr(variable, '='))
+        return fail(error, CELLKEEP_INVALID, "the variable %.200s needs a value", variable);
+    json_t **list = is_secret ? &options->inner_secrets : &options->inner_env;
+    if (!*list)
+        *list = json_array();
+    return json_array_append_new(*list, json_string(variable)) < 0 ? fail_memory(error)
+                                                                   : CELLKEEP_OK;
+}
+
+const json_t *options_inner_list(const cellkeep_options *options, cellkeep_option option)
+{
+    if (!options)
+        return NULL;
+    return option == CELLKEEP_OPTION_SECRET ? options->inner_secrets : options->inner_env;
 }
 
 static cellkeep_status check_number(const char *name, double value, double most,

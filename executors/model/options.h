@@ -6,6 +6,8 @@
 
 /* A list option as an array of strings; NULL when empty. */
 const json_t *options_list(const cellkeep_options *options, cellkeep_option option);
+/* Likewise, the inner variables that count as the option "env" or "secret". */
+const json_t *options_inner_list(const cellkeep_options *options, cellkeep_option option);
 /* Refuses options that make no sense together. */
 cellkeep_status options_check(const cellkeep_options *options, cellkeep_error **error);
 cellkeep_status options_check_seconds(const char *name, double seconds, cellkeep_error **error);

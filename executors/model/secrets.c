@@ -35,19 +35,31 @@ static void add_entry(json_t *variables, const char *entry)
         json_object_set_new_nocheck(variables, name, json_string_nocheck(value));
 }
 
-static json_t *add_option(json_t *variables, const cellkeep_options *options,
-                          cellkeep_option option)
+static json_t *add_entries(json_t *variables, const json_t *entries)
 {
-    const json_t *entries = options_list(options, option);
     for (size_t i = 0; i < json_array_size(entries); i++)
         add_entry(variables, json_string_value(json_array_get(entries, i)));
     return variables;
 }
 
+static json_t *add_option(json_t *variables, const cellkeep_options *options,
+                          cellkeep_option option)
+{
+    add_entries(variables, options_list(options, option));
+    return add_entries(variables, options_inner_list(options, option));
+}
+
 json_t *variables_named(const cellkeep_options *options)
 {
-    json_t *variables = add_option(json_object(), options, CELLKEEP_OPTION_ENV);
-    return add_option(variables, options, CELLKEEP_OPTION_SECRET);
+    json_t *variables = add_entries(json_object(), options_list(options, CELLKEEP_OPTION_ENV));
+    return add_entries(variables, options_list(options, CELLKEEP_OPTION_SECRET));
+}
+
+json_t *variables_inner(const cellkeep_options *options)
+{
+    json_t *variables =
+        add_entries(json_object(), options_inner_list(options, CELLKEEP_OPTION_ENV));
+    return add_entries(variables, options_inner_list(options, CELLKEEP_OPTION_SECRET));
 }
 
 json_t *variables_given(const cellkeep_options *options)

@@ -13,7 +13,9 @@
 
 /* Those of --env and --secret. NULL options have none. */
 json_t *variables_named(const cellkeep_options *options);
-/* The same, and all that --inherit-env would pass. */
+/* Those of cellkeep_options_add_inner_variable. Nothing outside the place may heed them. */
+json_t *variables_inner(const cellkeep_options *options);
+/* Both kinds, and all that --inherit-env would pass. */
 json_t *variables_given(const cellkeep_options *options);
 
 /* Those of --secret, and those that plainly are: by their name, or as a URL with a password. */

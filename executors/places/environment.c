@@ -162,7 +162,7 @@ json_t *place_variables_for_spec(const struct place *place)
 {
     json_t *variables =
         place_traits(place)->has_our_programs ? environment_of_caller() : json_object();
-    json_auto_t *passed = json_deep_copy(place_environment(place));
+    json_auto_t *passed = place_environment(place);
     json_object_update(variables, passed);
     return variables;
 }

@@ -1,5 +1,6 @@
 /* Opening and closing a place, and what it says of itself. */
 #include "executors/gateway/policy.h"
+#include "executors/model/secrets.h"
 #include "executors/places/environment.h"
 #include "executors/places/internal.h"
 #include "support/json.h"
@@ -401,9 +402,12 @@ void place_describe(const struct place *place, json_t *description)
     set_text(description, "python", place->python);
 }
 
-const json_t *place_environment(const struct place *place)
+json_t *place_environment(const struct place *place)
 {
-    return place->env;
+    json_t *env = variables_inner(place->link.options);
+    json_auto_t *outer = json_deep_copy(place->env);
+    json_object_update_missing(env, outer);
+    return env;
 }
 
 const char *place_python(const struct place *place)

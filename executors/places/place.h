@@ -61,8 +61,8 @@ const char *place_image(const struct place *place);
 /* Sets "work_dir", "container", "image" and "python". */
 void place_describe(const struct place *place, json_t *description);
 
-/* The environment that code gets there, as an object. */
-const json_t *place_environment(const struct place *place);
+/* The environment that code gets there, as a new object. */
+json_t *place_environment(const struct place *place);
 /* A new object of those that a kernelspec there may ask for: the user's own gets any of the
  * caller's, and an image's only what code gets. */
 json_t *place_variables_for_spec(const struct place *place);

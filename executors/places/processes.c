@@ -1,4 +1,5 @@
 /* Starting and stopping what runs in a place. */
+#include "executors/model/options.h"
 #include "executors/places/internal.h"
 
 #include <errno.h>
@@ -18,6 +19,8 @@ void place_spawn(struct place *place, struct job *job, enum place_folder folder,
     packet_add_text(&payload, place_folder(place, folder));
     add_texts(&payload, argv);
     add_texts(&payload, place->network.variables);
+    add_texts(&payload, options_inner_list(place->link.options, CELLKEEP_OPTION_ENV));
+    add_texts(&payload, options_inner_list(place->link.options, CELLKEEP_OPTION_SECRET));
     add_texts(&payload, place->job_env);
     add_texts(&payload, env);
     loop_again(place->link.loop);

@@ -60,8 +60,9 @@ static void add_variables(json_t *env, struct place *place, const char *python, 
     if (is_ours && is_other + add_stand_in(place, python, folder, "python", stand_ins) +
                        add_pip(place, python, folder, stand_ins, !is_other))
         buffer_printf(&path, "%s/%s:", place_folder(place, RUN_FOLDER), stand_ins);
+    json_auto_t *given = place_environment(place);
     json_add_raw(env, "PATH=%s%s:%s", buffer_text(&path), folder,
-                 json_text_or(place_environment(place), "PATH", SYSTEM_PATH));
+                 json_text_or(given, "PATH", SYSTEM_PATH));
     if (!is_ours)
         return;
     /* IPython and pip would otherwise mix in whichever environment is active. */

@@ -8,11 +8,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 /* As in _cellkeep_saving/layout.py. */
 #define VERIFIED "\x01"
+/* What even an empty file or folder costs. */
+#define DISK_BLOCK_SIZE (4 * KIB)
 
 static cellkeep_status refuse(const struct saved_file *file, const char *why,
                               cellkeep_error **error)
@@ -99,11 +103,21 @@ static char *path_of_file(const struct file_entry *member)
 
 static cellkeep_status check_all(struct saved_file *file, cellkeep_error **error)
 {
+    uint64_t room = file->max_size;
     for (; *file->member.path && !text_equals(file->member.path, END_MEMBER); advance(file)) {
         bool is_file = text_starts(file->member.path, FILES_PREFIX);
         AUTO_FREE char *path = is_file ? path_of_file(&file->member) : NULL;
         if (is_file && !path)
             return refuse(file, "a path in it leads outside the work directory", error);
+        if (!is_file || !file->max_size)
+            continue;
+        uint64_t size = MAX(file->member.size, DISK_BLOCK_SIZE);
+        if (size > room)
+            return fail(error, CELLKEEP_UNAVAILABLE,
+                        "cannot resume %s: its files take more than the %" PRIu64
+                        " bytes that there is room for",
+                        file->path, file->max_size);
+        room -= size;
     }
     return check_end(file, error);
 }

@@ -36,6 +36,7 @@ struct saved_file {
     /* Given to a save, and found by a resume. The record may be NULL. */
     json_t *header;
     char *record;
+    /* For a save, of the file; for a resume, of the files in it. 0 is no limit. */
     uint64_t max_size;
     /* Lent, if the file is to be added to; else NULL. */
     struct autosave *autosave;

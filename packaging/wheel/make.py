@@ -1,4 +1,7 @@
-"""Make a manylinux wheel with its C libraries inside: make.py PROCESSOR WORK_FOLDER OUT_FOLDER."""
+"""Make a manylinux wheel with its C libraries inside: make.py PROCESSOR WORK_FOLDER OUT_FOLDER.
+
+For the processor "any" it makes the client's wheel, which has no C.
+"""
 
 import os
 import re
@@ -53,15 +56,19 @@ def pack(tree: Path, folder: Path) -> Path:
     return only_entry(folder)
 
 
-def compile_against(libraries: Libraries, folder: Path) -> Path:
-    settings = ["-Dbundled=true", *libraries.meson_arguments]
+def build(folder: Path, *settings: str, **variables: str) -> Path:
     run_module(
         "build",
         *("--wheel", "--no-isolation", "--skip-dependency-check", "--outdir", folder),
         *(f"--config-setting=setup-args={each}" for each in settings),
         ROOT,
-        **libraries.build_variables,
+        **variables,
     )
+    return only_entry(folder)
+
+
+def compile_against(libraries: Libraries, folder: Path) -> Path:
+    build(folder, "-Dbundled=true", *libraries.meson_arguments, **libraries.build_variables)
     # Python reaches the library through ctypes, so one wheel serves every version.
     tags = ["--python-tag=py3", "--abi-tag=none"]
     run_module("wheel", "tags", "--remove", *tags, only_entry(folder))
@@ -111,23 +118,29 @@ def copy_into(source: Path, folder: Path) -> None:
         shutil.copy(source, folder)
 
 
+def make_manylinux(libraries: Libraries, scratch: Path) -> Path:
+    plain = unpack(compile_against(libraries, scratch / "compiled"), scratch / "plain")
+    link_all(plain, libraries)
+    run_module(
+        "auditwheel",
+        *("repair", "--plat", libraries.platform_tag, "--only-plat"),
+        *("--wheel-dir", scratch / "repaired", pack(plain, scratch / "linked")),
+        AUDITWHEEL_LD_LIBRARY_PATH=":".join(map(str, libraries.folders)),
+    )
+    whole = unpack(only_entry(scratch / "repaired"), scratch / "whole")
+    add_licences(whole, libraries)
+    return pack(whole, scratch / "final")
+
+
 def main() -> None:
     processor, work, output = sys.argv[1:]
-    libraries = PROVIDERS[processor](Path(work).resolve())
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        plain = unpack(compile_against(libraries, scratch / "compiled"), scratch / "plain")
-        link_all(plain, libraries)
-        run_module(
-            "auditwheel",
-            *("repair", "--plat", libraries.platform_tag, "--only-plat"),
-            *("--wheel-dir", scratch / "repaired", pack(plain, scratch / "linked")),
-            AUDITWHEEL_LD_LIBRARY_PATH=":".join(map(str, libraries.folders)),
-        )
-        whole = unpack(only_entry(scratch / "repaired"), scratch / "whole")
-        add_licences(whole, libraries)
+    with tempfile.TemporaryDirectory() as scratch:
+        if processor == "any":
+            wheel = build(Path(scratch, "client"), "-Dclient=true")
+        else:
+            wheel = make_manylinux(PROVIDERS[processor](Path(work).resolve()), Path(scratch))
         Path(output).mkdir(parents=True, exist_ok=True)
-        print(shutil.copy(pack(whole, scratch / "final"), output))
+        print(shutil.copy(wheel, output))
 
 
 if __name__ == "__main__":

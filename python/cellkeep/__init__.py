@@ -5,6 +5,7 @@ from ._async import AsyncExecutor
 from ._blocks import Block, SkippedCodeWarning, extract_blocks, split_script
 from ._errors import (
     BusyError,
+    DisconnectedError,
     Error,
     InvalidError,
     NotStartedError,
@@ -24,7 +25,7 @@ from ._saving import SaveReport
 from ._sync import Executor
 from ._tools import Tool
 
-__version__: str = _native.lib.cellkeep_version().decode()
+__version__: str = _native.version()
 
 __all__ = [
     "AsyncExecutor",
@@ -34,6 +35,7 @@ __all__ = [
     "Change",
     "CodeError",
     "Difference",
+    "DisconnectedError",
     "Error",
     "Event",
     "Executor",

@@ -17,6 +17,8 @@ class Keywords(Options, total=False):
 
     tools: Tools | None
     approve: Approve | None
+    url: str | None
+    token: str | None
 
 
 @contextmanager
@@ -31,9 +33,9 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's options, with a sandbox and temporary folders unless they name others."""
+    """The user's options, with temporary folders, and a sandbox unless they name another place."""
     given = {name: value for name, value in options.items() if value is not None}
-    if not ("sandbox" in given or given.get("docker") or given.get("kubernetes")):
+    if not ({"sandbox", "url"} & given.keys() or given.get("docker") or given.get("kubernetes")):
         if "connection_file" in given:
             raise InvalidError(
                 f"no sandbox can close a kernel that is already running; it needs {ON_THE_HOST}"

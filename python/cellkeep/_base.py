@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from ._blocks import Block, as_block
-from ._errors import NotStartedError
+from ._errors import InvalidError, NotStartedError, UnsupportedError
 from ._handle import Handle
 from ._local import LocalHandle
 from ._operations import Operation, execute
@@ -21,6 +21,18 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
+def new_handle(
+    url: str | None, token: str | None, options: Mapping[str, Any], toolbox: Toolbox
+) -> Handle:
+    if url is not None:
+        from ._remote.handle import RemoteHandle  # Only now, since httpx is slow to import.
+
+        return RemoteHandle.new(url, token, options, toolbox)
+    if token is not None:
+        raise InvalidError("token is for a server: give its url too")
+    return LocalHandle.new(options, toolbox)
+
+
 class BaseExecutor:
     def __init__(
         self,
@@ -28,15 +40,20 @@ class BaseExecutor:
         tools: Tools | None = None,
         approve: Approve | None = None,
         name: str | None = None,
+        url: str | None = None,
+        token: str | None = None,
         **options: Unpack[Options],
     ) -> None:
         """Check the options. Nothing runs before `start`, or the `with` statement.
 
-        With a `name`, `cellkeep watch` and the `session` verbs reach the executor.
+        With a `name`, `cellkeep watch` and the `session` verbs reach the executor. With a `url`,
+        code runs on that `cellkeep serve`, which checks the options at the start.
         """
         toolbox = Toolbox.of(tools, approve)
         if name is None:
-            self._attach(LocalHandle.new(options, toolbox))
+            self._attach(new_handle(url, token, options, toolbox))
+        elif url is not None or token is not None:
+            raise InvalidError("name is for an executor on this machine, and does not go with url")
         else:
             from ._named import NamedHandle  # Only now, to keep the package quick to import.
 
@@ -86,7 +103,12 @@ class BaseExecutor:
     @property
     def work_dir(self) -> Path:
         """The work directory on the host."""
-        if not (path := self.describe()["work_dir"]):
+        description = self.describe()
+        if "url" in description:
+            raise UnsupportedError(
+                "the work directory is on the server: use put_file, get_file and list_files"
+            )
+        if not (path := description["work_dir"]):
             raise NotStartedError("the work directory is known once the executor has started")
         return Path(path)
 

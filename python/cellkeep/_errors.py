@@ -29,6 +29,10 @@ class UnsupportedError(Error, RuntimeError):
     """This executor cannot do that."""
 
 
+class DisconnectedError(Error, ConnectionError):
+    """A server was lost in the midst of an operation, which may have been carried out."""
+
+
 class ToolRefusedError(Error):
     """For a tool, or `approve`, to raise. The block gets a PermissionError with its message."""
 

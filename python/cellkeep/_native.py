@@ -11,9 +11,9 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from _cellkeep import LIBRARY
+from _cellkeep import LIBRARY, WITHOUT_LIBRARY
 
-from ._errors import BY_STATUS, Error, InvalidError
+from ._errors import BY_STATUS, Error, InvalidError, UnavailableError
 
 ERROR = POINTER(c_void_p)
 SIZE = POINTER(c_size_t)
@@ -143,7 +143,23 @@ def load() -> ctypes.CDLL:
     return library
 
 
-lib = load()
+class MissingLibrary:
+    """In the wheel for other systems than Linux."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise UnavailableError(WITHOUT_LIBRARY)
+
+
+HAS_LIBRARY = os.path.exists(LIBRARY)
+lib = load() if HAS_LIBRARY else MissingLibrary()
+
+
+def version() -> str:
+    if HAS_LIBRARY:
+        return str(lib.cellkeep_version().decode())
+    from importlib import metadata
+
+    return metadata.version("cellkeep")
 
 
 class Owned:
@@ -160,7 +176,8 @@ class Owned:
 
 
 closers: set[Callable[[], Callable[[], None] | None]] = set()
-os.register_at_fork(after_in_child=closers.clear)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=closers.clear)
 
 
 def close_at_exit(method: Callable[[], None]) -> None:

@@ -96,6 +96,10 @@ LIST_SEPARATORS = {
 # End of what is generated.
 
 
+def flag_of(name: str) -> str:
+    return "tools" if name == "tools_file" else name.replace("_", "-")
+
+
 def spell(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
@@ -125,9 +129,7 @@ def spelled_options(options: Mapping[str, Any]) -> Iterator[tuple[bytes | None, 
     if sys.executable and not is_contained and "connection_file" not in given:
         given.setdefault("python", sys.executable)
     for name, value in given.items():
-        flag = c_string(
-            "tools" if name == "tools_file" else name.replace("_", "-"), "an option's name"
-        )
+        flag = c_string(flag_of(name), "an option's name")
         for text in spell_all(name, value):
             yield flag, c_string(text, name)
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ._async import AsyncExecutor
-from ._base import BaseExecutor
+from ._base import BaseExecutor, new_handle
 from ._errors import InvalidError, UnsupportedError
+from ._handle import Handle
 from ._local import LocalHandle
 from ._local_pool import LocalPool
 from ._operations import Operation
@@ -33,19 +34,32 @@ def check_counts(size: int, max_sessions: int | None) -> None:
         raise InvalidError(f"max_sessions is 1 or more, or None; not {max_sessions}")
 
 
+def open_remote(size: int, max_sessions: int, model: Handle, is_template: bool) -> Source:
+    from ._remote.handle import RemoteHandle
+    from ._remote.pool import RemotePool
+
+    if not isinstance(model, RemoteHandle):
+        raise UnsupportedError("a template must be an executor that this process runs itself")
+    return RemotePool(size, max_sessions, model, is_template)
+
+
 def open_source(
     size: int, max_sessions: int, template: BaseExecutor | None, keywords: Mapping[str, Any]
 ) -> Source:
     options = {name: value for name, value in keywords.items() if value is not None}
     if template is None:
         toolbox = Toolbox.of(options.pop("tools", None), options.pop("approve", None))
-        return LocalPool.of_options(size, max_sessions, options, toolbox)
+        if not options.keys() & {"url", "token"}:
+            return LocalPool.of_options(size, max_sessions, options, toolbox)
+        url, token = options.pop("url", None), options.pop("token", None)
+        model = new_handle(url, token, {"temporary_work_dir": True, **options}, toolbox)
+        return open_remote(size, max_sessions, model, is_template=False)
     if not isinstance(template, BaseExecutor):
         raise TypeError(f"a template is a started executor, not {type(template).__name__}")
     if options:
         raise InvalidError(f"give {', '.join(options)} to the template, and not to its pool")
     if not isinstance(template._handle, LocalHandle):
-        raise UnsupportedError("a template must be an executor that this process runs itself")
+        return open_remote(size, max_sessions, template._handle, is_template=True)
     return LocalPool.of_template(size, max_sessions, template._handle)
 
 
@@ -66,6 +80,8 @@ class BasePool:
         max_sessions: int | None = None,
         tools: Tools | None = None,
         approve: Approve | None = None,
+        url: str | None = None,
+        token: str | None = None,
         **options: Unpack[Options],
     ) -> None:
         """Begin to start `size` executors, each with `preload` run and a work directory.
@@ -74,7 +90,7 @@ class BasePool:
         A `take` waits while `max_sessions` that were taken have not stopped.
         """
         check_counts(size, max_sessions)
-        keywords = {"tools": tools, "approve": approve, **options}
+        keywords = {"tools": tools, "approve": approve, "url": url, "token": token, **options}
         self._attach(open_source(size, max_sessions or 0, template, keywords))
 
     def _attach(self, source: Source) -> None:

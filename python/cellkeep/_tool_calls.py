@@ -22,17 +22,20 @@ UNNAMED = "*"
 # For one executor. It counts tools that are still running after their blocks have ended.
 MOST_THREADS = 128
 
+# Whatever a handle and its answerer know a call by.
+CallId = Any
+
 
 class Answerer(Protocol):
     """The ways to end a call, from any thread. They do nothing for one that has ended."""
 
-    def answer(self, call_id: int, value: bytes) -> None: ...
+    def answer(self, call_id: CallId, value: bytes) -> None: ...
 
-    def fail(self, call_id: int, exception: bytes, message: bytes) -> None: ...
+    def fail(self, call_id: CallId, exception: bytes, message: bytes) -> None: ...
 
-    def refuse(self, call_id: int, reason: bytes) -> None: ...
+    def refuse(self, call_id: CallId, reason: bytes) -> None: ...
 
-    def pass_on(self, call_id: int) -> None: ...
+    def pass_on(self, call_id: CallId) -> None: ...
 
 
 @cache
@@ -64,7 +67,7 @@ def lenient_text(text: str) -> bytes:
 
 
 class PendingCall:
-    def __init__(self, server: ToolServer, call_id: int, name: str, arguments: Any) -> None:
+    def __init__(self, server: ToolServer, call_id: CallId, name: str, arguments: Any) -> None:
         self.id = call_id
         self.name = name
         self.arguments = arguments
@@ -147,7 +150,7 @@ class ToolServer:
         self.context = contextvars.Context()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.lock = Lock()
-        self.unanswered: dict[int, PendingCall] = {}
+        self.unanswered: dict[CallId, PendingCall] = {}
         self.waiting: deque[PendingCall] = deque()
         self.threads = 0
 
@@ -156,7 +159,7 @@ class ToolServer:
         self.context = contextvars.copy_context()
         self.loop = asyncio.get_running_loop() if self.uses_callers_loop else None
 
-    def take(self, call_id: int, name: str, arguments: Any) -> None:
+    def take(self, call_id: CallId, name: str, arguments: Any) -> None:
         pending = PendingCall(self, call_id, name, arguments)
         with self.lock:
             self.unanswered[pending.id] = pending
@@ -165,7 +168,7 @@ class ToolServer:
                 Thread(target=self.work, name="cellkeep-tool", daemon=True).start()
                 self.threads += 1
 
-    def drop(self, call_id: int) -> None:
+    def drop(self, call_id: CallId) -> None:
         with self.lock:
             if pending := self.unanswered.pop(call_id, None):
                 pending.drop()

@@ -26,7 +26,8 @@ class Workspace:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._kernel = AsyncExecutor(**with_defaults(options))
         self._started = self._stopped = False
-        self._forks_share_files = not options.get("undo_files")
+        # A server saves and resumes each fork by itself, which parts it from the others' files.
+        self._forks_share_files = not (options.get("undo_files") or options.get("url"))
         # It never runs anything, so it can always be forked. None where there are no forks.
         self._source: AsyncExecutor | None = None
         # Forks are kept until the end, since stopping one would end its background processes.

@@ -15,6 +15,8 @@ void owner_unref(struct owner *owner)
     if (!owner || --owner->references)
         return;
     owner->owners->settings->protocol->free(owner->protocol_data);
+    sessions_stop(owner->sessions);
+    client_links_sweep(&owner->links);
     sessions_free(owner->sessions);
     free(owner);
 }
@@ -36,7 +38,7 @@ static struct owner *owner_new(struct owners *owners, const struct tokens *token
         fail_memory(error);
         return NULL;
     }
-    *owner = (struct owner){.owners = owners, .references = 1};
+    *owner = (struct owner){.owners = owners, .links = CLIENT_LINKS_NONE, .references = 1};
     memcpy(owner->name, name, strlen(name) + 1);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         owner->quotas[limit].limit = owners->settings->limits[limit].each_owner;
@@ -153,6 +155,12 @@ cellkeep_status owners_load(struct owners *owners, cellkeep_error **error)
     pthread_mutex_unlock(&owners->lock);
     stop_all_but(&former, &owners->list);
     return CELLKEEP_OK;
+}
+
+void owners_sweep(struct owners *owners)
+{
+    for (size_t i = 0; i < owners->list.count; i++)
+        client_links_sweep(&owners->list.items[i]->links);
 }
 
 void owners_stop(struct owners *owners)

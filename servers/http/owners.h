@@ -4,6 +4,7 @@
 
 #include "servers/http/capacity.h"
 #include "servers/http/refusal.h"
+#include "servers/http/remote/links.h"
 #include "servers/http/settings.h"
 #include "servers/http/tokens.h"
 #include "sessions/quota.h"
@@ -15,6 +16,7 @@ struct owner {
     struct owners *owners;
     struct sessions *sessions;
     void *protocol_data;
+    struct client_links links;
     /* That of sessions is not used, since they count themselves. */
     struct quota quotas[LIMIT_COUNT];
     atomic_size_t references;
@@ -42,6 +44,8 @@ void owners_init(struct owners *owners, const struct http_settings *settings);
 /* Reads the tokens. Blocks while it stops the sessions of owners who no longer have one. A failure
  * changes nothing. */
 cellkeep_status owners_load(struct owners *owners, cellkeep_error **error);
+/* Lets go of what was kept for sessions that have ended. */
+void owners_sweep(struct owners *owners);
 /* Blocks until every session has stopped. None opens afterwards. */
 void owners_stop(struct owners *owners);
 /* Every reference must have been given back. */

@@ -55,7 +55,8 @@ static const struct route *find_route(const struct exchange *exchange, const cha
     static const struct route health = {"/healthz", "GET, HEAD", true, .serve = serve_health};
     static const struct route metrics = {"/metrics", "GET, HEAD", .serve = serve_metrics};
     static const struct route preflight = {"/", "OPTIONS", true, .serve = serve_preflight};
-    static const struct route *const routes[] = {&mcp_route, &file_route, &health, &metrics};
+    static const struct route *const routes[] = {&mcp_route, &file_route, &remote_route, &health,
+                                                 &metrics};
     if (exchange_header(exchange, "Origin") && text_equals(exchange->method, "OPTIONS"))
         return &preflight;
     const struct route *page = exchange->server->settings->find_page(url);
@@ -201,8 +202,9 @@ static bool admit(struct exchange *exchange, const char *url)
         connections_set_busy(&exchange->server->connections, exchange->connection, true);
     }
     if (!route)
-        return refuse(&exchange->refusal, MHD_HTTP_NOT_FOUND, "path",
-                      "there are /mcp, /sessions/NAME/files/PATH, /watch, /healthz and /metrics");
+        return refuse(
+            &exchange->refusal, MHD_HTTP_NOT_FOUND, "path",
+            "there are /mcp, /sessions/NAME/files/PATH, /executors, /watch, /healthz and /metrics");
     const char *length = exchange_header(exchange, "Content-Length");
     return check_method(exchange) && check_headers(exchange) &&
            (route->is_public || find_scope(exchange)) &&

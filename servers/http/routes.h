@@ -3,7 +3,7 @@
 
 #include "servers/http/exchange.h"
 
-extern const struct route mcp_route, file_route;
+extern const struct route mcp_route, file_route, remote_route;
 
 /* The access handler, with a struct http_server. */
 enum MHD_Result routes_handle(void *server, struct MHD_Connection *connection, const char *url,

@@ -94,9 +94,11 @@ static cellkeep_status run(struct http_server *server, const struct bells *bells
     struct MHD_Daemon *daemon = listener_start(server, &cause);
     if (!daemon)
         return fail_with(error, &cause);
-    while (attend(server, bells, server->tokens_watch.next_look))
+    while (attend(server, bells, server->tokens_watch.next_look)) {
         if (tokens_watch_has_changed(&server->tokens_watch))
             reload(server);
+        owners_sweep(&server->owners);
+    }
 
     server->is_draining = true;
     settings->notice("stopping; work under way has %g s to end", settings->drain_timeout);

@@ -109,7 +109,7 @@ static void serve_request(struct caller *caller, struct socket_frame *request)
         reply_json(peer, json_boolean(session_can_run(session, request->body)));
     } else if (text_equals(type, "secrets")) {
         /* For a notebook that the caller writes. It could as well have code print them. */
-        AUTO_FREE char *secrets = cellkeep_options_secrets(session_settings(session)->options);
+        AUTO_FREE char *secrets = cellkeep_options_secrets(session_options(session));
         reply_json(peer, secrets ? json_read(secrets, strlen(secrets), NULL) : NULL);
     } else if (text_equals(type, "export")) {
         caller->is_exporting = true;

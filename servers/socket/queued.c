@@ -227,7 +227,7 @@ static cellkeep_status read_fork_options(struct call *call, const struct socket_
     return CELLKEEP_OK;
 }
 
-static cellkeep_status read_arguments(struct call *call, struct socket_frame *request,
+cellkeep_status queued_read_arguments(struct call *call, struct socket_frame *request,
                                       cellkeep_error **error)
 {
     switch (call->operation) {
@@ -240,6 +240,9 @@ static cellkeep_status read_arguments(struct call *call, struct socket_frame *re
         return CELLKEEP_OK;
     case CALL_FORK:
         return read_fork_options(call, request, error);
+    case CALL_SEED:
+        call->seed = (size_t)frame_integer(request, "seed");
+        return CELLKEEP_OK;
     case CALL_SET_VALUE:
     case CALL_GET_VALUE:
         read_value(call, request);
@@ -275,7 +278,7 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
         fail_memory(error);
         return NULL;
     }
-    if (read_arguments(call, request, error) != CELLKEEP_OK)
+    if (queued_read_arguments(call, request, error) != CELLKEEP_OK)
         return NULL;
     call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
     call->is_persons = caller_is_person(caller, request);

@@ -15,6 +15,7 @@ targets = {
   'options': [],
   'progress': [],
   'proxy': [],
+  'remote': [],
   'saved_file': [],
   'saved_image': [],
   'screen': [],

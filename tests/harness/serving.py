@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from suites import PATIENCE, wait_until
+from suites import PATIENCE, PYTHON, wait_until
 
 STATELESS, HANDSHAKE = "2026-07-28", "2025-11-25"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 META = {VERSION_KEY: STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
 TOKENS = {"alice": "token-of-alice-0123456789", "bob": "token-of-bob-0123456789"}
+ON_HOST = ["--unsafe-run-on-host", "--python", PYTHON]
 
 
 def text_of(result):
@@ -140,6 +141,10 @@ class Server:
     def caller(self, owner, *arguments, **more):
         return Caller(self, TOKENS.get(owner, owner), *arguments, **more)
 
+    def access(self, owner="alice"):
+        """The keywords of an executor."""
+        return {"url": self.url, "token": TOKENS[owner]}
+
     def connect(self):
         if self.tls:
             return http.client.HTTPSConnection(
@@ -208,3 +213,8 @@ def running_server(cellkeep, flags, **more):
         finally:
             server.process.kill()
             server.process.wait()
+
+
+def serving(cellkeep, flags, **more):
+    place = [] if {"--docker", "--sandbox"} & set(flags) else ON_HOST
+    return running_server(cellkeep, [*place, *flags], **more)

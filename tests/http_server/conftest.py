@@ -1,15 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
-from serving import running_server
-from suites import PYTHON
-
-ON_HOST = ["--unsafe-run-on-host", "--python", PYTHON]
-
-
-def serving(cellkeep, flags, **more):
-    place = [] if {"--docker", "--sandbox"} & set(flags) else ON_HOST
-    return running_server(cellkeep, [*place, *flags], **more)
+from serving import serving
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ import re
 import subprocess
 
 import pytest
+from serving import serving
 from suites import wait_until
-
-from .conftest import serving
 
 MIB = 2**20
 SANDBOX = ["--sandbox", "--python=/usr/bin/python3"]

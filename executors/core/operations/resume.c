@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MOST_BLOCKS 1000000000
 
@@ -24,6 +25,8 @@ static enum readiness begin_file(cellkeep_executor *executor)
     else if (executor->has_been_used)
         saved_file_forgo_image(file, "it was added to a session that was already in use");
     executor->has_been_used = true;
+    int64_t room = MAX(limits_room_on_disk(executor->limits), 1);
+    file->max_size = MIN(file->max_size, (uint64_t)room);
     file->work_dir = strdup(cellkeep_executor_work_dir(executor));
     file->secrets = secrets_for_resume(executor->options);
     if (file->work_dir && file->secrets)
@@ -165,14 +168,21 @@ void cellkeep_executor_expect_resume(cellkeep_executor *executor, const char *pa
 static const struct operation_type resume_type = {saving_advance_to_end, saving_free,
                                                   .may_resume = true};
 
-cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
-                                               cellkeep_error **error)
+cellkeep_status cellkeep_executor_begin_resume_within(cellkeep_executor *executor, const char *path,
+                                                      size_t max_size, cellkeep_error **error)
 {
     struct saving *saving = saving_new("resume", stages, path, error);
     if (!saving)
         return CELLKEEP_INVALID;
+    saving->file.max_size = max_size;
     TRY(operation_open(executor, &resume_type, saving, error));
     return operation_launch(executor);
+}
+
+cellkeep_status cellkeep_executor_begin_resume(cellkeep_executor *executor, const char *path,
+                                               cellkeep_error **error)
+{
+    return cellkeep_executor_begin_resume_within(executor, path, 0, error);
 }
 
 char *cellkeep_executor_resume(cellkeep_executor *executor, const char *path,

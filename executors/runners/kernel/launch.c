@@ -152,8 +152,9 @@ void launch_foresee_python(struct runner *runner)
 static void keep_callers_python(json_t *env, const struct place *place)
 {
     static const char *const names[] = {"PATH", "VIRTUAL_ENV"};
+    json_auto_t *given = place_environment(place);
     for (size_t i = 0; i < COUNT(names); i++) {
-        const char *value = json_text_or(place_environment(place), names[i], NULL);
+        const char *value = json_text_or(given, names[i], NULL);
         json_add_raw(env, "%s%s%s", names[i], value ? "=" : "", value ? value : "");
     }
 }

@@ -25,7 +25,8 @@ from autogen_ext.code_executors._common import (
 )
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor as Original
 
-from .. import AsyncExecutor, Options, Result
+from .. import AsyncExecutor, Result
+from .._adapters import Keywords
 from ._common import Config, DropIn, delete, is_stream, unless_cancelled, warn_if_current
 
 Function = FunctionWithRequirements[Any, ...] | Callable[..., Any] | FunctionWithRequirementsStr
@@ -86,7 +87,7 @@ class CommandLineDropIn(DropIn):
         functions_module: str,
         delete_code: bool,
         compact: bool,
-        options: Options | None,
+        options: Keywords | None,
     ) -> None:
         super().__init__(timeout, compact, options)
         if not functions_module.isidentifier():

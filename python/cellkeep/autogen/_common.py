@@ -14,9 +14,12 @@ from autogen_core.code_executor import CodeExecutor
 from pydantic import BaseModel
 
 from .. import AsyncExecutor, Options, Result
+from .._adapters import Keywords
 
 # AutoGen returns all that was printed. This is more than any model reads, and still a bound.
 WHOLE_OUTPUT: Options = {"traceback": "full", "max_output": "64m", "max_structured": "1g"}
+# There, 0 is the most that the server allows.
+WHOLE_OUTPUT_OF_SERVER: Options = {"traceback": "full", "max_output": 0}
 
 # A container as AutoGen makes it: the engine's defaults.
 OPEN_CONTAINER: Options = {
@@ -38,15 +41,17 @@ class Config(BaseModel):
 
 
 class DropIn(CodeExecutor):
-    def __init__(self, timeout: float, compact: bool, options: Options | None) -> None:
+    def __init__(self, timeout: float, compact: bool, options: Keywords | None) -> None:
         if timeout < 1:
             raise ValueError("Timeout must be greater than or equal to 1.")
         self._timeout = timeout
         self._compact = compact
         self._options = dict(options or {})
+        self._is_on_server = bool(self._options.get("url"))
 
     def _new_executor(self, **own: Any) -> AsyncExecutor:
-        layout = {} if self._compact else WHOLE_OUTPUT
+        whole = WHOLE_OUTPUT_OF_SERVER if self._is_on_server else WHOLE_OUTPUT
+        layout = {} if self._compact else whole
         options: dict[str, Any] = {"timeout": self._timeout, **layout, **own, **self._options}
         return AsyncExecutor(**options)
 
@@ -55,10 +60,11 @@ class DropIn(CodeExecutor):
         return self._compact or result.truncated
 
     def _common_config(self) -> dict[str, Any]:
+        options = {name: value for name, value in self._options.items() if name != "token"}
         return {
             "timeout": self._timeout,
             "compact": self._compact or None,
-            "options": json.loads(json.dumps(self._options, default=os.fspath)) or None,
+            "options": json.loads(json.dumps(options, default=os.fspath)) or None,
         }
 
 

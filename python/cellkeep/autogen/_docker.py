@@ -13,7 +13,8 @@ from autogen_ext.code_executors._common import CommandLineCodeResult
 from pydantic import Field
 from typing_extensions import Self
 
-from .. import AsyncExecutor, Options, Result
+from .. import AsyncExecutor, Result
+from .._adapters import Keywords
 from ._command_line import (
     OUTSIDE_WORKSPACE,
     CommandLineConfig,
@@ -80,7 +81,7 @@ class DockerCommandLineCodeExecutor(
         delete_tmp_files: bool = False,
         closed: bool = False,
         compact: bool = False,
-        options: Options | None = None,
+        options: Keywords | None = None,
     ) -> None:
         super().__init__(
             timeout, work_dir, functions, functions_module, delete_tmp_files, compact, options

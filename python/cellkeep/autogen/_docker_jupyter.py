@@ -17,7 +17,8 @@ from autogen_core.code_executor import CodeBlock, CodeResult
 from pydantic import BaseModel
 from typing_extensions import Self
 
-from .. import AsyncExecutor, Options, Result, UnavailableError
+from .. import AsyncExecutor, Result, UnavailableError
+from .._adapters import Keywords
 from ._common import arguments_from, as_text, container_options, is_stream, text_or_none
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
@@ -178,7 +179,7 @@ class DockerJupyterCodeExecutor(KernelDropIn, Component[DockerJupyterCodeExecuto
         checkpoints: bool = False,
         atomic: bool = False,
         compact: bool = False,
-        options: Options | None = None,
+        options: Keywords | None = None,
     ) -> None:
         super().__init__(kernel_name, timeout, checkpoints, atomic, compact, options)
         if not isinstance(jupyter_server, DockerJupyterServer):

@@ -12,7 +12,8 @@ from autogen_core import CancellationToken, Component
 from autogen_core.code_executor import CodeBlock, CodeResult
 from typing_extensions import Self
 
-from .. import AsyncExecutor, NotStartedError, Options, Result
+from .. import AsyncExecutor, NotStartedError, Result
+from .._adapters import Keywords
 from ._common import arguments_from, as_text, is_stream, warn_if_current
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
@@ -44,7 +45,7 @@ def pieces(result: Result) -> Iterator[str]:
 
 
 class JupyterCodeExecutor(KernelDropIn, Component[JupyterCodeExecutorConfig]):
-    """Runs blocks in a Jupyter kernel on this machine, which is no sandbox."""
+    """Runs blocks in a Jupyter kernel on this machine, which is no sandbox, or on a server."""
 
     component_config_schema = JupyterCodeExecutorConfig
     component_provider_override = "cellkeep.autogen.JupyterCodeExecutor"
@@ -59,13 +60,13 @@ class JupyterCodeExecutor(KernelDropIn, Component[JupyterCodeExecutorConfig]):
         checkpoints: bool = False,
         atomic: bool = False,
         compact: bool = False,
-        options: Options | None = None,
+        options: Keywords | None = None,
     ) -> None:
         super().__init__(kernel_name, timeout, checkpoints, atomic, compact, options)
         self._output_dir = Path(tempfile.mkdtemp() if output_dir is None else output_dir)
         self._output_dir.mkdir(parents=True, exist_ok=True)
         self._raise_on_timeout = raise_on_timeout
-        self._executor = self._new_kernel(inherit_env=True)
+        self._executor = self._new_kernel(inherit_env=None if self._is_on_server else True)
 
     @property
     def output_dir(self) -> Path:

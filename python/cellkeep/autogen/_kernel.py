@@ -9,7 +9,8 @@ from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeBlock
 from autogen_ext.code_executors._common import silence_pip
 
-from .. import AsyncExecutor, Options, Result
+from .. import AsyncExecutor, Result
+from .._adapters import Keywords
 from ._common import Config, DropIn, unless_cancelled
 from ._displays import run_with_one_file_each
 
@@ -33,7 +34,7 @@ class KernelDropIn(DropIn):
         checkpoints: bool,
         atomic: bool,
         compact: bool,
-        options: Options | None,
+        options: Keywords | None,
     ) -> None:
         super().__init__(timeout, compact, options)
         if (checkpoints or atomic) and kernel_name != DEFAULT_KERNEL:
@@ -44,7 +45,8 @@ class KernelDropIn(DropIn):
         self._turn = asyncio.Lock()
 
     def _new_kernel(self, **own: Any) -> AsyncExecutor:
-        kernel = None if self._checkpoints or self._atomic else self._kernel_name
+        is_servers = self._is_on_server and self._kernel_name == DEFAULT_KERNEL
+        kernel = None if self._checkpoints or self._atomic or is_servers else self._kernel_name
         return self._new_executor(
             kernel=kernel, atomic=self._atomic, output_dir=self._output_dir, **own
         )

@@ -14,7 +14,8 @@ from autogen_core.code_executor import CodeBlock
 from autogen_ext.code_executors._common import CommandLineCodeResult
 from typing_extensions import Self
 
-from .. import AsyncExecutor, Options, Result
+from .. import AsyncExecutor, Result
+from .._adapters import Keywords
 from ._command_line import (
     OUTSIDE_WORKSPACE,
     CommandLineConfig,
@@ -56,7 +57,7 @@ class LocalCommandLineCodeExecutor(
         virtual_env_context: SimpleNamespace | None = None,
         *,
         compact: bool = False,
-        options: Options | None = None,
+        options: Keywords | None = None,
     ) -> None:
         warnings.warn(
             "Using LocalCommandLineCodeExecutor runs code on this machine with all your rights. "

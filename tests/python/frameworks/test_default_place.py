@@ -1,4 +1,4 @@
-"""Where each adapter runs a model's code when it is given no place."""
+"""Where each adapter runs a model's code when it is given no place, or a server."""
 
 import asyncio
 from types import SimpleNamespace
@@ -8,6 +8,7 @@ import pytest
 from cellkeep import adk, deepagents, dspy, pydantic_ai, smolagents
 from google.adk.code_executors.code_execution_utils import CodeExecutionInput
 from google.adk.sessions import Session
+from serving import serving
 
 pytestmark = pytest.mark.usefixtures("nothing_left")
 
@@ -60,3 +61,29 @@ def test_without_a_sandbox_it_refuses_with_the_remedy(run, tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Exception, match=r"(?s)apt install bubblewrap.*sandbox=False"):
         run("1")
+
+
+def test_a_server_takes_the_sandboxs_place(run, request, tmp_path):
+    flags = ["--env=WHERE=there", f"--work-dir={tmp_path}/shared"]
+    code = "import os; open('mine', 'x').close(); os.environ['WHERE']"
+    with serving(request.getfixturevalue("cellkeep"), flags) as server:
+        # Each has files of its own, though the server's sessions share a folder.
+        assert [run(code, **server.access()).strip() for _ in range(2)] == ["'there'"] * 2
+        assert server.in_use("sessions") == 0
+
+
+def test_commands_and_answers_come_from_a_server(request):
+    with serving(request.getfixturevalue("cellkeep"), []) as server:
+        with deepagents.CellkeepExecutor(**server.access()) as executor:
+            path, content = f"{executor.working_dir()}/a", bytes(range(256)) * 1000
+            executor.upload_files([(path, content)])
+            assert executor.download_files([path])[0].content == content
+            assert executor.run_python("len(open('a', 'rb').read())") == "256000\n"
+        with smolagents.CellkeepExecutor(**server.access(), tools={"six": lambda: 6}) as executor:
+            assert executor("final_answer({'n': six() * 7})").output == {"n": 42}
+
+        async def echo():
+            async with pydantic_ai.CellkeepExecutor(**server.access()) as executor:
+                return await executor.run(["echo", "a b"])
+
+        assert asyncio.run(echo()).stdout == "a b\n"
