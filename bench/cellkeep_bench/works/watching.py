@@ -69,8 +69,9 @@ def watching(stage: Stage) -> Iterator[Row]:
     browser = playwright.chromium.launch(executable_path="/usr/bin/chromium", args=QUIET)
     stage.callback(browser.close)
     page = browser.new_page()
+    page.set_default_timeout(120_000)
     opening = Figure("the page", [])
-    model.time_blocks(200)
+    model.time_blocks(stage.size(200, 30))
 
     def open_page() -> float:
         page.goto("about:blank")
@@ -85,7 +86,7 @@ def watching(stage: Stage) -> Iterator[Row]:
         else:
             page.goto("about:blank")
         time.sleep(0.5)
-        seconds = model.time_blocks(stage.size(700, 200))
+        seconds = model.time_blocks(stage.size(700, 60))
         if state == OPEN:
             await_step(page, model.steps)
         return seconds

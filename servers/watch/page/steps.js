@@ -5,6 +5,7 @@ import { display, outputsOf, printed } from "./outputs.js";
 
 const PAGE = 25;
 const MOST_SHOWN = 4 * PAGE;
+const GESTURE = 1500;
 
 const chip = (kind, text) => element("li", { "data-kind": kind }, text);
 
@@ -118,6 +119,7 @@ export class StepsView {
   #from = 0;
   #to = 0;
   #follows = true;
+  #gestureUntil = 0;
   #epoch = 0;
   #isLoading = false;
 
@@ -125,14 +127,21 @@ export class StepsView {
     Object.assign(this, { session, panel });
     const column = element("div", { class: "column" }, this.#earlier, this.#list, this.#later, this.#running.node, this.#remark);
     fill(panel, column);
+    // The view also scrolls as steps come and go, which must not pass for the person's wish.
+    panel.onwheel = panel.ontouchmove = panel.onpointerdown = panel.onkeydown = () => this.#noteGesture();
     let top = 0;
     panel.onscroll = () => {
       const isAtEnd = panel.scrollHeight - panel.scrollTop - panel.clientHeight < 40;
-      if (isAtEnd || panel.scrollTop < top) this.#follows = isAtEnd && this.#later.hidden;
+      const wentUp = panel.scrollTop < top && performance.now() < this.#gestureUntil;
+      if (isAtEnd || wentUp) this.#follows = isAtEnd && this.#later.hidden;
       top = panel.scrollTop;
     };
     const observer = new ResizeObserver(() => this.#follows && (panel.scrollTop = panel.scrollHeight));
     [column, panel].forEach((node) => observer.observe(node));
+  }
+
+  #noteGesture() {
+    this.#gestureUntil = performance.now() + GESTURE;
   }
 
   #nodes(from, to) {
@@ -160,6 +169,7 @@ export class StepsView {
   }
 
   showLatest() {
+    this.#gestureUntil = 0;
     this.#follows = true;
     this.update();
     this.panel.scrollTop = this.panel.scrollHeight;
@@ -194,6 +204,7 @@ export class StepsView {
   }
 
   move(by) {
+    this.#noteGesture();
     const cards = [...this.#list.querySelectorAll("article")];
     const place = cards.findIndex((card) => card.contains(document.activeElement));
     if (place === 0 && by < 0 && !this.#earlier.hidden) this.#showEarlier();

@@ -92,6 +92,23 @@ def test_a_person_rolls_a_bad_step_back_and_the_model_is_told(watch, serve, page
     expect(page.locator("#steps .printed").last).to_have_text("rows: []")
 
 
+@pytest.mark.slow
+def test_the_page_keeps_up_with_a_long_session(watch, serve, page):
+    model = serve("--checkpoints=off")
+    model.run("print(1)")
+    page.goto(watch)
+    for last in (60, 120, 180):
+        for _ in range(60 - (last == 60)):
+            model.run("print('a\\nb\\nc')")
+        expect(step(page, last).locator(".printed")).to_be_in_viewport()
+    assert page.locator("#steps article").count() < 30
+    press(page, "Show earlier steps")
+    expect(step(page, 140).locator(".printed")).to_be_visible()
+    page.get_by_role("tab", name="History").click()
+    expect(page.locator("#row-180")).to_be_in_viewport()
+    assert page.locator("[role=option]").count() < 30
+
+
 def test_a_person_holds_and_interrupts_the_model(watch, serve, page):
     model = serve("--hold-timeout=0")
     model.run("x = 1")
