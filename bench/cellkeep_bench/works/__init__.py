@@ -69,6 +69,7 @@ LOCAL: Works = {
     "http": server.trivial,
     "team": server.team,
     "e2b": e2b_server.first_block,
+    "e2b-shared": e2b_server.crowd_on_few,
     "e2b-crowd": e2b_server.crowd,
 }
 # These need the test beds, and have a table of their own.

@@ -96,3 +96,31 @@ def crowd(stage: Stage) -> Iterator[Row]:
         f"{count} clients at once, each right in its sandbox, file, two blocks and command",
         Figure(SDK, [seconds]),
     )
+
+
+def crowd_on_few(stage: Stage) -> Iterator[Row]:
+    count = stage.size(200, 20)
+    _, address = start(stage, f"--max-calls={2 * count}", f"--max-connections={2 * count}")
+    options = {**address, "request_timeout": PATIENCE}
+    few = [stage.enter_context(Sandbox.create(timeout=3600, **options)) for _ in range(4)]
+    for sandbox in few:
+        sandbox.run_code("import os; seen = []")
+    all_there = threading.Barrier(count, timeout=PATIENCE)
+
+    def visit(number: int) -> None:
+        all_there.wait()
+        name, sandbox = f"client {number}", Sandbox.connect(few[number % 4].sandbox_id, **options)
+        sandbox.files.write(str(number), name)
+        code = "seen.append(int(n := os.getenv('N'))); print(open(n).read() * 500)"
+        lines = sandbox.run_code(code, envs={"N": str(number)}).logs.stdout
+        expect(name, "the output", "".join(lines), name * 500 + "\n")
+        command = sandbox.commands.run(f"cat {number}", timeout=PATIENCE)
+        expect(name, "a command's output", command.stdout, name)
+
+    begun = time.perf_counter()
+    with ThreadPoolExecutor(count) as clients:
+        list(clients.map(visit, range(count)))
+    seconds = time.perf_counter() - begun
+    seen = [number for sandbox in few for number in sandbox.run_code("seen").results[0].json]
+    expect(SDK, "the blocks that ran", sorted(seen), list(range(count)))
+    yield Row(f"{count} clients at once on four sandboxes, all right", Figure(SDK, [seconds]))
