@@ -394,7 +394,8 @@ cellkeep_executor *cellkeep_executor_new(const cellkeep_options *options, cellke
 /* An executor in the place of a started one, even while that is busy. Start it at once. The two
  * share files, which last until both have stopped, and no variables. It has the source's options,
  * less tools, and saves the files only `with_work_dir`. `kernel` is NULL for the source's kernel
- * and preload code, the name of another kernelspec, or "" to run shell blocks alone. */
+ * and preload code, the name of another kernelspec, or "" for shell blocks and files alone, which
+ * it never undoes. */
 cellkeep_executor *cellkeep_executor_new_beside(cellkeep_executor *source, const char *kernel,
                                                 cellkeep_error **error);
 /* Stops the executor first. Blocks, unless it is stopped already. */

@@ -203,3 +203,9 @@ static inline bool call_is_beside_queue(const struct call *call)
     return call->operation == CALL_BACKGROUND || call->operation == CALL_WAIT ||
            call->operation == CALL_INTERRUPT;
 }
+
+static inline bool call_is_on_files(const struct call *call)
+{
+    return call->operation == CALL_PUT_FILE || call->operation == CALL_GET_FILE ||
+           call->operation == CALL_LIST_FILES;
+}

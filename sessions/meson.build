@@ -6,6 +6,7 @@ sessions_library = static_library(
   'deeds.c',
   'door.c',
   'history_listing.c',
+  'files_beside.c',
   'hold.c',
   'life.c',
   'listings.c',

@@ -95,6 +95,17 @@ static cellkeep_status begin_restart(struct session *session, cellkeep_error **e
     return CELLKEEP_OK;
 }
 
+static cellkeep_status begin_on_files(cellkeep_executor *executor, const struct call *call,
+                                      cellkeep_error **error)
+{
+    const struct file_arguments *file = &call->file;
+    if (call->operation == CALL_PUT_FILE)
+        return cellkeep_executor_begin_put_file(executor, file->local_path, file->path, error);
+    if (call->operation == CALL_GET_FILE)
+        return cellkeep_executor_begin_get_file(executor, file->path, file->local_path, error);
+    return cellkeep_executor_begin_list_files(executor, file->path, error);
+}
+
 static cellkeep_status begin_export(struct session *session, struct call *call,
                                     cellkeep_error **error)
 {
@@ -134,11 +145,9 @@ static cellkeep_status begin(struct session *session, struct call *call, cellkee
     case CALL_SEED:
         return cellkeep_executor_begin_seed(executor, call->seed, error);
     case CALL_PUT_FILE:
-        return cellkeep_executor_begin_put_file(executor, file->local_path, file->path, error);
     case CALL_GET_FILE:
-        return cellkeep_executor_begin_get_file(executor, file->path, file->local_path, error);
     case CALL_LIST_FILES:
-        return cellkeep_executor_begin_list_files(executor, file->path, error);
+        return begin_on_files(executor, call, error);
     case CALL_SET_VALUE:
         return cellkeep_executor_begin_set_value(executor, value->text, &value->data, &value->size,
                                                  1, value->timeout, error);
@@ -169,6 +178,15 @@ cellkeep_status operation_begin(struct session *session, struct call *call, cell
         TRY(saving_claim_for_fork(call->fork, error));
     autosaving_note_call(session, call);
     return begin(session, call, error);
+}
+
+cellkeep_status operation_begin_beside(struct session *session, cellkeep_executor *executor,
+                                       struct call *call, cellkeep_error **error)
+{
+    if (call->handlers->prepare)
+        TRY(call->handlers->prepare(call, session, error));
+    autosaving_note_call(session, call);
+    return begin_on_files(executor, call, error);
 }
 
 char *operation_end(struct session *session, struct call *call, cellkeep_event *done)

@@ -102,6 +102,13 @@ struct session {
     /* Oldest first, ended or not; and the calls that look at them. */
     struct background *background;
     struct call *watchers;
+    /* A call on files that passes a block in the background. But for `call`, the thread's own. */
+    struct {
+        struct call *call;
+        /* From the call's start until it has stopped, which is after the call's end. */
+        cellkeep_executor *executor;
+        bool has_begun_call, was_cancelled;
+    } beside;
     /* The only caller whose calls may run, or NULL. */
     char *reserved_for;
     size_t blocks;
@@ -208,6 +215,11 @@ cellkeep_status watchers_add(struct session *session, struct call *call, cellkee
 /* On the session's thread: finishes those that are due. */
 void watchers_advance(struct session *session);
 
+/* ---- files_beside.c: on the session's thread ---- */
+
+/* Call it whenever the session wakes, and watch the descriptor of `beside.executor`. */
+void files_beside_advance(struct session *session);
+
 /* ---- saving.c: on the session's thread, but for the first ---- */
 
 /* NULL if there is no store, or no memory. */
@@ -272,6 +284,9 @@ void *session_thread_run(void *data);
 /* ---- operations.c: on the session's thread ---- */
 
 cellkeep_status operation_begin(struct session *session, struct call *call, cellkeep_error **error);
+/* For a call on files, with an executor other than the session's. */
+cellkeep_status operation_begin_beside(struct session *session, cellkeep_executor *executor,
+                                       struct call *call, cellkeep_error **error);
 /* Notes in the session what an operation has changed. `done` is NULL if it failed. Returns a
  * block's result as JSON, to free; else NULL. */
 char *operation_end(struct session *session, struct call *call, cellkeep_event *done);

@@ -66,7 +66,7 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
     const struct background *unfinished = background_first_unfinished(session);
     if (call->operation == CALL_CLOSE)
         background_cancel_all(session);
-    else if (unfinished && !call->is_persons &&
+    else if (unfinished && !call->is_persons && !call_is_on_files(call) &&
              session->sessions->settings.refuses_behind_background)
         return fail(error, CELLKEEP_BUSY,
                     "session '%s' is busy with block %s, in the background; wait for it or "
@@ -160,13 +160,15 @@ void queue_cancel(struct session *session, const char *caller)
     cancel_among(session, session->running, caller);
     cancel_among(session, session->waiting, caller);
     cancel_among(session, session->watchers, caller);
+    cancel_among(session, session->beside.call, caller);
 }
 
 void sessions_cancel_sent_by(struct sessions *sessions, const void *sender)
 {
     LOCK_SCOPE(&sessions->lock);
     for (struct session *session = sessions->named; session; session = session->next) {
-        struct call *lists[] = {session->running, session->waiting, session->watchers};
+        struct call *lists[] = {session->running, session->waiting, session->watchers,
+                                session->beside.call};
         for (size_t i = 0; i < COUNT(lists); i++)
             for (struct call *call = lists[i]; call; call = call->next)
                 if (call->sender == sender)

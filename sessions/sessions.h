@@ -38,10 +38,11 @@ struct session_settings {
     double idle_timeout;
     /* The most seconds for a block in the background; 0 is no limit. */
     double background_timeout;
+    /* While such a block has not ended, a call that would stand behind it is CELLKEEP_BUSY. One on
+     * files is served beside it. */
+    bool refuses_behind_background;
     /* The seconds after which a call that `gives_up_when_held` does; 0 is never. */
     double hold_timeout;
-    /* While such a block has not ended, a call that would stand behind it is CELLKEEP_BUSY. */
-    bool refuses_behind_background;
     /* One owner may be many people, so no message tells the names of its other sessions. */
     bool hides_names;
     /* Any call starts its session. Without this, calls wait until a CALL_START has succeeded. */

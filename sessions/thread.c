@@ -65,7 +65,12 @@ static int64_t refuse_overdue(struct session *session, int64_t deadline)
 /* Sleeps until the executor, the queue or the clock has something for this session. */
 static void sleep_until(struct session *session, int64_t deadline)
 {
-    deadline = tick(session->running, refuse_overdue(session, deadline));
+    const cellkeep_executor *had_beside = session->beside.executor;
+    files_beside_advance(session);
+    const cellkeep_executor *beside = session->beside.executor;
+    if (had_beside && !beside)
+        return;
+    deadline = tick(session->beside.call, tick(session->running, refuse_overdue(session, deadline)));
     for (struct call *call = follow(session, &session->waiting); call;
          call = follow(session, &call->next))
         deadline = tick(call, deadline);
@@ -74,7 +79,8 @@ static void sleep_until(struct session *session, int64_t deadline)
          call = follow(session, &call->next))
         deadline = tick(call, call->watch.deadline < deadline ? call->watch.deadline : deadline);
     struct pollfd sources[] = {{session->bell, POLLIN},
-                               {cellkeep_executor_fd(session->executor), POLLIN}};
+                               {cellkeep_executor_fd(session->executor), POLLIN},
+                               {beside ? cellkeep_executor_fd(beside) : -1, POLLIN}};
     poll_until(sources, COUNT(sources), deadline);
     if (sources[0].revents) {
         bell_clear(session->bell);
@@ -378,6 +384,8 @@ static void serve_call(struct session *session, struct call *call)
         session_complete_stop(session);
     }
     finish_call(session, call, &attempt.outcome);
+    while (session->beside.executor)
+        sleep_until(session, NEVER);
 }
 
 /* No call owns this start, so a cancel leaves it going. A failure is that of all who wait. One that

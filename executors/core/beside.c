@@ -13,6 +13,10 @@ static cellkeep_status fit_options(cellkeep_options *options, const char *kernel
     TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_TOOLS, NULL, error));
     if (!kernel)
         return CELLKEEP_OK;
+    if (!*kernel) {
+        TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_CONNECTION_FILE, NULL, error));
+        TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_UNDO_FILES, false, error));
+    }
     TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_PRELOAD, NULL, error));
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_ATOMIC, false, error));
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_STRICT_ATOMIC, false, error));
@@ -38,21 +42,24 @@ static cellkeep_status join(cellkeep_executor *executor, cellkeep_executor *sour
     return CELLKEEP_OK;
 }
 
-static cellkeep_status check_source(const cellkeep_executor *source, cellkeep_error **error)
+static cellkeep_status check_source(const cellkeep_executor *source, const char *kernel,
+                                    cellkeep_error **error)
 {
     if (!source->started || place_phase(source->place) != PLACE_OPEN)
         return fail(error, CELLKEEP_NOT_STARTED, "the executor's place is not open; start it");
+    if (text_equals(kernel, ""))
+        return CELLKEEP_OK;
     if (cellkeep_options_is_set(source->options, CELLKEEP_OPTION_CONNECTION_FILE) ||
         workspace_undoes_files(source->workspace))
         return fail(error, CELLKEEP_UNSUPPORTED,
-                    "no executor can run beside one that is attached, or that undoes files");
+                    "no kernel can run beside an executor that is attached, or that undoes files");
     return place_check_forking(source->place, false, error);
 }
 
 cellkeep_executor *cellkeep_executor_new_beside(cellkeep_executor *source, const char *kernel,
                                                 cellkeep_error **error)
 {
-    if (check_source(source, error) != CELLKEEP_OK)
+    if (check_source(source, kernel, error) != CELLKEEP_OK)
         return NULL;
     AUTO(cellkeep_options) *options = cellkeep_options_copy(source->options);
     if ((options ? fit_options(options, kernel, error) : fail_memory(error)) != CELLKEEP_OK)
@@ -61,6 +68,8 @@ cellkeep_executor *cellkeep_executor_new_beside(cellkeep_executor *source, const
     if (!executor)
         return NULL;
     executor->is_beside = true;
+    if (text_equals(kernel, ""))
+        output_dir_share(&executor->output_dir, &source->output_dir);
     if (text_equals(kernel, "") && executor->shell) {
         runner_free(executor->runner);
         executor->runner = TAKE(executor->shell);

@@ -45,6 +45,16 @@ cellkeep_status output_dir_open_temporary(struct output_dir *folder, const char 
     return CELLKEEP_OK;
 }
 
+void output_dir_share(struct output_dir *folder, const struct output_dir *source)
+{
+    if (!source->path)
+        return;
+    *folder = (struct output_dir){strdup(source->path), fcntl(source->fd, F_DUPFD_CLOEXEC, 0),
+                                  source->is_temporary};
+    if (!folder->path || folder->fd < 0)
+        output_dir_close(folder);
+}
+
 void output_dir_close(struct output_dir *folder)
 {
     folder->is_temporary = false;

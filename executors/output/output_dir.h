@@ -21,6 +21,8 @@ cellkeep_status output_dir_open(struct output_dir *folder, const char *path,
 /* Unless it is open, opens it inside a folder that someone else will remove. */
 cellkeep_status output_dir_open_temporary(struct output_dir *folder, const char *parent,
                                           cellkeep_error **error);
+/* Opens the folder that `source` has open, if any. */
+void output_dir_share(struct output_dir *folder, const struct output_dir *source);
 void output_dir_close(struct output_dir *folder);
 /* Makes a file for block `index`. Returns its descriptor and sets `path`, or returns -1. */
 int output_dir_create(struct output_dir *folder, size_t index, const char *suffix, char **path);

@@ -5,6 +5,7 @@ import random
 from urllib.parse import quote
 
 import pytest
+from serving import text_of
 
 FILES = "/sessions/default/files/"
 
@@ -69,3 +70,12 @@ def test_an_upload_that_breaks_off_changes_nothing(server):
     connection.close()
     server.await_use("upload-size", 0)
     assert server.alice.request("GET", FILES + "kept").body == b"before"
+
+
+def test_the_routes_work_while_a_block_runs_in_the_background(server):
+    code = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\nprint('went')"
+    server.alice.run(code, session="busy", background=True)
+    assert server.alice.request("PUT", "/sessions/busy/files/sent", b"bytes").status < 300
+    assert server.alice.request("GET", "/sessions/busy/files/sent").body == b"bytes"
+    server.alice.request("PUT", "/sessions/busy/files/go", b"")
+    assert text_of(server.alice.call("wait", session="busy", seconds=600)).startswith("went")

@@ -217,7 +217,7 @@ def test_a_dropped_connection_loses_no_background_block(serve, tmp_path, version
     server.await_use("calls", 1)
     waiting.close()
     server.await_log(tool="wait", outcome="cancelled")
-    assert client.request("GET", "/sessions/default/files/").status == 409
+    assert client.request("GET", "/sessions/default/files/").status == 200
     assert "no session" in server.bob.fail("interrupt")
     gate.open()
     unread = client.begin_call("wait")

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from suites import PYTHON
 
-from .client import text_of, until_file
+from .client import text_of
 
 
 def size_of(part):
@@ -170,16 +170,6 @@ def test_a_closed_place_can_read_its_own_long_output(serve, request, place):
     for refused in other, link, folder / "../notes.txt":
         assert "private" not in client.fail("read_file", path=str(refused))
     client.fail("write_file", path=str(path), content="")
-
-
-def test_a_busy_session_says_how_to_reach_its_files(serve):
-    client = serve()
-    client.run(until_file("end"), background=True)
-    client.wait_for_file()
-    assert "another session name" in client.fail("list_files")
-    assert "began" in client.succeed("list_files", session="files")
-    client.succeed("write_file", path="end", content="", session="files")
-    assert "has ended" in client.succeed("wait", seconds=600)
 
 
 @pytest.mark.parametrize("count", [57, 64])
