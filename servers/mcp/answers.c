@@ -2,6 +2,7 @@
 
 #include "servers/mcp/images.h"
 #include "servers/mcp/remarks.h"
+#include "servers/mcp/warnings.h"
 #include "sessions/listings.h"
 #include "support/text.h"
 
@@ -164,13 +165,14 @@ static json_t *facts(const json_t *fields)
     return json_pack("{so}", "cellkeep/result", chosen);
 }
 
-json_t *answer_block(const json_t *fields, struct buffer *remarks)
+json_t *answer_block(const json_t *fields, json_t *heard_warnings, struct buffer *remarks)
 {
     AUTO_BUFFER text = BUFFER(SIZE_MAX / 4);
     json_join(&text, json_object_get(fields, "output"));
     drop_note_line(&text, json_text_or(fields, "note", NULL));
     remark_on_outcome(remarks, fields);
     remark_on_changes(remarks, fields);
+    warnings_fold(&text, json_object_get(fields, "outputs"), heard_warnings, remarks);
     json_auto_t *images = json_array();
     remark_on_images(remarks, images_collect(json_object_get(fields, "outputs"), images), fields);
     remark_on_copies(remarks, fields);

@@ -33,7 +33,8 @@ static json_t *answer_unfinished(const json_t *state, struct buffer *remarks)
     return answer_new(false, json_incref(output));
 }
 
-json_t *background_answer(const struct call *call, const json_t *reply, struct buffer *remarks)
+json_t *background_answer(const struct call *call, const json_t *reply, json_t *heard_warnings,
+                          struct buffer *remarks)
 {
     const struct watch *watch = &call->watch;
     json_t *answer;
@@ -44,7 +45,7 @@ json_t *background_answer(const struct call *call, const json_t *reply, struct b
         return NULL;
     } else if (watch->has_ended) {
         remarks_add(remarks, "block %s has ended, and this is all its output", watch->handle);
-        answer = answer_block(reply, remarks);
+        answer = answer_block(reply, heard_warnings, remarks);
     } else {
         answer = answer_unfinished(reply, remarks);
     }

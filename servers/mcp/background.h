@@ -12,4 +12,5 @@
 cellkeep_status background_read_arguments(struct call *call, const json_t *arguments,
                                           cellkeep_error **error);
 /* The answer to such a call. `reply` is the outcome's JSON. */
-json_t *background_answer(const struct call *call, const json_t *reply, struct buffer *remarks);
+json_t *background_answer(const struct call *call, const json_t *reply, json_t *heard_warnings,
+                          struct buffer *remarks);

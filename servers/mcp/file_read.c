@@ -1,4 +1,5 @@
 #include "servers/mcp/answers.h"
+#include "servers/mcp/file_kinds.h"
 #include "servers/mcp/files.h"
 #include "servers/mcp/images.h"
 #include "servers/mcp/remarks.h"
@@ -146,14 +147,21 @@ static json_t *answer_image(const struct part *part, const char *path, const cha
     return with_facts(answer, part, "image");
 }
 
-static json_t *answer_part(struct part *part, bool wants_base64, size_t room,
-                           struct buffer *remarks)
+static json_t *answer_description(struct part *part, const char *path, struct buffer *remarks)
 {
-    bool is_text = !wants_base64 && trim_as_text(part);
+    AUTO_BUFFER words = BUFFER(MIB);
+    file_kinds_describe(&words, &part->bytes, part->offset);
+    buffer_resize(&part->bytes, 0);
+    remarks_add(remarks, "open it with execute, or give encoding \"base64\" for its bytes");
+    return with_facts(
+        answer_text(false, "%s has %zu bytes. %s", path, part->file_size, buffer_text(&words)),
+        part, "description");
+}
+
+static json_t *answer_part(struct part *part, bool is_text, size_t room, struct buffer *remarks)
+{
     if (!is_text)
         buffer_resize(&part->bytes, MIN(part->bytes.size, room / 4 * 3));
-    if (!is_text && !wants_base64)
-        remarks_add(remarks, "this is base64, since the bytes are not UTF-8 text");
     if (!part->file_size)
         remarks_add(remarks, "the file is empty");
     if (part->bytes.size < part->file_size)
@@ -190,5 +198,10 @@ json_t *file_read_answer(const struct file_copy *copy, const json_t *arguments, 
     room = MAX(room, MAX_CHARACTER_SIZE);
     if (read_part(&part, copy, offset, length ? MIN(length, room) : room, &error))
         return answer_error(error);
-    return answer_part(&part, wants_base64, room, remarks);
+    if (wants_base64 || trim_as_text(&part))
+        return answer_part(&part, !wants_base64, room, remarks);
+    if (length && length < 2 * (size_t)MAX_CHARACTER_SIZE)
+        return answer_text(true, "these bytes are not whole characters of UTF-8; give a greater "
+                                 "length, or encoding \"base64\"");
+    return answer_description(&part, json_text_or(arguments, "path", ""), remarks);
 }

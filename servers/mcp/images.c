@@ -71,12 +71,17 @@ static const struct format *format_in(const json_t *bundle)
     return NULL;
 }
 
+/* An image that is there already counts as added. */
 static bool add_image(json_t *content, const json_t *bundle)
 {
     const struct format *format = format_in(bundle);
-    return format && json_array_size(content) < MAX_IMAGES &&
-           json_array_append_new(content,
-                                 image_content(format, json_object_get(bundle, format->type))) == 0;
+    if (!format || json_array_size(content) == MAX_IMAGES)
+        return false;
+    json_auto_t *image = image_content(format, json_object_get(bundle, format->type));
+    for (size_t i = 0; i < json_array_size(content); i++)
+        if (json_equal(json_array_get(content, i), image))
+            return true;
+    return json_array_append(content, image) == 0;
 }
 
 struct image_counts images_collect(const json_t *outputs, json_t *content)

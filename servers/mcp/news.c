@@ -11,6 +11,7 @@ struct news {
     bool told_of_start;
     bool told_of_work_dir;
     struct buffer cancelled;
+    json_t *heard_warnings;
 };
 
 /* NULL when out of memory. */
@@ -18,7 +19,7 @@ static struct news *news_of(struct session *session)
 {
     struct news *news = session_data(session);
     if (!news && (news = malloc(sizeof *news))) {
-        *news = (struct news){.cancelled = BUFFER(MAX_CANCELLED)};
+        *news = (struct news){.cancelled = BUFFER(MAX_CANCELLED), .heard_warnings = json_object()};
         session_set_data(session, news);
     }
     return news;
@@ -27,9 +28,17 @@ static struct news *news_of(struct session *session)
 void news_free(void *data)
 {
     struct news *news = data;
-    if (news)
-        buffer_free(&news->cancelled);
+    if (!news)
+        return;
+    buffer_free(&news->cancelled);
+    json_decref(news->heard_warnings);
     free(news);
+}
+
+json_t *news_heard_warnings(struct session *session)
+{
+    struct news *news = news_of(session);
+    return news ? news->heard_warnings : NULL;
 }
 
 void news_clear(struct session *session)

@@ -12,6 +12,8 @@ void news_tell(struct session *session, const struct request *request, struct bu
 /* For a call that has written files. Remarks that they will not last, once, or again if `repeats`.
  */
 void news_tell_of_work_dir(struct session *session, bool repeats, struct buffer *remarks);
+/* Lends the set for warnings_fold; NULL when out of memory. */
+json_t *news_heard_warnings(struct session *session);
 /* After a close, since the calls behind it get a fresh session. */
 void news_clear(struct session *session);
 /* For the sessions' on_ended. */

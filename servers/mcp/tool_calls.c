@@ -9,7 +9,6 @@
 #include "servers/mcp/progress.h"
 #include "servers/mcp/remarks.h"
 #include "sessions/person.h"
-#include "sessions/work_dir.h"
 #include "support/handles.h"
 #include "support/text.h"
 
@@ -75,14 +74,15 @@ static json_t *make_answer(const struct call *call, struct session *session, con
                            struct buffer *remarks)
 {
     const struct tool_call *tool_call = call->data;
+    json_t *heard_warnings = call->cancelled ? NULL : news_heard_warnings(session);
     switch (tool_call->tool) {
     case TOOL_EXECUTE:
         if (call->operation == CALL_BACKGROUND)
-            return background_answer(call, reply, remarks);
-        return reply ? answer_block(reply, remarks) : NULL;
+            return background_answer(call, reply, heard_warnings, remarks);
+        return reply ? answer_block(reply, heard_warnings, remarks) : NULL;
     case TOOL_WAIT:
     case TOOL_INTERRUPT:
-        return background_answer(call, reply, remarks);
+        return background_answer(call, reply, heard_warnings, remarks);
     case TOOL_VARIABLES:
         return answer_variables(reply);
     case TOOL_HISTORY:
@@ -268,22 +268,6 @@ static cellkeep_status refuse_unknown(struct sessions *sessions, const char *own
                 names.size ? names.data : "none");
 }
 
-/* Whether a tool on files, which a session is too busy for, would do the same in any other. */
-static bool has_files_elsewhere(struct sessions *sessions, const char *owner, const char *name,
-                                enum tool tool)
-{
-    const struct session_settings *settings = sessions_settings(sessions);
-    struct session *session = sessions_find(sessions, owner, name);
-    if (!session)
-        return false;
-    bool has_own_files = session_has_copied_files(session);
-    session_unref(session);
-    return !has_own_files &&
-           (tool == TOOL_READ_FILE || tool == TOOL_WRITE_FILE || tool == TOOL_LIST_FILES) &&
-           settings->max_sessions > 1 && !work_dir_is_temporary(settings->options) &&
-           !cellkeep_options_place_is(settings->options, CELLKEEP_PLACE_CONTAINER);
-}
-
 /* After a success, the request is the session's. */
 static cellkeep_status submit(struct request *request, enum tool tool, json_t *arguments,
                               cellkeep_error **error)
@@ -334,9 +318,6 @@ static cellkeep_status submit(struct request *request, enum tool tool, json_t *a
         return CELLKEEP_OK;
     }
     tool_call->request = (struct request){0};
-    if (status == CELLKEEP_BUSY && has_files_elsewhere(sessions, owner, name, tool))
-        return fail(error, status, "%s. Meanwhile, another session name reaches the same files",
-                    cellkeep_error_message(cause));
     return status == CELLKEEP_NOT_STARTED ? refuse_unknown(sessions, owner, name, error)
                                           : fail_with(error, &cause);
 }

@@ -1,7 +1,6 @@
 #include "servers/mcp/tools.h"
 
 #include "servers/mcp/arguments.h"
-#include "servers/mcp/files.h"
 #include "sessions/work_dir.h"
 #include "support/text.h"
 
@@ -13,8 +12,8 @@
 #define MAX_DESCRIPTION 1024
 #define CONTINUED " The description of code has more."
 #define NAME_YOUR_SESSION                                                                          \
-    "Choose a session name of your own for this conversation and give it in every call: other "    \
-    "conversations may use this server, and all calls without a name share one session."
+    "Choose a session name for this conversation and give it in every call, since others may "     \
+    "share this server."
 
 struct parameter {
     const char *name;
@@ -22,39 +21,26 @@ struct parameter {
     bool required;
     /* For a name or a path, in characters. */
     int max_length;
+    /* NULL where the name says it all: a model reads this with every request. */
     const char *description;
     /* For a string: the only two values that it may have, or NULL. */
     const char *choices[2];
 };
 
-static const struct parameter code = {"code", "string", true, 0,
-                                      "The code, without a Markdown fence."};
-static const struct parameter language = {
-    "language", "string", false, MAX_NAME,
-    "Leave it out for the session's own language. \"bash\" or \"sh\" runs shell commands in the "
-    "same work directory."};
-static const struct parameter session = {
-    "session", "string", false, MAX_NAME,
-    "The session's name. Leave it out for the one called \"" DEFAULT_SESSION "\"."};
-static const struct parameter timeout = {"timeout", "number", false, 0,
-                                         "Seconds after which the code is stopped."};
-static const struct parameter atomic = {
-    "atomic", "boolean", false, 0,
-    "If the code fails, put every variable back as it was before this call. Files are not put "
-    "back."};
-#define ATOMIC_WITH_FILES                                                                          \
-    "If the code fails, put every variable, and every file in the work directory, back as it was " \
-    "before this call."
-static const struct parameter background = {
-    "background", "boolean", false, 0,
-    "For long work: answer at once with a handle, and let the code run on. Then call wait."};
-static const struct parameter handle = {
-    "handle", "string", false, MAX_NAME,
-    "As execute gave it. Leave it out if the session has only one block in the background."};
-static const struct parameter seconds_to_wait = {
-    "seconds", "number", false, 0, "How long to wait for the end: 0 to 600, by default 30."};
-static const struct parameter label = {"label", "string", true, MAX_NAME,
-                                       "The checkpoint's name, such as \"loaded\"."};
+static const struct parameter code = {"code", "string", true, 0};
+static const struct parameter language = {"language", "string", false, MAX_NAME,
+                                          "\"bash\" for shell commands."};
+static const struct parameter session = {"session", "string", false, MAX_NAME};
+static const struct parameter timeout = {"timeout", "number", false, 0, "Seconds."};
+static const struct parameter atomic = {"atomic", "boolean", false, 0,
+                                        "On failure, undo changes to variables, not files."};
+#define ATOMIC_WITH_FILES "On failure, undo changes to variables and files."
+static const struct parameter background = {"background", "boolean", false, 0,
+                                            "For long work: return at once; then call wait."};
+static const struct parameter handle = {"handle", "string", false, MAX_NAME};
+static const struct parameter seconds_to_wait = {"seconds", "number", false, 0,
+                                                 "Default 30, most 600."};
+static const struct parameter label = {"label", "string", true, MAX_NAME};
 static const struct parameter step = {"step", "integer", false, 0, "Its number in history."};
 static const struct parameter label_for_step = {"label", "string", false, MAX_NAME,
                                                 "Or a checkpoint's name."};
@@ -68,21 +54,14 @@ static const struct parameter verify = {"verify", "boolean", false, 0,
                                         "Also replay that afresh, and compare."};
 static const struct parameter comment = {"comment", "string", false, 0,
                                          "Markdown to precede it in an export."};
-static const struct parameter overwrite = {"overwrite", "boolean", false, 0,
-                                           "Replace the file if it exists."};
+static const struct parameter overwrite = {"overwrite", "boolean", false, 0};
 
-static const struct parameter file = {"path", "string", true, MAX_PATH,
-                                      "Relative to the work directory."};
-static const struct parameter folder = {"path", "string", false, MAX_PATH,
-                                        "A folder in the work directory. Leave it out for all."};
-static const struct parameter content = {"content", "string", true, 0, "The file's whole content."};
-static const struct parameter encoding = {
-    "encoding",        "string", false, 0, "\"base64\" for exact bytes. Leave it out for text.",
-    {"text", "base64"}};
-static const struct parameter offset = {"offset", "integer", false, 0,
-                                        "The byte to begin at, from 0."};
-static const struct parameter length = {"length", "integer", false, 0,
-                                        "Read at most this many bytes."};
+static const struct parameter file = {"path", "string", true, MAX_PATH};
+static const struct parameter folder = {"path", "string", false, MAX_PATH, "A folder."};
+static const struct parameter content = {"content", "string", true, 0};
+static const struct parameter encoding = {"encoding", "string", false, 0, NULL, {"text", "base64"}};
+static const struct parameter offset = {"offset", "integer", false, 0, "In bytes."};
+static const struct parameter length = {"length", "integer", false, 0};
 
 static const struct definition {
     const char *name;
@@ -112,26 +91,20 @@ static const struct definition {
                         NEEDS_OWN_KERNEL,
                         READS,
                         {&session},
-                        "List a session's variables with their types, shapes, columns and "
-                        "short values. It changes nothing. Use it to see what is loaded before "
-                        "you load or compute it again."},
+                        "List variables with their types, shapes and columns."},
     [TOOL_HISTORY] = {"history",
                       "List steps",
                       NEEDS_OWN_KERNEL,
                       READS,
                       {&session},
                       "List the steps so far, what each changed, and which are held for rollback."},
-    [TOOL_CHECKPOINT] =
-        {"checkpoint",
-         "Take a checkpoint",
-         NEEDS_OWN_KERNEL,
-         ADDS,
-         {&label, &session},
-         "Save a session's whole memory under a label, so that rollback can "
-         "return to it. It is quick even with large data. Use it after slow "
-         "loading and before a risky change. Files are not saved.",
-         "Save a session's whole memory and its work directory under a label, so that rollback can "
-         "return to them. Use it after slow loading and before a risky change."},
+    [TOOL_CHECKPOINT] = {"checkpoint",
+                         "Take a checkpoint",
+                         NEEDS_OWN_KERNEL,
+                         ADDS,
+                         {&label, &session},
+                         "Keep the present variables under a label, for rollback.",
+                         "Keep the present variables and files under a label, for rollback."},
     [TOOL_ROLLBACK] =
         {"rollback",
          "Go back",
@@ -152,67 +125,58 @@ static const struct definition {
                               NEEDS_OWN_KERNEL,
                               DESTROYS,
                               {&label, &session},
-                              "Forget a checkpoint that is no longer needed, to free its memory "
-                              "and make room for another. The variables stay as they are."},
-    [TOOL_RESTART] = {"restart",
-                      "Restart a session",
-                      NEEDS_KERNEL,
-                      DESTROYS,
-                      {&session},
-                      "Give a session a fresh kernel. Its variables, imports and checkpoints are "
-                      "lost, and its files stay. An error or a timeout does not call for this: "
-                      "the next execute works without it."},
+                              "Forget a checkpoint."},
+    [TOOL_RESTART] =
+        {"restart",
+         "Restart a session",
+         NEEDS_KERNEL,
+         DESTROYS,
+         {&session},
+         "Start a fresh kernel: variables go, files stay. Not needed after an error or timeout."},
     [TOOL_EXPORT_NOTEBOOK] = {"export_notebook",
                               "Save as a notebook",
                               NEEDS_NOTHING,
                               DESTROYS,
                               {&path, &clean, &verify, &overwrite, &session},
                               "Write a session's code and output to a file in the work directory."},
-    [TOOL_CLOSE_SESSION] = {"close_session",
-                            "Close a session",
-                            NEEDS_NOTHING,
-                            DESTROYS,
-                            {&session},
-                            "End a session that is no longer needed, to free its memory and make "
-                            "room for another. Its variables, checkpoints and background "
-                            "processes go, and so does a work directory that is temporary."},
+    [TOOL_CLOSE_SESSION] =
+        {"close_session",
+         "Close a session",
+         NEEDS_NOTHING,
+         DESTROYS,
+         {&session},
+         "End a session and its processes. A temporary work directory goes too."},
     [TOOL_WRITE_FILE] = {"write_file",
                          "Write a file",
                          NEEDS_NOTHING,
                          DESTROYS,
                          {&file, &content, &encoding, &session},
-                         "Create or replace a file in a session's work directory, with any "
-                         "folders that it needs. Up to " MAX_WRITTEN_TEXT "."},
+                         "Create or replace a file in the work directory."},
     [TOOL_READ_FILE] = {"read_file",
                         "Read a file",
                         NEEDS_NOTHING,
                         READS,
                         {&file, &offset, &length, &encoding, &session},
-                        "Read a file of up to " MAX_READ_TEXT " in a session's work "
-                        "directory: text as text, an image as an image, and other bytes as "
-                        "base64. A long file comes in parts, and each gives the next one's offset. "
-                        "It also reads the file that execute names when it cuts long output."},
+                        "Read text or an image from the work directory, or saved long output. "
+                        "Other files are described, unless encoding is base64."},
     [TOOL_LIST_FILES] = {"list_files",
                          "List files",
                          NEEDS_NOTHING,
                          READS,
                          {&folder, &session},
-                         "List a session's work directory and its folders, with sizes in bytes."},
-    [TOOL_WAIT] =
-        {"wait",
-         "Wait for a background block",
-         NEEDS_NOTHING,
-         READS,
-         {&handle, &seconds_to_wait, &session},
-         "Wait for a block that execute started in the background. Gives its result if it ends in "
-         "time, and else what it has printed since the last wait, while it runs on."},
+                         "List the work directory, with sizes."},
+    [TOOL_WAIT] = {"wait",
+                   "Wait for a background block",
+                   NEEDS_NOTHING,
+                   READS,
+                   {&handle, &seconds_to_wait, &session},
+                   "Wait for a background block; gives its result, or its output so far."},
     [TOOL_INTERRUPT] = {"interrupt",
                         "Stop a background block",
                         NEEDS_NOTHING,
                         DESTROYS,
                         {&handle, &session},
-                        "Stop a block that execute started in the background. Gives its output, "
-                        "and says what became of the variables."},
+                        "Stop a background block."},
 };
 
 const char *tool_name(enum tool tool)
@@ -294,21 +258,19 @@ static char *describe_execute(const struct session_settings *settings, bool want
         buffer_printf(&text, "Run code in a live Jupyter kernel (%s)",
                       kernel ? kernel : "one that was already running");
     if (has_kernel(options))
-        buffer_add(&text, " and return what it printed, the value of its last expression, and its "
-                          "plots as images. Variables and imports persist between calls, so load "
-                          "data once and work in small steps. After an error, a timeout or a "
-                          "crash, the answer says what became of the variables.");
-    buffer_add(&text, " Long output is cut in the middle. The code cannot read from stdin.");
+        buffer_add(&text, " and return its output, last value and plots. Variables persist, so "
+                          "load data once and work in small steps.");
+    buffer_add(&text, " It has no stdin.");
 
     const char *network = cellkeep_options_text(options, CELLKEEP_OPTION_NETWORK);
     bool has_hosts = cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_HOST);
     if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CLOSED))
         buffer_add(&text, " It runs on the user's own machine, with their files and no sandbox.");
     else if (!cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER))
-        buffer_printf(&text,
-                      " It runs in a sandbox on the user's machine, with their Python packages "
-                      "and its work directory, but not their home folder%s.",
-                      has_hosts ? "" : " or the network");
+        buffer_printf(
+            &text,
+            " It runs in a sandbox, with the user's Python packages but not their home folder%s.",
+            has_hosts ? "" : " or the network");
     else
         buffer_printf(
             &text, " It runs in a container%s, in /workspace%s.",
@@ -328,8 +290,7 @@ static char *describe_execute(const struct session_settings *settings, bool want
                    " After a crash, the work directory is put back as it was before the call.");
     if (settings->max_sessions > 1)
         buffer_printf(&text,
-                      " A new session name starts a separate session. Up to %zu run side by side, "
-                      "and each lasts until it is closed.",
+                      " A new session name starts a separate session. Up to %zu run side by side.",
                       settings->max_sessions);
     if (settings->idle_timeout > 0)
         buffer_printf(&text, " A session that is not used for %g s is closed.",
@@ -359,7 +320,7 @@ static json_t *fit_description(const char *text, json_t *code_schema)
         return json_string(text);
     size_t size = size_that_stays(text);
     json_object_set_new(code_schema, "description",
-                        json_sprintf("%s%s", code.description, text + size));
+                        json_string(text + size + strspn(text + size, " ")));
     return json_sprintf("%.*s" CONTINUED, (int)size, text);
 }
 
@@ -370,9 +331,9 @@ static void describe_timeout(json_t *schema, const struct session_settings *sett
     AUTO_BUFFER text = BUFFER(KIB);
     buffer_add(&text, timeout.description);
     if (usual > 0)
-        buffer_printf(&text, " The default, %g, is also the most.", usual);
+        buffer_printf(&text, " Default and most: %g.", usual);
     if (longest != usual && longest > 0)
-        buffer_printf(&text, " In the background, the default and the most is %g.", longest);
+        buffer_printf(&text, " In the background: %g.", longest);
     else if (longest != usual)
         buffer_add(&text, " In the background there is no limit.");
     json_object_set_new(schema, "description", json_string(buffer_text(&text)));
@@ -383,19 +344,14 @@ static void describe_timeout(json_t *schema, const struct session_settings *sett
 static json_t *describe_parameter(const struct session_settings *settings,
                                   const struct parameter *parameter, bool wants_names)
 {
-    const char *description =
-        parameter == &session && wants_names
-            ? "The name that you chose for this conversation's session. Always give it."
-        : parameter == &atomic && undoes_files(settings->options) ? ATOMIC_WITH_FILES
-                                                                  : parameter->description;
-    json_t *schema = json_pack("{ss ss}", "type", parameter->type, "description", description);
-    if (parameter->max_length)
-        json_object_set_new(schema, "maxLength", json_integer(parameter->max_length));
+    const char *description = parameter == &session && wants_names ? "Always give it."
+                              : parameter == &atomic && undoes_files(settings->options)
+                                  ? ATOMIC_WITH_FILES
+                                  : parameter->description;
+    json_t *schema = json_pack("{ss ss*}", "type", parameter->type, "description", description);
     if (*parameter->choices)
         json_object_set_new(schema, "enum",
                             json_pack("[ss]", parameter->choices[0], parameter->choices[1]));
-    if (text_equals(parameter->type, "integer"))
-        json_object_set_new(schema, "minimum", json_integer(0));
     if (parameter == &timeout)
         describe_timeout(schema, settings);
     return schema;
@@ -404,7 +360,8 @@ static json_t *describe_parameter(const struct session_settings *settings,
 static json_t *describe_input(const struct session_settings *settings,
                               const struct definition *definition, bool wants_names)
 {
-    json_t *properties = json_object(), *required = json_array();
+    json_t *properties = json_object();
+    json_auto_t *required = json_array();
     for (const struct parameter *const *each = definition->parameters; *each; each++) {
         if (*each != &atomic || has_own_kernel(settings->options) ||
             (!has_kernel(settings->options) && undoes_files(settings->options)))
@@ -414,8 +371,8 @@ static json_t *describe_input(const struct session_settings *settings,
             json_array_append_new(required, json_string((*each)->name));
     }
     /* Without "additionalProperties", which some models' APIs refuse. */
-    return json_pack("{ss so so}", "type", "object", "properties", properties, "required",
-                     required);
+    return json_pack("{ss so sO*}", "type", "object", "properties", properties, "required",
+                     json_array_size(required) ? required : NULL);
 }
 
 static json_t *describe_tool(const struct session_settings *settings,
@@ -503,10 +460,10 @@ static cellkeep_status check_timeout(const cellkeep_options *options, const json
     if (json_is_true(json_object_get(arguments, background.name)))
         return seconds > 0 ? CELLKEEP_OK : fail(error, CELLKEEP_INVALID, "timeout must be above 0");
     if (ceiling > 0 && !(seconds > 0 && seconds <= ceiling))
-        return fail(error, CELLKEEP_INVALID,
-                    "timeout must be above 0 and at most %g, the limit that this server was "
-                    "started with",
-                    ceiling);
+        return fail(
+            error, CELLKEEP_INVALID,
+            "timeout must be above 0 and at most %g, the limit that this server was started with",
+            ceiling);
     return CELLKEEP_OK;
 }
 

@@ -69,12 +69,14 @@ def test_long_files_come_in_parts(client):
     lines = "".join(f"{n},é\n" for n in range(700)).encode()
     for data in ("€" * 1000).encode(), bytes(range(256)) * 10, "é,a\n".encode("latin-1"), lines:
         write(client, "long", data)
-        parts = read_parts(client, "long")
+        is_text = data.decode(errors="ignore").encode() == data
+        parts = read_parts(client, "long", encoding="text" if is_text else "base64")
         assert b"".join(parts) == data
     assert len(parts) > 1 and all(part.endswith(b"\n") for part in parts)
     assert client.succeed("read_file", path="long", offset=3, length=6).startswith(
         "\n1,é\n[cellkeep: bytes 4 to 9 of "
     )
+    assert "whole characters" in client.fail("read_file", path="long", offset=2, length=1)
     assert "past the end" in client.fail("read_file", path="long", offset=10**9)
 
 
@@ -84,7 +86,25 @@ def test_an_image_is_known_by_its_bytes(client):
     assert (image["mimeType"], base64.b64decode(image["data"])) == ("image/png", PNG)
     assert b"".join(read_parts(client, "plot", encoding="base64")) == PNG
     write(client, "sound.webp", b"RIFF\0\0\0\0WAVE")
-    assert "this is base64" in client.succeed("read_file", path="sound.webp")
+    assert "has 12 bytes. It is not text." in client.succeed("read_file", path="sound.webp")
+
+
+@pytest.mark.parametrize(
+    ("data", "told"),
+    [
+        (b"PK\x03\x04" + bytes(range(256)) * 400, "has 102404 bytes. It is a ZIP archive"),
+        ("a,b\n".encode("utf-16") * 9000, "It is text in UTF-16."),
+        ("city\nZürich\n".encode("latin-1") * 9000, "A sample:\ncity\nZ\\xfcrich\n"),
+        (b"1,a\n" * 200 + b"2,\xe9\n", "1,a\n2,\\xe9\n"),
+    ],
+    ids=["xlsx", "utf-16", "latin-1", "late latin-1"],
+)
+def test_other_bytes_are_described_unless_they_are_asked_for(client, data, told):
+    write(client, "data", data)
+    text = client.succeed("read_file", path="data")
+    assert told in text and len(text) < 800
+    exact = client.succeed("read_file", path="data", encoding="base64", length=30)
+    assert base64.b64decode(exact.split("\n")[0]) == data[:30]
 
 
 def test_limits_say_what_to_do(client):

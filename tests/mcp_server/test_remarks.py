@@ -28,7 +28,7 @@ def test_only_a_model_without_a_handshake_is_asked_to_name_its_session(serve):
     def words_of(client):
         execute = client.ask("tools/list")["tools"][0]
         session = execute["inputSchema"]["properties"]["session"]
-        return execute["description"], session["description"], shell(client, "true")
+        return execute["description"], session.get("description", ""), shell(client, "true")
 
     asked = ["Choose a session name", "Always give it", "name a session of your own"]
     stateless, shaken = serve("--executor", "command"), serve("--executor", "command")

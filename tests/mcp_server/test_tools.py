@@ -96,7 +96,8 @@ def test_image_comes_as_one_line_of_base64(shared):
 def test_images_that_a_model_would_refuse_are_left_out(shared):
     encoded = f"base64.b64encode({PNG!r} + bytes(%d)).decode()"
     bad = show(encoded % 4_000_000) + show("'no base64'") + show(encoded % 1, "image/jpeg")
-    result = shared.call("execute", code="import base64\n" + bad + show(encoded % 1) * 11)
+    good = "".join(show(encoded % size) for size in range(11))
+    result = shared.call("execute", code="import base64\n" + bad + good)
     assert [item["type"] for item in result["content"]] == ["text"] + ["image"] * 10
     assert "4 of the images left out" in text_of(result)
 

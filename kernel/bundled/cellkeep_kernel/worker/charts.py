@@ -1,10 +1,11 @@
 """Adds a picture for a model to a chart that only a browser would draw, and to an image that is
-too large. The stock kernel runs this file too."""
+too large; and shows a figure only once. The stock kernel runs this file too."""
 
 from __future__ import annotations
 
 import json
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -122,6 +123,34 @@ def altair_description(value: Any) -> dict[str, Any]:
     return {f"application/vnd.vegalite.{version}+json": chart}
 
 
+def close_shown_figure(shell: Any, value: Any) -> None:
+    """The inline backend is about to show each open figure, and then to close it."""
+    inline: Any = sys.modules.get("matplotlib_inline.backend_inline")
+    if (
+        inline
+        and issubclass(type(value), getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
+        and inline.flush_figures in shell.events.callbacks["post_execute"]
+        and inline.show._draw_called
+        and inline.InlineBackend.instance().close_figures
+        and shell.ast_node_interactivity == "last_expr"
+    ):
+        inline.Gcf.destroy_fig(value)
+
+
+def show_figures_once(shell: Any) -> None:
+    """Jupyter shows a figure twice if it is a block's last value."""
+    format_result = shell.displayhook.compute_format_data
+
+    def format_and_close(value: Any) -> Any:
+        data, metadata = format_result(value)
+        if any(kind.startswith("image/") for kind in data):
+            with suppress(AttributeError):  # Another version of the backend.
+                close_shown_figure(shell, value)
+        return data, metadata
+
+    shell.displayhook.compute_format_data = format_and_close
+
+
 def draw_charts(shell: Any) -> None:
     """Values pass the formatter, and what a library has formatted itself only the publisher."""
     format_value, publish = shell.display_formatter.format, shell.display_pub.publish
@@ -139,3 +168,4 @@ def draw_charts(shell: Any) -> None:
 
     shell.display_formatter.format = format_with_picture
     shell.display_pub.publish = publish_with_picture
+    show_figures_once(shell)
