@@ -41,6 +41,7 @@ static void finish(struct session *session, const struct call_outcome *outcome)
     session->last_used = clock_now();
     pthread_mutex_unlock(&session->sessions->lock);
     if (call) {
+        deeds_note_call(session, call, outcome);
         call->handlers->finish(call, session, outcome);
         call_free(call);
     }

@@ -70,7 +70,8 @@ static void sleep_until(struct session *session, int64_t deadline)
     const cellkeep_executor *beside = session->beside.executor;
     if (had_beside && !beside)
         return;
-    deadline = tick(session->beside.call, tick(session->running, refuse_overdue(session, deadline)));
+    deadline =
+        tick(session->beside.call, tick(session->running, refuse_overdue(session, deadline)));
     for (struct call *call = follow(session, &session->waiting); call;
          call = follow(session, &call->next))
         deadline = tick(call, deadline);

@@ -89,4 +89,5 @@ def test_a_close_amid_them_leaves_none_unanswered(serve):
     start_block(client, "")
     calls = [client.begin("list_files") for _ in range(3)]
     client.succeed("close_session")
-    assert all("began" in text_of(client.result(number)) for number in calls)
+    for number in calls:
+        assert "began" in text_of(client.result(number))
