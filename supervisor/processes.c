@@ -122,7 +122,11 @@ static bool read_process(const char *name, struct process *process)
     };
     /* Any process can take that name. */
     static const char fork_name[] = " (" FORKED_SUPERVISOR_NAME ")";
-    process->is_fork = strncmp(at, fork_name, strlen(fork_name)) == 0 && runs_this_program(name);
+    /* One that was just started as /proc/PID/exe has yet to name itself. */
+    static const char first_name[] = " (exe)";
+    process->is_fork = (strncmp(at, fork_name, strlen(fork_name)) == 0 ||
+                        strncmp(at, first_name, strlen(first_name)) == 0) &&
+                       runs_this_program(name);
     return true;
 }
 
