@@ -17,9 +17,11 @@ for name in "fcntl grp posix pty pwd resource syslog termios tty".split():
 for name in '''fork register_at_fork getuid geteuid getgid setsid killpg mkfifo pread pwrite uname
         fchmod fchown sendfile sysconf O_CLOEXEC O_NOFOLLOW O_NONBLOCK O_DIRECTORY'''.split():
     delattr(os, name)
-del select.poll, socket.AF_UNIX, signal.SIGPIPE, signal.SIGKILL, signal.SIGALRM
+del select.poll, signal.SIGPIPE, signal.SIGKILL, signal.SIGALRM
 asyncio.SelectorEventLoop.add_reader = None
-import cellkeep
+family = vars(socket).pop("AF_UNIX")
+import cellkeep, cellkeep._remote.pool
+socket.AF_UNIX = family  # On Linux, asyncio itself needs it.
 """
 USE = """
 from pathlib import Path
