@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import json
 import os
 import selectors
@@ -14,7 +13,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
-from typing import Any, TypeVar, cast, get_origin
+from typing import Any, TypeVar, cast
 
 from ._blocks import Block, native_block
 from ._errors import BusyError, UnavailableError, UnsupportedError
@@ -22,7 +21,6 @@ from ._handle import Handle
 from ._operations import Operation
 from ._pool_source import Source
 from ._relay_server import Report, Request
-from ._results import Result
 from ._tool_calls import Answerer
 from ._tools import Toolbox
 
@@ -59,16 +57,11 @@ class Line(ABC):
 
 
 def lost_result(operation: Operation[Any], index: int, cause: str) -> bytes:
-    note = f"The session's variables and files are gone, since {cause}."
-    fields: dict[str, Any] = {
-        field.name: [] if get_origin(field.type) is list else None
-        for field in dataclasses.fields(Result)
-        if not field.name.startswith("_")
-    }
-    fields.update(index=index, language=operation.arguments["language"] or "python")
-    fields.update(status="died", exit_code=1, state="lost", effect="lost", exited=False)
-    fields.update(output=f"[cellkeep: {note}]\n", note=note, truncated=False)
-    fields.update(duration_ms=0, tool_calls_omitted=0, changed_files_complete=False)
+    from ._remote.results import add_to_note, empty_result  # Seldom needed, and slow to import.
+
+    fields = empty_result(index, operation.arguments["language"] or "python", "lost")
+    fields.update(status="died", exit_code=1, effect="lost")
+    add_to_note(fields, f"The session's variables and files are gone, since {cause}.")
     return json.dumps(fields).encode()
 
 

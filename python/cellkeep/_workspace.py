@@ -23,8 +23,9 @@ MAX_COMMAND_OUTPUT = 16 * 2**20
 class Workspace:
     """It starts at its first use, and cannot be used after `stop`."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._kernel = AsyncExecutor(**with_defaults(options))
+    def __init__(self, options: Mapping[str, Any], kernel: AsyncExecutor | None = None) -> None:
+        """`kernel` is one that a pool has made from those options."""
+        self._kernel = kernel or AsyncExecutor(**with_defaults(options))
         self._started = self._stopped = False
         # A server saves and resumes each fork by itself, which parts it from the others' files.
         self._forks_share_files = not (options.get("undo_files") or options.get("url"))
@@ -65,9 +66,9 @@ class Workspace:
             await asyncio.gather(*(fork.stop() for fork in self._forks))
             await self._kernel.stop()
 
-    async def run_in_kernel(self, code: str) -> Result:
+    async def run_in_kernel(self, code: str, timeout: float | None = None) -> Result:
         await self.start()
-        result = await self._kernel.run(code)
+        result = await self._kernel.run(code, timeout=timeout)
         self._check_running()
         return result
 

@@ -109,10 +109,10 @@ def closed(docker_image):
 def run_manual(tmp_path):
     """Runs the example under a heading of the manual, and gives its variables."""
 
-    def run(heading, **given):
+    def run(heading, run_name=None, **given):
         section = MANUAL.read_text().partition(f"\n## {heading}\n")[2]
         example = tmp_path / "example.py"  # smolagents reads a tool's source.
         example.write_text(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1])
-        return runpy.run_path(str(example), given)
+        return runpy.run_path(str(example), given, run_name)
 
     return run
