@@ -1,5 +1,6 @@
 """A fork's front comes from a shared image, and is reached by one socket."""
 
+import json
 import os
 import platform
 import signal
@@ -194,3 +195,10 @@ def talk():
 threading.Thread(target=talk).start()""")
     Path("go").touch()
     wait_until(Path("said").exists)
+
+
+def test_a_forks_first_block_has_nothing_of_the_kernels_to_import():
+    with Executor(preload="import sys, numpy") as source, source.fork() as fork:
+        first = fork.run("print(*sorted(sys.modules))")
+        assert fork.run("print(*sorted(sys.modules))").output == first.output
+        assert "numpy" in json.loads(first.to_json())["provenance"]["packages"]

@@ -293,6 +293,7 @@ class Worker:
         self.temporary_files.claim()
         with suppress(Exception), imports.work_dir_hidden():
             self.shell.logger  # noqa: B018  # IPython imports it in the first block.
+        self.provenance.note_packages()
         pools.pool_modules()
 
     def take_census(self) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Provenance:
         self.module_count = len(sys.modules)
         self.modules = {name for name in list(sys.modules) if "." not in name}
         self.packages: dict[str, tuple[str, str] | None] = {}
+        self.untold: dict[str, str] = {}  # The packages that go with the next step.
 
     def begin(self, code: str) -> None:
         if not code.startswith(INJECTED):
@@ -35,10 +36,9 @@ class Provenance:
         if code is None or not is_step:
             return
         facts = self.inputs.take() if self.inputs.read else {}
-        if len(sys.modules) != self.module_count or "import" in code:
-            with suppress(Exception):
-                if packages := self.take_packages(code):
-                    facts["packages"] = packages
+        self.note_packages(code)
+        if self.untold:
+            facts["packages"], self.untold = self.untold, {}
         if result and not result.success and len(code) <= MOST_CODE:
             with suppress(Exception):
                 from .inert import inert_from
@@ -47,6 +47,11 @@ class Provenance:
                     facts["inert_from"] = line
         if facts:
             self.shell.payload_manager.write_payload({"source": "cellkeep_provenance", **facts})
+
+    def note_packages(self, code: str = "") -> None:
+        if len(sys.modules) != self.module_count or "import" in code:
+            with suppress(Exception):
+                self.untold.update(self.take_packages(code))
 
     def take_packages(self, code: str) -> dict[str, str]:
         """Those that are new, and those that the code asks for, which IPython may have had."""
