@@ -275,6 +275,10 @@ const char *cellkeep_block_code(const cellkeep_block *block, size_t *size);
 cellkeep_status cellkeep_block_set_timeout(cellkeep_block *block, double seconds,
                                            cellkeep_error **error);
 void cellkeep_block_set_atomic(cellkeep_block *block, bool atomic);
+/* It is a Jupyter client's cell, whose request has this id of under 64 bytes. Its widgets then
+ * work, and the kernel's messages other than text also come as events. */
+cellkeep_status cellkeep_block_set_jupyter_id(cellkeep_block *block, const char *id,
+                                              cellkeep_error **error);
 /* Markdown to stand before the block in a notebook or a report. NULL is none. */
 cellkeep_status cellkeep_block_set_comment(cellkeep_block *block, const char *markdown,
                                            cellkeep_error **error);
@@ -362,6 +366,7 @@ typedef enum cellkeep_event_type {
     /* The text of these two is the tool's name; see "Tools". */
     CELLKEEP_EVENT_TOOL_CALL,    /* code waits for a tool's answer */
     CELLKEEP_EVENT_TOOL_DROPPED, /* it has stopped waiting */
+    CELLKEEP_EVENT_JUPYTER, /* a kernel's message as it came; see cellkeep_block_set_jupyter_id */
 } cellkeep_event_type;
 
 typedef struct cellkeep_event cellkeep_event;
@@ -429,6 +434,7 @@ typedef enum cellkeep_query {
     CELLKEEP_QUERY_DROP_CHECKPOINT,  /* a label */
     CELLKEEP_QUERY_HISTORY,          /* lists the steps; any executor answers it */
     CELLKEEP_QUERY_ROLLBACK_TO_STEP, /* no text, and the step's number in place of the cursor */
+    CELLKEEP_QUERY_WIDGETS,          /* a Jupyter client's comm message, or an empty text */
 } cellkeep_query;
 
 /* The step whose state the session is in: the index of a result, or 0 for a fresh kernel. */

@@ -26,6 +26,7 @@ static bool changes_session(const struct call *call)
     if (call->operation == CALL_QUERY)
         return call->query.kind == CELLKEEP_QUERY_ROLLBACK ||
                call->query.kind == CELLKEEP_QUERY_ROLLBACK_TO_STEP ||
+               (call->query.kind == CELLKEEP_QUERY_WIDGETS && *call->query.text) ||
                call->query.kind == CELLKEEP_QUERY_CHECKPOINT ||
                call->query.kind == CELLKEEP_QUERY_DROP_CHECKPOINT;
     return call->operation == CALL_EXECUTE || call->operation == CALL_SET_VALUE ||

@@ -10,6 +10,7 @@
 #define MOST_NAMES 10
 #define LONGEST_CODE 400
 #define LONGEST_NAME 100
+#define USED_WIDGET "used a widget, which may have changed variables"
 #define NOTE_START "[cellkeep: "
 
 /* As a JSON string, so that it is one line whatever it holds. */
@@ -98,6 +99,8 @@ static void describe_query(struct buffer *out, const struct query_arguments *que
         describe_named(out, "took the checkpoint", query->text);
     else if (query->kind == CELLKEEP_QUERY_DROP_CHECKPOINT)
         describe_named(out, "dropped the checkpoint", query->text);
+    else if (query->kind == CELLKEEP_QUERY_WIDGETS && json_is_true(json_object_get(answer, "used")))
+        buffer_add(out, USED_WIDGET);
 }
 
 static void describe(struct buffer *out, const struct call *call,
@@ -136,6 +139,10 @@ static void add_deed(struct session *session, const char *words)
 {
     if (!session->deeds.list)
         session->deeds.list = json_array();
+    const json_t *latest =
+        json_array_get(session->deeds.list, json_array_size(session->deeds.list) - 1);
+    if (text_equals(words, USED_WIDGET) && text_equals(json_string_value(latest), USED_WIDGET))
+        return;
     json_array_append_new(session->deeds.list, json_from_bytes(words, strlen(words)));
     if (json_array_size(session->deeds.list) > MOST_DEEDS) {
         json_array_remove(session->deeds.list, 0);

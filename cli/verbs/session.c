@@ -5,6 +5,7 @@
 #include "cli/signals.h"
 #include "cli/verbs/session_export.h"
 #include "cli/verbs/session_host.h"
+#include "cli/verbs/session_jupyter.h"
 #include "cli/verbs/session_paths.h"
 #include "cli/verbs/session_values.h"
 #include "cli/verbs/session_wait.h"
@@ -284,6 +285,8 @@ static const struct action actions[] = {
      listing_not_restored},
     {"export", "NAME OUT", .about = "save what has run as a notebook, a script or a page",
      .verb = session_export},
+    {"jupyter", "NAME", .about = "let JupyterLab or VS Code join the session",
+     .verb = session_jupyter},
     {"save", "NAME FILE", 2, "save the session to a file, for --resume", save},
     {"put", "NAME FILE [PATH]", 2, "copy a file into the work directory", transfer,
      .optional_count = 1},

@@ -112,6 +112,16 @@ cellkeep_status cellkeep_block_set_comment(cellkeep_block *block, const char *ma
     return CELLKEEP_OK;
 }
 
+cellkeep_status cellkeep_block_set_jupyter_id(cellkeep_block *block, const char *id,
+                                              cellkeep_error **error)
+{
+    size_t size = strlen(id);
+    if (size >= sizeof block->jupyter_id || text_find_invalid(id, size))
+        return fail(error, CELLKEEP_INVALID, "the request's id is too long, or not UTF-8");
+    memcpy(block->jupyter_id, id, size + 1);
+    return CELLKEEP_OK;
+}
+
 const char *cellkeep_block_comment(const cellkeep_block *block)
 {
     return block->comment;

@@ -3,6 +3,7 @@
 #include "cellkeep.h"
 
 #define LANGUAGE_SIZE 40
+#define JUPYTER_ID_SIZE 64
 
 struct cellkeep_block {
     /* Empty for the executor's own. */
@@ -10,6 +11,8 @@ struct cellkeep_block {
     /* Negative where the executor's options decide. */
     double timeout;
     int atomic;
+    /* Empty unless it is a Jupyter client's. */
+    char jupyter_id[JUPYTER_ID_SIZE];
     /* NULL if it has none. */
     char *comment;
     size_t size;

@@ -48,8 +48,8 @@ static void see(struct call *call, cellkeep_event *event)
     if (type != CELLKEEP_EVENT_PROGRESS && type != CELLKEEP_EVENT_INPUT &&
         !frame_flag(&queued->request, "events"))
         return;
-    bool is_vital =
-        type == CELLKEEP_EVENT_INPUT || type == CELLKEEP_EVENT_ERROR || type == CELLKEEP_EVENT_NOTE;
+    bool is_vital = type == CELLKEEP_EVENT_INPUT || type == CELLKEEP_EVENT_ERROR ||
+                    type == CELLKEEP_EVENT_NOTE || type == CELLKEEP_EVENT_JUPYTER;
     size_t size, backlog = caller->peer.out.backlog;
     const char *text = cellkeep_event_text(event, &size);
     if (!caller->is_behind && backlog > MAX_BACKLOG)
@@ -163,6 +163,8 @@ static cellkeep_status make_block(struct call *call, struct socket_frame *reques
         return CELLKEEP_INVALID;
     TRY(cellkeep_block_set_comment(call->block, json_text_or(request->header, "comment", NULL),
                                    error));
+    TRY(cellkeep_block_set_jupyter_id(call->block, json_text_or(request->header, "jupyter_id", ""),
+                                      error));
     if (json_object_get(request->header, "atomic"))
         cellkeep_block_set_atomic(call->block, frame_flag(request, "atomic"));
     double seconds;

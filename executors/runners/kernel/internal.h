@@ -39,6 +39,8 @@ struct kernel_runner {
     /* Its reply tells of the state as a block's does, though it may be an unseen one. */
     bool runs_code;
     bool atomic;
+    /* The running block's, or NULL. */
+    const char *jupyter_id;
     bool wants_interrupt;
     /* SIGKILL is on its way, whatever the kernel may yet say. */
     bool is_doomed;

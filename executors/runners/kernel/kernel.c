@@ -96,12 +96,13 @@ static json_t *block_metadata(const struct kernel_runner *self)
     const char *preload = kernel_has_checkpoints(runner)
                               ? cellkeep_options_text(runner->options, CELLKEEP_OPTION_PRELOAD)
                               : NULL;
-    if (!self->atomic && !runner->tools && !files && !preload && !runner->leaves)
+    if (!self->atomic && !runner->tools && !files && !preload && !runner->leaves &&
+        !self->jupyter_id)
         return NULL;
     bool strict = cellkeep_options_flag(runner->options, CELLKEEP_OPTION_STRICT_ATOMIC);
-    return json_pack("{s{sb sb sO* so* ss* sO*}}", "cellkeep", "atomic", self->atomic, "strict",
+    return json_pack("{s{sb sb sO* so* ss* sO* ss*}}", "cellkeep", "atomic", self->atomic, "strict",
                      strict, "tools", runner->tools, "files", files, "preload", preload, "leaves",
-                     runner->leaves);
+                     runner->leaves, "jupyter_id", self->jupyter_id);
 }
 
 /* Without a transcript the code runs unseen and uncounted. */
@@ -138,6 +139,7 @@ static void kernel_run(struct runner *runner, const cellkeep_block *block,
     runner->phase = RUNNER_BUSY;
     self->is_block = true;
     self->atomic = block->atomic;
+    self->jupyter_id = *block->jupyter_id ? block->jupyter_id : NULL;
     expect_checkpoint(self);
     if (runner->tools && kernel_is_ipykernel(self) && !self->has_tools_hook)
         send_tools_hook(self);
@@ -156,6 +158,7 @@ static void kernel_request(struct runner *runner, const char *type, json_t *cont
     struct kernel_runner *self = (struct kernel_runner *)runner;
     runner->phase = RUNNER_BUSY;
     self->is_block = self->atomic = false;
+    self->jupyter_id = NULL;
     json_decref(TAKE(self->answer));
     expect_checkpoint(self);
     send_request(self, type, content,
@@ -242,6 +245,20 @@ static void hold_for_next_block(struct kernel_runner *self, const struct kernel_
         earlier_output_display(&runner->earlier, news->message->content);
 }
 
+static void pass_on_message(struct kernel_runner *self, const struct message *message)
+{
+    bool is_comm = text_equals(message->type, "cellkeep_comm");
+    if (!message->content ||
+        !(is_comm || text_among(message->type, "display_data update_display_data execute_result "
+                                               "clear_output error")))
+        return;
+    cellkeep_event *event = events_add(self->base.events, CELLKEEP_EVENT_JUPYTER, "", 0);
+    if (event)
+        event->detail =
+            is_comm ? json_incref(message->content)
+                    : json_pack("{ss sO}", "type", message->type, "content", message->content);
+}
+
 static void take_news(struct kernel_runner *self, const struct kernel_news *news)
 {
     struct runner *runner = &self->base;
@@ -264,6 +281,8 @@ static void take_news(struct kernel_runner *self, const struct kernel_news *news
         note_checkpoint_time(self, news->message);
         if (!exchange_take(&self->exchange, news))
             hold_for_next_block(self, news);
+        else if (self->jupyter_id && self->exchange.transcript && news->type == KERNEL_MESSAGE)
+            pass_on_message(self, news->message);
     }
 }
 

@@ -19,6 +19,7 @@ static const struct {
     [CELLKEEP_QUERY_DROP_CHECKPOINT] = {"cellkeep_drop_request", "label"},
     [CELLKEEP_QUERY_HISTORY] = {"cellkeep_steps_request", NULL},
     [CELLKEEP_QUERY_ROLLBACK_TO_STEP] = {"cellkeep_rollback_request", NULL},
+    [CELLKEEP_QUERY_WIDGETS] = {"cellkeep_widgets_request", "text"},
 };
 
 static cellkeep_status query_make(struct query *query, cellkeep_query kind, const char *text,
@@ -45,6 +46,8 @@ static cellkeep_status query_make(struct query *query, cellkeep_query kind, cons
             json_integer((json_int_t)text_count_characters(text, cursor < size ? cursor : size)));
     if (kind == CELLKEEP_QUERY_INSPECT)
         json_object_set_new(content, "detail_level", json_integer(0));
+    if (kind == CELLKEEP_QUERY_WIDGETS)
+        json_object_set_new(content, "is_new", json_boolean(cursor));
     if (kind == CELLKEEP_QUERY_ROLLBACK_TO_STEP)
         json_object_set_new(content, "step", json_integer((json_int_t)cursor));
     *query = (struct query){kinds[kind].type, content,

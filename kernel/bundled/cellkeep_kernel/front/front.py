@@ -8,11 +8,13 @@ import os
 import signal
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any, Callable, Dict, NoReturn
 
 from ..launch import Launch
 from ..shared.change_entries import account_of
 from ..shared.system import Refusal
+from . import widgets
 from .checkpoints import Checkpoint
 from .forking import write_connection_file
 from .history import Departure
@@ -55,7 +57,7 @@ class Front:
         self.wire = loop.wire
         self.session = Session(launch, loop)
         self.protection = Protection(self.session)
-        self.standalone = launch.standalone
+        self.standalone = loop.comms.is_direct = loop.comms.has_client = launch.standalone
         self.was_unprotected = not self.protection.wanted
         # Whether the block before ended by itself, and the next was waiting when its checkpoint
         # was done. After any other end, the client kills the processes that it does not know.
@@ -64,7 +66,10 @@ class Front:
         self.handlers: dict[str, Callable[[Request], Content]] = {
             "execute_request": self.execute,
             "kernel_info_request": lambda request: loop.kernel_info,
-            "comm_info_request": lambda request: {"comms": {}},
+            "comm_info_request": lambda request: loop.comms.info(
+                request.content.get("target_name")
+            ),
+            "cellkeep_widgets_request": partial(widgets.take_from_joined_client, self),
             "complete_request": self.query,
             "inspect_request": self.query,
             "is_complete_request": self.query,
@@ -172,16 +177,31 @@ class Front:
                 if content["status"] == "error":
                     content["evalue"] += f" The session's state was {report['state']}."
             self.wire.reply(request, content, self.pids(self.held_steps()))
+        if self.standalone:
+            self.serve_widgets(request)
+        self.loop.comms.is_listening = False
         self.wire.publish_status(request, b"idle")
         self.loop.requests.popleft()
         self.protection.history.note_request_end()
 
-    def start(self, request: Request, **more: Any) -> bool:
+    def serve_widgets(self, request: Request) -> None:
+        """For the kernel's own client. Its comm messages have no reply."""
+        with suppress(Refusal, OSError):
+            if request.kind in widgets.MESSAGE_KINDS:
+                widgets.take_from_own_client(self, request)
+        if self.loop.comms.is_stale and self.loop.comms.known:
+            request.interrupted = request.killed = False  # That was meant for its own code.
+            with suppress(Refusal, OSError):
+                self.protection.finish_automatic()
+                self.ensure_worker()
+                widgets.catch_up(self, request)
+
+    def start(self, request: Request, kind: str = "", **more: Any) -> bool:
         """Hand a request to the worker. False if it died first, or had to be killed."""
         loop, worker = self.loop, self.loop.worker
         if request.killed and not worker.death:
             raise Refusal("the request was stopped before it began")
-        worker.send(request.kind, {**request.content, **more})
+        worker.send(kind or request.kind, {**request.content, **more})
         loop.wait(lambda: "started" in worker.answers or worker.death or request.killed)
         if "started" not in worker.answers:
             loop.read_peer(worker)
@@ -255,6 +275,8 @@ class Front:
             "execution_count": self.session.execution_count + 1,
             "exit_table": self.loop.exit_table,
             "envelope": (request.header, request.metadata),
+            "has_client": self.loop.comms.has_client,
+            "shows_widgets": self.loop.comms.is_listening or self.standalone,
         }
 
     def require_checkpoint(self, code: str) -> None:
@@ -274,6 +296,12 @@ class Front:
         atomic = bool(options.get("atomic"))
         strict = atomic and bool(options.get("strict"))
         try:
+            if "jupyter_id" in options:
+                self.loop.capture.begin(request)
+                self.loop.comms.listen()
+            if self.loop.comms.is_listening or self.standalone:
+                with suppress(Refusal):
+                    widgets.catch_up(self, request)
             started, count = self.start_block(request, atomic, strict)
         except Unprotected as refusal:
             content = failure("Unprotected", f"The block could not be undone: {refusal}")

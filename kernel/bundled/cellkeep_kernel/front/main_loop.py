@@ -17,6 +17,7 @@ from ..shared.exit_table import record_end
 from ..shared.packet_socket import Message, PacketSocket, packets
 from ..shared.system import close_all, memory_file
 from .capture import Capture
+from .comms import CommMessage, Comms
 from .origin import Origin
 from .patience import Patience
 from .wire import Request, Wire
@@ -105,6 +106,7 @@ class MainLoop:
         self.known_children: set[int] = set()  # Those that have a row in it.
         self.origin = Origin(self.known_children)
         self.claims = Claims()
+        self.comms = Comms(capture)
         self.kernel_info: dict[str, Any] = {}
         self.signals, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
@@ -253,6 +255,8 @@ class MainLoop:
         if message.kind == "publish":
             self.capture.drain()
             self.wire.publish(message.body[0], self.capture.parent, message.body[1])
+        elif message.kind == "comm":
+            self.comms.take(CommMessage(*message.body))
         elif message.kind == "sync":
             self.capture.read()
         elif message.kind == "claim":

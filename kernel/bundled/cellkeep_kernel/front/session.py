@@ -129,6 +129,7 @@ class Session:
         old.close()
         self.loop.capture.drain(final=True)
         self.loop.worker = worker
+        self.loop.comms.lose_track()
 
     def spawn(self) -> None:
         with suppress(OSError):

@@ -15,6 +15,7 @@ from .direct_sockets import DELIMITER, DirectSockets
 
 PROTOCOL_VERSION = "5.3"
 REMEMBERED_SIGNATURES = 4096
+MOST_DIVERTED_BYTES = 48 << 20
 
 encode = json_encoder()
 
@@ -29,6 +30,7 @@ class Request:
         self.id = header["msg_id"]
         self.metadata: dict[str, Any] = dict(json.loads(parts[2]))
         self.content: dict[str, Any] = dict(json.loads(parts[3]))
+        self.buffers = parts[4:]
         self.interrupted = False
         self.killed = False
         self.aborted = False
@@ -64,6 +66,23 @@ def open_sockets(settings: dict[str, Any]) -> Sockets:
     return ZmqSockets(settings)
 
 
+class Diversion:
+    """Takes messages in place of IOPub: comms' alone, or all output too."""
+
+    def __init__(self, takes_output: bool) -> None:
+        self.takes_output = takes_output
+        self.messages: list[tuple[str, bytes]] = []
+        self.size = 0
+
+    def takes(self, kind: str, content: bytes) -> bool:
+        if kind == "status" or not (self.takes_output or kind == "cellkeep_comm"):
+            return False
+        self.size += len(content) + 64
+        if self.size <= MOST_DIVERTED_BYTES:
+            self.messages.append((kind, content))
+        return True
+
+
 class Wire:
     def __init__(self, connection_file: str) -> None:
         with open(connection_file, "rb") as file:
@@ -75,6 +94,7 @@ class Wire:
         self.session = os.urandom(16).hex()
         self.sent = 0
         self.backlog: deque[list[bytes]] = deque()  # What IOPub has had no room for.
+        self.diversion: Diversion | None = None
         self.sockets = open_sockets(settings)
         self.shell, self.iopub, self.stdin, self.control, self.heartbeat = self.sockets.channels
 
@@ -105,7 +125,7 @@ class Wire:
                     self.seen[signature] = None
                     if len(self.seen) > REMEMBERED_SIGNATURES:
                         del self.seen[next(iter(self.seen))]
-                request = Request(socket, frames[:start], parts)
+                request = Request(socket, frames[:start], frames[start + 2 :])
             except (ValueError, LookupError, TypeError, RecursionError):
                 continue
             yield request
@@ -129,9 +149,18 @@ class Wire:
         self.stdin.send(request.route + self.frames("input_request", request, content, b"{}"))
 
     def publish(
-        self, kind: str, parent: Request | None, content: bytes, metadata: bytes = b"{}"
+        self,
+        kind: str,
+        parent: Request | None,
+        content: bytes,
+        metadata: bytes = b"{}",
+        buffers: Sequence[bytes] = (),
     ) -> None:
-        self.backlog.append([kind.encode(), *self.frames(kind, parent, content, metadata)])
+        if self.diversion and self.diversion.takes(kind, content):
+            return
+        self.backlog.append(
+            [kind.encode(), *self.frames(kind, parent, content, metadata), *buffers]
+        )
         if len(self.backlog) == 1:
             self.send_backlog()
 

@@ -1,4 +1,4 @@
-"""Passing for ipykernel, by each sign that code looks for, with no widgets and no windows."""
+"""Passing for ipykernel, by each sign that code looks for, with no windows."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from traitlets.config import Config
 
 # These are shown no notebook, since there they give up text that works for widgets or HTML.
 BETTER_AS_TEXT = {"duckdb", "halo", "polars", "rich"}
+FRONTS_FIELDS = ("envelope", "execution_count", "pauses", "has_client", "shows_widgets")
 # matplotlib's backends that need a browser, and those that need a desktop.
 IN_A_BROWSER = r"notebook|nbagg|widget|webagg|(module://)?ipympl.*"
 ON_A_DESKTOP = r"auto|osx|macosx|(qt|tk|gtk|wx)\d?(agg|cairo)?"
@@ -46,13 +47,21 @@ class Kernel:
         self.shell = shell
         self.request: dict[str, Any] = {}  # The latest block's.
 
+    def parent_header(self) -> dict[str, Any]:
+        """An Output widget finds its output by the id that the Jupyter client gave its request."""
+        text, metadata = self.request["envelope"]
+        header: dict[str, Any] = json.loads(text)
+        given = metadata.get("cellkeep", {}).get("jupyter_id")
+        header["msg_id"] = self.request.get("message", {}).get("id") or given or header["msg_id"]
+        return header
+
     def get_parent(self, channel: str | None = None) -> dict[str, Any]:
         if channel == "control" or not self.request:
             return {}
         content = dict(self.request)
-        header, metadata = content.pop("envelope")
-        del content["execution_count"], content["pauses"]
-        header = json.loads(header)
+        header, metadata = self.parent_header(), content["envelope"][1]
+        for name in FRONTS_FIELDS:
+            content.pop(name, None)
         return {
             "header": header,
             "msg_id": header["msg_id"],
@@ -67,7 +76,7 @@ class Kernel:
 
     @property
     def comm_manager(self) -> Any:
-        """Libraries register with it as they are imported. No client will ever call them."""
+        """Libraries register with it as they are imported."""
         if find_spec("comm"):
             return import_module("comm").get_comm_manager()
         return import_module("ipykernel.comm").CommManager()
@@ -107,11 +116,21 @@ def pass_isinstance(shell: Any, zmqshell: Any) -> None:
     real.__class__ = type("ShellType", (type(real),), {"__instancecheck__": is_instance})
 
 
-def keep_tqdm_to_text(notebook: Any) -> None:
-    """tqdm.auto takes its bar from this module too, and warns if there is no IProgress."""
-    text = sys.modules["tqdm.std"]
+def keep_tqdm_to_text(kernel: Kernel, notebook: Any) -> None:
+    """Except in a Jupyter client's own cells.
+
+    tqdm.auto takes its bar from this module too, and warns if there is no IProgress.
+    """
+    text, widget = sys.modules["tqdm.std"], notebook.tqdm_notebook
+    # Older versions find their base class by the name that is replaced here.
+    has_widget = notebook.IProgress and "__class__" in widget.__init__.__code__.co_freevars
 
     class tqdm(text.tqdm):  # type: ignore[name-defined, misc]
+        def __new__(cls, *arguments: Any, **options: Any) -> Any:
+            if cls is tqdm and has_widget and kernel.request.get("shows_widgets"):
+                return widget(*arguments, **options)
+            return super().__new__(cls, *arguments, **options)
+
         def __init__(self, *arguments: Any, display: bool = True, **options: Any) -> None:
             if not isinstance(options.get("ncols"), int):  # A widget's width, such as "100%".
                 options.pop("ncols", None)

@@ -25,6 +25,7 @@ from . import databases, fonts, imports, notebook, pools, seeds, streams
 from .changes import Watch
 from .channel import Channel, encode, flush_streams
 from .children import children
+from .comms import Comms
 from .exiting import finish
 from .pausing import Pauser
 from .provenance import Provenance
@@ -85,6 +86,7 @@ class Worker:
         self.shell: Any = Shell.create(channel, self.arm)
         self.kernel: Any = self.shell.kernel
         self.watch = Watch(self.shell)
+        self.comms = Comms(channel)
         builtins.input = self.input
         hooks = {
             "pandas": imports.widen_pandas,
@@ -92,9 +94,11 @@ class Worker:
             "duckdb": databases.track_duckdb,
             "asyncio": self.shell.session_loop.offer_to,
             "ipykernel.zmqshell": lambda module: notebook.pass_isinstance(self.shell, module),
+            "comm": self.comms.connect,
+            "ipykernel.ipkernel": self.comms.connect_again,
             "matplotlib": notebook.keep_matplotlib_inline,
             "matplotlib.text": fonts.fall_back_to_installed,
-            "tqdm.notebook": notebook.keep_tqdm_to_text,
+            "tqdm.notebook": lambda module: notebook.keep_tqdm_to_text(self.kernel, module),
             "multiprocessing.context": pools.fork_by_default,
             "multiprocessing.util": pools.quieten_trackers,
             "tempfile": self.temporary_files.watch,
@@ -196,6 +200,10 @@ class Worker:
             self.channel.socket.send("reply", (reply, None))
 
     def query(self, kind: str, request: dict[str, Any]) -> dict[str, Any]:
+        if kind == "cellkeep_comms_request":
+            self.kernel.request, self.comms.has_client, self.allow_stdin = request, True, False
+            self.arm()
+            return {"status": "ok", **self.comms.answer(request, self.kernel.parent_header())}
         from . import queries
 
         self.arm()
@@ -228,6 +236,7 @@ class Worker:
         pools.restart_workers()
         shell.last_error = None
         self.kernel.request = request
+        self.comms.has_client = request["has_client"]
         self.provenance.begin(request["code"])
         shell.payload_manager.read_payload().clear()
         is_in_history = bool(request.get("store_history", True))

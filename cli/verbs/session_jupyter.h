@@ -1,0 +1,3 @@
+#pragma once
+
+int session_jupyter(int argc, char **argv);
