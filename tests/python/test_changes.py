@@ -22,6 +22,7 @@ CASES = [
     ("n = 1", "del n", "-n"),
     ("n = 1", "print(n); _private = 2; temporary = 3; del temporary", None),
     ("n = np.float64(0.5)", "n = n * 3", "n 0.5→1.5"),
+    ("n = np.float64('nan')", "print(n)", None),
     ("s = 'ab'", "s = 'cd'", "s rebound"),
     ("", "import os; xs = [1, 2]; n = 1", "+xs (list of 2); +n"),
     ("", "from math import sqrt\ndef f(): pass", None),

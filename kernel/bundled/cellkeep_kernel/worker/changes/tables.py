@@ -6,6 +6,7 @@ reader goes by the library's own descriptors, and looks at an object's class bef
 
 from __future__ import annotations
 
+import math
 import sys
 from functools import partial
 from typing import Any, Callable
@@ -38,6 +39,8 @@ def read_ndarray(name: str, base: Any, value: Any) -> Outline:
 def read_numpy_scalar(name: str, base: Any, value: Any) -> Outline:
     number = sys.modules["numpy"].generic.item(value)
     is_plain = type(number) is int or type(number) is float or type(number) is bool
+    if is_plain and number != number:
+        number = math.nan  # In a tuple, the same object is equal to itself.
     return (name, None, None, None, (number,) if is_plain else None)
 
 
