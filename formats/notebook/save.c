@@ -71,7 +71,7 @@ static char *write_other_format(const cellkeep_notebook *notebook, const char *n
     if (has_ending(name, ".html"))
         notebook_write_page(&out, root, basename(name));
     else
-        notebook_write_script(&out, root);
+        notebook_write_script(&out, notebook, root);
     return buffer_take(&out);
 }
 

@@ -12,8 +12,9 @@
     "#       extension: .py\n#       format_name: percent\n# ---\n"
 #define IPYTHON_CHECK                                                                              \
     "\n# %%\nif \"get_ipython\" not in globals():\n    raise SystemExit(\"This script has magics " \
-    "or shell commands. Run it with 'cellkeep run'.\")\n"
+    "or other code for IPython. Run it with 'cellkeep run'.\")\n"
 #define DISPLAY_IMPORT "\n# %%\nfrom IPython.display import display\n"
+#define UNPARSED_HEADING "\n# This step had a syntax error, so none of it ran.\n"
 #define FAILURE_HANDLER                                                                            \
     "except BaseException as failure:  # This step failed in the session too, part of the way.\n"  \
     "    print(f\"{type(failure).__name__}: {failure}\")\n"
@@ -55,6 +56,62 @@ static bool has_magics(const char *code)
     return false;
 }
 
+/* Before any string or comment in the line. */
+static bool has_keyword(const char *line, const char *keyword)
+{
+    const char *end = line + strcspn(line, "#\"'\n");
+    for (const char *at = line; at < end; at++)
+        if (text_starts(at, keyword) && !source_is_one_of(at + strlen(keyword), NAME_CHARACTERS) &&
+            (at == line || !source_is_one_of(at - 1, NAME_CHARACTERS)))
+            return true;
+    return false;
+}
+
+static bool awaits_outside_function(const char *code)
+{
+    struct quoting quoting = quoting_begin(NULL);
+    bool is_in_function = false;
+    for (const char *line = code; *line; line = source_next_line(line)) {
+        if (!quoting.closer) {
+            is_in_function &= !source_is_one_of(line, NAME_CHARACTERS);
+            is_in_function |= has_keyword(line, "def");
+            if (!is_in_function && (has_keyword(line, "await") || has_keyword(line, "async")))
+                return true;
+        }
+        quoting_follow(&quoting, line);
+    }
+    return false;
+}
+
+/* No "try" catches this in a script. A syntax error that running code raised has frames. */
+static bool failed_to_compile(const json_t *cell)
+{
+    size_t index;
+    const json_t *output;
+    json_array_foreach(json_object_get(cell, "outputs"), index, output) {
+        AUTO_BUFFER traceback = BUFFER(GIB);
+        json_join(&traceback, json_object_get(output, "traceback"));
+        if (text_among(json_text_or(output, "ename", NULL),
+                       "SyntaxError IndentationError TabError _IncompleteInputError") &&
+            !strstr(buffer_text(&traceback), "(most recent call last)"))
+            return true;
+    }
+    return false;
+}
+
+/* As keys, the ids of the cells that the kernel says did nothing before they failed. */
+static json_t *find_inert(const cellkeep_notebook *notebook)
+{
+    json_t *inert = json_object(), *cell;
+    size_t index;
+    json_array_foreach(notebook->cells, index, cell) {
+        const json_t *provenance = json_object_get(json_object_get(cell, STEP_FACTS), "provenance");
+        if (json_integer_value(json_object_get(provenance, "inert_from")) == 1)
+            json_object_set(inert, json_text_or(cell, "id", NULL), json_true());
+    }
+    return inert;
+}
+
 static void add_plain_code(struct buffer *out, const char *code, const char *indent)
 {
     struct quoting quoting = quoting_begin(NULL);
@@ -83,13 +140,16 @@ struct needs {
     bool ipython, display;
 };
 
-static void add_code(struct buffer *out, const char *code, const json_t *metadata,
+static void add_code(struct buffer *out, const char *code, const json_t *cell, bool is_inert,
                      struct needs *needs)
 {
+    const json_t *metadata = json_object_get(cell, "metadata");
     const json_t *own = json_object_get(metadata, "cellkeep");
     long long step = json_integer_value(json_object_get(own, "step"));
-    bool is_magic = has_magics(code);
-    needs->ipython |= is_magic || strstr(code, "get_ipython()");
+    bool is_faulty = may_fail(metadata) && failed_to_compile(cell);
+    bool is_unparsed = is_faulty && is_inert;
+    bool is_for_ipython = is_faulty || has_magics(code) || awaits_outside_function(code);
+    needs->ipython |= !is_unparsed && (is_for_ipython || strstr(code, "get_ipython()"));
     needs->display |= strstr(code, "display(") != NULL;
     buffer_add(out, "\n# %%");
     if (step)
@@ -97,7 +157,10 @@ static void add_code(struct buffer *out, const char *code, const json_t *metadat
     if (json_object_get(own, "language")) {
         buffer_add(out, " [raw]\n");
         add_commented(out, code);
-    } else if (is_magic) {
+    } else if (is_unparsed) {
+        buffer_add(out, UNPARSED_HEADING);
+        add_commented(out, code);
+    } else if (is_for_ipython) {
         buffer_printf(out, " active=\"ipynb\"%s\n",
                       may_fail(metadata) ? " tags=[\"raises-exception\"]" : "");
         add_commented(out, code);
@@ -111,8 +174,10 @@ static void add_code(struct buffer *out, const char *code, const json_t *metadat
     }
 }
 
-void notebook_write_script(struct buffer *out, const json_t *root)
+void notebook_write_script(struct buffer *out, const cellkeep_notebook *notebook,
+                           const json_t *root)
 {
+    json_auto_t *inert = find_inert(notebook);
     AUTO_BUFFER body = BUFFER(out->ceiling);
     struct needs needs = {0};
     const json_t *cell;
@@ -124,7 +189,8 @@ void notebook_write_script(struct buffer *out, const json_t *root)
         source_unify_lines(&text, buffer_text(&source), source.size);
         out->failed |= source.failed || text.failed;
         if (text_equals(json_text_or(cell, "cell_type", NULL), "code")) {
-            add_code(&body, buffer_text(&text), json_object_get(cell, "metadata"), &needs);
+            bool is_inert = json_object_get(inert, json_text_or(cell, "id", ""));
+            add_code(&body, buffer_text(&text), cell, is_inert, &needs);
         } else {
             buffer_add(&body, "\n# %% [markdown]\n");
             add_commented(&body, buffer_text(&text));

@@ -28,5 +28,6 @@ bool cell_fill_blanks_at_replay(const cellkeep_notebook *notebook, json_t *cell,
 
 /* script_text.c and page/page.c: the text of a file in another format, from the root to be written.
  * A page needs prose_load. */
-void notebook_write_script(struct buffer *out, const json_t *root);
+void notebook_write_script(struct buffer *out, const cellkeep_notebook *notebook,
+                           const json_t *root);
 void notebook_write_page(struct buffer *out, const json_t *root, const char *name);

@@ -317,6 +317,29 @@ def test_a_script_runs_as_the_session_did(start, work):
     assert jupytext.read(work / "r.py").cells[-2].source == "lines = !echo magic\nprint(lines)"
 
 
+def test_a_script_has_only_what_python_can_compile(start, work):
+    def run_script():
+        executor.export(work / "r.py")
+        return subprocess.run([sys.executable, "r.py"], cwd=work, capture_output=True, text=True)
+
+    executor = start()
+    for block in ("n = 1", "n = 2\nn = = 3", "n = 4\nif n:\nn = 5", "n = (", "n += 1; eval('1 +')"):
+        executor.run(block)
+    run(executor, "async def f(\n):\n    await g()\nprint(n)  # await")
+    step = executor.history().present
+    done = run_script()
+    assert done.returncode == 0 and done.stdout.endswith(")\n2\n"), done
+
+    for block in ("import asyncio\nn = await asyncio.sleep(0, 7)", "n = 7\nreturn"):
+        executor.rollback(step=step)
+        executor.run(block)
+        run(executor, "print(n)")
+        assert "cellkeep run" in run_script().stderr
+        replay = start()
+        results = [replay.run(each) for each in cellkeep.split_script((work / "r.py").read_text())]
+        assert results[-1].output == "7\n"
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
