@@ -45,12 +45,15 @@ static void add_as_in_url(json_t *spellings, const char *name, const char *secre
         add_spelling(spellings, text.data, text.size, name, " (as in a URL)");
 }
 
-static void add_as_in_html(json_t *spellings, const char *name, const char *secret)
+static void add_as_in_html(json_t *spellings, const char *name, const char *secret,
+                           const char *double_quote, const char *single_quote)
 {
     AUTO_BUFFER text = BUFFER(GIB);
     for (const char *at = secret; *at; at++)
         if (strchr("&<>", *at))
             buffer_add(&text, *at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;");
+        else if (strchr("\"'", *at))
+            buffer_add(&text, *at == '"' ? double_quote : single_quote);
         else
             buffer_append(&text, at, 1);
     if (text.size > strlen(secret))
@@ -79,7 +82,10 @@ static json_t *spellings_of(json_t *secrets)
         add_literal(spellings, name, secret, '\'');
         add_as_in_url(spellings, name, secret, "-._~");
         add_as_in_url(spellings, name, secret, "-._~/");
-        add_as_in_html(spellings, name, secret);
+        /* As pandas, Python's html module and Jinja write it. */
+        add_as_in_html(spellings, name, secret, "\"", "'");
+        add_as_in_html(spellings, name, secret, "&quot;", "&#x27;");
+        add_as_in_html(spellings, name, secret, "&#34;", "&#39;");
         add_lines(spellings, name, secret);
     }
     return spellings;

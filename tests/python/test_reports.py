@@ -340,6 +340,20 @@ def test_a_script_has_only_what_python_can_compile(start, work):
         assert results[-1].output == "7\n"
 
 
+def test_a_secret_that_html_has_escaped_stays_out(start, work):
+    executor = start(secret={"PHRASE": 'it\'s <a> "long" watchword'})
+    run(
+        executor,
+        "import html, os, markupsafe; from IPython.display import HTML\n"
+        "for escape in html.escape, markupsafe.escape:\n"
+        "    display(HTML(f'<b>{escape(os.environ[\"PHRASE\"])}</b>'))",
+    )
+    for name in ("r.html", "r.ipynb"):
+        executor.export(work / name, clean=True)
+        text = (work / name).read_text()
+        assert text.count("<b>$PHRASE (escaped)</b>") == 2 and "watchword" not in text
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
