@@ -108,6 +108,7 @@ void steps_add_block(cellkeep_executor *executor, const cellkeep_block *block, s
     bool is_kept = text_equals(effect, "kept");
     json_object_set_new(result, "parent", json_integer((json_int_t)parent));
     executor->steps.present = is_kept ? executor->blocks : text_equals(effect, "lost") ? 0 : parent;
+    executor->steps.is_altered &= executor->steps.present == parent;
     list(&executor->steps,
          json_pack("{sI sI ss so ss ss ss?}", "step", (json_int_t)executor->blocks, "parent",
                    (json_int_t)parent, "language", block->language, "first_line",
@@ -118,6 +119,11 @@ void steps_add_block(cellkeep_executor *executor, const cellkeep_block *block, s
         kernel->phase == RUNNER_IDLE)
         kernel->ops->state->leave_step(kernel);
     json_decref(TAKE(kernel->leaves));
+}
+
+void steps_note_alteration(cellkeep_executor *executor)
+{
+    executor->steps.is_altered = is_in_kernel(executor, cellkeep_executor_step(executor));
 }
 
 void steps_begin_at(struct steps *steps, size_t step)

@@ -12,6 +12,8 @@ struct steps {
      * members, so none is ever changed. */
     json_t *listed;
     size_t present;
+    /* The present one was held already when a value was set, and so lacks that. */
+    bool is_altered;
 };
 
 /* Before a block or a rollback, once all is ready for it. */
@@ -20,6 +22,8 @@ void steps_prepare_to_leave(cellkeep_executor *executor);
  * before any loss was told. */
 void steps_add_block(cellkeep_executor *executor, const cellkeep_block *block, size_t parent,
                      json_t *result);
+/* For what changes the variables outside a block. */
+void steps_note_alteration(cellkeep_executor *executor);
 /* For a resume, which brings one step and nothing of those that led to it. */
 void steps_begin_at(struct steps *steps, size_t step);
 void steps_copy(struct steps *steps, const struct steps *source, size_t present);

@@ -63,6 +63,8 @@ cellkeep_status cellkeep_executor_begin_query(cellkeep_executor *executor, cellk
         return rollback_begin(executor, made, error);
     const char *label = json_text_or(made->content, "label", "");
     TRY(operation_open(executor, &query_type, made, error));
+    if (query == CELLKEEP_QUERY_WIDGETS && *text)
+        steps_note_alteration(executor);
     struct operation *operation = &executor->operation;
     operation->undo = (struct undo){.role = undo_role_of(query), .label = label};
     if (!undo_goes_by_files(executor))

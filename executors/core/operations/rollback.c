@@ -76,6 +76,10 @@ static void make_answer(cellkeep_executor *executor)
              buffer_text(&note));
         return;
     }
+    if (executor->steps.is_altered)
+        buffer_printf(&note, " What was set since the return to step %zu is not kept with it.",
+                      rollback->left);
+    executor->steps.is_altered = false;
     if (!workspace_undoes_files(executor->workspace))
         file_history_tell(&executor->file_history, rollback->label, rollback->step, &note);
     json_object_set_new(answer, "step", json_integer((json_int_t)executor->steps.present));

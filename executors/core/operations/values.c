@@ -202,7 +202,9 @@ cellkeep_status cellkeep_executor_begin_set_value(cellkeep_executor *executor, c
         transfer->pieces[i] = (struct iovec){(void *)pieces[i], sizes[i]};
     if (transfer)
         transfer->is_set = true;
-    return begin(executor, transfer, timeout, error);
+    TRY(begin(executor, transfer, timeout, error));
+    steps_note_alteration(executor);
+    return CELLKEEP_OK;
 }
 
 cellkeep_status cellkeep_executor_begin_get_value(cellkeep_executor *executor,

@@ -348,7 +348,9 @@ class Protection:
 
     def leave_step(self, departure: Departure | None, is_by_block: bool = False) -> None:
         """For a block that ran elsewhere; or before a rollback, so that it can itself be undone."""
-        if departure and departure.step not in self.history.steps() and not self.gap():
+        if departure and departure.step in self.history.steps():
+            self.history.spared = None if is_by_block else departure.step
+        elif departure and not self.gap():
             self.ensure_automatic(is_sure=is_by_block)
             if self.automatic:
                 self.retire_automatic(departure, is_spared=not is_by_block)
