@@ -24,6 +24,8 @@ struct cellkeep_pool {
     pthread_t thread;
     /* The thread's alone. */
     cellkeep_executor *template;
+    /* Its code could reach the forks that it has given, which are closed to one another. */
+    bool has_closed_forks;
     /* The saved template, which has no name; or -1. It is tried for once. */
     int image;
     bool has_tried_image;
@@ -153,7 +155,7 @@ static void tell_of_failed_fork(cellkeep_executor *executor, const cellkeep_erro
 
 /* A template that gives no fork has run nothing but the preload code, and is handed out itself. The
  * next one is tried again, which costs little beside its start. */
-static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
+static cellkeep_executor *make_from_template(cellkeep_pool *pool, cellkeep_error **error)
 {
     cellkeep_executor *warm = pool->image >= 0 ? start_from_image(pool) : NULL;
     if (warm)
@@ -161,16 +163,39 @@ static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
     close_descriptor(&pool->image);
     if (!pool->template && !(pool->template = start_one(pool, error)))
         return NULL;
-    if (fork_begin(pool->template, NULL, true, NULL) != CELLKEEP_OK) {
+    if (fork_begin(pool->template, NULL, true, pool->has_closed_forks ? error : NULL) !=
+        CELLKEEP_OK) {
+        if (pool->has_closed_forks)
+            return NULL;
         if (!pool->has_tried_image)
             save_template(pool);
         return TAKE(pool->template);
     }
     AUTO(cellkeep_event) *done = await(pool, pool->template);
-    if (done->executor)
+    if (done->executor) {
+        pool->has_closed_forks = cellkeep_options_place_is(pool->options, CELLKEEP_PLACE_CLOSED);
         return TAKE(done->executor);
+    }
+    if (pool->has_closed_forks)
+        return fail_with(error, &done->error), NULL;
     tell_of_failed_fork(pool->template, done->error);
     return TAKE(pool->template);
+}
+
+/* One that has given closed forks is never handed out, but replaced. If that fails too, the fork's
+ * error is the one that names a limit. */
+static cellkeep_executor *make_one(cellkeep_pool *pool, cellkeep_error **error)
+{
+    AUTO(cellkeep_error) *cause = NULL;
+    cellkeep_executor *executor = make_from_template(pool, &cause);
+    if (!executor && pool->has_closed_forks) {
+        cellkeep_executor_free(TAKE(pool->template));
+        pool->has_closed_forks = false;
+        executor = make_from_template(pool, NULL);
+    }
+    if (!executor)
+        fail_with(error, &cause);
+    return executor;
 }
 
 /* A lost kernel is replaced by an empty one, of which a fork would be silently wrong. */

@@ -304,6 +304,21 @@ def test_a_sandbox_pool_runs_its_preload_code_once():
         assert printed(other, "os.listdir()") == "['made']"
 
 
+def test_a_pool_whose_fork_fails_does_not_hand_out_the_source_of_the_others():
+    names = "[open(f'/proc/{p}/comm').read() for p in os.listdir('/proc') if p.isdigit()]"
+    pool = Pool(1, python=PYTHON, sandbox=True, preload="import os, subprocess", max_sessions=2)
+    with pool, pool.take() as one:
+        printed(one, "child = subprocess.Popen(['sleep', '600'])")
+        with pool.take():
+            # Nothing more can be frozen in the template's private folder.
+            store = Path(one.get("os.getcwd()")).parent / "frozen"
+            store.rename(store.with_name("moved"))
+            store.touch()
+        with pool.take() as other:
+            assert printed(other, f"'sleep\\n' in {names}") == "False"
+        assert printed(one, "child.poll() is None") == "True"
+
+
 def processes_in(namespaces):
     def namespace_of(process):
         try:
