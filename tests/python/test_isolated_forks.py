@@ -155,6 +155,18 @@ state()
     assert printed(source, "state()") == "a b False 0 b'\\x00'"
 
 
+@pytest.mark.parametrize("undo_files", [False, True])
+def test_a_later_fork_has_what_was_written_through_a_mapping_since_closed(stack, undo_files):
+    source = start(stack, sandbox=True, undo_files=undo_files)
+    printed(source, LARGE + "import mmap; mapped = mmap.mmap(os.open('large', os.O_RDWR), 0)")
+    printed(source, "mapped[0:1] = b'a'")
+    isolate(stack, source)
+    result = source.run("pass")
+    assert (result.changed_files, result.note or "") == ([], "")
+    printed(source, "mapped[0:1] = b'b'; mapped.close()")
+    assert printed(isolate(stack, source), "open('large').read(1)") == "'b'"
+
+
 def test_forks_of_forks_outlive_their_sources_and_share_frozen_files(stack, source):
     printed(source, LARGE + "x = 1")
     first = isolate(stack, source)

@@ -101,7 +101,13 @@ class Enclosure:
         """The fork's files were copied before the checkpoint, and by their times, which a write
         through a mapping may not change."""
         copy = os.stat(self.root + file.path)
-        if os.path.samestat(copy, file.status) or file.has_changed():
+        if os.path.samestat(copy, file.status):
+            return
+        if file.is_mapped_for_writing and not file.is_databases_index:
+            # This moves its time of change, so a later fork does not get what was frozen just now.
+            with suppress(OSError):
+                os.chown(file.path, -1, -1)
+        if file.has_changed():
             return
         if file.is_mapped_for_writing or not is_alike(copy, file.status):
             self.copy_file(file.path, file.status)

@@ -75,6 +75,10 @@ class File:
         return self.is_mapped_for_writing or any(each.writes for each in self.opened)
 
     @property
+    def is_databases_index(self) -> bool:
+        return bool(self.database) and self.path.endswith(COMPANIONS[-1])
+
+    @property
     def was_made_anew(self) -> bool:
         return self.status is not self.first_status
 
@@ -125,7 +129,7 @@ class File:
             return self.size_now() < 0
         if self.size_now() != old.st_size:
             return True
-        if self.database and self.path.endswith(COMPANIONS[-1]):  # Even reading writes to it.
+        if self.is_databases_index:  # Even reading writes to it.
             return False
         with suppress(OSError):
             if self.checksum is not None:
