@@ -48,7 +48,8 @@ enum undo_message {
     UNDO_REWIND,
     /* Such a name. */
     UNDO_DISCARD,
-    /* A label; and a fork's copy of the work directory as it is now, to be made as it was then. */
+    /* A label; and a fork's copy of the work directory as it is now, to be made as it was then.
+     * Then the rules and the trees of a struct file_rules: what they hide is not put there. */
     UNDO_REWIND_COPY,
 
     /* A count for each kind of fact. Then the first facts of each: a kind, an errno and a path. */

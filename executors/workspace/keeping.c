@@ -233,8 +233,23 @@ void workspace_rewind_fork(struct workspace *workspace, const struct workspace *
     char label[STEP_LABEL_SIZE];
     step_label_make(label, step);
     const struct link *link = fork->link;
-    order(workspace, UNDO_REWIND_COPY, label,
-          link->traits.shares_folders ? link->outer[WORK_FOLDER] : link->inner[WORK_FOLDER]);
+    const struct file_rules *rules = &workspace->protection.rules;
+    AUTO_BUFFER texts = BUFFER(PACKET_MAX_SIZE);
+    packet_add_text(&texts, label);
+    if (link->traits.shares_folders) {
+        packet_add_text(&texts, link->outer[WORK_FOLDER]);
+        /* Such a keeper is on the host, and has copies of what code may not see. */
+        buffer_append(&texts, buffer_text(&rules->list), rules->list.size);
+        buffer_append(&texts, buffer_text(&rules->trees), rules->trees.size);
+    } else {
+        packet_add_text(&texts, link->inner[WORK_FOLDER]);
+    }
+    /* Rather than go without some rules, the request is one that fails. */
+    if (texts.failed)
+        buffer_resize(&texts, 0);
+    if (!workspace->keeping.is_open)
+        open_keeper(workspace);
+    send_request(workspace, UNDO_REWIND_COPY, &texts);
 }
 
 json_t *workspace_take_rewind(struct workspace *workspace)

@@ -63,11 +63,22 @@ static int name_mark(const char *label)
     return failure;
 }
 
-static int rewind_copy(int root, const char *label, const char *folder)
+static int rewind_copy(int root, const struct packet *request, const char *label,
+                       const char *folder)
 {
+    AUTO_FILE_RULES rules = {0};
+    for (const char *text = folder; (text = packet_next_text(request, text));)
+        if (*text == '/')
+            file_rules_add_tree(&rules, text, ACCESS_NONE);
+        else if (*text)
+            file_rules_add(&rules, text + 1, (enum access)text[0]);
+    if (file_rules_have_failed(&rules))
+        return ENOMEM;
     AUTO_CLOSE int copy = disk_open_root(folder);
-    return copy < 0 ? errno
-                    : rewind_copy_to(label, root, (struct plan){folder, copy, copies_folder()});
+    if (copy < 0)
+        return errno;
+    return rewind_copy_to(label, root, work_dir, &rules,
+                          (struct plan){folder, copy, copies_folder()});
 }
 
 static int serve_open(const struct packet *request, const char *const *texts)
@@ -89,7 +100,9 @@ static int serve_open(const struct packet *request, const char *const *texts)
     else if (request->value == UNDO_DISCARD)
         remove_tree(kept_dir);
     else if (request->value == UNDO_REWIND_COPY)
-        return failure ? failure : texts[1] ? rewind_copy(root, texts[0], texts[1]) : EINVAL;
+        return failure    ? failure
+               : texts[1] ? rewind_copy(root, request, texts[0], texts[1])
+                          : EINVAL;
     else if (!failure)
         return rewind_to(texts[0], (struct plan){work_dir, root, copies_folder(), kept_dir});
     return failure;

@@ -3,6 +3,7 @@
 #include "supervisor/undo/disk.h"
 #include "supervisor/undo/report.h"
 #include "supervisor/undo/scan.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <search.h>
@@ -193,7 +194,20 @@ int rewind_to(const char *label, struct plan plan)
     return failure;
 }
 
-int rewind_copy_to(const char *label, int root, struct plan copy)
+static void drop_hidden_steps(struct plan *plan, const char *work_dir,
+                              const struct file_rules *rules)
+{
+    size_t count = 0;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        AUTO_FREE char *path = text_format("%s/%s", work_dir, step->path);
+        if (step->kind == ENTRY_GONE || (path && file_rules_access(rules, path) != ACCESS_NONE))
+            plan->steps[count++] = *step;
+    }
+    plan->count = count;
+}
+
+int rewind_copy_to(const char *label, int root, const char *work_dir,
+                   const struct file_rules *rules, struct plan copy)
 {
     struct mark_of_files *mark = mark_find(label);
     int failure = mark ? scan_changes(root) : UNDO_NO_MARK;
@@ -201,8 +215,10 @@ int rewind_copy_to(const char *label, int root, struct plan copy)
         return failure ? failure : UNDO_NO_MARK;
     outside_find(root, BETWEEN_BLOCKS);
     outside_add_to_marks();
-    if (!(failure = make_steps(&copy, mark)))
+    if (!(failure = make_steps(&copy, mark))) {
+        drop_hidden_steps(&copy, work_dir, rules);
         failure = plan_carry_out(&copy);
+    }
     free(copy.steps);
     settle(mark);
     return failure;

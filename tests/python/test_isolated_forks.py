@@ -239,6 +239,21 @@ def test_a_copy_of_a_project_keeps_its_rules(stack, tmp_path):
     assert {(project / "deep/data").read_text(), (results / "old").read_text()} == {"text"}
 
 
+def test_a_fork_of_a_step_gets_no_earlier_version_of_a_hidden_file(stack, tmp_path):
+    (project := tmp_path / "project").mkdir()
+
+    def write(text: str) -> None:
+        for name in ".env", "private", "data":
+            (project / name).write_text(text)
+
+    write("first")
+    options = {"hide": [str(project / "private")], "tools": {"write": write}}
+    source = start(stack, sandbox=True, undo_files=True, work_dir=project, **options)
+    printed(source, "write('second')")
+    fork = isolate(stack, source, step=1)
+    assert printed(fork, "os.listdir(), open('data').read()") == "(['data'], 'first')"
+
+
 def test_a_runaway_meets_limits_of_its_own(stack):
     source = start(stack, sandbox=True, memory="300m", disk="20m")
     hold = "held = b'x' * (130 << 20); open('held', 'wb').write(b'x' * (15 << 20))"
