@@ -31,6 +31,8 @@ struct cellkeep_pool {
     bool has_tried_image;
     /* The caller's template, or NULL. */
     cellkeep_executor *lent;
+    /* Of its next fork. Random ones would repeat among some tens of thousands. */
+    uint32_t seed;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -212,8 +214,7 @@ static cellkeep_status check_not_lost(const cellkeep_executor *template, cellkee
 
 static cellkeep_executor *fork_lent(cellkeep_pool *pool, cellkeep_error **error)
 {
-    cellkeep_fork_options options = {
-        .is_isolated = true, .has_seed = true, .seed = randombytes_random()};
+    cellkeep_fork_options options = {.is_isolated = true, .has_seed = true, .seed = pool->seed++};
     if (check_not_lost(pool->lent, error) != CELLKEEP_OK ||
         cellkeep_executor_begin_fork_with(pool->lent, &options, error) != CELLKEEP_OK)
         return NULL;
@@ -302,6 +303,7 @@ static cellkeep_pool *open_pool(const cellkeep_options *options, size_t size,
     pool->max_sessions = SIZE_MAX;
     pool->image = -1;
     pool->lent = lent;
+    pool->seed = lent ? randombytes_random() : 0;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     if (fd < 0 || !thread_start(&pool->thread, refill, pool))
