@@ -13,7 +13,9 @@ void session_hold(struct session *session, enum hold hold)
 {
     LOCK_SCOPE(&session->sessions->lock);
     session->hold.is_on = hold != HOLD_OFF;
-    session->hold.passes_one = hold == HOLD_PASS_ONE;
+    /* A second click, or a late one, must not let go a block that the person has yet to see. */
+    session->hold.passes_one =
+        hold == HOLD_PASS_ONE && (session->hold.passes_one || hold_first_kept(session));
     session->looked_at = clock_now();
     bell_ring(session->bell);
 }

@@ -7,7 +7,7 @@
 enum hold {
     HOLD_OFF,
     HOLD_ON,
-    /* Lets one block go, and holds those after it. */
+    /* Lets the block go that is held now, if any, and holds those after it. */
     HOLD_PASS_ONE,
 };
 

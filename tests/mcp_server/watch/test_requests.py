@@ -49,6 +49,14 @@ def test_a_model_that_is_held_too_long_hears_why(watch, serve):
     assert model.run("print(x)") == "1\n"
 
 
+def test_letting_one_block_go_does_not_apply_to_a_later_one(watch, serve):
+    model = serve("--hold-timeout=0.2")
+    model.run("x = 1")
+    post(watch, "/watch/api/hold", session="mcp-default", on=True)
+    post(watch, "/watch/api/hold", session="mcp-default", pass_one=True)
+    assert "has not run" in model.fail("execute", code="x = 2")
+
+
 def test_a_look_begins_again_with_a_session_of_the_same_name(watch, serve):
     model = serve()
     model.run("'first'")
