@@ -57,6 +57,13 @@ void scene_begin_block(struct scene *scene)
     scene->began_at = clock_now();
 }
 
+void session_replace_block(struct session *session, struct call *call, cellkeep_block *block)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    cellkeep_block_free(call->block);
+    call->block = block;
+}
+
 void scene_note_persons_step(struct scene *scene, size_t step)
 {
     AUTO_FREE char *key = text_format("%zu", step);

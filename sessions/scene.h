@@ -9,6 +9,10 @@ struct scene_seen {
     json_int_t epoch, entries, text_version, displays_version;
 };
 
+/* Only for handlers. Takes over `block`, and frees the call's last one, which a watcher may be
+ * reading. */
+void session_replace_block(struct session *session, struct call *call, cellkeep_block *block);
+
 /* "epoch", which changes when the record begins again; "first", "entries" and "has_more": outlines
  * of the record's next entries; "step"; "hold"; "held", the block that waits for the person; and
  * "running", the block under way with the end of its output. */

@@ -2,6 +2,7 @@
 #include "servers/e2b/contexts.h"
 #include "servers/e2b/request.h"
 
+#include "sessions/scene.h"
 #include "support/bell.h"
 #include "support/clock.h"
 #include "support/handles.h"
@@ -112,21 +113,20 @@ static int64_t tick(struct call *call)
 
 /* ---- The steps ---- */
 
-static cellkeep_status set_block(struct run *run, const char *language, const char *code,
-                                 size_t size, cellkeep_error **error)
+static cellkeep_status set_block(struct run *run, struct session *session, const char *language,
+                                 const char *code, size_t size, cellkeep_error **error)
 {
     struct call *call = run->call;
     AUTO(cellkeep_error) *cause = NULL;
     call->operation = CALL_EXECUTE;
-    cellkeep_block_free(call->block);
-    if (!(call->block = cellkeep_block_new(language, code, size, &cause)))
+    session_replace_block(session, call, cellkeep_block_new(language, code, size, &cause));
+    if (!call->block)
         return fail_with(error, &cause);
     return cellkeep_block_set_timeout(call->block, run->timeout, error);
 }
 
 static cellkeep_status prepare(struct call *call, struct session *session, cellkeep_error **error)
 {
-    (void)session;
     struct run *run = call->data;
     struct context *context = run->context;
     const json_t *body = run->request->body, *code = json_object_get(body, "code");
@@ -141,12 +141,14 @@ static cellkeep_status prepare(struct call *call, struct session *session, cellk
     else if (context->language == bash_language)
         language_write_bash(&run->code, context->state_name, surroundings, json_string_value(code));
     else
-        return set_block(run, NULL, json_string_value(code), json_string_length(code), error);
+        return set_block(run, session, NULL, json_string_value(code), json_string_length(code),
+                         error);
     if (run->code.failed)
         return fail_memory(error);
     context->is_unsettled = settles;
     if (context->language != python_language)
-        return set_block(run, settles ? NULL : "bash", run->code.data, run->code.size, error);
+        return set_block(run, session, settles ? NULL : "bash", run->code.data, run->code.size,
+                         error);
     /* Unlike a block, this takes no number. */
     call->operation = CALL_GET_VALUE;
     call->value = (struct value_arguments){.text = run->code.data, .timeout = run->timeout};
@@ -321,8 +323,12 @@ bool serve_execute(struct request *request)
     AUTO_BUFFER pulse = BUFFER(KIB);
     buffer_add(&pulse, "{\"type\":\"keepalive\"}\n");
     request->feed = feed_new(request->exchange, &pulse);
-    if (call)
+    if (call) {
         call->sender = run;
+        /* For a person who holds it to read. `prepare` makes the one that runs. */
+        call->block =
+            cellkeep_block_new(NULL, json_string_value(code), json_string_length(code), NULL);
+    }
     bool is_submitted = call && request->feed && run->bell >= 0
                             ? context_submit(request->sandbox, run->context, call, request->client,
                                              request->refusal)

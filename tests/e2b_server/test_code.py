@@ -5,6 +5,7 @@ import base64
 import json
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
@@ -212,6 +213,26 @@ def test_a_kill_ends_the_block_under_way(sandbox):
             "print(); import time; time.sleep(600)", on_stdout=lambda _: killer.start()
         )
     killer.join()
+
+
+def ask_as_person(server, sandbox, action, body=b"", **arguments):
+    """As the page at /watch does, on the sandbox's first context."""
+    sessions = server.alice.request("POST", "/watch/api/sessions").json()
+    name = next(each["id"] for each in sessions if sandbox.sandbox_id in each["id"])
+    headers = {"Cellkeep-Arguments": json.dumps({"session": name, **arguments})}
+    return server.alice.request("POST", f"/watch/api/{action}", body, headers).json()
+
+
+def test_a_person_sees_the_block_that_they_hold(sandbox, server):
+    ask_as_person(server, sandbox, "hold", on=True)
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(sandbox.run_code, "6 * 7")
+        try:
+            wait_until(lambda: ask_as_person(server, sandbox, "look")["held"])
+            assert ask_as_person(server, sandbox, "look")["held"]["code"] == "6 * 7"
+        finally:
+            ask_as_person(server, sandbox, "hold", pass_one=True)
+        assert running.result().text == "42"
 
 
 def test_the_async_sdk_works_and_contexts_run_side_by_side(server):
