@@ -187,7 +187,7 @@ void session_tell_of_person(struct session *session, struct buffer *out)
     LOCK_SCOPE(&session->sessions->lock);
     json_auto_t *deeds = TAKE(session->deeds.list);
     for (size_t i = 0; i < json_array_size(deeds); i++)
-        buffer_printf(out, "%s%s", i ? "; then " : "Meanwhile the person who watches this session ",
+        buffer_printf(out, "%s%s", i ? "; then " : PERSONS_NEWS,
                       json_string_value(json_array_get(deeds, i)));
     if (deeds)
         buffer_add(out, ".");

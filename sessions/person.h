@@ -4,6 +4,9 @@
 
 #include "sessions/sessions.h"
 
+/* How the news of what the person did begins. */
+#define PERSONS_NEWS "Meanwhile the person who watches this session "
+
 enum hold {
     HOLD_OFF,
     HOLD_ON,

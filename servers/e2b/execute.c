@@ -2,6 +2,7 @@
 #include "servers/e2b/contexts.h"
 #include "servers/e2b/request.h"
 
+#include "sessions/person.h"
 #include "sessions/scene.h"
 #include "support/bell.h"
 #include "support/clock.h"
@@ -195,7 +196,8 @@ static void send_ending(struct run *run, const json_t *result)
         send_error(run, "KeyboardInterrupt", note, "");
     else if (text_among(status, "died unsupported"))
         send_error(run, "KernelDied", note, "");
-    else if (*note && (!is_ok(result) || !is_kept || wire_asks(result, "not_restored"))) {
+    else if (*note && (!is_ok(result) || !is_kept || wire_asks(result, "not_restored") ||
+                       strstr(note, PERSONS_NEWS))) {
         AUTO_FREE char *line = text_format("[cellkeep: %s]\n", note);
         gather(run, true, line, line ? strlen(line) : 0);
         send_gathered(run);

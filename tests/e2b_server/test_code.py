@@ -235,6 +235,14 @@ def test_a_person_sees_the_block_that_they_hold(sandbox, server):
         assert running.result().text == "42"
 
 
+def test_the_next_block_tells_once_what_a_person_did(sandbox, server):
+    ask_as_person(server, sandbox, "run", b"x = 2")
+    execution = sandbox.run_code("x")
+    assert execution.text == "2"
+    assert 'ran step 1, "x = 2"' in "".join(execution.logs.stderr)
+    assert sandbox.run_code("x").logs.stderr == []
+
+
 def test_the_async_sdk_works_and_contexts_run_side_by_side(server):
     async def use():
         async with await AsyncSandbox.create(envs={"A": "b"}) as sandbox:
