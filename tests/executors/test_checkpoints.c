@@ -406,7 +406,7 @@ TEST(a_fork_that_would_be_wrong_is_refused)
 
 TEST(forks_and_checkpoints_go_when_the_client_is_killed)
 {
-    cellkeep_options *options = session_options(profile, NULL);
+    cellkeep_options *options = options_for(profile, NULL);
     const char *ready = in_scratch("work/ready");
     pid_t client = fork();
     if (client == 0) {

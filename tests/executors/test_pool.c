@@ -14,7 +14,7 @@ static void free_pool(void *unused)
 
 static void open_pool(size_t size, const char *const *settings)
 {
-    cellkeep_options *options = session_options(profile, SETTINGS("work-dir"));
+    cellkeep_options *options = options_for(profile, SETTINGS("work-dir"));
     apply_settings(options, settings);
     cellkeep_error **error = new_error();
     pool = cellkeep_pool_new(options, size, error);

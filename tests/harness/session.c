@@ -29,7 +29,7 @@ static json_t *profile_settings(const struct profile *of)
     return settings;
 }
 
-cellkeep_options *session_options(const struct profile *of, const char *const *settings)
+cellkeep_options *options_for(const struct profile *of, const char *const *settings)
 {
     json_t *usual = profile_settings(of);
     cellkeep_options *options = new_options(NULL);
@@ -62,7 +62,7 @@ cellkeep_executor *keep_executor(cellkeep_executor *executor)
 static cellkeep_executor *create_as(const struct profile *of, const char *const *settings)
 {
     cellkeep_error **error = new_error();
-    cellkeep_executor *executor = cellkeep_executor_new(session_options(of, settings), error);
+    cellkeep_executor *executor = cellkeep_executor_new(options_for(of, settings), error);
     REQUIRE(executor, "%s", cellkeep_error_message(*error));
     return keep_executor(executor);
 }

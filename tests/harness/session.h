@@ -9,7 +9,7 @@
 #include "tests/harness/scratch.h"
 
 /* `settings` may be NULL. A text option's bare name puts its default back. */
-cellkeep_options *session_options(const struct profile *of, const char *const *settings);
+cellkeep_options *options_for(const struct profile *of, const char *const *settings);
 cellkeep_executor *keep_executor(cellkeep_executor *executor);
 cellkeep_executor *create(const char *const *settings);
 cellkeep_executor *start(const char *const *settings);

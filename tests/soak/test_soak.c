@@ -89,7 +89,7 @@ static void check_for_leaks(size_t descriptors, size_t *heap)
 
 static cellkeep_executor *create_for_soak(bool undoes_files)
 {
-    cellkeep_options *options = session_options(
+    cellkeep_options *options = options_for(
         profile, SETTINGS(format("grace=%g", SOAK_GRACE),
                           profile_has(DOCKER) || profile_has(KUBERNETES) ? "memory=256m" : NULL));
     if (undoes_files)

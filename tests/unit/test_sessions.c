@@ -59,7 +59,7 @@ static void free_sessions(void *unused)
 static struct session_settings usual_settings(void)
 {
     return (struct session_settings){
-        .options = session_options(profile_find("command"), NULL),
+        .options = options_for(profile_find("command"), NULL),
         .max_sessions = 2,
         .max_calls = 3,
         .starts_on_demand = true,
@@ -252,8 +252,7 @@ TEST(every_call_is_finished_when_cancelled_or_stopped)
 TEST(a_failed_start_fails_those_who_wait_and_frees_the_name)
 {
     struct session_settings settings = usual_settings();
-    settings.options =
-        session_options(profile_find("command"), SETTINGS("init=" UNTIL_GO "; false"));
+    settings.options = options_for(profile_find("command"), SETTINGS("init=" UNTIL_GO "; false"));
     open_sessions(settings);
     struct report *first = submit(SOLE_OWNER, "s", block("1", "true"));
     struct report *second = submit(SOLE_OWNER, "s", block("2", "true"));

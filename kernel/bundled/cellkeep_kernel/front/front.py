@@ -196,7 +196,7 @@ class Front:
                 self.ensure_worker()
                 widgets.catch_up(self, request)
 
-    def start(self, request: Request, kind: str = "", **more: Any) -> bool:
+    def start(self, request: Request, kind: str = "", /, **more: Any) -> bool:
         """Hand a request to the worker. False if it died first, or had to be killed."""
         loop, worker = self.loop, self.loop.worker
         if request.killed and not worker.death:

@@ -116,7 +116,7 @@ def pass_isinstance(shell: Any, zmqshell: Any) -> None:
     real.__class__ = type("ShellType", (type(real),), {"__instancecheck__": is_instance})
 
 
-def keep_tqdm_to_text(kernel: Kernel, notebook: Any) -> None:
+def keep_tqdm_to_text(kernel: Any, notebook: Any) -> None:
     """Except in a Jupyter client's own cells.
 
     tqdm.auto takes its bar from this module too, and warns if there is no IProgress.
