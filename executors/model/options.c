@@ -519,7 +519,7 @@ cellkeep_status cellkeep_options_isolate(cellkeep_options *options, cellkeep_err
 
 const char *options_isolated_at(const cellkeep_options *options)
 {
-    return options->isolated_at;
+    return options ? options->isolated_at : NULL;
 }
 
 static const char *flag_for(unsigned places)

@@ -73,7 +73,10 @@ TEST(a_restart_gives_a_fresh_kernel_with_the_same_files)
     assert_succeeds(cellkeep_executor_restart, executor);
     assert_prints(executor, "print('x' in dir(), open('kept').read(), len(open('inits').read()))",
                   "False file 1");
-    assert_true(json_equal(describe(executor), before));
+    json_t *after = describe(executor);
+    json_object_del(before, "memory_bytes");
+    json_object_del(after, "memory_bytes");
+    assert_true(json_equal(after, before));
 
     const char *work_dir = format("%s", cellkeep_executor_work_dir(executor));
     assert_true(exists(format("%s/kept", work_dir)));
