@@ -31,6 +31,7 @@ class Query(IntEnum):
     DROP_CHECKPOINT = 8
     HISTORY = 9
     ROLLBACK_TO_STEP = 10
+    WIDGETS = 11
 
 
 class Operation(Generic[T]):

@@ -2,8 +2,6 @@
 
 import json
 
-from suites import wait_until
-
 from .client import text_of
 
 # Quick to find the end of, and slow to parse.
@@ -60,8 +58,7 @@ def test_session_answers_while_another_exports(serve):
         client.run("display({'application/x-filler': ['x'] * 1_000_000}, raw=True)", session="a")
     client.run("1", session="b")
     export = client.begin("export_notebook", path="made/a.ipynb", session="a")
-    # The folder is made when the export begins, and the notebook is there when it ends.
-    wait_until((client.work_dir / "made").exists)
+    # Requests are read in order, and the notebook is there only when the export ends.
     look = "import os; os.path.exists('made/a.ipynb')"
     assert client.run(look, session="b").startswith("False\n")
     assert client.unclaimed == []

@@ -25,7 +25,7 @@ def test_enums_match_the_header():
     assert [each.name for each in _operations.Query] == enum("cellkeep_query", "CELLKEEP_QUERY_")
     events = [name.upper() for name in _results.EVENT_TYPES.values()]
     declared = enum("cellkeep_event_type", "CELLKEEP_EVENT_")
-    assert [*events, "TOOL_CALL", "TOOL_DROPPED"] == declared
+    assert [*events, "TOOL_CALL", "TOOL_DROPPED", "JUPYTER"] == declared
     assert declared[_tool_calls.TOOL_CALL] == "TOOL_CALL"
     assert declared[_tool_calls.TOOL_DROPPED] == "TOOL_DROPPED"
     for number, name in list(enumerate(enum("cellkeep_status", "CELLKEEP_")))[1:]:

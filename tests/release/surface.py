@@ -42,13 +42,13 @@ def read_surface(source, build):
 
 
 def holds(name, value, present):
-    """Less may be required, an argument may come to take None, and a subclass may be returned."""
+    """Less may be required, an argument may take more types, and a subclass may be returned."""
     if name not in present:
         return False
     if name.endswith(" requires"):
         return set(present[name]) <= set(value)
-    if name.endswith(") type") and present[name] == f"{value} | None":
-        return True
+    if name.endswith(") type"):
+        return set(value.split(" | ")) <= set(present[name].split(" | "))
     return present[name] == value or f"{name} is also {value}" in present
 
 

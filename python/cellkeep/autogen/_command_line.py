@@ -27,6 +27,7 @@ from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor as Ori
 
 from .. import AsyncExecutor, Result
 from .._adapters import Keywords
+from .._options import Options
 from ._common import Config, DropIn, delete, is_stream, unless_cancelled, warn_if_current
 
 Function = FunctionWithRequirements[Any, ...] | Callable[..., Any] | FunctionWithRequirementsStr
@@ -87,7 +88,7 @@ class CommandLineDropIn(DropIn):
         functions_module: str,
         delete_code: bool,
         compact: bool,
-        options: Keywords | None,
+        options: Options | Keywords | None,
     ) -> None:
         super().__init__(timeout, compact, options)
         if not functions_module.isidentifier():

@@ -41,7 +41,7 @@ class Config(BaseModel):
 
 
 class DropIn(CodeExecutor):
-    def __init__(self, timeout: float, compact: bool, options: Keywords | None) -> None:
+    def __init__(self, timeout: float, compact: bool, options: Options | Keywords | None) -> None:
         if timeout < 1:
             raise ValueError("Timeout must be greater than or equal to 1.")
         self._timeout = timeout

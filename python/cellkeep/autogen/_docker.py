@@ -15,6 +15,7 @@ from typing_extensions import Self
 
 from .. import AsyncExecutor, Result
 from .._adapters import Keywords
+from .._options import Options
 from ._command_line import (
     OUTSIDE_WORKSPACE,
     CommandLineConfig,
@@ -81,7 +82,7 @@ class DockerCommandLineCodeExecutor(
         delete_tmp_files: bool = False,
         closed: bool = False,
         compact: bool = False,
-        options: Keywords | None = None,
+        options: Options | Keywords | None = None,
     ) -> None:
         super().__init__(
             timeout, work_dir, functions, functions_module, delete_tmp_files, compact, options

@@ -19,6 +19,7 @@ from typing_extensions import Self
 
 from .. import AsyncExecutor, Result, UnavailableError
 from .._adapters import Keywords
+from .._options import Options
 from ._common import arguments_from, as_text, container_options, is_stream, text_or_none
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
@@ -179,7 +180,7 @@ class DockerJupyterCodeExecutor(KernelDropIn, Component[DockerJupyterCodeExecuto
         checkpoints: bool = False,
         atomic: bool = False,
         compact: bool = False,
-        options: Keywords | None = None,
+        options: Options | Keywords | None = None,
     ) -> None:
         super().__init__(kernel_name, timeout, checkpoints, atomic, compact, options)
         if not isinstance(jupyter_server, DockerJupyterServer):

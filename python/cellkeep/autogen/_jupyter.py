@@ -14,6 +14,7 @@ from typing_extensions import Self
 
 from .. import AsyncExecutor, NotStartedError, Result
 from .._adapters import Keywords
+from .._options import Options
 from ._common import arguments_from, as_text, is_stream, warn_if_current
 from ._kernel import DEFAULT_KERNEL, KernelConfig, KernelDropIn, note_lines
 
@@ -60,7 +61,7 @@ class JupyterCodeExecutor(KernelDropIn, Component[JupyterCodeExecutorConfig]):
         checkpoints: bool = False,
         atomic: bool = False,
         compact: bool = False,
-        options: Keywords | None = None,
+        options: Options | Keywords | None = None,
     ) -> None:
         super().__init__(kernel_name, timeout, checkpoints, atomic, compact, options)
         self._output_dir = Path(tempfile.mkdtemp() if output_dir is None else output_dir)

@@ -11,6 +11,7 @@ from autogen_ext.code_executors._common import silence_pip
 
 from .. import AsyncExecutor, Result
 from .._adapters import Keywords
+from .._options import Options
 from ._common import Config, DropIn, unless_cancelled
 from ._displays import run_with_one_file_each
 
@@ -34,7 +35,7 @@ class KernelDropIn(DropIn):
         checkpoints: bool,
         atomic: bool,
         compact: bool,
-        options: Keywords | None,
+        options: Options | Keywords | None,
     ) -> None:
         super().__init__(timeout, compact, options)
         if (checkpoints or atomic) and kernel_name != DEFAULT_KERNEL:

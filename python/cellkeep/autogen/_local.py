@@ -16,6 +16,7 @@ from typing_extensions import Self
 
 from .. import AsyncExecutor, Result
 from .._adapters import Keywords
+from .._options import Options
 from ._command_line import (
     OUTSIDE_WORKSPACE,
     CommandLineConfig,
@@ -57,7 +58,7 @@ class LocalCommandLineCodeExecutor(
         virtual_env_context: SimpleNamespace | None = None,
         *,
         compact: bool = False,
-        options: Keywords | None = None,
+        options: Options | Keywords | None = None,
     ) -> None:
         warnings.warn(
             "Using LocalCommandLineCodeExecutor runs code on this machine with all your rights. "
