@@ -169,7 +169,11 @@ class Directory(Actor):
     def choose(self, refusals: dict[Member, Exception]) -> Member | None:
         """None is a reason to wait."""
         if self.failures and not self.members:
-            (node_id, failure), self.failures = self.failures.popitem(), {}
+            # A node that was dying says less than one on which the preparing itself failed.
+            node_id, failure = min(
+                self.failures.items(), key=lambda each: each[1].startswith("ActorDiedError")
+            )
+            self.failures = {}
             raise UnavailableError(f"cannot prepare the node {node_id}: {failure}")
         untried = [member for member in self.members.values() if member not in refusals]
         if refusals and not untried:

@@ -5,6 +5,7 @@ test_frameworks() {
     local folder=tests/python/frameworks status=0
     # The frameworks bring plugins, some of which report to their makers.
     local pytest=(-m pytest --disable-plugin-autoload -p anyio)
+    ! is_quick || pytest+=(-m "not slow")
     build_strict c
     need_frameworks adapters
     need_frameworks mcp-clients
