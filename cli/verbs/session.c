@@ -283,7 +283,7 @@ static const struct action actions[] = {
      CELLKEEP_QUERY_DROP_CHECKPOINT},
     {"fork", "NAME NEW", 2, "copy a session's memory into a new one", fork_session, "Forked as",
      listing_not_restored},
-    {"export", "NAME OUT", .about = "save what has run as a notebook, a script or a page",
+    {"export", "NAME FILE", .about = "save what has run as a notebook, a script or a page",
      .verb = session_export},
     {"jupyter", "NAME", .about = "let JupyterLab or VS Code join the session",
      .verb = session_jupyter},

@@ -16,9 +16,9 @@ static const struct flag flags[] = {
 };
 
 static const struct usage usage = {
-    .synopsis = "session export NAME OUT [OPTIONS]",
+    .synopsis = "session export NAME FILE [OPTIONS]",
     .about =
-        "Save what has run as a notebook, a script or a page: OUT ends in .ipynb, .py or .html.",
+        "Save what has run as a notebook, a script or a page: FILE ends in .ipynb, .py or .html.",
     .flags = flags,
     .least_operands = 2,
     .most_operands = 2,
