@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
+import psutil
+
 from ..clients import Client, expect
 from ..figures import Figure, Row
 from ..peer import SYS_CLONE
@@ -61,6 +63,6 @@ def long_session(stage: Stage) -> Iterator[Row]:
     for name, count in ((f"after {total // 5:,}", total // 5), (BUNDLED, total - total // 5)):
         client.time_trivial(count)
         expect(client, "whether steps are held", len(client.ask("history")["held"]) > 20, True)
-        processes = [*client.own_processes()[:1], *client.descendants()]
+        processes = [psutil.Process(client.pid), *client.descendants()]
         figures.append(Figure(name, [private_memory(processes)], "bytes"))
     yield Row(f"All memory after {total:,} steps with pandas", figures[1], figures[:1], 1 / 1.1)
