@@ -54,7 +54,7 @@ static enum readiness bring_up(cellkeep_executor *executor, cellkeep_error **err
     if (place_phase(place) == PLACE_OPEN && runner->phase == RUNNER_DOWN) {
         workspace_forget_files(executor->workspace, NULL);
         if (runner->ops->state)
-            executor->steps.present = 0;
+            steps_begin_at(&executor->steps, 0);
         runner->ops->start(runner);
         loop_again(&executor->loop);
     }

@@ -126,13 +126,18 @@ void steps_note_alteration(cellkeep_executor *executor)
     executor->steps.is_altered = is_in_kernel(executor, cellkeep_executor_step(executor));
 }
 
+json_t *steps_row_without_block(size_t step, const char *status)
+{
+    return json_pack("{sI sn sn ss ss ss sn}", "step", (json_int_t)step, "parent", "language",
+                     "first_line", "", "status", status, "effect", "kept", "changes");
+}
+
 void steps_begin_at(struct steps *steps, size_t step)
 {
     steps->present = step;
+    steps->is_altered = false;
     if (step && !find(steps, step))
-        list(steps,
-             json_pack("{sI sn sn ss ss ss sn}", "step", (json_int_t)step, "parent", "language",
-                       "first_line", "", "status", "resumed", "effect", "kept", "changes"));
+        list(steps, steps_row_without_block(step, "resumed"));
 }
 
 void steps_copy(struct steps *steps, const struct steps *source, size_t present)

@@ -24,7 +24,9 @@ void steps_add_block(cellkeep_executor *executor, const cellkeep_block *block, s
                      json_t *result);
 /* For what changes the variables outside a block. */
 void steps_note_alteration(cellkeep_executor *executor);
-/* For a resume, which brings one step and nothing of those that led to it. */
+/* How a start or a resume is listed. */
+json_t *steps_row_without_block(size_t step, const char *status);
+/* For a fresh kernel; or for a resume, which brings one step and none of those that led to it. */
 void steps_begin_at(struct steps *steps, size_t step);
 void steps_copy(struct steps *steps, const struct steps *source, size_t present);
 void steps_clear(struct steps *steps);

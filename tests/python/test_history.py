@@ -124,6 +124,10 @@ def test_a_value_that_is_set_belongs_to_the_step_before():
         assert "set since the return to step 2" in executor.rollback(step=1).note
         assert executor.get("'n' in globals()") is False
         assert executor.rollback(step=2).note is None
+        executor.set("n", 6)
+        executor.restart()
+        executor.checkpoint("fresh")
+        assert executor.rollback("fresh").note is None
 
 
 def test_steps_outlast_the_sweep_after_a_timeout():

@@ -31,10 +31,7 @@ static char *make_answer(const cellkeep_executor *executor, const json_t *checkp
 {
     const json_t *listed = executor->steps.listed;
     json_t *rows = json_array();
-    add_row(rows,
-            json_pack("{si sn sn ss ss ss sn}", "step", 0, "parent", "language", "first_line", "",
-                      "status", "start", "effect", "kept", "changes"),
-            executor, checkpoints);
+    add_row(rows, steps_row_without_block(0, "start"), executor, checkpoints);
     for (size_t i = 0; i < json_array_size(listed); i++)
         add_row(rows, json_copy(json_array_get(listed, i)), executor, checkpoints);
     json_auto_t *answer =
