@@ -115,7 +115,9 @@ static bool was_made_by_steps(const struct copying *self, const struct file_entr
     if (!json_object_get(is_folder ? self->written_folders : self->report->written, entry->path))
         return false;
     int64_t birth = birth_of(self->report->work_dir, entry->path);
-    return birth && self->begun ? birth >= self->begun : !is_folder;
+    /* The clock ticks coarsely. The user can make a file in the session's first tick; no step can.
+     */
+    return birth && self->begun ? birth > self->begun : !is_folder;
 }
 
 static cellkeep_status copy_file(const struct copying *self, const char *path,
