@@ -141,6 +141,9 @@ enum packet_type {
     /* What ended jobs' background processes print, for which credit is due. value: how many bytes
      * were dropped before these. */
     REPORT_LATE_OUTPUT,
+
+    /* On the host: a folder that later jobs are not to change (spared_folder.h). */
+    REQUEST_SPARE_FOLDER,
 };
 
 /* On the stream: these four as 32-bit big-endian numbers, and then `size` bytes. */

@@ -18,6 +18,7 @@ supervisor = executable(
   'requests.c',
   'shared_memory.c',
   'sockets.c',
+  'spared_folder.c',
   'stream.c',
   'transfer.c',
   'protector/covers.c',

@@ -7,6 +7,7 @@
 #include "supervisor/listeners.h"
 #include "supervisor/memory.h"
 #include "supervisor/sockets.h"
+#include "supervisor/spared_folder.h"
 #include "supervisor/stream.h"
 #include "supervisor/workspace.h"
 
@@ -89,6 +90,10 @@ void requests_serve(const struct packet *request)
         break;
     case REQUEST_REMOVE_CONTAINER:
         container_removal_set(request);
+        break;
+    case REQUEST_SPARE_FOLDER:
+        if (packet_next_text(request, NULL))
+            spared_folder_protect(request->payload);
         break;
     case REQUEST_KEEP_FOLDERS:
         keeps_folders = true;

@@ -128,6 +128,7 @@ struct cellkeep_options {
     json_t *inner_env, *inner_secrets;
     bool holds_server_calls;
     char *isolated_at;
+    json_t *spared_folder;
 };
 
 cellkeep_options *cellkeep_options_new(void)
@@ -154,6 +155,7 @@ cellkeep_options *cellkeep_options_copy(const cellkeep_options *options)
     bool is_whole = copy_part(&copy->tools, options->tools) &&
                     copy_part(&copy->tools_file, options->tools_file) &&
                     copy_part(&copy->shared_limits, options->shared_limits) &&
+                    copy_part(&copy->spared_folder, options->spared_folder) &&
                     copy_part(&copy->inner_env, options->inner_env) &&
                     copy_part(&copy->inner_secrets, options->inner_secrets);
     return is_whole ? TAKE(copy) : NULL;
@@ -170,6 +172,7 @@ void cellkeep_options_free(cellkeep_options *options)
     json_decref(options->shared_limits);
     json_decref(options->inner_env);
     json_decref(options->inner_secrets);
+    json_decref(options->spared_folder);
     free(options->isolated_at);
     free(options);
 }
@@ -520,6 +523,17 @@ cellkeep_status cellkeep_options_isolate(cellkeep_options *options, cellkeep_err
 const char *options_isolated_at(const cellkeep_options *options)
 {
     return options ? options->isolated_at : NULL;
+}
+
+bool options_spare_folder(cellkeep_options *options, const char *path)
+{
+    json_decref(options->spared_folder);
+    return (options->spared_folder = json_string_nocheck(path));
+}
+
+const char *options_spared_folder(const cellkeep_options *options)
+{
+    return options ? json_string_value(options->spared_folder) : NULL;
 }
 
 static const char *flag_for(unsigned places)

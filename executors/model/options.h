@@ -19,6 +19,10 @@ cellkeep_status options_part_from_source(cellkeep_options *options, cellkeep_err
 /* NULL unless they are an isolated fork's. Then it is the lasting work directory that the fork has
  * a copy of, or empty. */
 const char *options_isolated_at(const cellkeep_options *options);
+/* A folder that code on the host is not to change, or NULL. The first is false when out of memory.
+ */
+bool options_spare_folder(cellkeep_options *options, const char *path);
+const char *options_spared_folder(const cellkeep_options *options);
 bool options_are_command(const cellkeep_options *options);
 /* An object that gives each tool's "signature" and "doc"; NULL if there has never been one. */
 json_t *options_tools(const cellkeep_options *options);

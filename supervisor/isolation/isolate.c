@@ -6,6 +6,7 @@
 #include "stream/protocol.h"
 #include "supervisor/confinement.h"
 #include "supervisor/isolation/layers.h"
+#include "supervisor/isolation/user_namespace.h"
 #include "supervisor/isolation/view.h"
 #include "support/files.h"
 
@@ -42,19 +43,10 @@ static void join(int space, int kind)
     require(setns(space, kind), ISOLATION_NAMESPACES, "");
 }
 
-static void write_setting(int self, const char *name, const char *text)
-{
-    AUTO_CLOSE int fd = open_in(self, name, O_WRONLY);
-    require(write(fd, text, strlen(text)), ISOLATION_NAMESPACES, name);
-}
-
 static void make_user_namespace(int self)
 {
-    unsigned user = geteuid(), group = getegid();
-    require(unshare(CLONE_NEWUSER), ISOLATION_NAMESPACES, "user");
-    write_setting(self, "setgroups", "deny");
-    write_setting(self, "uid_map", make_text("%u %u 1", user, user));
-    write_setting(self, "gid_map", make_text("%u %u 1", group, group));
+    if (!user_namespace_enter(self))
+        give_up(ISOLATION_NAMESPACES, "user");
 }
 
 static void make_own_folders(struct making *making)

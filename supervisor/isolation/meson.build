@@ -1,1 +1,1 @@
-isolation_sources = files('copy.c', 'frozen.c', 'isolate.c', 'layers.c', 'plan.c', 'view.c')
+isolation_sources = files('copy.c', 'frozen.c', 'isolate.c', 'layers.c', 'plan.c', 'user_namespace.c', 'view.c')

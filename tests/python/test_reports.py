@@ -234,6 +234,23 @@ def test_a_replay_leaves_the_files_alone(start, work, place, request):
     assert (work / "out/log").read_text() == "once\nshell\n"
 
 
+def test_a_replay_cannot_write_to_the_original_by_another_name(start, work, tmp_path):
+    (alias := tmp_path / "alias").symlink_to(work)
+    (work / ".cache").mkdir()
+    executor = start()
+    run(
+        executor,
+        f"print(open('{alias}/data.csv').read()); open('{alias}/.cache/lock', 'w').close()",
+        f"open('{alias}/log', 'a', 1).write('once\\n')",
+    )
+    assert executor.run(f"echo shell >> {alias}/log", "bash").ok
+    in_python, in_shell = executor.export("r.ipynb", verify=True).differences
+    assert (in_python.step, in_shell.step) == (2, 3)
+    assert "Read-only file system" in in_python.difference
+    assert (work / "log").read_text() == "once\nshell\n"
+    run(executor, "open('log', 'w').close()")
+
+
 @pytest.mark.parametrize("place", ["sandbox", "docker"])
 def test_a_replay_can_only_read_other_folders(start, work, tmp_path, place, request):
     (other := tmp_path / "other").mkdir()

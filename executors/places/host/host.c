@@ -1,5 +1,21 @@
 #include "executors/places/host/host.h"
 
+#include "executors/model/options.h"
+#include "filetree/rules/file_rules.h"
+#include "support/cleanup.h"
+
+#include <string.h>
+
+static void spare_folder(struct link *link)
+{
+    const char *path = options_spared_folder(link->options);
+    /* Our own folder has to stay writable. */
+    AUTO_FREE char *own = path ? realpath(link->host_supervisor->folder, NULL) : NULL;
+    if (own && !path_below(own, path))
+        stream_send(&link->stream, (struct packet){REQUEST_SPARE_FOLDER, .payload = path,
+                                                   .size = (uint32_t)strlen(path) + 1});
+}
+
 static cellkeep_status host_open(struct place *place, cellkeep_error **error)
 {
     /* Named folders tell that the supervisor has been used, and so has failed. */
@@ -10,7 +26,10 @@ static cellkeep_status host_open(struct place *place, cellkeep_error **error)
                               place->link.outer[RUN_FOLDER], error));
     place->shares_pids = true;
     stream_open(&place->link.stream, place->link.host_supervisor->fd);
-    return stream_is_open(&place->link.stream) ? CELLKEEP_OK : fail_memory(error);
+    if (!stream_is_open(&place->link.stream))
+        return fail_memory(error);
+    spare_folder(&place->link);
+    return CELLKEEP_OK;
 }
 
 const struct place_kind host_place = {
