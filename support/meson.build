@@ -2,6 +2,7 @@
 plain_support_sources = files('buffer.c', 'certificates.c', 'clock.c', 'files.c', 'remove.c', 'text.c')
 plain_support_sources += files('folder_size.c')
 support_sources = plain_support_sources + files(
+  'base64.c',
   'curl.c',
   'embedded.c',
   'error.c',

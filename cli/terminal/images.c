@@ -1,10 +1,10 @@
 #include "cli/terminal/images.h"
 
+#include "support/base64.h"
 #include "support/json.h"
 #include "support/text.h"
 
 #define KITTY_CHUNK ((size_t)4096)
-#define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 
 enum image_protocol images_detect(void)
 {

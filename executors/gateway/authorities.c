@@ -1,5 +1,6 @@
 #include "executors/gateway/authorities.h"
 
+#include "support/base64.h"
 #include "support/certificates.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -10,7 +11,6 @@
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
-#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 #define LINE_SIZE 64
 
 struct gathered {
@@ -22,7 +22,7 @@ struct gathered {
 static const char *take_certificate(json_t *certificates, const char *text)
 {
     AUTO_BUFFER digits = BUFFER(MIB);
-    for (size_t size; (size = strspn(text += strspn(text, " \t\r\n"), BASE64)); text += size)
+    for (size_t size; (size = strspn(text += strspn(text, " \t\r\n"), BASE64_DIGITS)); text += size)
         buffer_append(&digits, text, size);
     if (text_starts(text, END) && digits.size && !digits.failed)
         json_object_set_new(certificates, digits.data, json_null());

@@ -2,13 +2,13 @@
 
 #include "executors/output/charts.h"
 #include "executors/output/html.h"
+#include "support/base64.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -97,15 +97,12 @@ void output_dir_remove(struct output_dir *folder, const char *path)
 static bool decode_base64(struct buffer *content)
 {
     AUTO_BUFFER decoded = BUFFER(content->size);
-    unsigned char *room = (unsigned char *)buffer_reserve(&decoded, content->size);
-    size_t size;
-    if (!room || sodium_base642bin(room, content->size, content->data, content->size, " \r\n",
-                                   &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0) {
-        errno = room ? EBADMSG : ENOMEM;
+    if (!base64_decode(&decoded, buffer_text(content), content->size)) {
+        errno = decoded.failed ? ENOMEM : EBADMSG;
         return false;
     }
     buffer_resize(content, 0);
-    return buffer_append(content, room, size);
+    return buffer_append(content, decoded.data, decoded.size);
 }
 
 static bool save(struct output_dir *folder, size_t index, const char *suffix,

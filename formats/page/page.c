@@ -4,9 +4,8 @@
 #include "formats/page/prose.h"
 #include "formats/page/safe_html.h"
 #include "formats/source.h"
+#include "support/base64.h"
 #include "support/text.h"
-
-#include <sodium.h>
 
 /* The policy holds even if something were to get past safe_html.c. */
 static const char head[] =
@@ -61,13 +60,10 @@ static bool add_picture(struct buffer *out, const json_t *bundle, const json_t *
         if (!data.size)
             continue;
         /* A browser runs no script of a drawing that it shows as a picture. */
-        size_t room = sodium_base64_ENCODED_LEN(data.size, sodium_base64_VARIANT_ORIGINAL);
-        AUTO_FREE char *drawing = text_ends(types[i], "xml") ? malloc(room) : NULL;
-        if (drawing)
-            sodium_bin2base64(drawing, room, (const unsigned char *)data.data, data.size,
-                              sodium_base64_VARIANT_ORIGINAL);
+        json_auto_t *drawing =
+            text_ends(types[i], "xml") ? base64_encode(data.data, data.size) : NULL;
         const json_t *width = json_object_get(json_object_get(metadata, types[i]), "width");
-        safe_html_add_picture(out, types[i], drawing ? drawing : data.data,
+        safe_html_add_picture(out, types[i], drawing ? json_string_value(drawing) : data.data,
                               json_integer_value(width));
         return true;
     }

@@ -2,6 +2,7 @@
 
 #include "executors/output/html_tokens.h"
 #include "formats/source.h"
+#include "support/base64.h"
 #include "support/text.h"
 
 #define MAX_DEPTH 64
@@ -11,7 +12,6 @@
     "small span strong sub summary sup table tbody td tfoot th thead tr u ul"
 #define SINGLE "br hr"
 #define UNSEEN "iframe noscript object select svg template textarea title"
-#define BASE64 LETTERS "0123456789+/="
 
 struct rewriting {
     struct buffer *out;
@@ -46,8 +46,8 @@ void safe_html_add_picture(struct buffer *out, const char *type, const char *bas
                            long long width)
 {
     buffer_printf(out, "<img alt=\"A figure\" src=\"data:%s;base64,", type);
-    for (size_t size; *(base64 += strcspn(base64, BASE64)); base64 += size) {
-        size = strspn(base64, BASE64);
+    for (size_t size; *(base64 += strcspn(base64, BASE64_DIGITS)); base64 += size) {
+        size = strspn(base64, BASE64_DIGITS);
         buffer_append(out, base64, size);
     }
     buffer_printf(out, width > 0 ? "\" width=\"%lld\">" : "\">", width);

@@ -2,12 +2,12 @@
 #include "servers/e2b/process.h"
 #include "servers/e2b/shell.h"
 
+#include "support/base64.h"
 #include "support/lock.h"
 #include "support/text.h"
 
 #include <sys/param.h>
 
-#define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 /* Of base64 in one script; a multiple of 4. */
 #define MAX_INPUT_PIECE (4 * MIB)
 

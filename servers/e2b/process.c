@@ -1,12 +1,11 @@
 #include "servers/e2b/process.h"
 
 #include "servers/e2b/files.h"
+#include "support/base64.h"
 #include "support/handles.h"
 #include "support/lock.h"
 #include "support/text.h"
 #include "support/thread.h"
-
-#include <sodium.h>
 
 /* The first line of a script's output has two pids. */
 #define MAX_FIRST_LINE_SIZE KIB
@@ -163,13 +162,9 @@ static void see(cellkeep_event *event, void *data)
     if (!size || !launch->process->pid ||
         (type != CELLKEEP_EVENT_STDOUT && type != CELLKEEP_EVENT_STDERR))
         return;
-    size_t room = sodium_base64_ENCODED_LEN(size, sodium_base64_VARIANT_ORIGINAL);
-    AUTO_FREE char *encoded = malloc(room);
-    if (encoded)
-        sodium_bin2base64(encoded, room, (const unsigned char *)text, size,
-                          sodium_base64_VARIANT_ORIGINAL);
     tell(launch->process, "data",
-         json_pack("{ss}", type == CELLKEEP_EVENT_STDOUT ? "stdout" : "stderr", encoded));
+         json_pack("{so}", type == CELLKEEP_EVENT_STDOUT ? "stdout" : "stderr",
+                   base64_encode(text, size)));
 }
 
 /* As Go words it, with -1 for a signal. */

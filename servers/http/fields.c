@@ -1,12 +1,12 @@
 #include "servers/http/fields.h"
 
 #include "servers/http/microhttpd.h"
+#include "support/base64.h"
 #include "support/json_scan.h"
 #include "support/text.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <sodium.h>
 #include <strings.h>
 
 #define MAX_NAME_CHARACTERS 64
@@ -55,12 +55,9 @@ bool field_mirrors(const char *header, const char *value)
     const char *encoded = text_starts(header, BASE64_PREFIX) ? header + strlen(BASE64_PREFIX) : "";
     if (!text_ends(encoded, BASE64_SUFFIX))
         return text_equals(header, value);
-    unsigned char decoded[KIB];
-    size_t size;
-    return sodium_base642bin(decoded, sizeof decoded, encoded,
-                             strlen(encoded) - strlen(BASE64_SUFFIX), NULL, &size, NULL,
-                             sodium_base64_VARIANT_ORIGINAL) == 0 &&
-           size == strlen(value) && memcmp(decoded, value, size) == 0;
+    json_auto_t *own = base64_encode(value, strlen(value));
+    return own && text_starts(encoded, json_string_value(own)) &&
+           text_equals(encoded + json_string_length(own), BASE64_SUFFIX);
 }
 
 bool field_is_session_name(const char *name)

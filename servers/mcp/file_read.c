@@ -3,12 +3,12 @@
 #include "servers/mcp/files.h"
 #include "servers/mcp/images.h"
 #include "servers/mcp/remarks.h"
+#include "support/base64.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/text.h"
 
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -109,16 +109,6 @@ static bool trim_as_text(struct part *part)
     return true;
 }
 
-static json_t *encode(const struct buffer *bytes)
-{
-    size_t size = sodium_base64_encoded_len(bytes->size, sodium_base64_VARIANT_ORIGINAL);
-    AUTO_FREE char *text = malloc(size);
-    return text ? json_string(sodium_bin2base64(text, size,
-                                                (const unsigned char *)buffer_text(bytes),
-                                                bytes->size, sodium_base64_VARIANT_ORIGINAL))
-                : NULL;
-}
-
 static json_t *with_facts(json_t *answer, const struct part *part, const char *encoding)
 {
     json_object_set_new(answer, "_meta",
@@ -141,9 +131,9 @@ static json_t *answer_image(const struct part *part, const char *path, const cha
                            "to display it, or to save a smaller one",
                            path, MAX_IMAGE_SIDE);
     json_t *answer = answer_text(false, "%s: %s, %zu bytes", path, type, part->file_size);
-    json_array_append_new(
-        json_object_get(answer, "content"),
-        json_pack("{ss ss so}", "type", "image", "mimeType", type, "data", encode(&part->bytes)));
+    json_array_append_new(json_object_get(answer, "content"),
+                          json_pack("{ss ss so}", "type", "image", "mimeType", type, "data",
+                                    base64_encode(part->bytes.data, part->bytes.size)));
     return with_facts(answer, part, "image");
 }
 
@@ -169,8 +159,8 @@ static json_t *answer_part(struct part *part, bool is_text, size_t room, struct 
                     part->file_size);
     if (end_of(part) < part->file_size)
         remarks_add(remarks, "offset %zu gives the next part", end_of(part));
-    json_t *text =
-        is_text ? json_stringn(buffer_text(&part->bytes), part->bytes.size) : encode(&part->bytes);
+    json_t *text = is_text ? json_stringn(buffer_text(&part->bytes), part->bytes.size)
+                           : base64_encode(part->bytes.data, part->bytes.size);
     return with_facts(answer_new(false, text), part, is_text ? "text" : "base64");
 }
 

@@ -1,9 +1,9 @@
 #include "servers/mcp/answers.h"
 #include "servers/mcp/files.h"
+#include "support/base64.h"
 #include "support/files.h"
 #include "support/text.h"
 
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,16 +11,12 @@
 static cellkeep_status decode(struct buffer *bytes, const char *text, size_t size,
                               cellkeep_error **error)
 {
-    unsigned char *room = (unsigned char *)buffer_reserve(bytes, size + 1);
-    if (!room)
-        return fail_memory(error);
-    size_t decoded;
-    if (sodium_base642bin(room, size, text, size, " \r\n", &decoded, NULL,
-                          sodium_base64_VARIANT_ORIGINAL) < 0)
-        return fail(error, CELLKEEP_INVALID,
-                    "content is not base64 with its padding; for text, leave encoding out");
-    buffer_resize(bytes, decoded);
-    return CELLKEEP_OK;
+    if (base64_decode(bytes, text, size))
+        return CELLKEEP_OK;
+    return bytes->failed
+               ? fail_memory(error)
+               : fail(error, CELLKEEP_INVALID,
+                      "content is not base64 with its padding; for text, leave encoding out");
 }
 
 cellkeep_status file_copy_fill(struct file_copy *copy, const char *data, size_t size,

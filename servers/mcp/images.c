@@ -1,10 +1,9 @@
 #include "servers/mcp/images.h"
 
 #include "servers/mcp/image_sides.h"
+#include "support/base64.h"
 #include "support/json.h"
 #include "support/text.h"
-
-#include <sodium.h>
 
 /* In an output's metadata: a bundle of its own. */
 #define REDUCED_KEY "cellkeep/reduced"
@@ -48,18 +47,14 @@ bool images_has_long_side(const char *data, size_t size)
 /* Kernels break base64 into lines, which MCP does not allow. */
 static json_t *image_content(const struct format *format, const json_t *data)
 {
-    AUTO_BUFFER text = BUFFER(2 * (size_t)MAX_IMAGE_SIZE);
+    AUTO_BUFFER text = BUFFER(2 * (size_t)MAX_IMAGE_SIZE), image = BUFFER(text.ceiling);
     json_join(&text, data);
-    AUTO_FREE char *image = calloc(1, MAX_IMAGE_SIZE);
-    size_t size;
-    if (!image || text.failed || !text.size ||
-        sodium_base642bin((unsigned char *)image, MAX_IMAGE_SIZE, text.data, text.size, " \r\n",
-                          &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0 ||
-        !has_signature(image, size, format->signature) || images_has_long_side(image, size))
+    if (text.failed || !base64_decode(&image, buffer_text(&text), text.size) ||
+        image.size > MAX_IMAGE_SIZE || !has_signature(image.data, image.size, format->signature) ||
+        images_has_long_side(image.data, image.size))
         return NULL;
-    sodium_bin2base64(text.data, text.size + 1, (unsigned char *)image, size,
-                      sodium_base64_VARIANT_ORIGINAL);
-    return json_pack("{ss ss ss}", "type", "image", "mimeType", format->type, "data", text.data);
+    return json_pack("{ss ss so}", "type", "image", "mimeType", format->type, "data",
+                     base64_encode(image.data, image.size));
 }
 
 /* NULL if the bundle has no image. */

@@ -2,24 +2,19 @@
 #include "executors/core/executor.h"
 
 #include "filetree/own_files.h"
+#include "filetree/rules/file_rules.h"
 #include "support/files.h"
 #include "support/text.h"
 
 #include <limits.h>
-
-static const char *below(const char *path, const char *folder)
-{
-    size_t size = strlen(folder);
-    return text_starts(path, folder) && (!path[size] || path[size] == '/') ? path + size : NULL;
-}
 
 /* Gives the path below the work directory, with no part that is empty or ".". */
 static cellkeep_status make_plain(const struct place *place, const char *given, char **plain,
                                   cellkeep_error **error)
 {
     const char *path = given;
-    if (*given == '/' && !(path = below(given, place_folder(place, WORK_FOLDER))))
-        path = below(given, place_folder_for_caller(place, WORK_FOLDER));
+    if (*given == '/' && !(path = path_below(given, place_folder(place, WORK_FOLDER))))
+        path = path_below(given, place_folder_for_caller(place, WORK_FOLDER));
     AUTO_BUFFER parts = BUFFER(PATH_MAX - 1);
     for (size_t size; path && *(path += strspn(path, "/")); path += size) {
         size = strcspn(path, "/");
@@ -42,8 +37,8 @@ static cellkeep_status make_plain(const struct place *place, const char *given, 
  * place cannot reach those. */
 static const char *saved_output_name(const struct output_dir *folder, const char *path)
 {
-    const char *rest = folder->path ? below(path, folder->path) : NULL;
-    return rest && fnmatch("/" OUTPUT_FILE_PATTERN, rest, FNM_PATHNAME) == 0 ? rest + 1 : NULL;
+    const char *rest = folder->path ? path_below(path, folder->path) : NULL;
+    return rest && fnmatch(OUTPUT_FILE_PATTERN, rest, FNM_PATHNAME) == 0 ? rest : NULL;
 }
 
 static void advance(cellkeep_executor *executor, bool now)
