@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from asyncio import AbstractEventLoop
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from os import getpid
-from threading import Lock
+from queue import Empty, SimpleQueue
+from threading import Lock, RLock
 from typing import Any
 
 from ._blocks import Block
@@ -16,6 +18,9 @@ from ._operations import Operation
 from ._results import Result
 from ._tool_calls import Answerer, ToolServer
 from ._tools import Toolbox
+
+# The longest `wait`, since another thread's `stop` may take the news that it is waiting for.
+RECHECK_SECONDS = 0.25
 
 
 class Handle(ABC):
@@ -87,3 +92,42 @@ class Handle(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, Any]: ...
+
+
+class Bell:
+    """Wakes a caller from another thread. It has no lock that Ctrl-C could leave held."""
+
+    def __init__(self) -> None:
+        self.rings: SimpleQueue[None] = SimpleQueue()
+        self.wake_loop: Callable[[], object] | None = None
+
+    def ring(self) -> None:
+        self.rings.put(None)
+        if wake_loop := self.wake_loop:
+            with suppress(RuntimeError):  # The loop has been closed.
+                wake_loop()
+
+    def clear(self) -> None:
+        with suppress(Empty):
+            while not self.rings.empty():
+                self.rings.get_nowait()
+
+
+class ThreadedHandle(Handle):
+    """One whose news comes on another thread, which rings its bell. `pump` clears that first."""
+
+    def __init__(self, answerer: Answerer, toolbox: Toolbox) -> None:
+        super().__init__(answerer, toolbox)
+        self.lock = RLock()
+        self.bell = Bell()
+
+    def wait(self, seconds: float) -> None:
+        with suppress(Empty):
+            self.bell.rings.get(timeout=seconds)
+
+    def watch(self, loop: AbstractEventLoop, pump: Callable[[], None]) -> None:
+        self.bell.wake_loop = partial(loop.call_soon_threadsafe, pump)
+        self.bell.wake_loop()
+
+    def unwatch(self, loop: AbstractEventLoop) -> None:
+        self.bell.wake_loop = None

@@ -8,13 +8,12 @@ import json
 import os
 import threading
 import weakref
-from asyncio import AbstractEventLoop
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 from ._blocks import Block
@@ -27,7 +26,7 @@ from ._errors import (
     OperationCancelledError,
     UnavailableError,
 )
-from ._handle import Handle
+from ._handle import RECHECK_SECONDS, Bell, ThreadedHandle
 from ._local import LocalHandle
 from ._local_calls import CALLS
 from ._native import c_string, close_at_exit
@@ -39,7 +38,6 @@ from ._tools import Toolbox
 
 END: Header = {"type": "end"}
 LONGEST_STEM = 40
-RECHECK_SECONDS = 0.25
 
 fork_numbers = itertools.count(1)
 
@@ -60,14 +58,13 @@ def request_body(name: str, fields: dict[str, Any]) -> bytes:
 class Link:
     """Reads what the session sends, on a thread. It has no reference to its handle."""
 
-    def __init__(self, socket: SessionSocket) -> None:
+    def __init__(self, socket: SessionSocket, bell: Bell) -> None:
         self.socket = socket
         self.frames: deque[tuple[Header, bytes]] = deque()
         self.asides: SimpleQueue[tuple[Header, bytes]] = SimpleQueue()
         self.asking = threading.Lock()
         self.asked = self.answered = 0
-        self.bell: SimpleQueue[None] = SimpleQueue()
-        self.wake_loop: Callable[[], object] | None = None
+        self.bell = bell
         self.has_ended = False
         threading.Thread(target=self.read, name="cellkeep-session", daemon=True).start()
 
@@ -78,19 +75,13 @@ class Link:
                 self.asides.put(frame)
             else:
                 self.frames.append(frame)
-                self.wake()
+                self.bell.ring()
             last = frame
         self.has_ended = True
         # A host that could not open the session has said why.
         self.asides.put(last if last[0]["type"] == "error" else (END, b""))
         self.frames.append((END, b""))
-        self.wake()
-
-    def wake(self) -> None:
-        self.bell.put(None)
-        if wake_loop := self.wake_loop:
-            with suppress(RuntimeError):  # The loop has been closed.
-                wake_loop()
+        self.bell.ring()
 
     def ask(self, kind: str, body: bytes = b"", /, **fields: Any) -> Any:
         with self.asking:
@@ -125,7 +116,7 @@ class NamedAnswerer:
         call_id[0].socket.send("pass-call", call=call_id[1])
 
 
-class NamedHandle(Handle):
+class NamedHandle(ThreadedHandle):
     def __init__(self, name: str, options: Mapping[str, Any], toolbox: Toolbox) -> None:
         if not isinstance(name, str) or "\0" in name:
             raise InvalidError(f"a session's name cannot be {name!r}")
@@ -135,16 +126,13 @@ class NamedHandle(Handle):
         # It checks what it is given, and answers until there is a session. It is never started.
         self.stand_in = LocalHandle.new(options, toolbox)
         self.link: Link | None = None
-        self.lock = threading.RLock()
-        self.wake_loop: Callable[[], object] | None = None
         self.files: list[Path] = []
         close_at_exit(self.stop_now)
 
     # ---- The session's life ----
 
     def adopt(self, socket: SessionSocket) -> Link:
-        self.link = Link(socket)
-        self.link.wake_loop = self.wake_loop
+        self.link = Link(socket, self.bell)
         weakref.finalize(self, socket.hang_up).atexit = False
         return self.link
 
@@ -274,28 +262,14 @@ class NamedHandle(Handle):
 
     def pump(self) -> None:
         with self.lock:
+            self.bell.clear()
             if link := self.link:
-                with suppress(Empty):
-                    while True:
-                        link.bell.get_nowait()
                 while self.pending and link.frames:
                     self.take(link, *link.frames.popleft())
 
     def wait(self, seconds: float) -> None:
         if (link := self.link) and not link.frames:
-            with suppress(Empty):
-                link.bell.get(timeout=seconds)
-
-    def watch(self, loop: AbstractEventLoop, pump: Callable[[], None]) -> None:
-        self.wake_loop = partial(loop.call_soon_threadsafe, pump)
-        if self.link:
-            self.link.wake_loop = self.wake_loop
-        self.wake_loop()
-
-    def unwatch(self, loop: AbstractEventLoop) -> None:
-        self.wake_loop = None
-        if self.link:
-            self.link.wake_loop = None
+            super().wait(seconds)
 
     def cancel(self) -> None:
         if self.pending and (link := self.link):

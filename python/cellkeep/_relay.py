@@ -9,15 +9,14 @@ import selectors
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from concurrent.futures import Future
-from contextlib import suppress
 from itertools import count
 from typing import Any, TypeVar, cast
 
 from ._blocks import Block, native_block
 from ._errors import BusyError, UnavailableError, UnsupportedError
-from ._handle import Handle
+from ._handle import RECHECK_SECONDS, Handle, ThreadedHandle
 from ._operations import Operation
 from ._pool_source import Source
 from ._relay_server import Report, Request
@@ -70,16 +69,13 @@ def release(pid: int, line: Line, session_id: int) -> None:
         in_background(line.call("release", session_id))
 
 
-class RelayHandle(Handle):
+class RelayHandle(ThreadedHandle):
     def __init__(self, line: Line, session_id: int) -> None:
         # Tools run where the pool is, so no call ever comes here.
         super().__init__(cast(Answerer, None), Toolbox.of(None, None))
         self.line = line
         self.id = session_id
-        self.lock = threading.RLock()
         self.numbers = count()
-        self.woken = threading.Event()
-        self.watcher: Callable[[], object] | None = None
         self.loss: LostError | None = None
         self.release = weakref.finalize(self, release, self.pid, line, session_id)
         self.release.atexit = False  # The other end notices that.
@@ -92,13 +88,7 @@ class RelayHandle(Handle):
     def expect_report(self, operation: Operation[Any], number: int, *call: Any) -> None:
         report = in_background(self.call(*call))
         operation.kept = number, report
-        report.add_done_callback(self.wake)
-
-    def wake(self, report: object) -> None:
-        self.woken.set()
-        if watcher := self.watcher:
-            with suppress(RuntimeError):  # Its loop has closed.
-                watcher()
+        report.add_done_callback(lambda _: self.bell.ring())
 
     def submit(self, operation: Operation[Any]) -> None:
         arguments = dict(operation.arguments)
@@ -147,19 +137,9 @@ class RelayHandle(Handle):
 
     def pump(self) -> None:
         with self.lock:
-            self.woken.clear()
+            self.bell.clear()
             for operation in [each for each in self.pending if each.kept[1].done()]:
                 self.deliver(operation)
-
-    def wait(self, seconds: float) -> None:
-        self.woken.wait(seconds)
-
-    def watch(self, loop: asyncio.AbstractEventLoop, pump: Callable[[], None]) -> None:
-        self.watcher = lambda: loop.call_soon_threadsafe(pump)
-        loop.call_soon(pump)
-
-    def unwatch(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.watcher = None
 
     def cancel(self) -> None:
         for operation in list(self.pending)[:1]:
@@ -171,7 +151,7 @@ class RelayHandle(Handle):
         operation.wants_events = False
         self.cancel()
         while not operation.finished:
-            self.wait(0.25)
+            self.wait(RECHECK_SECONDS)
             self.pump()
 
     def ask(self, method: str, *arguments: Any) -> Any:

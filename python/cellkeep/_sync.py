@@ -10,6 +10,7 @@ from ._base import BaseExecutor
 from ._blocks import Block, as_block
 from ._exporting import ExportReport, export
 from ._files import AnyPath, FileList, get_file, list_files, put_file
+from ._handle import RECHECK_SECONDS
 from ._history import History
 from ._operations import Operation, Query, execute, fork, plain, query, rollback
 from ._results import Event, Result, Rollback
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 T = TypeVar("T")
-
-# Another thread's `stop` may take the events that this one is waiting for.
-RECHECK_SECONDS = 0.25
 
 
 class Executor(BaseExecutor):

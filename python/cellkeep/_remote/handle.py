@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import math
-import threading
 import weakref
-from asyncio import AbstractEventLoop
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from .._blocks import Block
@@ -21,7 +18,7 @@ from .._errors import (
     OperationCancelledError,
     UnavailableError,
 )
-from .._handle import Handle
+from .._handle import RECHECK_SECONDS, ThreadedHandle
 from .._operations import Operation
 from .._tools import Toolbox
 from .choices import Choices
@@ -34,7 +31,6 @@ from .tool_answers import RemoteAnswerer
 
 # As CELLKEEP_MAX_CODE_SIZE.
 MAX_CODE_SIZE = 16 * 2**20
-RECHECK_SECONDS = 0.25
 
 
 def check_block(code: str, timeout: float | None) -> None:
@@ -50,13 +46,10 @@ def check_block(code: str, timeout: float | None) -> None:
         raise InvalidError(f"timeout must be 0 or more, not {timeout}")
 
 
-class RemoteHandle(Handle):
+class RemoteHandle(ThreadedHandle):
     def __init__(self, server: Server, choices: Choices, toolbox: Toolbox) -> None:
         self.session = Session(server, choices, toolbox)
         super().__init__(RemoteAnswerer(self.session), toolbox)
-        self.lock = threading.RLock()
-        self.bell: SimpleQueue[None] = SimpleQueue()
-        self.wake_loop: Callable[[], object] | None = None
         self.is_lent = False
         self.languages: dict[str | None, bool] = {}
         weakref.finalize(self, self.session.abandon).atexit = False
@@ -125,13 +118,7 @@ class RemoteHandle(Handle):
         except Exception as error:
             operation.error = error
         job.is_over.set()
-        self.wake()
-
-    def wake(self) -> None:
-        self.bell.put(None)
-        if wake_loop := self.wake_loop:
-            with suppress(RuntimeError):  # The loop has been closed.
-                wake_loop()
+        self.bell.ring()
 
     # ---- For the caller ----
 
@@ -149,16 +136,14 @@ class RemoteHandle(Handle):
             if name not in ("start", "stop"):
                 self.session.started_link()
             self.cancel()
-            operation.kept = Job(operation, self.tool_server, self.wake)
+            operation.kept = Job(operation, self.tool_server, self.bell.ring)
             self.tool_server.note_caller()
             self.pending.append(operation)
             in_background(partial(self.work, operation.kept, before))
 
     def pump(self) -> None:
         with self.lock:
-            while not self.bell.empty():
-                with suppress(Empty):
-                    self.bell.get_nowait()
+            self.bell.clear()
             while self.pending:
                 job = self.pending[0].kept
                 is_over = job.is_over.is_set()
@@ -167,17 +152,6 @@ class RemoteHandle(Handle):
                     return
                 self.finish(job.operation)
                 self.pending.popleft()
-
-    def wait(self, seconds: float) -> None:
-        with suppress(Empty):
-            self.bell.get(timeout=seconds)
-
-    def watch(self, loop: AbstractEventLoop, pump: Callable[[], None]) -> None:
-        self.wake_loop = partial(loop.call_soon_threadsafe, pump)
-        self.wake_loop()
-
-    def unwatch(self, loop: AbstractEventLoop) -> None:
-        self.wake_loop = None
 
     def cancel(self) -> None:
         for operation in list(self.pending):
