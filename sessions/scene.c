@@ -18,6 +18,8 @@
 /* For one look. */
 #define MOST_OUTLINES 2000
 #define MOST_BYTES_READ (8 * MIB)
+#define MOST_WHOLES 25
+#define LARGEST_WHOLE (32 * KIB)
 
 void scene_init(struct scene *scene)
 {
@@ -154,6 +156,12 @@ static json_t *outline(struct scene *scene, const struct record_entry *entry)
                      "is_persons", is_persons_step(scene, step));
 }
 
+static json_t *whole(const struct record_entry *entry)
+{
+    return json_pack("{so ss? so?}", "code", json_from_bytes(entry->text, entry->code_size),
+                     "language", entry->language, "result", result_of(entry));
+}
+
 /* With the index's lock held. The index has where each entry ends, as far as any has been read. */
 static bool read_entry(struct session *session, size_t number, struct buffer *storage,
                        struct record_entry *entry)
@@ -177,6 +185,19 @@ static bool read_entry(struct session *session, size_t number, struct buffer *st
     return number < count || buffer_append(&scene->offsets, &offset, sizeof offset);
 }
 
+/* These are the entries that a watcher shows, and each request would cost its browser more than a
+ * block costs the session. */
+static void add_newest_wholes(struct session *session, size_t first, json_t *outlines,
+                              struct buffer *storage)
+{
+    size_t count = json_array_size(outlines);
+    struct record_entry entry;
+    for (size_t i = count - MIN(count, MOST_WHOLES); i < count; i++)
+        if (read_entry(session, first + i, storage, &entry) && entry.kind == RECORD_BLOCK &&
+            entry.size <= LARGEST_WHOLE)
+            json_object_set_new(json_array_get(outlines, i), "whole", whole(&entry));
+}
+
 static void add_outlines(struct session *session, const struct scene_seen *seen, json_t *look)
 {
     struct scene *scene = &session->scene;
@@ -192,6 +213,8 @@ static void add_outlines(struct session *session, const struct scene_seen *seen,
         bytes += entry.size;
         has_room = ++count < MOST_OUTLINES && bytes < MOST_BYTES_READ;
     }
+    if (has_room)
+        add_newest_wholes(session, (size_t)first, outlines, &storage);
     json_object_update_new(look, json_pack("{sI sI so sb sb}", "epoch", epoch, "first", first,
                                            "entries", outlines, "has_more", !has_room, "is_cut",
                                            (bool)session->record.incomplete));
@@ -246,6 +269,5 @@ json_t *session_look_at_entry(struct session *session, json_int_t epoch, size_t 
     struct record_entry entry;
     if (epoch != session->scene.epoch || !read_entry(session, number, &storage, &entry))
         return NULL;
-    return json_pack("{so ss? so?}", "code", json_from_bytes(entry.text, entry.code_size),
-                     "language", entry.language, "result", result_of(&entry));
+    return whole(&entry);
 }

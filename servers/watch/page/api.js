@@ -23,4 +23,14 @@ export async function request(action, fields = {}, body = "", signal = undefined
   throw Object.assign(new Error(sentence), { status: response.status });
 }
 
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+// Ends after that time, or when the page comes into sight or goes out of it.
+export function pause(ms) {
+  return new Promise((resolve) => {
+    const end = () => {
+      document.removeEventListener("visibilitychange", end);
+      resolve();
+    };
+    document.addEventListener("visibilitychange", end);
+    setTimeout(end, ms);
+  });
+}

@@ -1,6 +1,6 @@
 // The list of sessions, and the frame around the views of one.
 
-import { keepToken, request, sleep } from "./api.js";
+import { keepToken, pause, request } from "./api.js";
 import { attempt, badge, byId, bytes, code, element, fill, tell } from "./dom.js";
 import { FilesView } from "./files.js";
 import { HistoryView } from "./history.js";
@@ -9,6 +9,7 @@ import { StepsView } from "./steps.js";
 import { VariablesView } from "./variables.js";
 
 const LIST_INTERVAL = 1500;
+const SLOW_LIST_INTERVAL = 6000;
 const tabs = [...document.querySelectorAll("[role=tab]")];
 const cell = byId("cell").querySelector("textarea");
 
@@ -85,7 +86,10 @@ function showList() {
   }
 }
 
+const listPicture = () => JSON.stringify([byId("sign-in").hidden, statuses.map((status) => ({ ...status, idle_seconds: 0 }))]);
+
 async function readList() {
+  const before = listPicture();
   try {
     statuses = await (await request("sessions")).json();
     byId("sign-in").hidden = true;
@@ -95,7 +99,7 @@ async function readList() {
     if (error.status !== 401) tell(error.message, true);
   }
   if (session) session.status = statuses.find(({ id }) => id === session.id) ?? session.status;
-  followAddress();
+  if (listPicture() !== before) followAddress();
 }
 
 // ---- One session ----
@@ -216,7 +220,10 @@ addEventListener("hashchange", () => {
 });
 
 followAddress();
-for (let isFirst = true; ; isFirst = false) {
-  if (isFirst || byId("sign-in").hidden) await readList();
-  await sleep(LIST_INTERVAL);
+await readList();
+for (;;) {
+  await pause(document.hidden || session?.isInRush ? SLOW_LIST_INTERVAL : LIST_INTERVAL);
+  // Reading the list is what keeps a hold from lapsing, in the sessions that are not shown.
+  const isWanted = !document.hidden || statuses.some(({ hold }) => hold);
+  if (isWanted && byId("sign-in").hidden) await readList();
 }

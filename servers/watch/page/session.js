@@ -1,13 +1,14 @@
 // What the page knows of one session, and what it can do there.
 
-import { request, sleep } from "./api.js";
+import { pause, request } from "./api.js";
 import { askFor, attempt, element, hint, save, tell } from "./dom.js";
 
 const LOOK_INTERVAL = 400;
-const HIDDEN_INTERVAL = 3000;
-// With this many new entries in one look, nobody could read along, so the page leaves the processor alone.
-const RUSH = 25;
-const RUSH_INTERVAL = 1500;
+// At this many entries a second nobody could read along, so the page leaves the processor to the blocks.
+const RUSH = 10;
+const SLOW_INTERVAL = 2500;
+// The steps that the page shows at first.
+export const PAGE = 25;
 // A question that takes a turn in the queue waits for such a lull, so as to delay no block.
 const LULL = 700;
 
@@ -29,8 +30,10 @@ export class Session {
   status = {};
 
   #changedAt = 0;
+  #lookedAt = 0;
   #isCatchingUp = true;
   #live = {};
+  #picture = "";
   #stop = new AbortController();
   #wake = () => {};
 
@@ -74,23 +77,29 @@ export class Session {
 
   async #follow() {
     while (!this.#stop.signal.aborted) {
-      let hasMore = false;
       const woken = new Promise((resolve) => (this.#wake = resolve));
-      try {
-        const { text_version, displays_version } = this.#live;
-        const seen = { epoch: this.epoch, entries: this.entries.length, text_version, displays_version };
-        const look = await this.ask("look", seen);
-        this.#take(look);
-        hasMore = look.has_more;
-      } catch (error) {
-        if (error.name === "AbortError") return;
-        Object.assign(this, { problem: error.message, running: null, held: null, isInRush: false });
-      }
-      if (hasMore) continue;
-      this.onChange();
-      const interval = document.hidden ? HIDDEN_INTERVAL : this.isInRush ? RUSH_INTERVAL : LOOK_INTERVAL;
-      await Promise.race([woken, sleep(interval)]);
+      // A page out of sight only has a title, which says when a block is held.
+      if (!document.hidden || this.hold) await attempt(() => this.#catchUp());
+      await Promise.race([woken, pause(document.hidden || this.isInRush ? SLOW_INTERVAL : LOOK_INTERVAL)]);
     }
+  }
+
+  async #catchUp() {
+    let look;
+    try {
+      do {
+        const { text_version, displays_version } = this.#live;
+        look = await this.ask("look", { epoch: this.epoch, entries: this.entries.length, text_version, displays_version });
+        this.#take(look);
+      } while (look.has_more);
+    } catch (error) {
+      if (error.name === "AbortError") return;
+      Object.assign(this, { problem: error.message, running: null, held: null, isInRush: false });
+    }
+    // A browser paints again even for text that is replaced by the same.
+    const picture = JSON.stringify([look, this.problem, this.revision, this.isInLull]);
+    if (picture !== this.#picture) this.onChange();
+    this.#picture = picture;
   }
 
   #take(look) {
@@ -100,15 +109,19 @@ export class Session {
     for (const entry of look.entries) {
       if (entry.step) this.places.set(entry.step, this.entries.length);
       this.entries.push(entry);
+      delete this.entries.at(-PAGE - 1)?.whole;
     }
     // A look has only the parts of the output that have changed.
     this.#live = look.running ? { ...this.#live, ...look.running } : {};
     this.running = look.running && this.#live;
     this.#isCatchingUp ||= isNew;
-    this.isInRush = !this.#isCatchingUp && look.entries.length >= RUSH;
+    const now = performance.now();
+    const seconds = Math.max(now - this.#lookedAt, LOOK_INTERVAL) / 1000;
+    this.isInRush = !this.#isCatchingUp && look.entries.length > RUSH * seconds;
+    this.#lookedAt = now;
     this.#isCatchingUp &&= look.has_more;
     Object.assign(this, { step: look.step, held: look.held, hold: look.hold, isCut: look.is_cut, problem: null });
-    if (!isNew && (hasChanged || look.running)) this.#changedAt = performance.now();
+    if (!isNew && (hasChanged || look.running)) this.#changedAt = now;
     if (!hasChanged) return;
     this.revision++;
     this.lineage = new Set([0]);
@@ -157,9 +170,10 @@ export function inLulls(session, load) {
   let loaded = -1;
   let isLoading = false;
   return async () => {
-    if (isLoading || loaded === session.revision || !session.isInLull) return;
-    [isLoading, loaded] = [true, session.revision];
-    await attempt(load);
-    isLoading = false;
+    while (!isLoading && loaded !== session.revision && session.isInLull) {
+      [isLoading, loaded] = [true, session.revision];
+      await attempt(load);
+      isLoading = false;
+    }
   };
 }

@@ -2,8 +2,9 @@
 
 import { badge, button, code, duration, element, fill, hint } from "./dom.js";
 import { display, outputsOf, printed } from "./outputs.js";
+import { PAGE } from "./session.js";
 
-const PAGE = 25;
+const SHOWN_IN_RUSH = 2;
 const MOST_SHOWN = 4 * PAGE;
 const GESTURE = 1500;
 
@@ -32,11 +33,11 @@ export const stepActions = (session, step) =>
     button("Fork", () => session.fork(step)),
   );
 
-// It shows the outline, until `load` has fetched the rest.
+// Unless the step is at hand whole, it shows the outline until `load` has fetched the rest.
 export function stepCard(session, number) {
   const outline = session.entries[number];
   const time = element("span", { class: "time" });
-  const body = element("div", {}, code(outline.text, session.status.language));
+  const body = element("div");
   const head = element(
     "div",
     { class: "bar" },
@@ -48,9 +49,7 @@ export function stepCard(session, number) {
     outline.effect === "kept" && stepActions(session, outline.step),
   );
   const card = element("article", { tabindex: "-1", "data-step": outline.step }, head, body);
-  card.load = async () => {
-    card.load = null;
-    const { code: text, language, result } = await session.entry(number);
+  const show = ({ code: text, language, result }) => {
     const outputs = result ? outputsOf(result) : [];
     time.textContent = result ? duration(result.duration_ms) : "";
     fill(
@@ -60,6 +59,12 @@ export function stepCard(session, number) {
       result && changesOf(result),
     );
   };
+  const load = async () => {
+    card.load = null;
+    show(await session.entry(number));
+  };
+  show(outline.whole ?? { code: outline.text });
+  card.load = outline.whole ? null : load;
   card.mark = () => {
     card.classList.toggle("is-present", outline.step === session.step);
     card.classList.toggle("is-aside", outline.effect === "kept" && !session.lineage.has(outline.step));
@@ -178,8 +183,7 @@ export class StepsView {
   async #load() {
     if (this.#isLoading) return;
     this.#isLoading = true;
-    // When steps rush past, their outlines are all that anyone could read.
-    for (let card; !this.session.isInRush && (card = [...this.#list.children].findLast((each) => each.load)); )
+    for (let card; (card = [...this.#list.children].findLast((each) => each.load)); )
       await card.load().catch((error) => card.append(hint(error.message)));
     this.#isLoading = false;
   }
@@ -191,7 +195,7 @@ export class StepsView {
       this.#show(0, 0);
       [this.#epoch, this.#follows] = [session.epoch, true];
     }
-    if (this.#follows) this.#show(Math.max(count - PAGE, 0), count);
+    if (this.#follows) this.#show(Math.max(count - (session.isInRush ? SHOWN_IN_RUSH : PAGE), 0), count);
     else this.#show(this.#from, Math.min(count, this.#from + MOST_SHOWN));
     for (const card of this.#list.children) card.mark?.();
     Object.assign(this.#earlier, { hidden: this.#from === 0, textContent: "Show earlier steps" });
