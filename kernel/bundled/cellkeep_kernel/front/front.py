@@ -30,6 +30,8 @@ CHECKPOINT_LIMIT = 16
 LABEL_CHARACTERS = 128
 # Requests go before the weighing of history, until it is overdue by this much.
 MOST_OVERDUE_SECONDS = 1.0
+# For a rollback's reply. The old worker's end and the next checkpoint would take two processors.
+HEAD_START_SECONDS = 0.002
 
 Content = Dict[str, Any]
 
@@ -183,6 +185,8 @@ class Front:
         self.wire.publish_status(request, b"idle")
         self.loop.requests.popleft()
         self.protection.history.note_request_end()
+        if request.kind == "cellkeep_rollback_request":
+            self.loop.wait(lambda: self.loop.requests, HEAD_START_SECONDS)
 
     def serve_widgets(self, request: Request) -> None:
         """For the kernel's own client. Its comm messages have no reply."""

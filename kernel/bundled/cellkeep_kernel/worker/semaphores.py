@@ -43,9 +43,12 @@ def state_under_new_name(lock: Any, kind: Any) -> Any:
 
 
 def disown_names() -> None:
+    registered = list((loaded("multiprocessing.util", "_afterfork_registry") or {}).values())
+    if not registered:  # The search of the modules would take half of a waking's time.
+        return
     for module in ("multiprocessing.synchronize", "loky.backend.synchronize"):
         for kind in from_each(module, "SemLock"):
-            for lock in list(loaded("multiprocessing.util", "_afterfork_registry").values()):
+            for lock in registered:
                 if isinstance(lock, kind) and lock._semlock.name:
                     proxy = weakref.proxy(lock)
                     lock.__getstate__ = functools.partial(state_under_new_name, proxy, kind)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
+import weakref
 from functools import partial
 from typing import Any, Callable
 
@@ -20,6 +21,8 @@ MOST_COLUMNS = 256  # Of a wider frame, only the shape is read.
 class_members = vars(type)["__dict__"].__get__
 dtype_names: dict[str, str] = {}
 pandas_classes: dict[int, type] = {}
+# By the address of a living Arrow array, which cannot change. Reading one writes to many pages.
+arrow_labels: dict[int, tuple[weakref.ref[Any], list[str]]] = {}
 
 
 def numpy_dtype(dtype: Any) -> str:
@@ -75,11 +78,20 @@ def pandas_dtype(array: Any) -> str:
     return short(array.dtype.name)
 
 
+def as_names(labels: list[Any]) -> list[str]:
+    return [label if type(label) is str else column_name(label) for label in labels]
+
+
 def pandas_labels(index: Any) -> list[str]:
     arrow = getattr(vars(index).get("_data"), "_pa_array", None)
-    is_text = arrow is not None and str(index.dtype) in ("str", "string")
-    labels = arrow.to_pylist() if arrow is not None and is_text else index.tolist()
-    return [label if type(label) is str else column_name(label) for label in labels]
+    if id(arrow) in arrow_labels:
+        return arrow_labels[id(arrow)][1]
+    if arrow is None or str(index.dtype) not in ("str", "string"):
+        return as_names(index.tolist())
+    names = as_names(arrow.to_pylist())
+    key = id(arrow)
+    arrow_labels[key] = (weakref.ref(arrow, lambda _: arrow_labels.pop(key, None)), names)
+    return names
 
 
 def read_pandas_frame(name: str, base: Any, value: Any) -> Outline:
