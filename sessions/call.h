@@ -172,10 +172,15 @@ struct call {
     bool is_persons;
     /* It fails once the person has held it for `hold_timeout`. */
     bool gives_up_when_held;
+    /* It comes from a timer, and is no use of the session: it neither wakes it, nor keeps it from
+     * going idle or from being saved. */
+    bool is_routine;
 
     /* Set by the session. The first is for a caller who no longer wants an answer. */
     atomic_bool cancelled, is_interrupted;
+    size_t number;
     int64_t held_until;
+    bool is_let_go;
     struct call *next;
 };
 

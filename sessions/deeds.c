@@ -153,8 +153,9 @@ static void add_deed(struct session *session, const char *words)
 void deeds_note_call(struct session *session, const struct call *call,
                      const struct call_outcome *outcome)
 {
-    /* The variables go even if no new kernel comes up. */
-    if (!call->is_persons || (outcome->error && call->operation != CALL_RESTART))
+    /* The variables go even if no new kernel comes up, and an expression may fail half-way. */
+    bool acts_regardless = call->operation == CALL_RESTART || call->operation == CALL_GET_VALUE;
+    if (!call->is_persons || (outcome->error && !acts_regardless))
         return;
     AUTO_BUFFER words = BUFFER(16 * KIB);
     describe(&words, call, outcome);
@@ -172,9 +173,54 @@ bool session_interrupt_by_person(struct session *session)
     return queue_interrupt(session);
 }
 
+/* An owner's name has no line break. */
+static char *key_of(const struct session *session)
+{
+    return text_format("%s\n%s", session->owner, session->name);
+}
+
 void session_note_stop_by_person(struct session *session)
 {
+    struct sessions *sessions = session->sessions;
+    AUTO_FREE char *key = key_of(session);
     session->is_stopped_by_person = true;
+    LOCK_SCOPE(&sessions->lock);
+    if (sessions->settings.starts_on_demand)
+        json_object_set_new_nocheck(sessions->stopped_by_person, key, json_true());
+}
+
+void deeds_note_opening(struct session *session)
+{
+    json_t *stopped = session->sessions->stopped_by_person;
+    AUTO_FREE char *key = json_object_size(stopped) ? key_of(session) : NULL;
+    if (key && json_object_del(stopped, key) == 0)
+        add_deed(session, "stopped it");
+}
+
+json_t *deeds_to_json(struct session *session)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    return json_pack("{so sI}", "list", json_deep_copy(session->deeds.list), "omitted",
+                     (json_int_t)session->deeds.omitted);
+}
+
+static void add_deeds(struct session *session, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_is_text(json_array_get(list, i)))
+            add_deed(session, json_string_value(json_array_get(list, i)));
+}
+
+void deeds_take_saved(struct session *session, const json_t *saved)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    /* One that has only slept still has them. */
+    if (life_of(session)->is_in_store)
+        return;
+    json_auto_t *later = TAKE(session->deeds.list);
+    session->deeds.omitted = (size_t)json_integer_value(json_object_get(saved, "omitted"));
+    add_deeds(session, json_object_get(saved, "list"));
+    add_deeds(session, later);
 }
 
 bool session_was_stopped_by_person(struct session *session)

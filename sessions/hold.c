@@ -9,35 +9,42 @@
 /* A browser wakes a page that is out of sight only once a minute. */
 #define LAPSE (120 * SECOND)
 
-void session_hold(struct session *session, enum hold hold)
+void session_hold(struct session *session, bool is_on)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    session->hold.is_on = hold != HOLD_OFF;
-    /* A second click, or a late one, must not let go a block that the person has yet to see. */
-    session->hold.passes_one =
-        hold == HOLD_PASS_ONE && (session->hold.passes_one || hold_first_kept(session));
+    session->is_held = is_on;
     session->looked_at = clock_now();
     bell_ring(session->bell);
+}
+
+bool session_let_go(struct session *session, size_t number)
+{
+    LOCK_SCOPE(&session->sessions->lock);
+    struct call *call = hold_first_kept(session);
+    if (!call || call->number != number)
+        return false;
+    call->is_let_go = true;
+    bell_ring(session->bell);
+    return true;
 }
 
 bool session_is_held(struct session *session)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    return session->hold.is_on;
+    return session->is_held;
 }
 
 void session_note_look(struct session *session)
 {
     LOCK_SCOPE(&session->sessions->lock);
     session->looked_at = clock_now();
-    if (session->hold.is_on)
+    if (session->is_held)
         session->last_used = session->looked_at;
 }
 
 bool hold_keeps(const struct session *session, const struct call *call)
 {
-    return session->hold.is_on && !session->hold.passes_one && call_is_agents_block(call) &&
-           !call->cancelled;
+    return session->is_held && !call->is_let_go && call_is_agents_block(call) && !call->cancelled;
 }
 
 struct call *hold_first_kept(const struct session *session)
@@ -51,11 +58,11 @@ struct call *hold_first_kept(const struct session *session)
 int64_t hold_advance(struct session *session, struct call **overdue)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    if (!session->hold.is_on)
+    if (!session->is_held)
         return NEVER;
     int64_t now = clock_now(), next = session->looked_at + LAPSE;
     if (now >= next) {
-        session->hold.is_on = false;
+        session->is_held = false;
         bell_ring(session->bell);
         return NEVER;
     }

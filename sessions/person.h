@@ -7,15 +7,11 @@
 /* How the news of what the person did begins. */
 #define PERSONS_NEWS "Meanwhile the person who watches this session "
 
-enum hold {
-    HOLD_OFF,
-    HOLD_ON,
-    /* Lets the block go that is held now, if any, and holds those after it. */
-    HOLD_PASS_ONE,
-};
-
 /* A hold ends by itself once nobody has looked at the session for two minutes. */
-void session_hold(struct session *session, enum hold hold);
+void session_hold(struct session *session, bool is_on);
+/* Lets the held block go that a look gave this number, and no other, which the person has yet to
+ * see. False if that one waits no longer. */
+bool session_let_go(struct session *session, size_t number);
 bool session_is_held(struct session *session);
 /* Says that the person is still there. */
 void session_note_look(struct session *session);

@@ -22,6 +22,8 @@ struct sessions {
     pthread_cond_t thread_ended;
     bool is_stopping;
     size_t places_so_far;
+    /* Those whose agent has yet to hear that it was a person who stopped them. */
+    json_t *stopped_by_person;
 };
 
 /* What is kept for watchers. */
@@ -111,14 +113,12 @@ struct session {
     } beside;
     /* The only caller whose calls may run, or NULL. */
     char *reserved_for;
-    size_t blocks;
+    size_t blocks, calls_so_far;
     int64_t last_used;
     /* The seconds that it outlasts its last use or renewal, unless that is 0. */
     double lease;
     int64_t renewed_at;
-    struct {
-        bool is_on, passes_one;
-    } hold;
+    bool is_held;
     /* What the person has done, of which the agent has yet to hear. */
     struct {
         json_t *list;
@@ -170,8 +170,10 @@ cellkeep_status queue_add(struct session *session, struct call *call, cellkeep_e
 cellkeep_status queue_append(struct session *session, struct call *call, cellkeep_error **error);
 void queue_cancel(struct session *session, const char *caller);
 bool queue_interrupt(struct session *session);
-/* Without those that are cancelled. */
+/* Without those that are cancelled or routine. */
 size_t queue_count_waiting(const struct session *session);
+/* Whether a call is running that is not routine. */
+bool queue_is_busy(const struct session *session);
 /* Makes the first call that may run the running one, and returns it; or NULL. */
 struct call *queue_take_next(struct session *session);
 /* Takes out the waiting calls that are cancelled, and returns them as a list. */
@@ -192,6 +194,11 @@ void deeds_note_call(struct session *session, const struct call *call,
                      const struct call_outcome *outcome);
 /* Takes over a result's JSON, and returns it with the person's deeds in its note. */
 char *deeds_add_to_result(struct session *session, char *json);
+/* What the agent has yet to hear, for a save; NULL if nothing. The second takes NULL too. */
+json_t *deeds_to_json(struct session *session);
+void deeds_take_saved(struct session *session, const json_t *saved);
+/* With the lock held, on the thread that opens the session. */
+void deeds_note_opening(struct session *session);
 
 /* ---- scene.c: on the session's thread ---- */
 

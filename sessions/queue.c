@@ -10,14 +10,19 @@ size_t queue_count_waiting(const struct session *session)
 {
     size_t count = 0;
     for (const struct call *call = session->waiting; call; call = call->next)
-        count += !call->cancelled;
+        count += !call->cancelled && !call->is_routine;
     return count;
+}
+
+bool queue_is_busy(const struct session *session)
+{
+    return session->running && !session->running->is_routine;
 }
 
 cellkeep_status queue_append(struct session *session, struct call *call, cellkeep_error **error)
 {
     size_t limit = session->sessions->settings.max_calls;
-    if (queue_count_waiting(session) + (session->running != NULL) >= limit)
+    if (queue_count_waiting(session) + queue_is_busy(session) >= limit)
         return fail(error, CELLKEEP_BUSY,
                     "session '%s' has %zu calls waiting; let some finish first", session->name,
                     limit);
@@ -25,6 +30,7 @@ cellkeep_status queue_append(struct session *session, struct call *call, cellkee
     while (*end)
         end = &(*end)->next;
     *end = call;
+    call->number = ++session->calls_so_far;
     bell_ring(session->bell);
     return CELLKEEP_OK;
 }
@@ -102,6 +108,8 @@ struct call *queue_take_next(struct session *session)
     struct call **at = &session->waiting;
     /* The agent's calls keep their order behind a block that is held. */
     for (bool is_held = false; *at; at = &(*at)->next) {
+        if ((*at)->is_routine && !life_of(session)->is_started)
+            cancel_call(session, *at);
         is_held = is_held || hold_keeps(session, *at);
         if (may_run(session, *at) && (!is_held || (*at)->is_persons))
             break;
@@ -115,9 +123,8 @@ struct call *queue_take_next(struct session *session)
     session->running = call;
     if (call->operation == CALL_EXECUTE)
         scene_begin_block(&session->scene);
-    if (call_is_agents_block(call))
-        session->hold.passes_one = false;
-    session->last_used = clock_now();
+    if (!call->is_routine)
+        session->last_used = clock_now();
     if (call->reserves && !session->reserved_for)
         session->reserved_for = strdup(call->caller);
     return call;
@@ -141,7 +148,7 @@ struct call *queue_take_cancelled(struct session *session)
 bool session_would_wait(struct session *session, const char *caller)
 {
     LOCK_SCOPE(&session->sessions->lock);
-    if (session->running)
+    if (queue_is_busy(session))
         return true;
     if (session->reserved_for)
         return !text_equals(session->reserved_for, caller);
@@ -203,7 +210,7 @@ bool queue_interrupt(struct session *session)
     /* A caller that is suspended, or stuck on its own output, would else keep it for good. */
     end_reservation(session);
     interrupt_running(session);
-    return session->running;
+    return queue_is_busy(session);
 }
 
 bool session_interrupt(struct session *session)

@@ -4,7 +4,7 @@
 #include "support/json.h"
 #include "support/text.h"
 
-char *record_to_text(const struct record *record)
+char *record_to_text(const struct record *record, json_t *deeds)
 {
     size_t end = record->size;
     AUTO_BUFFER storage = BUFFER(end);
@@ -17,6 +17,14 @@ char *record_to_text(const struct record *record)
             "{ss ss? so so?}", "kind", record_kind_name(entry.kind), "language", entry.language,
             "text", json_from_bytes(entry.text, entry.code_size), "result",
             json_read(entry.text + entry.code_size, entry.size - entry.code_size, NULL));
+        if (!line || !json_write(&text, line, JSON_COMPACT))
+            return NULL;
+        buffer_add(&text, "\n");
+    }
+    if (deeds) {
+        json_auto_t *line =
+            json_pack("{ss ss sO}", "kind", record_kind_name(RECORD_REMARK), "text",
+                      "A person had stepped in before the session was saved.", "deeds", deeds);
         if (!line || !json_write(&text, line, JSON_COMPACT))
             return NULL;
         buffer_add(&text, "\n");
@@ -44,12 +52,16 @@ static bool add_line(struct record *record, const json_t *line)
     return block && fields;
 }
 
-void record_add_text(struct record *record, const char *text)
+json_t *record_add_text(struct record *record, const char *text)
 {
+    json_t *deeds = NULL;
     for (size_t size; *text; text += size + (text[size] != '\0')) {
         size = strcspn(text, "\n");
         json_auto_t *line = json_read(text, size, NULL);
-        if (!add_line(record, line))
+        if (!deeds && json_object_get(line, "deeds"))
+            deeds = json_incref(json_object_get(line, "deeds"));
+        else if (!add_line(record, line))
             record->incomplete = true;
     }
+    return deeds;
 }

@@ -4,7 +4,11 @@
 
 #include "sessions/record.h"
 
-/* NULL if it cannot be read, or for lack of memory. */
-char *record_to_text(const struct record *record);
-/* The text is untrusted. A line that is no entry leaves the record incomplete. */
-void record_add_text(struct record *record, const char *text);
+#include <jansson.h>
+
+/* `deeds` is what a person did that the agent has yet to hear, or NULL. Returns NULL if the record
+ * cannot be read, or for lack of memory. */
+char *record_to_text(const struct record *record, json_t *deeds);
+/* The text is untrusted. A line that is no entry leaves the record incomplete. Returns its deeds,
+ * or NULL. */
+json_t *record_add_text(struct record *record, const char *text);

@@ -41,13 +41,15 @@ bool sessions_have_save(const struct sessions *sessions, const char *owner, cons
 cellkeep_status saving_begin(struct session *session, const struct call *call,
                              cellkeep_error **error)
 {
-    AUTO_FREE char *record = record_to_text(&session->record);
-    if (!record)
-        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
     const struct file_arguments *file = &call->file;
     const struct slot *slot = session->slot;
     bool is_for_store =
         slot && (file->local_path == slot->pending || file->local_path == slot->autosave);
+    /* Any other file goes to another session, with another agent. */
+    json_auto_t *deeds = is_for_store ? deeds_to_json(session) : NULL;
+    AUTO_FREE char *record = record_to_text(&session->record, deeds);
+    if (!record)
+        return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot read the session's record");
     if (is_for_store && !slot_write_mark(slot, session->mark))
         return fail_errno(error, CELLKEEP_UNAVAILABLE, "cannot write in %s", slot->folder);
     if (call->operation == CALL_UPDATE_AUTOSAVE)
@@ -322,7 +324,8 @@ void saving_end_resume(struct session *session, const char *path, const cellkeep
     const char *text = cellkeep_event_text(done, &size);
     json_auto_t *answer = json_read(text, size, NULL);
     record_clear(&session->record);
-    record_add_text(&session->record, json_text_or(answer, "record", ""));
+    json_auto_t *deeds = record_add_text(&session->record, json_text_or(answer, "record", ""));
+    deeds_take_saved(session, deeds);
     record_add(&session->record, RECORD_REMARK, json_text_or(answer, "note", ""));
     struct slot *slot = session->slot;
     if (slot && path == slot->newest) {

@@ -226,7 +226,8 @@ static json_t *describe_block(const struct call *call)
         return NULL;
     size_t size;
     const char *code = cellkeep_block_code(call->block, &size);
-    return json_pack("{so ss? sb}", "code", cut_text(code, size, LONGEST_CODE), "language",
+    return json_pack("{sI so sb ss? sb}", "number", (json_int_t)call->number, "code",
+                     cut_text(code, size, LONGEST_CODE), "is_cut", size > LONGEST_CODE, "language",
                      cellkeep_block_language(call->block), "is_persons", call->is_persons);
 }
 
@@ -253,7 +254,7 @@ json_t *session_look(struct session *session, const struct scene_seen *seen)
     pthread_mutex_lock(&session->sessions->lock);
     json_t *running = describe_block(session->running);
     json_object_update_new(look, json_pack("{sI sb so?}", "step", (json_int_t)session->scene.step,
-                                           "hold", session->hold.is_on, "held",
+                                           "hold", session->is_held, "held",
                                            describe_block(hold_first_kept(session))));
     pthread_mutex_unlock(&session->sessions->lock);
     if (running)

@@ -148,7 +148,7 @@ static bool has_temporary_files(const struct session *session)
 json_t *session_status(struct session *session)
 {
     pthread_mutex_lock(&session->sessions->lock);
-    bool is_started = life_of(session)->is_started, is_busy = session->running;
+    bool is_started = life_of(session)->is_started, is_busy = queue_is_busy(session);
     json_int_t blocks = (json_int_t)session->blocks;
     json_int_t waiting = (json_int_t)queue_count_waiting(session);
     json_int_t idle_seconds = is_busy ? 0 : (clock_now() - session->last_used) / SECOND;

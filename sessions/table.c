@@ -45,6 +45,7 @@ struct sessions *sessions_new(const struct session_settings *settings, cellkeep_
         .options = TAKE(options),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .thread_ended = PTHREAD_COND_INITIALIZER,
+        .stopped_by_person = json_object(),
     };
     sessions->settings.options = sessions->options;
     if (take_over_resuming(sessions, error) != CELLKEEP_OK)
@@ -82,6 +83,7 @@ void sessions_free(struct sessions *sessions)
     cellkeep_options_free(sessions->options);
     pthread_cond_destroy(&sessions->thread_ended);
     free(sessions->first_file);
+    json_decref(sessions->stopped_by_person);
     pthread_mutex_destroy(&sessions->lock);
     free(sessions);
 }
@@ -264,6 +266,7 @@ static struct session *open_session(struct sessions *sessions, const char *owner
     while (*end)
         end = &(*end)->next;
     *end = session;
+    deeds_note_opening(session);
     return session;
 }
 
@@ -366,7 +369,7 @@ size_t sessions_count_busy(struct sessions *sessions)
     LOCK_SCOPE(&sessions->lock);
     size_t count = 0;
     for (const struct session *session = sessions->named; session; session = session->next)
-        count += session->running || session->waiting;
+        count += queue_is_busy(session) || queue_count_waiting(session);
     return count;
 }
 

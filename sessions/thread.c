@@ -375,7 +375,8 @@ static void serve_call(struct session *session, struct call *call)
     bool lost_at_stop = attempt.outcome.cut_short && has_lost_state(call, &attempt.outcome);
     pthread_mutex_lock(&session->sessions->lock);
     session->running = NULL;
-    session->last_used = clock_now();
+    if (!call->is_routine)
+        session->last_used = clock_now();
     if (lost_at_stop && session->last_act == LAST_ACT_SAVES)
         session->last_act = LAST_ACT_AFTER_LOSS;
     bool ends = !life_of(session)->is_started && !wants_start(session) && table_remove(session);

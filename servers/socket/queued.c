@@ -285,6 +285,8 @@ static struct call *make_call(const struct caller *caller, struct socket_frame *
     call->reserves = call->operation == CALL_HANDLER_ONLY && frame_flag(request, "hold");
     call->is_persons = caller_is_person(caller, request);
     call->answers_input = frame_flag(request, "input");
+    call->is_routine = call->runs_to_end =
+        call->operation == CALL_QUERY && frame_flag(request, "routine");
     return TAKE(call);
 }
 

@@ -20,10 +20,10 @@ static json_t *look(struct session *session, const struct socket_frame *request)
 
 static json_t *hold(struct session *session, const struct socket_frame *request)
 {
-    bool is_on = frame_flag(request, "on");
-    session_hold(session, frame_flag(request, "pass_one") ? HOLD_PASS_ONE
-                          : is_on                         ? HOLD_ON
-                                                          : HOLD_OFF);
+    if (json_object_get(request->header, "let_go"))
+        return json_pack("{sb}", "let_go",
+                         session_let_go(session, (size_t)frame_integer(request, "let_go")));
+    session_hold(session, frame_flag(request, "on"));
     return json_pack("{sb}", "hold", session_is_held(session));
 }
 

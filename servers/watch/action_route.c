@@ -139,7 +139,7 @@ static const struct action actions[] = {
     {"sessions"},
     {"look", pass_on, "look", "epoch entries text_version displays_version"},
     {"entry", pass_on, "entry", "epoch number"},
-    {"hold", pass_on, "hold", "on pass_one"},
+    {"hold", pass_on, "hold", "on let_go"},
     {"interrupt", pass_on, "interrupt", ""},
     {"run", run_cell, "execute", "language", true},
     {"variables", pass_on, "query", "", true, CELLKEEP_QUERY_VARIABLES},

@@ -201,3 +201,12 @@ def test_widgets_follow_the_agents_blocks_and_rollbacks_and_it_gets_text(command
     told = [each["content"].get("text", "") for each in joined.update(slider, {"value": 4})]
     assert "restored" in "".join(told)
     assert command(*IN_S, "slider.value, moves").stdout.count("(3, [5, 3])") == 1
+
+
+def test_a_notebook_with_widgets_lets_the_session_go_idle(command, connect, tmp_path):
+    command("session", "start", "s", "--python", sys.executable, "--idle-timeout", "1")
+    [answer] = command.json("session", "jupyter", "s", "--prefix", tmp_path)
+    with connect(answer["kernel"]) as notebook:
+        notebook.run(SLIDER)
+        wait_until(lambda: command.json("session", "list")[0]["status"] == "saved")
+        assert "IntSlider(value=3)" in notebook.run("slider")

@@ -231,7 +231,7 @@ def test_a_person_sees_the_block_that_they_hold(sandbox, server):
             wait_until(lambda: ask_as_person(server, sandbox, "look")["held"])
             assert ask_as_person(server, sandbox, "look")["held"]["code"] == "6 * 7"
         finally:
-            ask_as_person(server, sandbox, "hold", pass_one=True)
+            ask_as_person(server, sandbox, "hold", on=False)
         assert running.result().text == "42"
 
 

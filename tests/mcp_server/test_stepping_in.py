@@ -15,11 +15,11 @@ TOLD = "Meanwhile the person who watches this session "
 def person(cellkeep, tmp_path, monkeypatch):
     monkeypatch.setenv("CELLKEEP_SESSION_DIR", str(tmp_path / "sessions"))
 
-    def run(*arguments):
+    def run(*arguments, code=0):
         done = subprocess.run(
             [cellkeep, *arguments], capture_output=True, text=True, timeout=PATIENCE, cwd=tmp_path
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == code, done.stderr
         return done.stdout
 
     return run
@@ -61,6 +61,18 @@ def test_the_model_hears_once_what_the_person_did(person, serve, tmp_path):
     assert TOLD + "restarted the kernel" in model.succeed("variables")
 
 
+def test_what_the_model_has_yet_to_hear_outlasts_the_server(person, serve, tmp_path):
+    flags = ("--state-dir", str(tmp_path / "state"))
+    first = serve(*flags)
+    first.run("rows = [1, 2]")
+    person("session", "get-value", "mcp-default", "rows.pop() / 0", code=2)
+    assert first.close() == 0
+    second = serve(*flags)
+    assert TOLD + 'evaluated "rows.pop() / 0".' in second.run("rows")
+    assert second.close() == 0
+    assert TOLD not in serve(*flags).run("rows")
+
+
 def test_an_interrupted_or_stopped_call_is_answered(person, serve):
     model = serve()
     call = model.begin("execute", code=until_file("never"))
@@ -75,7 +87,9 @@ def test_an_interrupted_or_stopped_call_is_answered(person, serve):
     model.wait_for_file()
     person("session", "stop", "mcp-default")
     assert "has stopped it" in text_of(model.result(call))
-    assert "began the new session" in model.succeed("execute", code="1")
+    text = model.succeed("execute", code="1")
+    assert "began the new session" in text
+    assert TOLD + "stopped it." in text
     assert listed(person) == ["mcp-default"]
 
 

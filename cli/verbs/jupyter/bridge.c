@@ -126,6 +126,14 @@ static void read_input(struct bridge *bridge)
     }
 }
 
+/* A question for news waits for a save to end, which the request itself need not. */
+static void put_next(struct bridge *bridge, json_t *request)
+{
+    bridge->next = request;
+    if (!bridge->current && bridge->has_widgets)
+        send_frame(bridge, "cancel", NULL, NULL, 0);
+}
+
 static void read_shell(struct bridge *bridge)
 {
     while (!bridge->next || !bridge->is_waiting) {
@@ -140,7 +148,7 @@ static void read_shell(struct bridge *bridge)
         else if (requests_answer_here(bridge, JUPYTER_SHELL, request))
             continue;
         else if (bridge->is_waiting)
-            bridge->next = TAKE(request);
+            put_next(bridge, TAKE(request));
         else
             requests_begin(bridge, TAKE(request));
     }

@@ -135,7 +135,8 @@ void requests_abort(struct bridge *bridge, const json_t *request)
 
 static void ask(struct bridge *bridge, cellkeep_query query, const char *text, size_t cursor)
 {
-    json_t *header = json_pack("{si sI}", "query", (int)query, "cursor", (json_int_t)cursor);
+    json_t *header = json_pack("{si sI sb}", "query", (int)query, "cursor", (json_int_t)cursor,
+                               "routine", !bridge->current);
     bridge_ask(bridge, "query", header, text, strlen(text));
 }
 

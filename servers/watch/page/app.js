@@ -1,7 +1,7 @@
 // The list of sessions, and the frame around the views of one.
 
 import { keepToken, pause, request } from "./api.js";
-import { attempt, badge, byId, bytes, code, element, fill, tell } from "./dom.js";
+import { attempt, badge, byId, bytes, code, element, fill, hint, tell } from "./dom.js";
 import { FilesView } from "./files.js";
 import { HistoryView } from "./history.js";
 import { Session } from "./session.js";
@@ -124,7 +124,8 @@ function showHeld() {
   const { held } = session;
   const place = byId("held-code");
   byId("held").hidden = !held;
-  if (held && place.shown !== held.code) fill(place, code(held.code, held.language || session.status.language));
+  if (held && place.shown !== held.code)
+    fill(place, code(held.code, held.language || session.status.language), held.is_cut && hint("This is only the start of the block."));
   place.shown = held?.code;
 }
 
@@ -196,7 +197,7 @@ function onKey(event) {
 
 for (const tab of tabs) tab.onclick = () => showView(tab.dataset.view);
 byId("hold").onclick = () => attempt(() => session.act("hold", { on: !session.hold }));
-byId("pass").onclick = () => attempt(() => session.act("hold", { pass_one: true }));
+byId("pass").onclick = () => session.letGo();
 byId("interrupt").onclick = () => attempt(() => session.act("interrupt"));
 byId("fork").onclick = () => session.fork();
 byId("export").onclick = () => session.export();

@@ -133,6 +133,13 @@ export class Session {
     return this.entries[this.places.get(step)];
   }
 
+  letGo() {
+    return attempt(async () => {
+      const { let_go } = await this.act("hold", { let_go: this.held.number });
+      if (!let_go) tell("That block was waiting no longer.");
+    });
+  }
+
   rollBack(step) {
     return attempt(async () => {
       const answer = await this.act("rollback", { cursor: step });

@@ -101,7 +101,7 @@ def test_the_page_keeps_up_with_a_long_session(watch, serve, page):
         for _ in range(60 - (last == 60)):
             model.run("print('a\\nb\\nc')")
         expect(step(page, last).locator(".printed")).to_be_in_viewport()
-    expect(page.locator("#steps article")).to_have_count(25)
+    expect(page.locator("#steps [data-step]")).to_have_count(25)
     press(page, "Show earlier steps")
     expect(step(page, 140).locator(".printed")).to_be_visible()
     page.get_by_role("tab", name="History").click()

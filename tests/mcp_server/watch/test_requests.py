@@ -5,7 +5,7 @@ import json
 from urllib.parse import urlsplit
 
 from serving import Server, finish, text_of
-from suites import PATIENCE, PYTHON
+from suites import PATIENCE, PYTHON, wait_until
 
 
 def post(address, action, headers=None, **arguments):
@@ -49,12 +49,24 @@ def test_a_model_that_is_held_too_long_hears_why(watch, serve):
     assert model.run("print(x)") == "1\n"
 
 
-def test_letting_one_block_go_does_not_apply_to_a_later_one(watch, serve):
-    model = serve("--hold-timeout=0.2")
+def test_only_the_block_that_the_person_saw_is_let_go(watch, serve):
+    def ask(action, **arguments):
+        return post(watch, f"/watch/api/{action}", session="mcp-default", **arguments).json()
+
+    def hold(code):
+        call = model.begin("execute", code=code)
+        wait_until(lambda: (ask("look")["held"] or {}).get("code") == code)
+        return call, ask("look")["held"]["number"]
+
+    model = serve("--hold-timeout=0")
     model.run("x = 1")
-    post(watch, "/watch/api/hold", session="mcp-default", on=True)
-    post(watch, "/watch/api/hold", session="mcp-default", pass_one=True)
-    assert "has not run" in model.fail("execute", code="x = 2")
+    ask("hold", on=True)
+    withdrawn, seen = hold("x = 2")
+    model.cancel(withdrawn)
+    call, number = hold("print(x)")
+    assert ask("hold", let_go=seen) == {"let_go": False}
+    assert ask("hold", let_go=number) == {"let_go": True}
+    assert text_of(model.result(call)).startswith("1\n")
 
 
 def test_a_look_begins_again_with_a_session_of_the_same_name(watch, serve):
