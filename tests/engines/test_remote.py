@@ -1,6 +1,7 @@
 """An engine across a network: the ways to it, what goes wrong, and what is left."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import web
+from going_back import go_back_fork_and_report
 from suites import wait_until
 
 ADDRESS = "10.249.0.2"
@@ -41,6 +43,12 @@ def test_files_cross_and_a_stop_leaves_nothing(run, bed, tmp_path, on_engine, he
 @pytest.mark.parametrize("flags", [["--user=1234"], ["--user=nobody", "--read-only"]])
 def test_any_user_can_write_in_the_work_directory(run, flags):
     assert run(TLS, *SHELL, *flags, "-c", "touch a && pwd").outputs == ["/workspace"]
+
+
+def test_a_session_goes_back_forks_and_gives_a_report(cellkeep, on_engine, tmp_path):
+    place = ("--docker", "--image", "cellkeep-test")
+    go_back_fork_and_report(cellkeep, place, os.environ | TLS, tmp_path)
+    wait_until(lambda: not on_engine(), on_engine)
 
 
 def test_a_wheel_comes_over_the_link_from_the_callers_index(run, tmp_path):
@@ -168,6 +176,7 @@ def test_a_block_ends_at_a_cut_and_the_next_gets_a_new_container(start, bed, on_
     blocks = ["-c", "touch /tmp/a", "-c", "sleep 600", "-c", "ls /tmp"]
     process = start(TLS, *SHELL, "--link-timeout", "2", "--container-name", "same", *blocks)
     assert process.next()["status"] == "ok"
+    wait_until(lambda: b"sleep 600" in subprocess.check_output(["docker", "top", "same"]))
     subprocess.run([bed / "cut"], check=True)
     assert process.next()["status"] == "died"
     subprocess.run([bed / "mend"], check=True)
