@@ -5,8 +5,6 @@
 
 #include <jansson.h>
 
-/* Where the user's own are kept; NULL without a home. */
-char *kernelspec_user_folder(void);
 /* The folders that hold kernelspecs, first match first. `prefix` is the Python environment in use,
  * or NULL. */
 json_t *kernelspec_folders(const char *prefix);

@@ -11,13 +11,6 @@
 
 #define SYSTEM_DATA "/usr/local/share:/usr/share"
 
-char *kernelspec_user_folder(void)
-{
-    return path_from_env("JUPYTER_DATA_DIR")
-               ? path_under_home("JUPYTER_DATA_DIR", "", "kernels")
-               : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter/kernels");
-}
-
 /* As Jupyter reads a switch: on, unless it is unset or spells "no". */
 static bool is_switched_on(const char *variable)
 {
@@ -76,7 +69,7 @@ static json_t *system_folders(void)
 /* NULL for an environment such as /usr, whose folder has its place among the system's. */
 static char *environment_folder(const char *prefix, const json_t *system)
 {
-    AUTO_FREE char *folder = prefix ? text_format("%s/share/jupyter/kernels", prefix) : NULL;
+    AUTO_FREE char *folder = prefix ? path_of_kernelspecs(prefix) : NULL;
     for (size_t i = 0; i < json_array_size(system); i++)
         if (text_equals(json_string_value(json_array_get(system, i)), folder))
             return NULL;
@@ -86,7 +79,7 @@ static char *environment_folder(const char *prefix, const json_t *system)
 json_t *kernelspec_own_folders(void)
 {
     json_t *folders = json_array();
-    AUTO_FREE char *user = kernelspec_user_folder();
+    AUTO_FREE char *user = path_of_kernelspecs(NULL);
     add_each(folders, path_from_env("JUPYTER_PATH"), "kernels");
     add_once(folders, user);
     return folders;
@@ -101,7 +94,7 @@ json_t *kernelspec_folders(const char *prefix)
         (!is_venv || strcasestr(buffer_text(&settings), "include-system-site-packages = true"));
     json_auto_t *system = system_folders();
     AUTO_FREE char *environment = environment_folder(prefix, system);
-    AUTO_FREE char *user = kernelspec_user_folder();
+    AUTO_FREE char *user = path_of_kernelspecs(NULL);
     AUTO_FREE char *user_site =
         path_under_home("PYTHONUSERBASE", ".local", "share/jupyter/kernels");
     AUTO_FREE char *legacy = path_under_home("IPYTHONDIR", ".ipython", "kernels");

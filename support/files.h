@@ -39,3 +39,5 @@ char *path_folder(const char *path);
 const char *path_from_env(const char *variable);
 /* `tail` under the folder that `variable` names, else under `fallback` in the home folder. */
 char *path_under_home(const char *variable, const char *fallback, const char *tail);
+/* Where Jupyter looks for the kernelspecs of an environment, or with NULL for the user's own. */
+char *path_of_kernelspecs(const char *prefix);

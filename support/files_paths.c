@@ -35,3 +35,12 @@ char *path_under_home(const char *variable, const char *fallback, const char *ta
     errno = ENOENT;
     return home ? text_format("%s/%s%s%s", home, fallback, *tail ? "/" : "", tail) : NULL;
 }
+
+char *path_of_kernelspecs(const char *prefix)
+{
+    if (prefix)
+        return text_format("%s/share/jupyter/kernels", prefix);
+    return path_from_env("JUPYTER_DATA_DIR")
+               ? path_under_home("JUPYTER_DATA_DIR", "", "kernels")
+               : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter/kernels");
+}

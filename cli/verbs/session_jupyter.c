@@ -35,11 +35,8 @@ static const struct usage usage = {
 
 static char *find_folder(const char *name, const char *prefix)
 {
-    const char *data = path_from_env("JUPYTER_DATA_DIR");
-    AUTO_FREE char *top = prefix ? text_format("%s/share/jupyter", prefix)
-                          : data ? strdup(data)
-                                 : path_under_home("XDG_DATA_HOME", ".local/share", "jupyter");
-    AUTO_FREE char *given = top ? text_format("%s/kernels/" KERNEL_PREFIX "%s", top, name) : NULL;
+    AUTO_FREE char *kernels = path_of_kernelspecs(prefix);
+    AUTO_FREE char *given = kernels ? text_format("%s/" KERNEL_PREFIX "%s", kernels, name) : NULL;
     char *folder = given ? path_absolute(given) : NULL;
     /* Jupyter knows kernels by their names in lower case. */
     for (char *letter = folder ? strrchr(folder, '/') : NULL; letter && *letter; letter++)

@@ -1,33 +1,21 @@
 #include "cli/verbs/jupyter/sockets.h"
 
+#include "support/base64.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "support/jupyter_frames.h"
 #include "support/text.h"
 
-#include <sodium.h>
-#include <time.h>
 #include <zmq.h>
 
-#define DELIMITER "<IDS|MSG>"
-#define SIGNATURE_SIZE (2 * crypto_auth_hmacsha256_BYTES + 1)
 #define MOST_FRAMES 1024
 #define MOST_UNSENT 100000
 #define LINGER_MILLISECONDS 500
-#define BASE64 sodium_base64_VARIANT_ORIGINAL
 
-/* The frames that are signed. */
-enum {
-    HEADER,
-    PARENT,
-    METADATA,
-    CONTENT,
-    PARTS
-};
-
-struct part {
-    const char *data;
-    size_t size;
-};
+static const char *key_of(const struct jupyter_sockets *sockets)
+{
+    return json_text_or(sockets->settings, "key", "");
+}
 
 static cellkeep_status bind_channel(struct jupyter_sockets *sockets, enum jupyter_channel channel,
                                     cellkeep_error **error)
@@ -61,7 +49,7 @@ cellkeep_status jupyter_open(struct jupyter_sockets *sockets, const char *connec
         return fail_errno(error, CELLKEEP_INVALID, "cannot read %s", connection_file);
     sockets->settings = json_read(buffer_text(&text), text.size, NULL);
     /* Without a key, any local user could run code in the session. */
-    if (!*json_text_or(sockets->settings, "key", "") ||
+    if (!*key_of(sockets) ||
         !text_equals(json_text_or(sockets->settings, "signature_scheme", "hmac-sha256"),
                      "hmac-sha256"))
         return fail(error, CELLKEEP_INVALID,
@@ -84,57 +72,45 @@ void jupyter_close(struct jupyter_sockets *sockets)
     json_decref(sockets->settings);
 }
 
-static void sign(const struct jupyter_sockets *sockets, const struct part parts[PARTS],
-                 char signature[SIGNATURE_SIZE])
-{
-    const char *key = json_text_or(sockets->settings, "key", "");
-    unsigned char digest[crypto_auth_hmacsha256_BYTES];
-    crypto_auth_hmacsha256_state state;
-    crypto_auth_hmacsha256_init(&state, (const unsigned char *)key, strlen(key));
-    for (size_t i = 0; i < PARTS; i++)
-        crypto_auth_hmacsha256_update(&state, (const unsigned char *)parts[i].data, parts[i].size);
-    crypto_auth_hmacsha256_final(&state, digest);
-    sodium_bin2hex(signature, SIGNATURE_SIZE, digest, sizeof digest);
-}
-
-static json_t *as_base64(const struct part *parts, size_t count)
+static json_t *as_base64(const struct frame *frames, size_t count)
 {
     json_t *array = json_array();
-    for (const struct part *part = parts; part < parts + count; part++) {
-        size_t size = sodium_base64_ENCODED_LEN(part->size, BASE64);
-        AUTO_FREE char *text = malloc(size);
-        if (text)
-            sodium_bin2base64(text, size, (const unsigned char *)part->data, part->size, BASE64);
-        json_array_append_new(array, json_string_nocheck(text));
-    }
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, base64_encode(frames[i].data, frames[i].size));
     return array;
 }
 
-static json_t *read_message(const struct jupyter_sockets *sockets, const struct part *frames,
+static json_t *as_json(const struct frame *frame)
+{
+    return json_read(frame->data, frame->size, NULL);
+}
+
+static bool is_delimiter(const struct frame *frame)
+{
+    return frame->size == strlen(WIRE_DELIMITER) &&
+           memcmp(frame->data, WIRE_DELIMITER, frame->size) == 0;
+}
+
+static json_t *read_message(const struct jupyter_sockets *sockets, const struct frame *frames,
                             size_t count)
 {
     size_t route = 0;
-    while (route < count && (frames[route].size != strlen(DELIMITER) ||
-                             memcmp(frames[route].data, DELIMITER, strlen(DELIMITER)) != 0))
+    while (route < count && !is_delimiter(&frames[route]))
         route++;
-    if (route + 2 + PARTS > count)
+    size_t buffers = route + 1 + FRAME_COUNT;
+    if (buffers > count || !wire_is_authentic(key_of(sockets), frames + route + 1))
         return NULL;
-    const struct part *given = &frames[route + 1], *parts = given + 1;
-    char signature[SIGNATURE_SIZE];
-    sign(sockets, parts, signature);
-    if (given->size != strlen(signature) || sodium_memcmp(given->data, signature, given->size))
-        return NULL;
+    const struct frame *parts = frames + route + 1;
     return json_pack("{so so so so so}", "route", as_base64(frames, route), "header",
-                     json_read(parts[HEADER].data, parts[HEADER].size, NULL), "metadata",
-                     json_read(parts[METADATA].data, parts[METADATA].size, NULL), "content",
-                     json_read(parts[CONTENT].data, parts[CONTENT].size, NULL), "buffers",
-                     as_base64(parts + PARTS, count - route - 2 - PARTS));
+                     as_json(&parts[FRAME_HEADER]), "metadata", as_json(&parts[FRAME_METADATA]),
+                     "content", as_json(&parts[FRAME_CONTENT]), "buffers",
+                     as_base64(frames + buffers, count - buffers));
 }
 
 json_t *jupyter_receive(struct jupyter_sockets *sockets, enum jupyter_channel channel)
 {
     static zmq_msg_t kept[MOST_FRAMES + 1];
-    static struct part frames[MOST_FRAMES + 1];
+    static struct frame frames[MOST_FRAMES + 1];
     json_t *message = NULL;
     while (!message) {
         size_t count = 0;
@@ -143,7 +119,7 @@ json_t *jupyter_receive(struct jupyter_sockets *sockets, enum jupyter_channel ch
             zmq_msg_init(frame);
             if (zmq_msg_recv(frame, sockets->channels[channel], ZMQ_DONTWAIT) < 0)
                 return NULL;
-            frames[count] = (struct part){zmq_msg_data(frame), zmq_msg_size(frame)};
+            frames[count] = (struct frame){zmq_msg_data(frame), zmq_msg_size(frame)};
             has_more = zmq_msg_more(frame);
             if (count == MOST_FRAMES)
                 zmq_msg_close(frame);
@@ -170,27 +146,17 @@ static void send_decoded(void *socket, const json_t *array, bool ends_message)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {
         const json_t *text = json_array_get(array, i);
-        size_t length = json_string_length(text), size = 0;
-        AUTO_FREE unsigned char *bytes = malloc(length + 1);
-        if (bytes && length)
-            sodium_base642bin(bytes, length, json_string_value(text), length, NULL, &size, NULL,
-                              BASE64);
+        AUTO_BUFFER bytes = BUFFER(json_string_length(text));
+        if (json_string_length(text))
+            base64_decode(&bytes, json_string_value(text), json_string_length(text));
         bool is_last = ends_message && i + 1 == json_array_size(array);
-        zmq_send(socket, bytes, size, is_last ? 0 : ZMQ_SNDMORE);
+        zmq_send(socket, bytes.data, bytes.size, is_last ? 0 : ZMQ_SNDMORE);
     }
 }
 
-static json_t *make_header(struct jupyter_sockets *sockets, const char *type)
+static char *object_text(const json_t *value)
 {
-    struct timespec now;
-    struct tm fields;
-    char date[32];
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &fields));
-    return json_pack("{so ss ss ss so ss}", "msg_id",
-                     json_sprintf("%s_%zu", sockets->session, ++sockets->sent), "msg_type", type,
-                     "username", "kernel", "session", sockets->session, "date",
-                     json_sprintf("%s.%06ldZ", date, now.tv_nsec / 1000), "version", "5.3");
+    return json_is_object(value) ? json_to_text(value) : NULL;
 }
 
 void jupyter_send(struct jupyter_sockets *sockets, enum jupyter_channel channel,
@@ -198,29 +164,30 @@ void jupyter_send(struct jupyter_sockets *sockets, enum jupyter_channel channel,
 {
     json_auto_t *own = message;
     const char *type = json_text_or(own, "type", "");
-    json_auto_t *header = make_header(sockets, type);
-    const json_t *values[PARTS] = {header, json_object_get(parent, "header"),
-                                   json_object_get(own, "metadata"),
-                                   json_object_get(own, "content")};
-    char *texts[PARTS], signature[SIGNATURE_SIZE];
-    struct part parts[PARTS];
-    for (size_t i = 0; i < PARTS; i++) {
-        texts[i] = json_is_object(values[i]) ? json_to_text(values[i]) : NULL;
-        parts[i].data = texts[i] ? texts[i] : "{}";
-        parts[i].size = strlen(parts[i].data);
+    AUTO_FREE char *id = text_format("%s_%zu", sockets->session, ++sockets->sent);
+    char *texts[FRAME_COUNT] = {
+        [FRAME_HEADER] = id ? wire_header(sockets->session, id, type) : NULL,
+        [FRAME_PARENT] = object_text(json_object_get(parent, "header")),
+        [FRAME_METADATA] = object_text(json_object_get(own, "metadata")),
+        [FRAME_CONTENT] = object_text(json_object_get(own, "content")),
+    };
+    char signature[WIRE_SIGNATURE_SIZE];
+    struct frame frames[FRAME_COUNT] = {{signature, sizeof signature - 1}};
+    for (size_t i = FRAME_HEADER; i < FRAME_COUNT; i++) {
+        frames[i].data = texts[i] ? texts[i] : "{}";
+        frames[i].size = strlen(frames[i].data);
     }
-    sign(sockets, parts, signature);
+    wire_sign(key_of(sockets), frames, signature);
     void *socket = sockets->channels[channel];
     const json_t *buffers = json_object_get(own, "buffers");
     if (channel == JUPYTER_IOPUB)
         zmq_send(socket, type, strlen(type), ZMQ_SNDMORE);
     else
         send_decoded(socket, json_object_get(parent, "route"), false);
-    zmq_send(socket, DELIMITER, strlen(DELIMITER), ZMQ_SNDMORE);
-    zmq_send(socket, signature, strlen(signature), ZMQ_SNDMORE);
-    for (size_t i = 0; i < PARTS; i++) {
-        bool has_more = i + 1 < PARTS || json_array_size(buffers);
-        zmq_send(socket, parts[i].data, parts[i].size, has_more ? ZMQ_SNDMORE : 0);
+    zmq_send(socket, WIRE_DELIMITER, strlen(WIRE_DELIMITER), ZMQ_SNDMORE);
+    for (size_t i = 0; i < FRAME_COUNT; i++) {
+        bool has_more = i + 1 < FRAME_COUNT || json_array_size(buffers);
+        zmq_send(socket, frames[i].data, frames[i].size, has_more ? ZMQ_SNDMORE : 0);
         free(texts[i]);
     }
     send_decoded(socket, buffers, true);

@@ -33,7 +33,7 @@ void jupyter_close(struct jupyter_sockets *sockets);
 json_t *jupyter_receive(struct jupyter_sockets *sockets, enum jupyter_channel channel);
 void jupyter_echo_heartbeats(struct jupyter_sockets *sockets);
 /* Takes over `message`, which has "type" and "content", and may have "metadata" and "buffers".
- * Except on IOPub, it goes to whoever sent `parent`. */
+ * The type must need no escapes in JSON. Except on IOPub, it goes to whoever sent `parent`. */
 void jupyter_send(struct jupyter_sockets *sockets, enum jupyter_channel channel,
                   const json_t *parent, json_t *message);
 const char *jupyter_type_of(const json_t *message);

@@ -1,6 +1,6 @@
 /* Registering the bundled kernel as a kernelspec, for Jupyter's own clients. */
 #include "executors/runners/kernel/bundle.h"
-#include "kernel_client/kernelspec.h"
+#include "support/error.h"
 #include "support/files.h"
 #include "support/handles.h"
 #include "support/json.h"
@@ -106,8 +106,7 @@ char *cellkeep_kernels_install(const cellkeep_options *options, const char *name
              MAX_NAME_SIZE, name);
         return NULL;
     }
-    AUTO_FREE char *kernels =
-        prefix ? text_format("%s/share/jupyter/kernels", prefix) : kernelspec_user_folder();
+    AUTO_FREE char *kernels = path_of_kernelspecs(prefix);
     AUTO_FREE char *given = kernels ? text_format("%s/%s", kernels, name) : NULL;
     AUTO_FREE char *folder = given ? path_absolute(given) : NULL;
     AUTO_FREE char *package = folder ? text_format("%s/" BUNDLE_FOLDER, folder) : NULL;

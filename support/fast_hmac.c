@@ -1,4 +1,4 @@
-#include "kernel_client/fast_hmac.h"
+#include "support/fast_hmac.h"
 
 #include "support/library.h"
 

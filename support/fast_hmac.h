@@ -2,7 +2,7 @@
  * than libsodium. Loading it costs megabytes, so that waits for a flood. */
 #pragma once
 
-#include "kernel_client/wire.h"
+#include "support/jupyter_frames.h"
 
 /* False where libcrypto 3 is not installed. */
 bool fast_hmac(const char *key, const struct frame *parts, size_t count, unsigned char digest[32]);
