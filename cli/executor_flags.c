@@ -54,6 +54,7 @@ const struct flag_group executor_flag_groups[] = {
         {"allow-read", "PATH", "a further file or folder that code may read; repeatable"},
         {"allow-write", "PATH", "one that it may also change; repeatable"},
         {"hide", "PATH", "one that it may not see, such as .env; repeatable"},
+        {"allow-kernel", "NAME", "a further kernelspec whose program code may run; repeatable"},
         {0},
     }},
     {"Docker", (const struct flag[]){

@@ -200,6 +200,8 @@ typedef enum cellkeep_option {
     CELLKEEP_OPTION_INNER_WORK_DIR,
     /* bytes: keep past steps within this; 0 keeps none (an eighth of the limit, up to 2 GiB) */
     CELLKEEP_OPTION_HISTORY_MEMORY,
+    /* list NAME: a further kernelspec whose program code may run; needs SANDBOX */
+    CELLKEEP_OPTION_ALLOW_KERNEL,
     /* End of what is generated. */
 } cellkeep_option;
 

@@ -115,6 +115,7 @@ static const struct rule rules[] = {
     OPTION(PORTABLE) = {"portable", FLAG},
     OPTION(INNER_WORK_DIR) = {"inner-work-dir", TEXT, .needs = NEEDS_CONTAINER | NEEDS_SANDBOX},
     OPTION(HISTORY_MEMORY) = {"history-memory", BYTES},
+    OPTION(ALLOW_KERNEL) = {"allow-kernel", LIST, .needs = NEEDS_SANDBOX},
     /* End of what is generated. */
 };
 /* clang-format on */

@@ -79,6 +79,7 @@ class Options(TypedDict, total=False):
     portable: bool
     inner_work_dir: str | None
     history_memory: int | str
+    allow_kernel: Sequence[str]
 
 
 # The options that take several values, with what joins a mapping's key to its value.
@@ -92,6 +93,7 @@ LIST_SEPARATORS = {
     "allow_host": "",
     "hide": "",
     "secret": "=",
+    "allow_kernel": "",
 }
 # End of what is generated.
 

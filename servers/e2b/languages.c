@@ -60,6 +60,14 @@ const struct language *language_find(const char *name)
     return NULL;
 }
 
+cellkeep_status languages_allow_kernels(cellkeep_options *options, cellkeep_error **error)
+{
+    for (size_t i = 0; i < COUNT(languages); i++)
+        for (const char *const *kernel = languages[i].kernels; *kernel && **kernel; kernel++)
+            TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_ALLOW_KERNEL, *kernel, error));
+    return CELLKEEP_OK;
+}
+
 /* JSON's strings are literals in each of the kernels' languages. */
 static void add_literal(struct buffer *out, const char *text)
 {

@@ -1,6 +1,7 @@
 /* The languages that a context can have. */
 #pragma once
 
+#include "support/error.h"
 #include "support/json.h"
 
 struct language {
@@ -16,6 +17,8 @@ extern const struct language *const python_language, *const bash_language;
 
 /* NULL is Python. Returns NULL for one that is not offered. */
 const struct language *language_find(const char *name);
+/* Has a sandbox show their kernels, wherever those are installed. */
+cellkeep_status languages_allow_kernels(cellkeep_options *options, cellkeep_error **error);
 
 /* What a block is to run with. */
 struct surroundings {

@@ -1,6 +1,7 @@
 #include "servers/e2b/templates.h"
 
 #include "servers/e2b/e2b.h"
+#include "servers/e2b/languages.h"
 #include "servers/e2b/wire.h"
 #include "servers/http/exposure.h"
 #include "servers/http/microhttpd.h"
@@ -174,6 +175,8 @@ static cellkeep_status fit_to_sandboxes(cellkeep_options *options, const json_t 
         TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_INNER_WORK_DIR, HOME_FOLDER, error));
         TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_ENV, "HOME=" HOME_FOLDER, error));
     }
+    if (cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX))
+        TRY(languages_allow_kernels(options, error));
     TRY(apply(options, changes, error));
     return add_preload(options, error);
 }

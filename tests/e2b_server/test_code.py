@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
-from e2b_code_interpreter import AsyncSandbox
+from e2b_code_interpreter import AsyncSandbox, Sandbox
 from e2b_code_interpreter.charts import BarChart, LineChart
 from suites import wait_until
 
@@ -173,6 +173,21 @@ def test_bash_keeps_its_folder_even_after_a_failure(shared):
 def test_r_gives_values_as_results(shared):
     assert shared.run_code("getwd()", language="r").results[0].text == '[1] "/home/user"'
     assert shared.run_code("print('hi')", language="r").logs.stdout == ['[1] "hi"\n']
+
+
+@needs_r
+def test_a_kernel_is_found_outside_the_systems_folders(serve, tmp_path, monkeypatch):
+    program = tmp_path / "bin/my-r"
+    program.parent.mkdir()
+    program.write_text('#!/bin/sh\nMINE=yes exec R --slave -e "IRkernel::main()" --args "$1"\n')
+    program.chmod(0o755)
+    (tmp_path / "kernels/ir").mkdir(parents=True)
+    spec = {"argv": [str(program), "{connection_file}"], "language": "R", "display_name": "R"}
+    (tmp_path / "kernels/ir/kernel.json").write_text(json.dumps(spec))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    serve()
+    with Sandbox.create() as sandbox:
+        assert printed(sandbox, "cat(Sys.getenv('MINE'))", language="r") == "yes"
 
 
 def test_a_folder_that_cannot_be_entered_runs_no_code(shared):

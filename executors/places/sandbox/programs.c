@@ -181,10 +181,9 @@ static void add_program(const struct search *search, const char *program)
     add_packages(search, prefix);
 }
 
-static void add_kernel(const struct search *search, const json_t *folders, const char *name,
+static void add_kernel(const struct search *search, json_t *specs, const char *name,
                        const char *python)
 {
-    json_auto_t *specs = kernelspec_scan(folders);
     const char *other, *folder = NULL;
     json_t *value;
     json_object_foreach(specs, other, value)
@@ -201,6 +200,24 @@ static void add_kernel(const struct search *search, const json_t *folders, const
     add_program(search, beside);
     if (search->home && strcasecmp(json_text_or(spec, "language", ""), "r") == 0)
         add_matches(search, search->found->environments, search->home, "R/*-library");
+}
+
+static void add_kernels(const struct search *search, const cellkeep_options *options,
+                        const char *python)
+{
+    const char *kernel = cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL), *name;
+    if (!kernel && !cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_KERNEL))
+        return;
+    AUTO_FREE char *prefix = python_sys_prefix(python);
+    json_auto_t *own_folders = kernelspec_own_folders(), *folders = kernelspec_folders(prefix);
+    json_auto_t *own = kernelspec_scan(own_folders), *all = kernelspec_scan(folders);
+    if (kernel) {
+        add_kernel(search, own, kernel, python);
+        add_kernel(search, all, kernel, python);
+    }
+    for (size_t i = 0; (name = cellkeep_options_item(options, CELLKEEP_OPTION_ALLOW_KERNEL, i));
+         i++)
+        add_kernel(search, all, name, python);
 }
 
 static void add_search_paths(const struct search *search)
@@ -233,14 +250,7 @@ cellkeep_status programs_find(struct programs *programs, const cellkeep_options 
     for (size_t i = 0; i < json_array_size(pythons); i++)
         add_program(&search, json_string_value(json_array_get(pythons, i)));
     add_search_paths(&search);
-    const char *kernel = cellkeep_options_text(options, CELLKEEP_OPTION_KERNEL);
-    if (kernel) {
-        const char *python = json_string_value(json_array_get(pythons, 0));
-        AUTO_FREE char *prefix = python_sys_prefix(python);
-        json_auto_t *own = kernelspec_own_folders(), *all = kernelspec_folders(prefix);
-        add_kernel(&search, own, kernel, python);
-        add_kernel(&search, all, kernel, python);
-    }
+    add_kernels(&search, options, json_string_value(json_array_get(pythons, 0)));
     return CELLKEEP_OK;
 }
 
