@@ -20,6 +20,7 @@ servers_library = static_library(
   'e2b/shell.c',
   'e2b/snapshots.c',
   'e2b/templates.c',
+  'e2b/templates_file.c',
   'e2b/upload.c',
   'e2b/wire.c',
   'http/capacity.c',

@@ -13,8 +13,15 @@ struct templates {
     struct sandbox_template *first;
 };
 
+/* ---- templates_file.c ---- */
+
 /* The file's text, as an object of templates. Only its form is checked. */
 json_t *templates_parse(const char *text, size_t size, cellkeep_error **error);
+/* Adds one template to the options. If those are NULL, it only checks the form. */
+cellkeep_status templates_apply(cellkeep_options *options, const json_t *changes,
+                                cellkeep_error **error);
+
+/* ---- templates.c ---- */
 
 void templates_free(struct templates *templates);
 bool templates_have(const struct templates *templates, const char *name);
