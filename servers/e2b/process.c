@@ -136,13 +136,10 @@ static size_t read_first_line(struct launch *launch, const char *text, size_t si
     const char *newline = memchr(text, '\n', size);
     size_t taken = newline ? (size_t)(newline + 1 - text) : size;
     buffer_append(&launch->first_line, text, taken);
-    char *rest;
-    long pid = strtol(buffer_text(&launch->first_line), &rest, 10);
-    if (!newline || pid < 2 || pid > INT32_MAX)
+    const char *line = buffer_text(&launch->first_line);
+    if (!newline || !(process->pid = wire_take_pid(&line)))
         return size;
-    long holder = strtol(rest, NULL, 10);
-    process->pid = (int)pid;
-    process->stdin_holder = holder > 1 && holder <= INT32_MAX ? (int)holder : 0;
+    process->stdin_holder = wire_take_pid(&line);
     set_listed(process, true);
     tell(process, "start", json_pack("{si}", "pid", process->pid));
     return taken;

@@ -57,27 +57,13 @@ static bool write_file(struct upload *upload, const char *given, int content, bo
     return true;
 }
 
-/* Clients escape a quote and a backslash in a form's file names, and nothing else that is likely.
- */
-static char *unescape_name(const char *name)
-{
-    AUTO_BUFFER plain = BUFFER(MIB);
-    buffer_add(&plain, "");
-    for (; *name; name++) {
-        bool is_quote = text_starts(name, "%22");
-        buffer_append(&plain, is_quote ? "\"" : name, 1);
-        name += is_quote ? 2 : text_starts(name, "\\\\");
-    }
-    return buffer_take(&plain);
-}
-
 static bool end_part(struct upload *upload)
 {
     AUTO_FREE char *name = TAKE(upload->part_name);
     AUTO_CLOSE int part = take_descriptor(&upload->part);
     if (!name)
         return true;
-    AUTO_FREE char *plain = unescape_name(name);
+    AUTO_FREE char *plain = wire_read_form_name(name);
     return write_file(upload, upload->given_path ? upload->given_path : plain, part, false);
 }
 

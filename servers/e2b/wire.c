@@ -89,6 +89,19 @@ const char *wire_path_in_place(const char *absolute)
     return text_starts(absolute, HOME_FOLDER "/") ? absolute + strlen(HOME_FOLDER "/") : absolute;
 }
 
+/* Clients escape a quote and a backslash, and nothing else that is likely. */
+char *wire_read_form_name(const char *name)
+{
+    AUTO_BUFFER plain = BUFFER(MIB);
+    buffer_add(&plain, "");
+    for (; *name; name++) {
+        bool is_quote = text_starts(name, "%22");
+        buffer_append(&plain, is_quote ? "\"" : name, 1);
+        name += is_quote ? 2 : text_starts(name, "\\\\");
+    }
+    return buffer_take(&plain);
+}
+
 /* The SDKs escape each name and value by itself, and then again as part of a query. */
 static char *unescape_twice(const char *text, size_t size)
 {
@@ -166,6 +179,15 @@ void wire_add_envelope(struct buffer *out, const json_t *message, bool is_last)
         return;
     uint32_t size = htonl((uint32_t)(out->size - start - sizeof head));
     memcpy(out->data + start + 1, &size, sizeof size);
+}
+
+int wire_take_pid(const char **text)
+{
+    char *rest;
+    long pid = strtol(*text, &rest, 10);
+    *text = rest;
+    /* To `kill`, -1 and 0 mean many processes. */
+    return pid > 1 && pid <= INT32_MAX ? (int)pid : 0;
 }
 
 static void add_quoted(struct buffer *out, const char *text)

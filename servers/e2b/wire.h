@@ -31,6 +31,8 @@ bool wire_match_route(const char *pattern, const char *path, char **name);
 char *wire_read_path(const char *given);
 /* Lends the same path as a process in the work directory names it, wherever that really is. */
 const char *wire_path_in_place(const char *absolute);
+/* A file's name as a form has it, to free. */
+char *wire_read_form_name(const char *name);
 /* A list's filter on metadata, as an object; or NULL. */
 json_t *wire_read_filter(const char *query);
 
@@ -44,6 +46,8 @@ bool wire_read_time(const char *text, int64_t *time);
 json_t *wire_take_envelope(const char **data, const char *end);
 void wire_add_envelope(struct buffer *out, const json_t *message, bool is_last);
 
+/* Takes the next number off a line that a sandbox has printed. 0 unless a command could have it. */
+int wire_take_pid(const char **text);
 /* Appends a space, and the text as one word of a shell. */
 void wire_add_word(struct buffer *out, const char *text);
 /* The same for each variable, as NAME=VALUE. */

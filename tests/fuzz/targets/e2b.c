@@ -1,5 +1,6 @@
-/* What the server for E2B's SDKs reads for itself: paths, routes, queries, Connect's envelopes, the
- * file of templates and a kernel's displays; and what it writes for a shell. */
+/* What the server for E2B's SDKs reads for itself: paths, routes, queries, a form's names,
+ * Connect's envelopes, the file of templates, a kernel's displays and a command's pids; and what it
+ * writes for a shell. */
 #include "servers/e2b/languages.h"
 #include "servers/e2b/templates.h"
 #include "servers/e2b/wire.h"
@@ -32,6 +33,45 @@ static void try_url(const char *text)
     if (wire_read_time(text, &time) && time >= 0 && time < INT64_C(253402300800000)) {
         json_auto_t *written = wire_write_time(time);
         REQUIRE(wire_read_time(json_string_value(written), &again) && again == time);
+    }
+}
+
+/* Escapes it as httpx does. */
+static void try_form_name(const char *text)
+{
+    AUTO_BUFFER escaped = BUFFER(GIB);
+    for (const char *at = text; *at; at++)
+        buffer_add(&escaped, *at == '"' ? "%22" : *at == '\\' ? "\\\\" : (char[]){*at, '\0'});
+    AUTO_FREE char *raw = wire_read_form_name(text),
+                   *name = wire_read_form_name(buffer_text(&escaped));
+    REQUIRE(strlen(raw) <= strlen(text) && (strstr(text, "%22") || text_equals(name, text)));
+}
+
+static void try_pids(const char *text)
+{
+    const char *end = text + strlen(text);
+    for (int i = 0; i < 2; i++) {
+        int pid = wire_take_pid(&text);
+        REQUIRE((!pid || pid > 1) && text <= end);
+    }
+}
+
+/* Whatever a template says, its sandboxes are closed and share no folder. */
+static void try_templates(const char *data, size_t size)
+{
+    AUTO(cellkeep_error) *error = NULL;
+    json_auto_t *templates = templates_parse(data, size, &error);
+    REQUIRE(!templates != !error);
+    const char *name;
+    json_t *changes;
+    json_object_foreach(templates, name, changes) {
+        json_object_del(changes, "tools"); /* It would open a file of this machine. */
+        AUTO(cellkeep_options) *options = cellkeep_options_new();
+        cellkeep_options_set_flag(options, CELLKEEP_OPTION_SANDBOX, true, NULL);
+        templates_apply(options, changes, NULL);
+        REQUIRE(cellkeep_options_flag(options, CELLKEEP_OPTION_SANDBOX) &&
+                !cellkeep_options_is_set(options, CELLKEEP_OPTION_WORK_DIR) &&
+                !cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_WRITE));
     }
 }
 
@@ -89,9 +129,7 @@ void fuzz(const char *data, size_t size)
 {
     REQUIRE(microhttpd.http_unescape || microhttpd_load(NULL) == CELLKEEP_OK);
     try_envelopes(data, data + size);
-    AUTO(cellkeep_error) *error = NULL;
-    json_auto_t *templates = templates_parse(data, size, &error);
-    REQUIRE(!templates != !error);
+    try_templates(data, size);
     json_auto_t *message = wire_read_object(data, size);
     try_message(message);
     for (const char *end = data + size, *record; data < end;) {
@@ -100,5 +138,7 @@ void fuzz(const char *data, size_t size)
         try_path(text);
         try_url(text);
         try_word(text);
+        try_form_name(text);
+        try_pids(text);
     }
 }

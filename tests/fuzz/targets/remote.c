@@ -2,10 +2,14 @@
 #include "executors/model/secrets.h"
 #include "servers/http/fields.h"
 #include "servers/http/remote/choices.h"
+#include "servers/http/remote/payload.h"
 #include "servers/http/remote/request.h"
+#include "servers/http/spool.h"
 #include "servers/socket/queued.h"
 #include "support/handles.h"
 #include "tests/fuzz/fuzz.h"
+
+#include <sys/stat.h>
 
 #define LONGEST_SECONDS 100
 
@@ -31,6 +35,15 @@ static void try_options(const struct remote_request *request)
     REQUIRE(timeout > 0 && timeout <= LONGEST_SECONDS);
 }
 
+/* A file's facts never let another user at it. */
+static void try_upload(const struct remote_request *request)
+{
+    CLEANUP(payload_free) struct payload payload = payload_with(spool_new());
+    struct stat status;
+    REQUIRE(payload_name_upload(&payload, request->frame.header, NULL) == CELLKEEP_OK);
+    REQUIRE(fstat(payload.upload, &status) == 0 && !(status.st_mode & 07077));
+}
+
 static void try_request(const char *data, size_t size)
 {
     CLEANUP(remote_request_free) struct remote_request request = {0};
@@ -41,11 +54,13 @@ static void try_request(const char *data, size_t size)
         return;
     REQUIRE(field_is_session_name(request.session) && !request.frame.body[request.frame.size]);
     try_options(&request);
+    try_upload(&request);
     AUTO(cellkeep_executor) *executor = cellkeep_executor_new(NULL, NULL);
     remote_set_tools(executor, &request, NULL);
     /* The last takes the body. */
-    static const enum call_operation operations[] = {CALL_QUERY, CALL_FORK, CALL_GET_VALUE,
-                                                     CALL_EXECUTE};
+    static const enum call_operation operations[] = {
+        CALL_QUERY,     CALL_FORK,      CALL_SEED,   CALL_LIST_FILES,
+        CALL_SET_VALUE, CALL_GET_VALUE, CALL_EXECUTE};
     for (size_t i = 0; i < COUNT(operations); i++) {
         AUTO(call) *call = call_new(NULL, operations[i], "", NULL);
         queued_read_arguments(call, &request.frame, NULL);
