@@ -6,7 +6,7 @@ __cellkeep_inherited=$(compgen -e)
 __cellkeep_displaced=
 
 __cellkeep_keep() {
-    local __cellkeep_name
+    local __cellkeep_status=$? __cellkeep_name
     set +aeux
     IFS=$' \t\n'
     eval "$__cellkeep_displaced"
@@ -24,7 +24,10 @@ __cellkeep_keep() {
     shopt -p
     declare -f
     alias -p
+    umask -p
+    shopt -po pipefail
     printf 'cd %q\n' "$PWD"
+    return "$__cellkeep_status"
 } >"$__cellkeep_state" 2>/dev/null
 
 shopt -s expand_aliases
@@ -43,5 +46,13 @@ for __cellkeep_each in "${__cellkeep_passing[@]}"; do
     [[ ! -v $__cellkeep_name ]] || __cellkeep_displaced+="export $__cellkeep_name=${!__cellkeep_name@Q};"
     export -- "${__cellkeep_each?}"
 done
-trap __cellkeep_keep EXIT
+builtin trap __cellkeep_keep EXIT
+# A block's own trap on EXIT comes after that one, and not in its place.
+trap() {
+    builtin trap "$@" || return
+    [[ $BASHPID == "$$" ]] || return 0
+    eval "set -- $(builtin trap -p EXIT)"
+    # shellcheck disable=SC2064
+    [[ ${3-} == *__cellkeep_keep* ]] || builtin trap -- "(__cellkeep_keep) && :"$'\n'"${3-}" EXIT
+}
 eval "${__cellkeep_given[2]}"

@@ -39,6 +39,7 @@ void context_unref(struct context *context)
     session_unref(context->session);
     pthread_mutex_destroy(&context->lock);
     free(context->folder);
+    free(context->untold);
     free(context);
 }
 
@@ -68,6 +69,7 @@ static void begin_anew(struct context *context)
 {
     context->is_unsettled = true;
     context->blocks = 0;
+    free(TAKE(context->untold));
     text_random(context->state_name, sizeof context->state_name);
 }
 
@@ -125,6 +127,7 @@ bool context_submit(struct sandbox *sandbox, struct context *context, struct cal
 {
     LOCK_SCOPE(&context->lock);
     AUTO(cellkeep_error) *error = NULL;
+    context->is_used = true;
     return open_session(sandbox, context, client, refusal) &&
            (session_submit(context->session, call, &error) == CELLKEEP_OK ||
             refuse_for_library(refusal, error));
@@ -213,12 +216,25 @@ struct context *contexts_open(struct sandbox *sandbox, const struct language *la
     return TAKE(context);
 }
 
+/* E2B's list always has one for JavaScript. Only a start shows whether there is a kernel. */
+static void try_javascript(struct sandbox *sandbox, int client)
+{
+    struct refusal failure = {0};
+    AUTO(context) *context =
+        contexts_open(sandbox, language_find("javascript"), HOME_FOLDER, true, client, &failure);
+    sandbox->has_tried_javascript = context || failure.status == MHD_HTTP_NOT_IMPLEMENTED;
+    if (!context)
+        return;
+    /* A list is no reason to keep one of the owner's sessions. */
+    LOCK_SCOPE(&context->lock);
+    if (!context->is_used)
+        close_session(context, session_discard);
+}
+
 json_t *contexts_list(struct sandbox *sandbox, int client)
 {
-    /* E2B's list always has one for JavaScript. Only a start shows whether there is a kernel. */
-    if (!atomic_exchange(&sandbox->has_tried_javascript, true))
-        context_unref(contexts_open(sandbox, language_find("javascript"), HOME_FOLDER, true, client,
-                                    &(struct refusal){0}));
+    if (!sandbox->has_tried_javascript)
+        try_javascript(sandbox, client);
     LOCK_SCOPE(&sandbox->lock);
     return contexts_describe(sandbox);
 }

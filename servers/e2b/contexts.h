@@ -20,7 +20,7 @@ struct context {
     /* Held while its session is opened, given a call or taken away. */
     pthread_mutex_t lock;
     struct session *session;
-    bool is_removed;
+    bool is_used, is_removed;
 
     /* The rest is for the session's thread, while there is one. */
 
@@ -29,6 +29,8 @@ struct context {
     /* Its place has ended under it, so the next use opens another session. */
     atomic_bool is_broken;
     json_int_t blocks;
+    /* What became of the variables after a block whose client had left, or NULL. */
+    char *untold;
     /* For bash: names the file with its state. */
     char state_name[ID_SIZE];
 };

@@ -34,6 +34,7 @@ struct run {
     int64_t gathered_at;
     bool has_told_error;
 
+    atomic_bool is_abandoned;
     int bell;
     pthread_mutex_t lock;
     bool has_ended;
@@ -80,6 +81,13 @@ static void send_error(struct run *run, const char *name, const char *value, con
     run->has_told_error = true;
     send_line(run, json_pack("{ss ss so ss}", "type", "error", "name", name, "value",
                              json_from_bytes(value, strlen(value)), "traceback", traceback));
+}
+
+static void send_note(struct run *run, const char *preface, const char *note)
+{
+    AUTO_FREE char *line = text_format("[cellkeep: %s%s]\n", preface, note);
+    gather(run, true, line, line ? strlen(line) : 0);
+    send_gathered(run);
 }
 
 static void see(struct call *call, cellkeep_event *event)
@@ -197,10 +205,14 @@ static void send_ending(struct run *run, const json_t *result)
     else if (text_among(status, "died unsupported"))
         send_error(run, "KernelDied", note, "");
     else if (*note && (!is_ok(result) || !is_kept || wire_asks(result, "not_restored") ||
-                       strstr(note, PERSONS_NEWS))) {
-        AUTO_FREE char *line = text_format("[cellkeep: %s]\n", note);
-        gather(run, true, line, line ? strlen(line) : 0);
-        send_gathered(run);
+                       strstr(note, PERSONS_NEWS)))
+        send_note(run, "", note);
+    if (run->is_abandoned && (!is_kept || wire_asks(result, "not_restored"))) {
+        free(run->context->untold);
+        run->context->untold = strdup(note);
+    } else if (!run->is_abandoned && run->context->untold) {
+        send_note(run, "of an earlier block, whose client had left: ", run->context->untold);
+        free(TAKE(run->context->untold));
     }
     run->context->is_unsettled |= !is_kept;
     /* Other kernels have counted the first steps too. */
@@ -256,6 +268,7 @@ static bool has_ended(struct run *run)
 static void end(struct request *request)
 {
     AUTO_FREE struct run *run = request->data;
+    run->is_abandoned = true;
     if (!has_ended(run))
         sessions_cancel_sent_by(request->all->owner->sessions, run);
     while (!has_ended(run))

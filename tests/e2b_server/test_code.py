@@ -11,7 +11,7 @@ import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
 from e2b_code_interpreter.charts import BarChart, LineChart
-from suites import wait_until
+from suites import PYTHON, wait_until
 
 AWKWARD = "a 'b' \"c\" $d `e` \\f\n%s \u00e9 \U0001f600"
 READ_VARIABLE = {
@@ -169,25 +169,39 @@ def test_bash_keeps_its_folder_even_after_a_failure(shared):
     printed(shared, "export LASTING=\"of the 'sandbox'\"", language="bash")
 
 
+@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("exit 3", 3), ("set -e; false", 1)])
+def test_bash_keeps_its_state_past_a_trap_of_the_blocks_own(shared, ending, status):
+    context = shared.create_code_context(language="bash")
+    code = f"trap 'echo left $? $A' EXIT; x=1; umask 027; set -o pipefail; {ending}"
+    execution = shared.run_code(code, context=context, envs={"A": "b"})
+    assert execution.logs.stdout == [f"left {status} b\n"]
+    assert int(execution.error.value if execution.error else 0) == status
+    look = "false | true; echo $? $x $(umask) ${A-unset}; trap - EXIT; x=2"
+    assert printed(shared, look, context=context) == "1 1 0027 unset\n"
+    assert printed(shared, "echo $x", context=context) == "2\n"
+    shared.remove_code_context(context)
+
+
 @needs_r
 def test_r_gives_values_as_results(shared):
     assert shared.run_code("getwd()", language="r").results[0].text == '[1] "/home/user"'
     assert shared.run_code("print('hi')", language="r").logs.stdout == ['[1] "hi"\n']
 
 
-@needs_r
-def test_a_kernel_is_found_outside_the_systems_folders(serve, tmp_path, monkeypatch):
-    program = tmp_path / "bin/my-r"
+def test_a_kernel_is_found_anywhere_and_a_list_keeps_no_session(serve, tmp_path, monkeypatch):
+    """Any kernel shows whether one starts, so Python's stands in for JavaScript's."""
+    program = tmp_path / "bin/kernel"
     program.parent.mkdir()
-    program.write_text('#!/bin/sh\nMINE=yes exec R --slave -e "IRkernel::main()" --args "$1"\n')
+    program.write_text(f'#!/bin/sh\nexec {PYTHON} -m ipykernel_launcher -f "$1"\n')
     program.chmod(0o755)
-    (tmp_path / "kernels/ir").mkdir(parents=True)
-    spec = {"argv": [str(program), "{connection_file}"], "language": "R", "display_name": "R"}
-    (tmp_path / "kernels/ir/kernel.json").write_text(json.dumps(spec))
+    (tmp_path / "kernels/javascript").mkdir(parents=True)
+    spec = {"argv": [str(program), "{connection_file}"], "language": "js", "display_name": "JS"}
+    (tmp_path / "kernels/javascript/kernel.json").write_text(json.dumps(spec))
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-    serve()
+    server = serve()
     with Sandbox.create() as sandbox:
-        assert printed(sandbox, "cat(Sys.getenv('MINE'))", language="r") == "yes"
+        assert [each.language for each in sandbox.list_code_contexts()] == ["python", "javascript"]
+        wait_until(lambda: server.in_use("sessions") == 1)
 
 
 def test_a_folder_that_cannot_be_entered_runs_no_code(shared):
@@ -219,6 +233,22 @@ def test_a_client_that_gives_up_interrupts_its_block(shared, server):
         shared.run_code("import time; time.sleep(600)", timeout=1)
     server.await_log(tool="e2b.run_code", outcome="cancelled", session=shared.sandbox_id)
     assert shared.run_code("1 + 1").text == "2"
+
+
+def test_the_next_block_tells_what_an_abandoned_one_did_to_the_variables(sandbox):
+    def leave(_):
+        raise InterruptedError
+
+    sandbox.run_code("x = 1")
+    code = """import os, signal, time
+x = 2; signal.signal(signal.SIGINT, lambda *_: os._exit(1)); print(); time.sleep(600)"""
+    with pytest.raises(InterruptedError):
+        sandbox.run_code(code, on_stdout=leave)
+    execution = sandbox.run_code("x")
+    assert execution.text == "1"
+    assert "whose client had left" in execution.logs.stderr[0]
+    assert "restored" in execution.logs.stderr[0]
+    assert sandbox.run_code("x").logs.stderr == []
 
 
 def test_a_kill_ends_the_block_under_way(sandbox):
