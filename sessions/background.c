@@ -178,6 +178,7 @@ cellkeep_status background_add(struct session *session, struct call *call, cellk
     if (!inner)
         return fail_memory(error);
     inner->is_persons = call->is_persons;
+    inner->is_in_background = true;
     TRY(queue_append(session, inner, error));
     TAKE(inner)->block = TAKE(call->block);
     memcpy(call->watch.handle, background->handle, HANDLE_SIZE);

@@ -180,7 +180,7 @@ struct call {
     atomic_bool cancelled, is_interrupted;
     size_t number;
     int64_t held_until;
-    bool is_let_go;
+    bool is_let_go, is_in_background;
     struct call *next;
 };
 

@@ -56,7 +56,8 @@ static char *end_block(struct session *session, const struct call *call, cellkee
         autosaving_end(session, true);
         autosaving_note_call(session, call);
     }
-    if (!call->is_persons && !call->cancelled)
+    /* The result of one in the background may never be read. */
+    if (!call->is_persons && !call->cancelled && !call->is_in_background)
         json = deeds_add_to_result(session, json);
     LOCK_SCOPE(&session->sessions->lock);
     session->blocks++;

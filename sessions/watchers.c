@@ -135,7 +135,9 @@ static void answer(struct session *session, struct call *call, struct background
         call->watch.has_ended = true;
         call->watch.has_more = has_more_to_collect(session);
         outcome.error = background->error;
-        outcome.json = background->result ? background->result : "";
+        if (background->result && !call->is_persons)
+            state = deeds_add_to_result(session, strdup(background->result));
+        outcome.json = state ? state : background->result ? background->result : "";
     } else if ((state = describe_unfinished(background))) {
         outcome.json = state;
     } else {

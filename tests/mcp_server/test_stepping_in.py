@@ -93,6 +93,17 @@ def test_an_interrupted_or_stopped_call_is_answered(person, serve):
     assert listed(person) == ["mcp-default"]
 
 
+def test_news_does_not_wait_in_a_result_that_is_never_collected(person, serve):
+    model = serve()
+    for tool in ("variables", "wait"):
+        model.succeed("execute", code=until_file("never"), background=True)
+        model.wait_for_file()
+        (model.work_dir / "began").unlink()
+        person("session", "interrupt", "mcp-default")
+        person("session", "vars", "mcp-default")
+        assert text_of(model.call(tool)).count(TOLD + "interrupted your block") == 1
+
+
 def test_a_fork_has_the_name_that_the_person_gave_it(person, serve):
     model = serve()
     model.run("x = 1")

@@ -103,11 +103,19 @@ export class FilesView {
     if (isSmall) fill(body, await previewOf(path, await this.#fetch(path)));
   }
 
+  // The list may be old, or cut short. A listing of what is not there fails.
+  async #has(path) {
+    try {
+      return (await this.session.ask("files", {}, path)).files.length > 0;
+    } catch (error) {
+      if (error.status === 409) return false;
+      throw error;
+    }
+  }
+
   async #upload(files) {
-    await this.#read();
     for (const file of files) {
-      const exists = this.#files.some(({ path }) => path === file.name);
-      if (exists && !(await askFor(`Replace ${file.name}?`, "Replace"))) continue;
+      if ((await this.#has(file.name)) && !(await askFor(`Replace ${file.name}?`, "Replace"))) continue;
       await this.session.act("upload", { path: file.name }, file);
       tell(`Uploaded ${file.name}.`);
     }

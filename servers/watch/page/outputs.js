@@ -4,11 +4,15 @@ import { element, hint } from "./dom.js";
 
 const LONGEST_TEXT = 200_000;
 const TALLEST_FRAME = 640;
+const MOST_UNFOLDED = 15;
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?)/g;
 // The frame's policy stops all that these fetch, but a browser may look a name up regardless.
 const REACHING_OUT = "script, link, meta, base, iframe, frame, object, embed, template, noscript";
 
 const joined = (text) => (Array.isArray(text) ? text.join("") : String(text ?? ""));
+
+// Such a number has lost digits on its way here.
+const markRounded = (key, value) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? `about ${value}` : value);
 
 // Without colours, and with a progress bar's last state alone.
 function asShown(text) {
@@ -47,7 +51,17 @@ export function framed(markup, fallback = null) {
   return frame;
 }
 
-export function display({ data = {}, metadata = {} }) {
+// Why a chart that only a script could draw has no picture; else nothing.
+function chartHint(data, metadata) {
+  const kind = Object.keys(data).join(" ").match(/application\/vnd\.(plotly|vega)/)?.[1];
+  if (!kind) return null;
+  const failure = metadata?.cellkeep?.no_picture;
+  const renderer = kind === "plotly" ? "kaleido and Chrome" : "vl-convert-python";
+  const reason = failure ? `Drawing it failed: ${failure}` : `For a picture, install ${renderer} where the session runs.`;
+  return hint(`A ${kind === "plotly" ? "Plotly" : "Vega"} chart. ${reason}`);
+}
+
+function display({ data = {}, metadata = {} }) {
   const plain = joined(data["text/plain"]);
   const type = ["image/png", "image/jpeg", "image/gif"].find((each) => data[each]);
   if (type) {
@@ -55,16 +69,29 @@ export function display({ data = {}, metadata = {} }) {
     return element("img", { src: `data:${type};base64,${joined(data[type])}`, alt: plain, width });
   }
   const markup = data["image/svg+xml"] ?? data["text/html"];
-  const words = printed(data["text/markdown"] ?? plain);
+  const json = JSON.stringify(data["application/json"], markRounded, 2);
+  const words = chartHint(data, metadata) ?? printed(data["text/markdown"] ?? data["text/latex"] ?? json ?? plain);
   if (markup) return framed(joined(markup), words || hint("This output needs scripts, which the page does not run."));
   return words || hint(`An output of type ${Object.keys(data).join(", ")}, which the page does not draw.`);
 }
 
-function outputNode(output) {
-  if (output.output_type === "stream") return printed(output.text, output.name);
-  if (output.output_type !== "error") return display(output);
-  const lines = Array.isArray(output.traceback) ? output.traceback : [];
-  return printed(lines.join("\n").replace(ESCAPES, "").replace(/^-{20,}\n/, "") || `${output.ename}: ${output.evalue}`, "error");
+// A long traceback is folded, since the error itself is at its end.
+function error({ ename, evalue, traceback }) {
+  const lines = Array.isArray(traceback) ? traceback : [];
+  const text = lines.join("\n").replace(ESCAPES, "").replace(/^-{20,}\n/, "");
+  const summary = printed(`${ename}: ${evalue}`, "error");
+  if (text.split("\n").length <= MOST_UNFOLDED) return printed(text, "error") || summary;
+  return element("div", {}, summary, element("details", {}, element("summary", {}, "Traceback"), printed(text)));
+}
+
+// Its fields may be of any type, and one that cannot be drawn must not stop the page.
+export function outputNode(output) {
+  try {
+    if (output.output_type === "stream") return printed(output.text, output.name);
+    return output.output_type === "error" ? error(output) : display(output);
+  } catch {
+    return hint("This output is malformed.");
+  }
 }
 
 export function outputsOf(result) {

@@ -76,11 +76,11 @@ export class Session {
   }
 
   async #follow() {
-    while (!this.#stop.signal.aborted) {
-      const woken = new Promise((resolve) => (this.#wake = resolve));
+    for (let hasActed = false; !this.#stop.signal.aborted; ) {
+      const acted = new Promise((resolve) => (this.#wake = () => resolve(true)));
       // A page out of sight only has a title, which says when a block is held.
-      if (!document.hidden || this.hold) await attempt(() => this.#catchUp());
-      await Promise.race([woken, pause(document.hidden || this.isInRush ? SLOW_INTERVAL : LOOK_INTERVAL)]);
+      if (!document.hidden || this.hold || hasActed) await attempt(() => this.#catchUp());
+      hasActed = await Promise.race([acted, pause(document.hidden || this.isInRush ? SLOW_INTERVAL : LOOK_INTERVAL)]);
     }
   }
 
@@ -125,7 +125,10 @@ export class Session {
     if (!hasChanged) return;
     this.revision++;
     this.lineage = new Set([0]);
-    for (let step = this.step; step && !this.lineage.has(step); step = this.outlineOf(step)?.parent)
+    // The present step may have ended after the entries were read, or be missing from a full record.
+    const isListed = !this.step || this.places.has(this.step);
+    const latest = isListed ? this.step : this.entries.findLast((entry) => entry.effect === "kept")?.step;
+    for (let step = latest; step && !this.lineage.has(step); step = this.outlineOf(step)?.parent)
       this.lineage.add(step);
   }
 

@@ -1,7 +1,7 @@
 // The steps in the order in which they ran. Only a window of them is on the page at a time.
 
 import { badge, button, code, duration, element, fill, hint } from "./dom.js";
-import { display, outputsOf, printed } from "./outputs.js";
+import { outputNode, outputsOf, printed } from "./outputs.js";
 import { PAGE } from "./session.js";
 
 const SHOWN_IN_RUSH = 2;
@@ -109,7 +109,7 @@ class RunningCard {
     if (running.displays_version !== shown.displays_version) {
       const outputs = running.displays.map((text) => JSON.parse(text));
       const latest = new Map(outputs.map((output, place) => [output.display_id ?? place, output]));
-      fill(this.#displays, [...latest.values()].map(display));
+      fill(this.#displays, [...latest.values()].map(outputNode));
     }
   }
 }
@@ -203,6 +203,7 @@ export class StepsView {
     this.#running.update(this.#to === count ? session.running : null, session.status.language);
     this.#remark.textContent = session.isCut
       ? "The session's record is full, so some steps or their outputs are missing."
+      : session.isInRush ? "Steps are going by too quickly to read, so the page shows few of them."
       : count || session.running ? "" : "Nothing has run yet.";
     this.#load();
   }

@@ -133,7 +133,8 @@ def test_a_person_holds_and_interrupts_the_model(watch, serve, page):
 
 
 def test_files_are_previewed_downloaded_and_uploaded(watch, serve, page):
-    model = serve()
+    model = serve("--sandbox")
+    (model.work_dir / ".env").write_text("A=1")
     table = 'city;note\r\nTromsø;"a;""b"""\r\n'
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
         (model.work_dir / f"{encoding}.csv").write_bytes(table.encode(encoding))
@@ -150,6 +151,27 @@ def test_files_are_previewed_downloaded_and_uploaded(watch, serve, page):
     press(page, "né w.txt")
     assert download(page, page, "Download") == "mine"
     assert 'wrote the file "né w.txt"' in model.run("1")
+    # A protected file is not in the list.
+    page.locator("input[type=file]").set_input_files(upload | {"name": ".env"})
+    press(page.get_by_role("dialog", name="Replace .env?"), "Cancel")
+    assert (model.work_dir / ".env").read_text() == "A=1"
+
+
+def test_outputs_without_a_picture_are_still_told(watch, serve, page):
+    model = serve()
+    model.run("1")
+    page.goto(watch)
+    bundles = [
+        {"text/plain": {"toString": 1}},
+        {"application/vnd.plotly.v1+json": {"data": []}, "text/html": "<script></script>"},
+        {"application/json": {"a": 1}, "text/plain": "<JSON object>"},
+    ]
+    code = f"display(*{bundles}, raw=True)\nimport json; json.loads('')"
+    model.fail("execute", code=code)
+    expect(step(page, 2).locator(".outputs > *")).to_contain_text(
+        ["malformed", "A Plotly chart.", '"a": 1', "JSONDecodeError: Expecting value"]
+    )
+    expect(step(page, 2).locator("details .printed")).to_be_hidden()
 
 
 def test_markup_from_a_session_runs_no_script(cellkeep, tmp_path, page):
