@@ -37,6 +37,23 @@ def test_an_idle_pool_works_again(each_kernel, fork, kind, method):
     assert kernel.text(f"with pool: n = {use}\nn") == "45"
 
 
+def test_a_pool_whose_thread_is_looking_at_its_workers_works_again(kernel, fork):
+    """The end of each job wakes that thread, and so often at the moment of a checkpoint."""
+    use = "sum(pool.map_async(abs, range(-9, 0)).get(10))"
+    kernel.text(
+        "import multiprocessing, threading, time; pool = multiprocessing.Pool(2)\n"
+        "def wake():\n"
+        "    while True: pool._change_notifier.put(None); time.sleep(0.0001)\n"
+        "threading.Thread(target=wake, daemon=True).start()"
+    )
+    own = kernel.text(WORKERS).split()
+    child = fork(kernel)
+    assert child.text(use) == "45"
+    assert all(map(alive, own))
+    assert kernel.undo(use) == []
+    assert kernel.text(use) == "45"
+
+
 def test_a_block_waits_for_the_old_tracker_to_clear_up(kernel):
     kernel.text("import joblib; joblib.Parallel(2)([joblib.delayed(abs)(1)])")
     pid = kernel.text("joblib.externals.loky.backend.resource_tracker._resource_tracker._pid")

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+from _thread import get_ident
 from contextlib import suppress
 from types import FrameType
 
@@ -45,15 +46,19 @@ class Children:
     def __init__(self) -> None:
         self.table = ""
         self.of_source: set[int] = set()  # In a fork: those that are its source's to wait for.
+        # By pid, the thread that must not learn of its end yet; see pools.adopt_pool.
+        self.kept_from: dict[int, int] = {}
         self.told: set[tuple[int, int]] = set()  # Each with its parent. A status is given once.
 
     def forget(self) -> None:
-        self.table, self.of_source = "", set()
+        self.table, self.of_source, self.kept_from = "", set(), {}
 
     def waitpid(self, pid: int, options: int, /) -> tuple[int, int]:
         try:
             ended, status = true_waitpid(pid, options)
         except ChildProcessError:
+            if self.kept_from.get(pid) == get_ident():
+                return 0, 0
             if pid <= 0 or not (pid in self.of_source or self.is_inherited(pid)):
                 raise
         else:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, Iterator, NamedTuple
 
 from ..shared.system import loaded, read_file
-from .children import renew_sentinel
+from .children import children, renew_sentinel
 
 # multiprocessing runs a finalizer only under the pid that made it. These free the copy's own
 # things. The others remove names and folders, which are the source's or its tracker's to remove.
@@ -161,6 +161,8 @@ def adopt_pool(pool: PoolParts, notes: dict[Any, str]) -> None:
         os.dup2(reader, process.sentinel, inheritable=False)
         os.close(reader)
         process._popen.returncode = None
+        # The end of the last job may have woken it just before the checkpoint.
+        children.kept_from[process.pid] = pool.worker_handler.ident
         old.append((process, writer))
     waiting_pools.append((pool.workers, old))
 
