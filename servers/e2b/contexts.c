@@ -139,6 +139,7 @@ bool context_restart(struct sandbox *sandbox, struct context *context, int clien
     LOCK_SCOPE(&context->lock);
     if (!open_session(sandbox, context, client, refusal))
         return false;
+    session_cancel(context->session, BLOCKS_CALLER);
     session_interrupt(context->session);
     bool has_restarted = errand_run(context->session, CALL_RESTART,
                                     (struct patience){-1, sandbox->down_bell}, refusal);

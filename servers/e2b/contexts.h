@@ -6,6 +6,8 @@
 
 /* The id of the first, as in E2B. */
 #define MAIN_CONTEXT "default"
+/* To a session, the caller of every block. */
+#define BLOCKS_CALLER "e2b"
 
 struct context {
     atomic_size_t references;

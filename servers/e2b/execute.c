@@ -229,7 +229,6 @@ static void finish(struct call *call, struct session *session, const struct call
     struct run *run = call->data;
     struct request *request = run->request;
     json_auto_t *result = result_of(call, outcome);
-    /* After a broken stream the SDK asks whether the sandbox is still there. */
     bool is_stopped = outcome->end == CALL_DROPPED || outcome->cut_short ||
                       (call->cancelled && request->sandbox->is_going_down);
     send_gathered(run);
@@ -241,6 +240,14 @@ static void finish(struct call *call, struct session *session, const struct call
         send_ending(run, result);
     else
         is_stopped = true;
+    /* After a broken stream the SDK asks whether the sandbox is still there, and can only word
+     * "no". */
+    bool breaks_off = is_stopped && request->sandbox->is_going_down;
+    if (is_stopped && !breaks_off && !run->has_told_error)
+        send_error(run, "KeyboardInterrupt",
+                   "The block was stopped, or never began: its context was restarted or removed, "
+                   "or a person or the server ended it.",
+                   "");
     if (outcome->error && cellkeep_error_status(outcome->error) == CELLKEEP_UNAVAILABLE &&
         call->operation == CALL_EXECUTE)
         run->context->is_broken = true;
@@ -250,7 +257,7 @@ static void finish(struct call *call, struct session *session, const struct call
                                                                    : "error";
     /* Before the client can hear of the end, and make its next call. */
     exchange_release(request->exchange, LIMIT_CALLS);
-    feed_end(request->feed, !is_stopped);
+    feed_end(request->feed, !breaks_off);
     LOCK_SCOPE(&run->lock);
     run->has_ended = true;
     bell_ring(run->bell);
@@ -325,7 +332,7 @@ bool serve_execute(struct request *request)
     struct run *run = request->data = malloc(sizeof *run);
     if (!run)
         return refuse_for_memory(request->refusal);
-    AUTO(call) *call = call_new(&handlers, CALL_EXECUTE, "e2b", run);
+    AUTO(call) *call = call_new(&handlers, CALL_EXECUTE, BLOCKS_CALLER, run);
     *run = (struct run){request,
                         TAKE(context),
                         choose_timeout(request),

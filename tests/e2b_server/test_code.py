@@ -6,12 +6,13 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
 from e2b_code_interpreter.charts import BarChart, LineChart
-from suites import PYTHON, wait_until
+from suites import PATIENCE, PYTHON, wait_until
 
 AWKWARD = "a 'b' \"c\" $d `e` \\f\n%s \u00e9 \U0001f600"
 READ_VARIABLE = {
@@ -258,6 +259,22 @@ def test_a_kill_ends_the_block_under_way(sandbox):
             "print(); import time; time.sleep(600)", on_stdout=lambda _: killer.start()
         )
     killer.join()
+
+
+@pytest.mark.parametrize("action", ["restart_code_context", "remove_code_context"])
+def test_a_contexts_end_ends_its_running_and_waiting_blocks(shared, server, action):
+    context, has_begun = shared.create_code_context(), threading.Event()
+    code = "print(); import time; time.sleep(600)"
+    with ThreadPoolExecutor() as threads:
+        run = partial(threads.submit, shared.run_code, code, context=context, timeout=PATIENCE)
+        running = run(on_stdout=lambda _: has_begun.set())
+        assert has_begun.wait(PATIENCE)
+        waiting = run()
+        look = partial(server.alice.request, "POST", "/watch/api/sessions")
+        wait_until(lambda: any(each["waiting"] for each in look().json()))
+        getattr(shared, action)(context)
+        assert running.result().error.name == waiting.result().error.name == "KeyboardInterrupt"
+    assert waiting.result().logs.stdout == []
 
 
 def ask_as_person(server, sandbox, action, body=b"", **arguments):
