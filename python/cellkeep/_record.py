@@ -16,7 +16,15 @@ from ._operations import Operation, Query
 MOST_IN_MEMORY = 256 << 10
 MOST_BYTES = 64 << 20  # Of results, and again of all the rest.
 MOST_IN_A_VALUE = 64 << 10
-LARGE = {"displays", "display_ids", "earlier_output", "error", "files", "outputs_complete"}
+LARGE = {
+    "displays",
+    "display_ids",
+    "earlier_output",
+    "error",
+    "files",
+    "outputs_complete",
+    "tool_calls",
+}
 LEFT_OUT = b"{}\n"
 
 
