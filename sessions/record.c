@@ -36,7 +36,7 @@ void record_clear(struct record *record)
     /* The file stays open for whoever may be reading it. */
     record->incomplete = record->fd >= 0 && ftruncate(record->fd, 0) < 0;
     record->is_full = false;
-    record->blocks = record->code_size = record->results_size = 0;
+    record->blocks = record->marks = record->code_size = record->results_size = 0;
 }
 
 /* Goes to the end of the last whole entry, which is not the file's end after a failed write. */
@@ -63,9 +63,10 @@ static bool write_entry(struct record *record, const struct header *header, cons
     return false;
 }
 
-static void write_text(struct record *record, enum record_kind kind, const char *text)
+static bool write_text(struct record *record, enum record_kind kind, const char *text)
 {
-    write_entry(record, &(struct header){.kind = kind, .code_size = strlen(text)}, "", text, "");
+    return write_entry(record, &(struct header){.kind = kind, .code_size = strlen(text)}, "", text,
+                       "");
 }
 
 static bool take_room_for_code(struct record *record, size_t size)
@@ -97,8 +98,8 @@ void record_add(struct record *record, enum record_kind kind, const char *text)
 {
     if (!text)
         record->incomplete = true;
-    else if (take_room_for_code(record, strlen(text)))
-        write_text(record, kind, text);
+    else if (take_room_for_code(record, strlen(text)) && write_text(record, kind, text))
+        record->marks += kind != RECORD_BLOCK && kind != RECORD_REMARK && kind != RECORD_COMMENT;
 }
 
 void record_add_preload(struct record *record, const char *code)
@@ -198,6 +199,7 @@ void record_copy(struct record *record, const struct record *source)
     }
     record->is_full = source->is_full;
     record->blocks = source->blocks;
+    record->marks = source->marks;
     record->code_size = source->code_size;
     record->results_size = source->results_size;
     record->incomplete = source->incomplete;

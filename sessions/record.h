@@ -32,6 +32,8 @@ struct record {
     atomic_bool incomplete;
     bool is_full;
     size_t blocks;
+    /* The entries that changed the session and are no blocks. */
+    size_t marks;
     size_t code_size;
     size_t results_size;
 };

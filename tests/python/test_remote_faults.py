@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import random
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -170,6 +171,32 @@ def test_a_session_that_was_lost_between_two_operations_says_so(make_bed):
     assert result.output.startswith("False\n[cellkeep: The server lost the session")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda executor: executor.set("x", 6), pytest.param(Executor.restart, marks=pytest.mark.slow)],
+    ids=["set", "restart"],
+)
+def test_a_change_that_the_autosave_lacks_is_a_loss_even_if_it_is_no_block(make_bed, change):
+    bed = make_bed("--state-dir=state")
+    with bed.executor() as executor:
+        executor.run("x = 5")
+        executor.set("y", 1)
+        bed.restart("terminate")
+        assert executor.run("x + y").state == "kept"
+        bed.restart("terminate")
+        shutil.copytree(bed.folder / "state", bed.folder / "earlier")
+        change(executor)
+        bed.server.process.kill()
+        bed.server.process.wait(PATIENCE)
+        # As if the kill had come before the next autosave.
+        (bed.folder / "state").rename(bed.folder / "later")
+        (bed.folder / "earlier").rename(bed.folder / "state")
+        bed.restart("kill")
+        result = executor.run("x")
+    assert (result.output[:2], result.state) == ("5\n", "lost")
+    assert "resumed an earlier save" in result.note
+
+
 def test_limits_and_the_log(make_bed):
     limits = ["--max-sessions=1", "--max-upload-size=100k", "--max-download-size=2m"]
     bed = make_bed(*limits, "--timeout=50")
@@ -213,7 +240,7 @@ def frame(kind, body=b"", **fields):
 
 def done(body=b""):
     description = {"executor": "kernel", "language": "python"}
-    return frame("done", body, description=description, blocks=0)
+    return frame("done", body, description=description, blocks=0, marks=0)
 
 
 @pytest.fixture

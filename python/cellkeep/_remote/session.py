@@ -51,7 +51,8 @@ class Session:
         # None unless it has started.
         self.link: Link | None = None
         self.description = UNSTARTED
-        self.blocks = 0
+        # How many blocks it has run, and how many values, rollbacks and such it has taken.
+        self.blocks = self.marks = 0
         # What has been lost that no caller has heard of, as a clause.
         self.loss: str | None = None
         self.reopening = Lock()
@@ -69,7 +70,7 @@ class Session:
 
     def note(self, done: Header) -> None:
         """Each operation's end tells how the session stands."""
-        self.blocks = int(done["blocks"])
+        self.blocks, self.marks = int(done["blocks"]), int(done["marks"])
         facts = dict(done["description"])
         # These two are of its first start, and stay so when the server has resumed it since.
         lasting = self.description if self.link else facts
@@ -135,14 +136,14 @@ class Session:
         with self.reopening:
             if self.link is not gone:
                 return
-            blocks = self.blocks
+            blocks, marks = self.blocks, self.marks
             link, done = self.open(gone.session, self.patience(job), job)
             self.note(done)
             self.link = link
             news = "".join(f"; {line}" for line in done["news"].splitlines())
             if not done["was_resumed"]:
                 self.loss = f"the server lost the session, so its variables are gone{news}"
-            elif self.blocks < blocks:
+            elif self.blocks < blocks or self.marks < marks:
                 self.loss = f"the server lost the session, and resumed an earlier save{news}"
 
     def keep_lease(self, orders: SimpleQueue[bool]) -> None:

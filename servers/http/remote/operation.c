@@ -207,10 +207,11 @@ static json_t *describe_session(const struct operation *operation, struct sessio
         return json_object();
     AUTO_BUFFER news = BUFFER(MIB);
     session_tell_of_store(session, &news);
+    const struct record *record = session_record(session);
     json_t *description = NULL;
     session_use_executor(session, describe, &description, NULL);
-    return json_pack("{so? sI sb so}", "description", description, "blocks",
-                     (json_int_t)session_record(session)->blocks, "was_resumed",
+    return json_pack("{so? sI sI sb so}", "description", description, "blocks",
+                     (json_int_t)record->blocks, "marks", (json_int_t)record->marks, "was_resumed",
                      session_was_resumed(session), "news",
                      json_from_bytes(buffer_text(&news), news.size));
 }
