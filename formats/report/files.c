@@ -5,7 +5,6 @@
 #include "filetree/draft.h"
 #include "filetree/own_files.h"
 #include "filetree/tree.h"
-#include "support/clock.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -91,22 +90,10 @@ cellkeep_status report_check_inputs(struct report *report, cellkeep_error **erro
 struct copying {
     struct report *report;
     const char *copy;
-    /* When the session began, as the file system tells time; 0 if it cannot. */
-    int64_t begun;
     /* As keys: the inputs, and the folders that hold something which the steps wrote. */
     json_t *inputs, *written_folders;
     uint64_t room;
 };
-
-static int64_t birth_of(const char *folder, const char *path)
-{
-    AUTO_FREE char *whole = text_format("%s/%s", folder, path);
-    struct statx status;
-    if (!whole || statx(AT_FDCWD, whole, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) < 0 ||
-        !(status.stx_mask & STATX_BTIME))
-        return 0;
-    return status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
-}
 
 /* The replay is to make these again, and might fail or append if they were there. */
 static bool was_made_by_steps(const struct copying *self, const struct file_entry *entry)
@@ -114,10 +101,11 @@ static bool was_made_by_steps(const struct copying *self, const struct file_entr
     bool is_folder = entry->kind == ENTRY_FOLDER;
     if (!json_object_get(is_folder ? self->written_folders : self->report->written, entry->path))
         return false;
-    int64_t birth = birth_of(self->report->work_dir, entry->path);
+    AUTO_FREE char *whole = text_format("%s/%s", self->report->work_dir, entry->path);
+    int64_t birth = file_birth_us(whole), begun = self->report->began_us;
     /* The clock ticks coarsely. The user can make a file in the session's first tick; no step can.
      */
-    return birth && self->begun ? birth > self->begun : !is_folder;
+    return birth && begun ? birth > begun : !is_folder;
 }
 
 static cellkeep_status copy_file(const struct copying *self, const char *path,
@@ -195,8 +183,7 @@ cellkeep_status report_copy_files(struct report *report, const char *copy, cellk
     AUTO(tree) *tree = tree_new(report->work_dir, TREE_LISTED);
     if (!inputs || !folders || !tree)
         return fail_memory(error);
-    struct copying self = {report, copy,    birth_of(report->private_folder, "."),
-                           inputs, folders, MAX_OTHER_BYTES};
+    struct copying self = {report, copy, inputs, folders, MAX_OTHER_BYTES};
     size_t index, count = 0;
     json_t *input;
     json_array_foreach(json_object_get(report->answer, "inputs"), index, input) {

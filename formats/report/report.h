@@ -14,6 +14,8 @@ struct report {
     /* A folder that goes with the session. */
     char *private_folder;
     char *python, *image;
+    /* As from steps_began_us. */
+    int64_t began_us;
     cellkeep_options *options;
     struct file_rules rules;
     /* Readable once the report is cancelled. */

@@ -234,6 +234,22 @@ def test_a_replay_leaves_the_files_alone(start, work, place, request):
     assert (work / "out/log").read_text() == "once\nshell\n"
 
 
+def test_a_replay_makes_again_what_a_step_made_before_a_resume_or_a_fork(start, work):
+    (work / "earlier").mkdir()
+    first = start()
+    run(
+        first,
+        "import os; os.mkdir('out')",
+        "open('out/a', 'x').close(), open('earlier/b', 'x').close()",
+    )
+    first.save("saved")
+    with first.fork() as fork:
+        assert fork.export("fork.ipynb", verify=True).differences == []
+    first.stop()
+    report = start(resume="saved").export("resumed.ipynb", verify=True)
+    assert (report.steps, report.differences) == ([1, 2], [])
+
+
 def test_a_replay_cannot_write_to_the_original_by_another_name(start, work, tmp_path):
     (alias := tmp_path / "alias").symlink_to(work)
     (work / ".cache").mkdir()
