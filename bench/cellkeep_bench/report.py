@@ -11,6 +11,7 @@ import psutil
 from .chart import draw
 from .figures import Row, amount
 from .stage import BUNDLED, COMMAND, ROOT
+from .works.episodes import AT_ONCE
 
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/benchmarks.svg"
@@ -28,6 +29,14 @@ LEADING = (
     "A notebook of 1,000 cells",
     "A trivial MCP block beside a flood, a 20 MB result and a stop with 100,000 files: "
     "99th percentile",
+    "A rollback to any held step, with pandas and pyplot",
+    "All memory after 10,000 steps with pandas",
+    "Added to a block by telling that a frame changed, among 1,000 variables",
+    "An isolated fork, ready for its first block",
+    f"An isolated episode of three pandas blocks, {AT_ONCE} at once",
+    "1000 isolated forks alive: memory for each, after a block",
+    "A sandbox from a pool, and its first block",
+    "A trivial block over MCP",
 )
 PACKAGES = ("autogen-ext", "jupyter_client", "nbclient", "ipykernel", "IPython", "pyzmq", "pandas")
 
@@ -69,7 +78,8 @@ def figures(rows: list[Row]) -> str:
 def publish(rows: list[Row]) -> None:
     before, _, rest = PAGE.read_text().partition(BEGIN)
     _, _, after = rest.partition(END)
-    defaults = {row.work: row for row in rows if row.ours.name == BUNDLED}
+    defaults = {row.work: row for row in rows}
+    defaults |= {row.work: row for row in rows if row.ours.name == BUNDLED}
     leading = [defaults[work] for work in LEADING]
     sections = [
         figures(leading),
