@@ -59,6 +59,9 @@ struct changes {
     /* Search trees by path, for this block and the one before. */
     void *found, *previous;
     size_t found_count;
+    /* The files and folders that this block has made, or moved to where they are. */
+    void *created;
+    size_t created_count;
     struct deletions deletions;
 };
 
@@ -73,6 +76,21 @@ static bool is_recent(const struct changes *changes, const struct noted_path *fi
     const struct noted_path *before = noted_find(file, &changes->previous, noted_by_path);
     return file->number >= changes->since &&
            !(changes->watch.fd < 0 && before && before->number == file->number);
+}
+
+/* With LOOK_RECENT no event has said that it is new, so its time of birth must. */
+static void note_if_created(struct changes *changes, int parent, const char *folder,
+                            const char *name, enum look look)
+{
+    struct statx status;
+    if (look == LOOK_NONE || changes->created_count == MAX_REPORTED || is_own_file(name) ||
+        statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &status) < 0 ||
+        (S_ISDIR(status.stx_mode) && is_hidden_folder(name)))
+        return;
+    int64_t birth = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+    if (look == LOOK_ALL || (status.stx_mask & STATX_BTIME && birth >= changes->since))
+        changes->created_count +=
+            noted_add(&changes->created, note_path(0, folder, name, ""), noted_by_path);
 }
 
 static void consider(struct changes *changes, int parent, const char *folder, const char *name,
@@ -158,6 +176,7 @@ static void continue_visit(struct changes *changes)
         end_visit(changes);
         return;
     }
+    note_if_created(changes, dirfd(changes->listing), folder, item->d_name, look);
     if (item->d_type == DT_REG && look == LOOK_NONE && !is_own_file(item->d_name))
         deletions_see(&changes->deletions, folder, item->d_name);
     else if (item->d_type != DT_DIR)
@@ -178,6 +197,10 @@ static void take_event(struct changes *changes, const struct inotify_event *even
 {
     const char *folder = folder_watch_note(&changes->watch, event);
     bool has_time = changes->time_left > 0;
+    if (folder && has_time && changes->is_reporting && event->mask & (IN_CREATE | IN_MOVED_TO)) {
+        AUTO_CLOSE int parent = open_folder(changes, folder);
+        note_if_created(changes, parent, folder, event->name, LOOK_ALL);
+    }
     if (event->mask & IN_Q_OVERFLOW) {
         plan_whole_walk(changes);
     } else if (!folder) {
@@ -246,7 +269,8 @@ static void note_beginning(struct changes *changes)
         folder_watch_close(&changes->watch);
     tdestroy(changes->previous, free);
     changes->previous = TAKE(changes->found);
-    changes->found_count = 0;
+    tdestroy(TAKE(changes->created), free);
+    changes->found_count = changes->created_count = 0;
     changes->has_missed_visits = false;
     deletions_begin_block(&changes->deletions);
     struct timespec now;
@@ -310,6 +334,7 @@ void changes_free(struct changes *changes)
     buffer_free(&changes->events);
     tdestroy(changes->found, free);
     tdestroy(changes->previous, free);
+    tdestroy(changes->created, free);
     deletions_free(&changes->deletions);
     free(changes);
 }
@@ -343,6 +368,9 @@ bool changes_list(const struct changes *changes, struct buffer *paths)
     buffer_append(paths, "", 1);
     bool has_all_deleted = !changes->queue && !changes->has_missed_visits &&
                            deletions_list(&changes->deletions, MAX_REPORTED, paths);
-    return changes->complete && has_all_deleted &&
-           (changes->watch.fd < 0 || changes->all_watched) && !paths->failed;
+    bool is_whole = changes->complete && has_all_deleted &&
+                    (changes->watch.fd < 0 || changes->all_watched) && !paths->failed;
+    buffer_append(paths, "", 1);
+    noted_list(changes->created, MAX_REPORTED, paths);
+    return is_whole;
 }

@@ -21,5 +21,6 @@ void changes_begin_block(struct changes *changes);
 void changes_end_block(struct changes *changes, int64_t allowed);
 bool changes_advance(struct changes *changes);
 /* Appends the sorted paths of the changed files, an empty one, and those of the deleted files, each
- * with its NUL. Returns whether they are all. */
+ * with its NUL. Returns whether they are all. After another empty one come those of the files,
+ * folders and links that the block created, as far as there is room. */
 bool changes_list(const struct changes *changes, struct buffer *paths);

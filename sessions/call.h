@@ -148,14 +148,15 @@ struct call {
     /* The call's own; NULL for the defaults. */
     cellkeep_fork_options *fork_options;
     /* As those say. */
-    bool isolates_fork;
+    bool isolates_fork, seeds_fork;
+    /* For such a fork, and for CALL_SEED. */
+    size_t seed;
     /* As the library takes them. Texts are borrowed until `finish`. */
     union {
         struct query_arguments query;
         struct value_arguments value;
         struct file_arguments file;
         struct watch watch;
-        size_t seed;
     };
 
     /* Once it begins, only this caller's calls run, until the caller leaves. */

@@ -65,8 +65,9 @@ static char *end_block(struct session *session, const struct call *call, cellkee
 }
 
 /* The new session's thread does nothing until this has filled the session, or given up on it. */
-static void end_fork(struct session *source, struct session *fork, cellkeep_event *done)
+static void end_fork(struct session *source, const struct call *call, cellkeep_event *done)
 {
+    struct session *fork = call->fork;
     cellkeep_executor *executor = done ? cellkeep_event_take_executor(done) : NULL;
     if (executor) {
         pthread_mutex_lock(&fork->executor_lock);
@@ -77,6 +78,8 @@ static void end_fork(struct session *source, struct session *fork, cellkeep_even
         record_copy(&fork->record, &source->record);
         if (cellkeep_executor_step(executor) != cellkeep_executor_step(source->executor))
             record_add_step(&fork->record, cellkeep_executor_step(executor));
+        if (call->seeds_fork)
+            record_add_seed(&fork->record, call->seed);
         autosaving_note_change(fork, source->blocks);
     } else {
         session_stop(fork);
@@ -196,7 +199,7 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
     session->scene.step = cellkeep_executor_step(session->executor);
     pthread_mutex_unlock(&session->executor_lock);
     if (call->fork)
-        end_fork(session, call->fork, done);
+        end_fork(session, call, done);
     if (!done)
         return NULL;
     switch (call->operation) {
@@ -217,6 +220,9 @@ char *operation_end(struct session *session, struct call *call, cellkeep_event *
         break;
     case CALL_QUERY:
         record_add_query(&session->record, call->query.kind, call->query.text, call->query.cursor);
+        break;
+    case CALL_SEED:
+        record_add_seed(&session->record, call->seed);
         break;
     case CALL_SET_VALUE:
         record_add_value(&session->record, call->value.text, call->value.data, call->value.size);

@@ -107,6 +107,18 @@ void record_add_preload(struct record *record, const char *code)
     record_add(record, RECORD_BLOCK, code);
 }
 
+void record_add_seed(struct record *record, size_t seed)
+{
+    AUTO_FREE char *code = text_format("# The seed that this session was given.\n"
+                                       "__import__('random').seed(%zu)\n"
+                                       "if __import__('importlib.util').util.find_spec('numpy'):\n"
+                                       "    __import__('numpy.random').random.seed(%zu)\n"
+                                       "if __import__('importlib.util').util.find_spec('torch'):\n"
+                                       "    __import__('torch').manual_seed(%zu)\n",
+                                       seed, seed, seed);
+    record_add(record, RECORD_BLOCK, code);
+}
+
 void record_add_step(struct record *record, size_t step)
 {
     AUTO_FREE char *number = text_format("%zu", step);

@@ -20,8 +20,9 @@ enum plan_entry {
     PLAN_SOURCE = 's',
     /* The fork's private folder, which has "work" and "run". */
     PLAN_OWN_FOLDER = 'o',
-    /* The folder of frozen files. Without it nothing is copied, and "work" is used as it is. */
+    /* The folder of frozen files; or else a work directory to use as it is, with nothing copied. */
     PLAN_STORE = 'f',
+    PLAN_READY_FILES = 'd',
     /* The two folders, as code names them. */
     PLAN_WORK_FOLDER = 'w',
     PLAN_RUN_FOLDER = 'r',

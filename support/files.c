@@ -72,15 +72,6 @@ bool folder_flush(int folder)
     return fd < 0 ? errno == EACCES : file_flush(fd);
 }
 
-int64_t file_birth_us(const char *path)
-{
-    struct statx status;
-    if (!path || statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) < 0 ||
-        !(status.stx_mask & STATX_BTIME))
-        return 0;
-    return status.stx_btime.tv_sec * 1000000 + status.stx_btime.tv_nsec / 1000;
-}
-
 bool folder_make(const char *path, mode_t mode)
 {
     AUTO_FREE char *copy = text_format("%s/", path);

@@ -3,7 +3,6 @@
 
 #include "support/buffer.h"
 
-#include <stdint.h>
 #include <sys/types.h>
 
 /* Where a user's sessions have their sockets, unless CELLKEEP_SESSION_DIR says otherwise. */
@@ -20,9 +19,6 @@ bool file_create(int folder, const char *name, mode_t mode, const void *data, si
  * file system cannot do that. The folder's descriptor may be an O_PATH. */
 bool file_flush(int fd);
 bool folder_flush(int folder);
-
-/* When it was made, in microseconds by the file system's coarse clock; 0 if that is not known. */
-int64_t file_birth_us(const char *path);
 
 /* Makes a folder and any parents. */
 bool folder_make(const char *path, mode_t mode);

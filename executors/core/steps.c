@@ -1,6 +1,5 @@
 #include "executors/core/executor.h"
 
-#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -141,17 +140,10 @@ void steps_begin_at(struct steps *steps, size_t step)
         list(steps, steps_row_without_block(step, "resumed"));
 }
 
-int64_t steps_began_us(const cellkeep_executor *executor)
-{
-    int64_t earlier = executor->steps.began_us;
-    return earlier ? earlier : file_birth_us(place_private_folder(executor->place));
-}
-
-void steps_copy(struct steps *steps, const cellkeep_executor *source, size_t present)
+void steps_copy(struct steps *steps, const struct steps *source, size_t present)
 {
     steps_clear(steps);
-    *steps = (struct steps){json_copy(source->steps.listed), present,
-                            .began_us = steps_began_us(source)};
+    *steps = (struct steps){json_copy(source->listed), present};
 }
 
 void steps_clear(struct steps *steps)

@@ -14,8 +14,6 @@ struct steps {
     size_t present;
     /* The present one was held already when a value was set, and so lacks that. */
     bool is_altered;
-    /* For steps_began_us, if they began in a fork's source or before a save; else 0. */
-    int64_t began_us;
 };
 
 /* Before a block or a rollback, once all is ready for it. */
@@ -30,9 +28,7 @@ void steps_note_alteration(cellkeep_executor *executor);
 json_t *steps_row_without_block(size_t step, const char *status);
 /* For a fresh kernel; or for a resume, which brings one step and none of those that led to it. */
 void steps_begin_at(struct steps *steps, size_t step);
-/* When the session of the first step began, as file_birth_us tells time. It must be started. */
-int64_t steps_began_us(const cellkeep_executor *executor);
-void steps_copy(struct steps *steps, const cellkeep_executor *source, size_t present);
+void steps_copy(struct steps *steps, const struct steps *source, size_t present);
 void steps_clear(struct steps *steps);
 
 /* Whether the session can go back to it, as far as the kernel has last said. */

@@ -46,8 +46,19 @@ void provenance_check(json_t *fields, const char *work_dir)
     bool is_complete = !json_is_false(json_object_get(given, "inputs_complete")) &&
                        json_array_size(inputs) == json_array_size(listed);
     json_object_set_new(fields, "provenance",
-                        json_pack("{so sb so sO?}", "inputs", inputs, "inputs_complete",
-                                  is_complete, "packages",
+                        json_pack("{so s[] sb so sO?}", "inputs", inputs, "created",
+                                  "inputs_complete", is_complete, "packages",
                                   check_packages(json_object_get(given, "packages")), "inert_from",
                                   json_integer_value(line) > 0 ? line : NULL));
+}
+
+void provenance_add_created(json_t *fields, json_t *paths)
+{
+    if (!json_array_size(paths))
+        return;
+    if (!json_is_object(json_object_get(fields, "provenance"))) {
+        json_object_set_new(fields, "provenance", json_object());
+        provenance_check(fields, NULL);
+    }
+    json_object_set(json_object_get(fields, "provenance"), "created", paths);
 }

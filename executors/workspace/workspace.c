@@ -1,4 +1,5 @@
 /* Single files in a place, and the list of what a block has changed. */
+#include "executors/model/provenance.h"
 #include "executors/workspace/private.h"
 #include "filetree/changes.h"
 #include "filetree/draft.h"
@@ -101,16 +102,18 @@ void workspace_take_changes(struct workspace *workspace, json_t *result)
     workspace->is_looking = workspace->is_listing = false;
 
     json_t *list = json_array(), *deleted = json_array(), *current = list;
+    json_auto_t *created = json_array();
     for (size_t at = 0, size; at < changed->size; at += size + 1) {
         size = strlen(changed->data + at);
         if (size)
             json_array_append_new(current, json_from_bytes(changed->data + at, size));
         else
-            current = deleted;
+            current = current == list ? deleted : created;
     }
     buffer_free(changed);
     json_object_set_new(result, "changed_files", list);
     json_object_set_new(result, "deleted_files", deleted);
+    provenance_add_created(result, created);
     json_object_set_new(result, "changed_files_complete",
                         json_boolean(workspace->changed_is_complete));
 }

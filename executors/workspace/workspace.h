@@ -46,7 +46,8 @@ void workspace_watch_changes(struct workspace *workspace);
 /* Begins to list them, and spends about `allowed` on it at most. */
 void workspace_list_changes(struct workspace *workspace, int64_t allowed);
 bool workspace_is_listing_changes(const struct workspace *workspace);
-/* Sets "changed_files", "deleted_files" and "changed_files_complete", from what is known by now. */
+/* Sets "changed_files", "deleted_files", "changed_files_complete" and the "created" of
+ * "provenance", from what is known by now. */
 void workspace_take_changes(struct workspace *workspace, json_t *result);
 
 /* ---- Transfers ----

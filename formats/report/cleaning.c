@@ -23,6 +23,7 @@ static bool failed_without_effect(const cellkeep_notebook *notebook, const json_
 {
     if (!has_status(facts, "error") || json_array_size(json_object_get(facts, "changed_files")) ||
         json_array_size(json_object_get(facts, "deleted_files")) ||
+        json_array_size(provenance_of(facts, "created")) ||
         !json_is_true(json_object_get(facts, "changed_files_complete")))
         return false;
     if (!notebook_is_in(notebook, json_text_or(facts, "language", "")) ||
@@ -83,6 +84,12 @@ static void tell_of_missing_outputs(json_t *cell, const json_t *facts)
                       NOTE_START "The session's record had no room for this output.]\n"));
 }
 
+static void add_keys(json_t *object, const json_t *keys)
+{
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        json_object_set(object, json_string_value(json_array_get(keys, i)), json_true());
+}
+
 static void gather_inputs(struct report *report, const json_t *facts, json_t *inputs)
 {
     size_t index;
@@ -94,8 +101,8 @@ static void gather_inputs(struct report *report, const json_t *facts, json_t *in
     }
     if (json_is_false(provenance_of(facts, "inputs_complete")))
         json_object_set(report->answer, "inputs_complete", json_false());
-    json_array_foreach(json_object_get(facts, "changed_files"), index, item)
-        json_object_set(report->written, json_string_value(item), json_true());
+    add_keys(report->written, json_object_get(facts, "changed_files"));
+    add_keys(report->written, provenance_of(facts, "created"));
 }
 
 static void keep_step(struct report *report, json_t *cell, json_t *facts, json_t *inputs)
@@ -153,9 +160,11 @@ cellkeep_status report_clean(struct report *report, cellkeep_error **error)
                                !notebook->lineage.has_gap, "packages", "inputs", "inputs_complete",
                                true, "verified", "differences");
     report->written = json_object();
+    report->created = json_object();
     report->facts = json_object();
     json_auto_t *kept = json_array(), *inputs = json_object();
-    if (!report->answer || !report->written || !report->facts || !kept || !inputs)
+    if (!report->answer || !report->written || !report->created || !report->facts || !kept ||
+        !inputs)
         return fail_memory(error);
     notebook_settle_path(notebook);
     json_int_t left_out = 0;
@@ -164,6 +173,7 @@ cellkeep_status report_clean(struct report *report, cellkeep_error **error)
     json_array_foreach(notebook->cells, index, cell) {
         json_t *facts = json_object_get(cell, STEP_FACTS);
         bool is_on_path = json_object_get(facts, "is_on_path");
+        add_keys(report->created, provenance_of(facts, "created"));
         /* A package is told of once, perhaps by a step that then failed. */
         if (is_on_path)
             json_object_update(json_object_get(report->answer, "packages"),

@@ -98,14 +98,10 @@ struct copying {
 /* The replay is to make these again, and might fail or append if they were there. */
 static bool was_made_by_steps(const struct copying *self, const struct file_entry *entry)
 {
-    bool is_folder = entry->kind == ENTRY_FOLDER;
-    if (!json_object_get(is_folder ? self->written_folders : self->report->written, entry->path))
-        return false;
-    AUTO_FREE char *whole = text_format("%s/%s", self->report->work_dir, entry->path);
-    int64_t birth = file_birth_us(whole), begun = self->report->began_us;
-    /* The clock ticks coarsely. The user can make a file in the session's first tick; no step can.
-     */
-    return birth && begun ? birth > begun : !is_folder;
+    const char *path = entry->path;
+    return json_object_get(self->report->created, path) &&
+           (json_object_get(self->report->written, path) ||
+            json_object_get(self->written_folders, path));
 }
 
 static cellkeep_status copy_file(const struct copying *self, const char *path,

@@ -75,6 +75,7 @@ static void free_reporting(void *state)
     close_descriptor(&report->cancel_bell);
     json_decref(report->answer);
     json_decref(report->written);
+    json_decref(report->created);
     json_decref(report->facts);
 }
 
@@ -92,7 +93,6 @@ static bool describe_session(struct report *report, const cellkeep_executor *exe
     const struct place *place = executor->place;
     if (!executor->started)
         return true;
-    report->began_us = steps_began_us(executor);
     return copy_text(&report->work_dir, place_folder_for_caller(place, WORK_FOLDER)) &&
            copy_text(&report->inner_work_dir, place_folder(place, WORK_FOLDER)) &&
            copy_text(&report->private_folder, place_private_folder(place)) &&

@@ -14,8 +14,6 @@ struct report {
     /* A folder that goes with the session. */
     char *private_folder;
     char *python, *image;
-    /* As from steps_began_us. */
-    int64_t began_us;
     cellkeep_options *options;
     struct file_rules rules;
     /* Readable once the report is cancelled. */
@@ -23,8 +21,8 @@ struct report {
 
     /* The answer, as cellkeep.h describes it. */
     json_t *answer;
-    /* As keys, the files that the report's steps wrote. */
-    json_t *written;
+    /* As keys: what the report's steps wrote or created, and what any of the session's created. */
+    json_t *written, *created;
     /* By the id of each step's cell, its STEP_FACTS. */
     json_t *facts;
     /* For lack of room in the replay's copy. */

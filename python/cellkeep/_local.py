@@ -182,7 +182,7 @@ class LocalHandle(Handle):
         if error := lib.cellkeep_event_error(done):
             raise exception_from(error)
         if fork := lib.cellkeep_event_take_executor(done):
-            record = self.record.fork(operation.arguments["step"])
+            record = self.record.fork(operation.arguments["step"], operation.arguments["seed"])
             return LocalHandle(fork, self.tool_server.toolbox, record)
         if operation.name == "report":
             operation.kept.write()

@@ -26,6 +26,14 @@ LARGE = {
     "tool_calls",
 }
 LEFT_OUT = b"{}\n"
+SEEDING = """\
+# The seed that this session was given.
+__import__('random').seed({0})
+if __import__('importlib.util').util.find_spec('numpy'):
+    __import__('numpy.random').random.seed({0})
+if __import__('importlib.util').util.find_spec('torch'):
+    __import__('torch').manual_seed({0})
+"""
 
 
 class Spool:
@@ -74,13 +82,15 @@ class Record:
         self.code_size = self.results_size = 0
         self.is_complete = True
 
-    def fork(self, step: int | None) -> Record:
+    def fork(self, step: int | None, seed: int | None = None) -> Record:
         copy = Record(self.preload)
         copy.inherited = [*self.inherited, (self.spool, len(self.spool))]
         copy.code_size, copy.results_size = self.code_size, self.results_size
         copy.is_complete, copy.is_started = self.is_complete, True
         if step is not None:
             copy.add("step", str(step))
+        if seed is not None:
+            copy.add("block", SEEDING.format(seed))
         return copy
 
     def text(self) -> bytes:
@@ -136,6 +146,8 @@ class Record:
             self.add("block", arguments["text"], arguments["language"], answer)
         elif name == "restart":
             self.add("restart", "")
+        elif name == "seed":
+            self.add("block", SEEDING.format(arguments["seed"]))
         elif name == "set-value":
             is_short = sum(map(len, arguments["pieces"])) <= MOST_IN_A_VALUE
             value = b"".join(arguments["pieces"]) if is_short else b""

@@ -224,9 +224,10 @@ static cellkeep_status read_fork_options(struct call *call, const struct socket_
     cellkeep_fork_options_set_isolated(options, call->isolates_fork);
     if (json_object_get(request->header, "step"))
         cellkeep_fork_options_set_step(options, (size_t)frame_integer(request, "step"));
-    if (json_object_get(request->header, "seed"))
-        TRY(cellkeep_fork_options_set_seed(options, (size_t)frame_integer(request, "seed"), error));
-    return CELLKEEP_OK;
+    call->seeds_fork = json_object_get(request->header, "seed");
+    call->seed = (size_t)frame_integer(request, "seed");
+    return call->seeds_fork ? cellkeep_fork_options_set_seed(options, call->seed, error)
+                            : CELLKEEP_OK;
 }
 
 cellkeep_status queued_read_arguments(struct call *call, struct socket_frame *request,

@@ -69,6 +69,8 @@ static const char *prepare_part(const struct plan *plan, const struct part *part
 {
     if (is_layered(part))
         return make_text(MERGED "/%s", name_layer(plan, part));
+    if (part->kind == PART_WORK && plan->ready_files)
+        return plan->ready_files;
     if (part->kind != PART_EMPTY)
         return part->kind == PART_WORK ? "work" : "run";
     const char *name = make_text("empty-%s", name_layer(plan, part));

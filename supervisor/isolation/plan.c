@@ -146,6 +146,9 @@ static void take_entry(struct plan *plan, char *text, struct buffer *variables)
     case PLAN_STORE:
         plan->store = value;
         break;
+    case PLAN_READY_FILES:
+        plan->ready_files = value;
+        break;
     case PLAN_WORK_FOLDER:
         add_part(plan, plan->work_folder = value, PART_WORK);
         break;

@@ -27,7 +27,7 @@ struct part {
 
 struct plan {
     pid_t source;
-    const char *own_folder, *store, *work_folder;
+    const char *own_folder, *store, *ready_files, *work_folder;
     bool copies_writable, keeps_host;
     char **environment;
 

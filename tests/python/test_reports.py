@@ -250,6 +250,45 @@ def test_a_replay_makes_again_what_a_step_made_before_a_resume_or_a_fork(start, 
     assert (report.steps, report.differences) == ([1, 2], [])
 
 
+def test_a_replay_lacks_only_the_folders_that_steps_made(start, work):
+    (work / "put_back").mkdir()
+    executor = start(undo_files=True)
+    run(executor, "import os", "os.rmdir('put_back')")
+    executor.rollback(step=1)
+    (work / "by_hand").mkdir()
+    run(executor, "os.makedirs('made/empty'); open('put_back/a', 'x').close()")
+    assert executor.run("mkdir by_shell by_hand/inner; false", "bash").exit_code == 1
+    run(executor, "sorted(os.listdir())")
+    report = executor.export("r.ipynb", verify=True)
+    assert (report.steps, report.differences) == ([1, 3, 4, 5], [])
+
+
+@pytest.mark.parametrize("options", [{}, {"sandbox": True}], ids=["host", "sandbox"])
+def test_an_isolated_fork_is_verified_in_isolation(start, work, tmp_path, options):
+    (work / "earlier").mkdir()
+    (work / "large").write_bytes(bytes(2 << 20))
+    source = start(**options)
+    run(source, "import os, socket; os.mkdir('out'); open('earlier/a', 'x').close()")
+    with source.fork(isolated=True) as fork:
+        run(fork, f"len(open('{work}/large').read()), socket.if_nameindex()")
+        run(fork, f"os.system('touch out/b {tmp_path}/outside 2>/dev/null'); os.listdir('out')")
+        assert fork.export("r.ipynb", verify=True).differences == []
+    assert not (tmp_path / "outside").exists()
+    assert not (work / "out/b").exists()
+
+
+def test_a_report_has_the_seed_of_a_fork(start):
+    draw = "random.random(), __import__('numpy').random.rand()"
+    source = start()
+    run(source, "import random")
+    with source.fork(seed=3) as fork:
+        run(fork, draw)
+        assert fork.export("fork.ipynb", verify=True).differences == []
+    with cellkeep.Pool(template=source, size=1) as pool, pool.take(seed=4) as taken:
+        run(taken, draw)
+        assert taken.export("taken.ipynb", verify=True).differences == []
+
+
 def test_a_replay_cannot_write_to_the_original_by_another_name(start, work, tmp_path):
     (alias := tmp_path / "alias").symlink_to(work)
     (work / ".cache").mkdir()

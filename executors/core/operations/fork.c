@@ -323,7 +323,7 @@ static void conclude(cellkeep_executor *executor, enum readiness readiness)
         loop_watch(&executor->loop, fork->loop.fd, 0);
         fork->blocks = forking->fresh ? 0 : executor->blocks;
         if (!forking->fresh)
-            steps_copy(&fork->steps, executor, forking->options.step);
+            steps_copy(&fork->steps, &executor->steps, forking->options.step);
         operation->done->executor = fork;
         if (forking->kind == NESTED)
             limits_admit_kernel(fork->limits);

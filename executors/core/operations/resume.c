@@ -115,7 +115,6 @@ static enum readiness conclude(cellkeep_executor *executor, enum readiness readi
     const json_t *step = json_object_get(file->header, "step");
     size_t present = step ? (size_t)json_integer_value(step) : executor->blocks;
     steps_begin_at(&executor->steps, present < executor->blocks ? present : executor->blocks);
-    executor->steps.began_us = json_integer_value(json_object_get(file->header, "began_us"));
     json_decref(executor->resumed);
     executor->resumed = json_copy(report);
     executor->has_told_of_resume = false;

@@ -19,10 +19,9 @@ static enum readiness begin_file(cellkeep_executor *executor)
     place_write_folder_token(executor->place, file->preface.folder_token,
                              sizeof file->preface.folder_token);
     file->work_dir = saving->with_work_dir ? strdup(cellkeep_executor_work_dir(executor)) : NULL;
-    file->header = json_pack("{ss sI sI sI sI ss}", "cellkeep", cellkeep_version(), "saved_at",
+    file->header = json_pack("{ss sI sI sI ss}", "cellkeep", cellkeep_version(), "saved_at",
                              (json_int_t)time(NULL), "blocks", (json_int_t)executor->blocks, "step",
-                             (json_int_t)cellkeep_executor_step(executor), "began_us",
-                             (json_int_t)steps_began_us(executor), "work_dir",
+                             (json_int_t)cellkeep_executor_step(executor), "work_dir",
                              place_folder(executor->place, WORK_FOLDER));
     file->secrets = secrets_of(executor->options);
     if (file->header && file->secrets && (file->work_dir || !saving->with_work_dir))

@@ -68,6 +68,8 @@ bool isolation_plan_write(int file, const struct place *place, const struct plac
     AUTO_BUFFER plan = BUFFER(GIB);
     if (source)
         add_source(&plan, source->link.host_supervisor);
+    else
+        add_entry(&plan, PLAN_READY_FILES, place_folder_for_caller(place, WORK_FOLDER));
     add_entry(&plan, PLAN_OWN_FOLDER, place_private_folder(place));
     add_entry(&plan, PLAN_WORK_FOLDER, place_folder(place, WORK_FOLDER));
     /* The temporary folder may be named by way of a link. */
