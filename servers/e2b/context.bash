@@ -33,11 +33,14 @@ __cellkeep_keep() {
 shopt -s expand_aliases
 if [[ -e $__cellkeep_state ]]; then
     source "$__cellkeep_state" 2>/dev/null
+    [[ ! -v __cellkeep_is_stale ]] ||
+        echo "[cellkeep: the last block's shell ended early; its variables and folder were not kept]" >&2
 else
     mkdir -p -- "${__cellkeep_given[1]}" && cd -- "${__cellkeep_given[1]}" || exit
     for __cellkeep_each in "${__cellkeep_lasting[@]}"; do
         export -- "${__cellkeep_each?}" 2>/dev/null
     done
+    (__cellkeep_keep)
 fi
 for __cellkeep_each in "${__cellkeep_passing[@]}"; do
     __cellkeep_name=${__cellkeep_each%%=*}
@@ -46,13 +49,8 @@ for __cellkeep_each in "${__cellkeep_passing[@]}"; do
     [[ ! -v $__cellkeep_name ]] || __cellkeep_displaced+="export $__cellkeep_name=${!__cellkeep_name@Q};"
     export -- "${__cellkeep_each?}"
 done
-builtin trap __cellkeep_keep EXIT
-# A block's own trap on EXIT comes after that one, and not in its place.
-trap() {
-    builtin trap "$@" || return
-    [[ $BASHPID == "$$" ]] || return 0
-    eval "set -- $(builtin trap -p EXIT)"
-    # shellcheck disable=SC2064
-    [[ ${3-} == *__cellkeep_keep* ]] || builtin trap -- "(__cellkeep_keep) && :"$'\n'"${3-}" EXIT
-}
+echo __cellkeep_is_stale=1 >>"$__cellkeep_state"
+trap __cellkeep_keep EXIT
 eval "${__cellkeep_given[2]}"
+# The block may have put a trap of its own in the place of that one. This passes its status on.
+{ (__cellkeep_keep) && :; } 2>/dev/null

@@ -170,7 +170,7 @@ def test_bash_keeps_its_folder_even_after_a_failure(shared):
     printed(shared, "export LASTING=\"of the 'sandbox'\"", language="bash")
 
 
-@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("exit 3", 3), ("set -e; false", 1)])
+@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("false", 1)])
 def test_bash_keeps_its_state_past_a_trap_of_the_blocks_own(shared, ending, status):
     context = shared.create_code_context(language="bash")
     code = f"trap 'echo left $? $A' EXIT; x=1; umask 027; set -o pipefail; {ending}"
@@ -181,6 +181,23 @@ def test_bash_keeps_its_state_past_a_trap_of_the_blocks_own(shared, ending, stat
     assert printed(shared, look, context=context) == "1 1 0027 unset\n"
     assert printed(shared, "echo $x", context=context) == "2\n"
     shared.remove_code_context(context)
+
+
+@pytest.mark.parametrize("ending", ["trap : EXIT; exit", "exec true"])
+def test_bash_says_when_a_block_left_without_its_state(shared, ending):
+    context = shared.create_code_context(language="bash", cwd="/tmp")
+    assert not shared.run_code(f"x=1; cd /; {ending}", context=context).error
+    logs = shared.run_code("echo ${x-unset} $PWD", context=context).logs
+    assert logs.stdout == ["unset /tmp\n"]
+    assert "were not kept" in "".join(logs.stderr)
+    assert shared.run_code("true", context=context).logs.stderr == []
+    shared.remove_code_context(context)
+
+
+def test_traps_in_bash_have_their_usual_scope(shared):
+    code = "f() { trap 'echo last' RETURN; echo first; }; f; trap - RETURN; "
+    code += "trap 'echo failed' ERR; trap - ERR; false; true"
+    assert printed(shared, code, language="bash") == "first\nlast\n"
 
 
 @needs_r
