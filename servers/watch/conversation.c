@@ -95,9 +95,13 @@ bool conversation_ask(struct conversation *conversation, const char *type, json_
         for (; peer_take(&conversation->peer, reply); frame_free(reply)) {
             if (text_equals(reply->type, "done"))
                 return true;
-            if (text_equals(reply->type, "error"))
-                return refuse(&conversation->exchange->refusal, MHD_HTTP_CONFLICT, "call", "%s",
-                              reply->body);
+            if (!text_equals(reply->type, "error"))
+                continue;
+            /* The page must tell a wrong request, as for a missing file, from a busy session. */
+            bool is_wrong = frame_integer(reply, "status") == CELLKEEP_INVALID;
+            return refuse(&conversation->exchange->refusal,
+                          is_wrong ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_CONFLICT, "call", "%s",
+                          reply->body);
         }
     }
     return false;

@@ -108,7 +108,7 @@ export class FilesView {
     try {
       return (await this.session.ask("files", {}, path)).files.length > 0;
     } catch (error) {
-      if (error.status === 409) return false;
+      if (error.status === 400) return false;
       throw error;
     }
   }

@@ -76,7 +76,7 @@ def test_a_look_begins_again_with_a_session_of_the_same_name(watch, serve):
     seen = {"session": "mcp-default", "epoch": old["epoch"], "entries": len(old["entries"])}
     assert post(watch, "/watch/api/look", **seen).json()["entries"] == []
     for number in (-1, 1, 2**40):
-        assert post(watch, "/watch/api/entry", **seen, number=number).status == 409
+        assert post(watch, "/watch/api/entry", **seen, number=number).status == 400
     model.succeed("close_session")
     model.run("'second'")
     new = post(watch, "/watch/api/look", **seen).json()
