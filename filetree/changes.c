@@ -59,7 +59,7 @@ struct changes {
     /* Search trees by path, for this block and the one before. */
     void *found, *previous;
     size_t found_count;
-    /* The files and folders that this block has made, or moved to where they are. */
+    /* The files and folders that this block has put where there were none. */
     void *created;
     size_t created_count;
     struct deletions deletions;
@@ -85,7 +85,8 @@ static void note_if_created(struct changes *changes, int parent, const char *fol
     struct statx status;
     if (look == LOOK_NONE || changes->created_count == MAX_REPORTED || is_own_file(name) ||
         statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &status) < 0 ||
-        (S_ISDIR(status.stx_mode) && is_hidden_folder(name)))
+        (S_ISDIR(status.stx_mode) && is_hidden_folder(name)) ||
+        deletions_has_seen(&changes->deletions, folder, name, S_ISDIR(status.stx_mode)))
         return;
     int64_t birth = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
     if (look == LOOK_ALL || (status.stx_mask & STATX_BTIME && birth >= changes->since))
@@ -208,7 +209,8 @@ static void take_event(struct changes *changes, const struct inotify_event *even
     } else if (event->mask & IN_ISDIR) {
         if (event->mask & (IN_DELETE | IN_MOVED_FROM))
             deletions_lose(&changes->deletions, folder, event->name, true);
-        if (!is_hidden_folder(event->name))
+        /* IN_MODIFY means only that its time was set, as tar does. */
+        if (!is_hidden_folder(event->name) && !(event->mask & IN_MODIFY))
             plan_visit(changes, folder, event->name, changes->is_reporting ? LOOK_ALL : LOOK_NONE);
     } else if (has_time) {
         AUTO_CLOSE int parent = open_folder(changes, folder);

@@ -44,6 +44,15 @@ void deletions_lose(struct deletions *deletions, const char *folder, const char 
     deletions->has_missed |= !lost || (deletions->has_forgotten && !is_known);
 }
 
+bool deletions_has_seen(const struct deletions *deletions, const char *folder, const char *name,
+                        bool is_folder)
+{
+    AUTO_FREE struct noted_path *sought = note_path(0, folder, name, is_folder ? "/" : "");
+    int (*order)(const void *, const void *) = is_folder ? by_start : noted_by_path;
+    return sought && (noted_find(sought, &deletions->present, order) ||
+                      noted_find(sought, &deletions->deleted, order));
+}
+
 void deletions_begin_block(struct deletions *deletions)
 {
     tdestroy(TAKE(deletions->deleted), free);

@@ -17,6 +17,9 @@ void deletions_see(struct deletions *deletions, const char *folder, const char *
 /* The file is gone, or all files below the folder are, unless they are seen again. */
 void deletions_lose(struct deletions *deletions, const char *folder, const char *name,
                     bool is_folder);
+/* Whether the file, or any file below the folder, is there or has been since the block began. */
+bool deletions_has_seen(const struct deletions *deletions, const char *folder, const char *name,
+                        bool is_folder);
 void deletions_begin_block(struct deletions *deletions);
 /* As noted_list. */
 bool deletions_list(const struct deletions *deletions, size_t most, struct buffer *paths);

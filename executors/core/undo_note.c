@@ -130,5 +130,6 @@ void undo_set_fields(const cellkeep_executor *executor, json_t *result)
     if (done && names_all_left) {
         keep_only(json_object_get(result, "changed_files"), left);
         keep_only(json_object_get(result, "deleted_files"), left);
+        keep_only(json_object_get(json_object_get(result, "provenance"), "created"), left);
     }
 }

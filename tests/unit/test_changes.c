@@ -5,12 +5,13 @@
 #include "tests/harness/random.h"
 #include "tests/harness/scratch.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 static struct changes *changes;
 /* By the latest block. */
-static json_t *deleted;
+static json_t *deleted, *created;
 
 static void release_changes(void *object)
 {
@@ -47,6 +48,9 @@ static json_t *finish(void)
     deleted = parse("[]");
     for (path++; *path; path += strlen(path) + 1)
         json_array_append_new(deleted, json_from_bytes(path, strlen(path)));
+    created = parse("[]");
+    for (path++; *path; path += strlen(path) + 1)
+        json_array_append_new(created, json_from_bytes(path, strlen(path)));
     changes_begin_block(changes);
     complete_work();
     return keep_json(
@@ -107,6 +111,23 @@ TEST(a_file_is_deleted_if_it_was_there_before_the_block_and_is_not_after_it)
     unlink(in_scratch("work/new"));
     assert_changed("[]");
     assert_json(deleted, "['new']");
+}
+
+TEST(only_what_was_not_there_before_the_block_is_created)
+{
+    const char *const files[] = {"away/x", "back/x", "dated/x", "saved"};
+    for (size_t i = 0; i < COUNT(files); i++)
+        write_file(format("work/%s", files[i]), "1");
+    watch();
+    move("work/away", "work/there");
+    move("work/back", "work/aside");
+    move("work/aside", "work/back");
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = 1}};
+    assert_int_equal(utimensat(AT_FDCWD, in_scratch("work/dated"), times, 0), 0);
+    move(write_file("work/saving", "2"), "work/saved");
+    write_file("work/new/x", "");
+    assert_changed("['back/x', 'new/x', 'saved', 'there/x']");
+    assert_json(created, "['new', 'new/x', 'there', 'there/x']");
 }
 
 TEST(hidden_folders_caches_and_our_own_files_are_left_out)
