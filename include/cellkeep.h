@@ -793,6 +793,9 @@ void cellkeep_notebook_mark_step(cellkeep_notebook *notebook, size_t step);
 /* A variable was set from outside. Short, plain JSON becomes code, and any other value a remark. */
 cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const char *name,
                                             const char *value, size_t size, cellkeep_error **error);
+/* A fork was given this seed. It becomes code that sets the same random states. */
+cellkeep_status cellkeep_notebook_add_seed(cellkeep_notebook *notebook, size_t seed,
+                                           cellkeep_error **error);
 
 /* The text of an .ipynb file. NULL when out of memory. */
 char *cellkeep_notebook_to_json(const cellkeep_notebook *notebook);

@@ -109,14 +109,8 @@ void record_add_preload(struct record *record, const char *code)
 
 void record_add_seed(struct record *record, size_t seed)
 {
-    AUTO_FREE char *code = text_format("# The seed that this session was given.\n"
-                                       "__import__('random').seed(%zu)\n"
-                                       "if __import__('importlib.util').util.find_spec('numpy'):\n"
-                                       "    __import__('numpy.random').random.seed(%zu)\n"
-                                       "if __import__('importlib.util').util.find_spec('torch'):\n"
-                                       "    __import__('torch').manual_seed(%zu)\n",
-                                       seed, seed, seed);
-    record_add(record, RECORD_BLOCK, code);
+    AUTO_FREE char *number = text_format("%zu", seed);
+    record_add(record, RECORD_SEED, number);
 }
 
 void record_add_step(struct record *record, size_t step)
@@ -239,10 +233,15 @@ bool record_read(const struct record *record, size_t *offset, struct buffer *sto
 }
 
 static const char *const kind_names[] = {
-    [RECORD_BLOCK] = "block",           [RECORD_REMARK] = "remark",
-    [RECORD_CHECKPOINT] = "checkpoint", [RECORD_ROLLBACK] = "rollback",
-    [RECORD_RESTART] = "restart",       [RECORD_STEP] = "step",
-    [RECORD_VALUE] = "value",           [RECORD_COMMENT] = "comment",
+    [RECORD_BLOCK] = "block",
+    [RECORD_REMARK] = "remark",
+    [RECORD_CHECKPOINT] = "checkpoint",
+    [RECORD_ROLLBACK] = "rollback",
+    [RECORD_RESTART] = "restart",
+    [RECORD_STEP] = "step",
+    [RECORD_VALUE] = "value",
+    [RECORD_COMMENT] = "comment",
+    [RECORD_SEED] = "seed",
 };
 
 const char *record_kind_name(enum record_kind kind)

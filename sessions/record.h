@@ -52,6 +52,8 @@ enum record_kind {
     RECORD_VALUE,
     /* Markdown, for the block that follows. */
     RECORD_COMMENT,
+    /* The number that the global random states were seeded with. */
+    RECORD_SEED,
 };
 
 struct record_entry {
@@ -78,7 +80,6 @@ void record_add_block(struct record *record, const cellkeep_block *block, const 
 void record_add_preload(struct record *record, const char *code);
 /* After a query that succeeded. */
 void record_add_query(struct record *record, cellkeep_query query, const char *label, size_t step);
-/* Code that gives the random states which that seed gave. */
 void record_add_seed(struct record *record, size_t seed);
 void record_add_step(struct record *record, size_t step);
 void record_add_value(struct record *record, const char *name, const char *value, size_t size);

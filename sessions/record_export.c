@@ -54,6 +54,8 @@ cellkeep_status record_reader_take(struct record_reader *reader, const struct re
         break;
     case RECORD_VALUE:
         return take_value(notebook, entry->text, error);
+    case RECORD_SEED:
+        return cellkeep_notebook_add_seed(notebook, strtoull(entry->text, NULL, 10), error);
     case RECORD_COMMENT:
         record_reader_free(reader);
         return (reader->comment = strdup(entry->text)) ? CELLKEEP_OK : fail_memory(error);

@@ -243,6 +243,24 @@ cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const c
     return notebook_add_to_state(notebook, cell, error);
 }
 
+cellkeep_status cellkeep_notebook_add_seed(cellkeep_notebook *notebook, size_t seed,
+                                           cellkeep_error **error)
+{
+    AUTO_FREE char *source =
+        text_format("# The seed that this session was given, for the packages that are installed.\n"
+                    "__import__('random').seed(%zu)\n"
+                    "with __import__('contextlib').suppress(ImportError, AttributeError):\n"
+                    "    __import__('numpy.random').random.seed(%zu)\n"
+                    "with __import__('contextlib').suppress(ImportError, AttributeError):\n"
+                    "    __import__('torch').manual_seed(%zu)",
+                    seed, seed, seed);
+    if (!source)
+        return fail_memory(error);
+    json_t *cell = notebook_make_cell(notebook, "code", source, strlen(source));
+    TRY(add_cell(notebook, cell, error));
+    return notebook_add_to_state(notebook, cell, error);
+}
+
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
                                             const cellkeep_notebook *other, cellkeep_error **error)
 {

@@ -124,8 +124,9 @@ static cellkeep_status fit_options(const struct replay *self, cellkeep_options *
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_CHECKPOINTS, false, error));
     TRY(cellkeep_options_set_flag(options, CELLKEEP_OPTION_TEMPORARY_OUTPUT_DIR, true, error));
     TRY(cellkeep_options_set_text(options, CELLKEEP_OPTION_WORK_DIR, self->copy, error));
-    /* Code can reach the original by names that make_block does not know, such as `~/project`. */
-    if (!options_spare_folder(options, report->work_dir))
+    /* Code can reach the original by names that make_block does not know, such as `~/project`.
+     * For a fork with a copy of its own, those lead to its source's files. */
+    if (!options_spare_folder(options, report->inner_work_dir))
         return fail_memory(error);
     /* It may have been found in the work directory. */
     if (report->python && !cellkeep_options_place_is(options, CELLKEEP_PLACE_CONTAINER) &&

@@ -127,6 +127,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "notebook_mark_rollback": (c_int, c_void_p, c_char_p, ERROR),
     "notebook_mark_restart": (None, c_void_p),
     "notebook_mark_step": (None, c_void_p, c_size_t),
+    "notebook_add_seed": (c_int, c_void_p, c_size_t, ERROR),
     "notebook_add_value": (c_int, c_void_p, c_char_p, c_char_p, c_size_t, ERROR),
     "notebook_check_name": (c_int, c_char_p, c_char_p, ERROR),
     "executor_begin_report": (c_int, c_void_p, c_void_p, c_bool, ERROR),

@@ -26,14 +26,6 @@ LARGE = {
     "tool_calls",
 }
 LEFT_OUT = b"{}\n"
-SEEDING = """\
-# The seed that this session was given.
-__import__('random').seed({0})
-if __import__('importlib.util').util.find_spec('numpy'):
-    __import__('numpy.random').random.seed({0})
-if __import__('importlib.util').util.find_spec('torch'):
-    __import__('torch').manual_seed({0})
-"""
 
 
 class Spool:
@@ -90,7 +82,7 @@ class Record:
         if step is not None:
             copy.add("step", str(step))
         if seed is not None:
-            copy.add("block", SEEDING.format(seed))
+            copy.add("seed", str(seed))
         return copy
 
     def text(self) -> bytes:
@@ -147,7 +139,7 @@ class Record:
         elif name == "restart":
             self.add("restart", "")
         elif name == "seed":
-            self.add("block", SEEDING.format(arguments["seed"]))
+            self.add("seed", str(arguments["seed"]))
         elif name == "set-value":
             is_short = sum(map(len, arguments["pieces"])) <= MOST_IN_A_VALUE
             value = b"".join(arguments["pieces"]) if is_short else b""
@@ -200,6 +192,8 @@ def add_mark(notebook: Owned, kind: str, text: str) -> None:
         lib.cellkeep_notebook_mark_restart(notebook)
     elif kind == "step" and text.isdecimal():
         lib.cellkeep_notebook_mark_step(notebook, int(text))
+    elif kind == "seed" and text.isdecimal():
+        call(lib.cellkeep_notebook_add_seed, notebook, int(text))
     elif kind == "value":
         name, _, value = data.partition(b"=")
         call(lib.cellkeep_notebook_add_value, notebook, name, value, len(value))

@@ -277,13 +277,18 @@ def test_an_isolated_fork_is_verified_in_isolation(start, work, tmp_path, option
     assert not (work / "out/b").exists()
 
 
-def test_a_report_has_the_seed_of_a_fork(start):
+def test_a_report_has_the_seed_of_a_fork(start, work):
+    (work / "torch").mkdir()
     draw = "random.random(), __import__('numpy').random.rand()"
     source = start()
     run(source, "import random")
     with source.fork(seed=3) as fork:
         run(fork, draw)
         assert fork.export("fork.ipynb", verify=True).differences == []
+        fork.restart()
+        run(fork, "1")
+        fork.export("restarted.py", clean=True)
+        assert "seed" not in Path("restarted.py").read_text()
     with cellkeep.Pool(template=source, size=1) as pool, pool.take(seed=4) as taken:
         run(taken, draw)
         assert taken.export("taken.ipynb", verify=True).differences == []
@@ -304,6 +309,23 @@ def test_a_replay_cannot_write_to_the_original_by_another_name(start, work, tmp_
     assert "Read-only file system" in in_python.difference
     assert (work / "log").read_text() == "once\nshell\n"
     run(executor, "open('log', 'w').close()")
+
+
+def test_a_replay_of_a_fork_with_its_own_files_cannot_write_to_its_sources(start, work):
+    (work / "alias").symlink_to(work)
+    with start(undo_files=True).fork() as fork:
+        run(fork, "open('alias/log', 'a', 1).write('once\\n')")
+        assert not (work / "log").exists()
+        fork.export("r.ipynb", verify=True)
+    assert not (work / "log").exists()
+
+
+def test_a_replay_has_a_folder_that_an_undo_put_back(start, work):
+    (work / "out").mkdir()
+    executor = start(undo_files=True, atomic=True)
+    assert not executor.run("import os; os.rmdir('out'); 1 / 0").ok
+    run(executor, "open('out/a', 'x').close()")
+    assert executor.export("r.ipynb", verify=True).differences == []
 
 
 @pytest.mark.parametrize("place", ["sandbox", "docker"])
