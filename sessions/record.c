@@ -107,16 +107,20 @@ void record_add_preload(struct record *record, const char *code)
     record_add(record, RECORD_BLOCK, code);
 }
 
+static void add_number(struct record *record, enum record_kind kind, size_t number)
+{
+    AUTO_FREE char *text = text_format("%zu", number);
+    record_add(record, kind, text);
+}
+
 void record_add_seed(struct record *record, size_t seed)
 {
-    AUTO_FREE char *number = text_format("%zu", seed);
-    record_add(record, RECORD_SEED, number);
+    add_number(record, RECORD_SEED, seed);
 }
 
 void record_add_step(struct record *record, size_t step)
 {
-    AUTO_FREE char *number = text_format("%zu", step);
-    record_add(record, RECORD_STEP, number);
+    add_number(record, RECORD_STEP, step);
 }
 
 void record_add_query(struct record *record, cellkeep_query query, const char *label, size_t step)

@@ -222,6 +222,17 @@ cellkeep_status cellkeep_notebook_add_block(cellkeep_notebook *notebook,
                   : CELLKEEP_OK;
 }
 
+/* For what changed the session outside a block. `source` is NULL when memory ran out. */
+static cellkeep_status add_state_cell(cellkeep_notebook *notebook, const char *type,
+                                      const char *source, cellkeep_error **error)
+{
+    if (!source)
+        return fail_memory(error);
+    json_t *cell = notebook_make_cell(notebook, type, source, strlen(source));
+    TRY(add_cell(notebook, cell, error));
+    return notebook_add_to_state(notebook, cell, error);
+}
+
 cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const char *name,
                                             const char *value, size_t size, cellkeep_error **error)
 {
@@ -235,12 +246,7 @@ cellkeep_status cellkeep_notebook_add_value(cellkeep_notebook *notebook, const c
     AUTO_FREE char *source =
         literal ? text_format("%s = __import__(\"json\").loads(%s.encode())", name, literal)
                 : text_format("`%s` was set from outside here. A replay must set it too.", name);
-    if (!source)
-        return fail_memory(error);
-    json_t *cell =
-        notebook_make_cell(notebook, literal ? "code" : "markdown", source, strlen(source));
-    TRY(add_cell(notebook, cell, error));
-    return notebook_add_to_state(notebook, cell, error);
+    return add_state_cell(notebook, literal ? "code" : "markdown", source, error);
 }
 
 cellkeep_status cellkeep_notebook_add_seed(cellkeep_notebook *notebook, size_t seed,
@@ -254,11 +260,7 @@ cellkeep_status cellkeep_notebook_add_seed(cellkeep_notebook *notebook, size_t s
                     "with __import__('contextlib').suppress(ImportError, AttributeError):\n"
                     "    __import__('torch').manual_seed(%zu)",
                     seed, seed, seed);
-    if (!source)
-        return fail_memory(error);
-    json_t *cell = notebook_make_cell(notebook, "code", source, strlen(source));
-    TRY(add_cell(notebook, cell, error));
-    return notebook_add_to_state(notebook, cell, error);
+    return add_state_cell(notebook, "code", source, error);
 }
 
 cellkeep_status cellkeep_notebook_add_cells(cellkeep_notebook *notebook,
