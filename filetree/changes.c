@@ -198,10 +198,9 @@ static void take_event(struct changes *changes, const struct inotify_event *even
 {
     const char *folder = folder_watch_note(&changes->watch, event);
     bool has_time = changes->time_left > 0;
-    if (folder && has_time && changes->is_reporting && event->mask & (IN_CREATE | IN_MOVED_TO)) {
-        AUTO_CLOSE int parent = open_folder(changes, folder);
+    AUTO_CLOSE int parent = folder && has_time ? open_folder(changes, folder) : -1;
+    if (parent >= 0 && changes->is_reporting && event->mask & (IN_CREATE | IN_MOVED_TO))
         note_if_created(changes, parent, folder, event->name, LOOK_ALL);
-    }
     if (event->mask & IN_Q_OVERFLOW) {
         plan_whole_walk(changes);
     } else if (!folder) {
@@ -213,7 +212,6 @@ static void take_event(struct changes *changes, const struct inotify_event *even
         if (!is_hidden_folder(event->name) && !(event->mask & IN_MODIFY))
             plan_visit(changes, folder, event->name, changes->is_reporting ? LOOK_ALL : LOOK_NONE);
     } else if (has_time) {
-        AUTO_CLOSE int parent = open_folder(changes, folder);
         /* A file opened for writing may be closed untouched; one written through a map sends no
          * other event. */
         consider(changes, parent, folder, event->name,

@@ -34,6 +34,16 @@ static int watch(void)
     return complete_work();
 }
 
+/* Takes one list, and the empty path that ends it. */
+static json_t *take_paths(const char **path)
+{
+    json_t *list = parse("[]");
+    for (; **path; *path += strlen(*path) + 1)
+        json_array_append_new(list, json_from_bytes(*path, strlen(*path)));
+    ++*path;
+    return list;
+}
+
 /* Ends a block and begins the next. */
 static json_t *finish(void)
 {
@@ -41,20 +51,14 @@ static json_t *finish(void)
     changes_end_block(changes, NEVER);
     complete_work();
     bool complete = changes_list(changes, paths);
-    json_t *list = json_array();
     const char *path = buffer_text(paths);
-    for (; *path; path += strlen(path) + 1)
-        json_array_append_new(list, json_from_bytes(path, strlen(path)));
-    deleted = parse("[]");
-    for (path++; *path; path += strlen(path) + 1)
-        json_array_append_new(deleted, json_from_bytes(path, strlen(path)));
-    created = parse("[]");
-    for (path++; *path; path += strlen(path) + 1)
-        json_array_append_new(created, json_from_bytes(path, strlen(path)));
+    json_t *list = take_paths(&path);
+    deleted = take_paths(&path);
+    created = take_paths(&path);
     changes_begin_block(changes);
     complete_work();
     return keep_json(
-        json_pack("{so sb}", "changed_files", list, "changed_files_complete", complete));
+        json_pack("{sO sb}", "changed_files", list, "changed_files_complete", complete));
 }
 
 #define assert_changed(files)                                                                      \

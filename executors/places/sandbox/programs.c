@@ -209,9 +209,9 @@ static void add_kernels(const struct search *search, const cellkeep_options *opt
     if (!kernel && !cellkeep_options_is_set(options, CELLKEEP_OPTION_ALLOW_KERNEL))
         return;
     AUTO_FREE char *prefix = python_sys_prefix(python);
-    json_auto_t *own_folders = kernelspec_own_folders(), *folders = kernelspec_folders(prefix);
-    json_auto_t *own = kernelspec_scan(own_folders), *all = kernelspec_scan(folders);
+    json_auto_t *folders = kernelspec_folders(prefix), *all = kernelspec_scan(folders);
     if (kernel) {
+        json_auto_t *own_folders = kernelspec_own_folders(), *own = kernelspec_scan(own_folders);
         add_kernel(search, own, kernel, python);
         add_kernel(search, all, kernel, python);
     }
