@@ -26,7 +26,9 @@ def test_sessions_run_side_by_side_and_calls_in_order(serve):
 
 def test_pool_starts_sessions_ahead_in_the_usual_folder(cellkeep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    preload = "import os, time; loaded_at = time.time(); open('began', 'w').close()"
+    # Only the first writes, or a block that runs while the pool refills is told of that file.
+    preload = "import os, time; loaded_at = time.time()\n"
+    preload += "if not os.path.exists('began'): open('began', 'w').close()"
     flags = ["--python", PYTHON, "--pool", "1", "--preload", preload]
     client = Client([cellkeep, "mcp", *flags], tmp_path)
     try:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import cellkeep
@@ -97,8 +98,11 @@ def test_a_template_that_has_lost_its_state_gives_no_empty_forks():
     with cellkeep.Executor(temporary_work_dir=True) as template:
         template.run(PREPARE)
         front = psutil.Process(template.get("__import__('os').getppid()"))
-        for process in [front, *front.children(recursive=True)]:
-            process.kill()
+        children = front.children(recursive=True)
+        front.kill()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):  # It may have ended with the front.
+                child.kill()
         wait_until(lambda: not front.is_running(), "the kernel lives on")
         with cellkeep.Pool(1, template=template) as pool:
             for _ in range(2):
